@@ -1,0 +1,41 @@
+# Finds every library, and names all that are missing in one line.
+
+find_package(PkgConfig)
+find_package(Threads REQUIRED)
+find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+
+set(missing "")
+if(NOT PKG_CONFIG_FOUND)
+    list(APPEND missing pkg-config)
+endif()
+if(NOT Python_Development.Module_FOUND)
+    list(APPEND missing python3-dev)
+endif()
+
+# Defines PkgConfig::<name> from the first of the pkg-config modules that exists.
+macro(tl_need name debian_package)
+    if(PKG_CONFIG_FOUND)
+        pkg_search_module(${name} QUIET IMPORTED_TARGET ${ARGN})
+    endif()
+    if(NOT ${name}_FOUND)
+        list(APPEND missing ${debian_package})
+    endif()
+endmacro()
+
+tl_need(uv libuv1-dev libuv)
+tl_need(jansson libjansson-dev jansson)
+tl_need(msgpack libmsgpack-dev msgpack-c msgpack)
+tl_need(spng libspng-dev spng)
+tl_need(avformat libavformat-dev libavformat)
+tl_need(avcodec libavcodec-dev libavcodec)
+tl_need(avutil libavutil-dev libavutil)
+tl_need(swscale libswscale-dev libswscale)
+tl_need(sdl libsdl2-dev sdl2)
+if(TL_TESTS)
+    tl_need(cmocka libcmocka-dev cmocka)
+endif()
+
+if(missing)
+    list(JOIN missing " " missing)
+    message(FATAL_ERROR "Some packages are missing. Install them with:\n  sudo apt install ${missing}\n")
+endif()

@@ -1,0 +1,121 @@
+// A node is a class of hooks, run in a process of its own by tl_node_main.
+#ifndef TATOLAB_NODE_H
+#define TATOLAB_NODE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "api.h"
+#include "error.h"
+
+// A running node. It lives until the process ends. Any thread may use it, but not the child of a fork.
+struct tl_context;
+
+enum tl_execution {
+    TL_EXECUTION_DEFAULT, // reactive with an input, else continuous
+    TL_REACTIVE,          // `process` runs when a bag arrives, and again while bags are queued and it read one
+    TL_CONTINUOUS,        // `process` runs every interval; back to back at 0
+    TL_MANUAL,            // `process` runs only for tl_call_at and tl_watch_fd
+};
+
+enum tl_delivery {
+    TL_ORDERED,
+    TL_NEWEST,
+    TL_LOSSLESS,
+};
+
+struct tl_port {
+    const char *name;
+    const char *help;
+    enum tl_delivery delivery; // inputs only
+    uint32_t capacity;         // inputs only; 0 is the profile's default
+};
+
+enum tl_config_type {
+    TL_CONFIG_TEXT,
+    TL_CONFIG_INT,
+    TL_CONFIG_FLOAT,
+    TL_CONFIG_BOOL,
+};
+
+struct tl_config_field {
+    const char *name;
+    const char *help;
+    enum tl_config_type type;
+    bool required;
+    const char *fallback;       // the default as a user would type it: "30", "true", "bars". NULL for none.
+    const char *const *choices; // for text; ends with NULL
+    double min, max;            // for numbers; both 0 for no bounds
+};
+
+// `self` is the class's zeroed state. Returns 0, or -1 with `err` filled.
+typedef int (*tl_hook)(struct tl_context *ctx, void *self, struct tl_error *err);
+
+// Lists end with a zeroed entry and may be NULL, as may every hook. Hooks run one at a time, on the main thread.
+struct tl_node_class {
+    const char *name;
+    const char *help;
+    enum tl_execution execution;
+    int64_t interval_ns;
+    const struct tl_port *inputs;
+    const struct tl_port *outputs;
+    const struct tl_config_field *config;
+    size_t state_size;
+
+    // Runs while the stream loads, in the project folder, in a process of its own. A failure refuses the whole load.
+    // Its context has only the config and tl_declare_unpaced.
+    tl_hook check;
+    tl_hook setup;    // a failure puts the node in Error, and it is started again
+    tl_hook start;    // once every node of the stream is set up; fails like `setup`
+    tl_hook process;  // a failure is logged and counted, and the node goes on
+    tl_hook stop;     // after `start` passed; may still write
+    tl_hook teardown; // after `setup` passed
+};
+
+TL_API int tl_node_main_versioned(int api_version, int argc, char **argv, const struct tl_node_class *const *classes);
+
+// A node program's whole `main`. `classes` ends with NULL. Returns the exit status.
+//
+//   PROGRAM --describe        prints every class as JSON
+//   PROGRAM --check [CLASS]   checks the JSON config on stdin
+//   PROGRAM [CLASS]           runs as a node, under the runtime; the first class by default
+static inline int tl_node_main(int argc, char **argv, const struct tl_node_class *const *classes)
+{
+    return tl_node_main_versioned(TL_API_VERSION, argc, argv, classes);
+}
+
+// The config, defaults filled in. A field with no value gives NULL, 0 or false. Text lives as long as the context.
+TL_API bool tl_config_has(const struct tl_context *ctx, const char *name);
+TL_API const char *tl_config_text(const struct tl_context *ctx, const char *name);
+TL_API int64_t tl_config_int(const struct tl_context *ctx, const char *name);
+TL_API double tl_config_float(const struct tl_context *ctx, const char *name);
+TL_API bool tl_config_bool(const struct tl_context *ctx, const char *name);
+// The config as it was given. A class whose `config` is NULL reads this: it is not checked when the node runs.
+TL_API const char *tl_config_json(const struct tl_context *ctx);
+
+TL_API const char *tl_node_id(const struct tl_context *ctx);
+TL_API const char *tl_node_name(const struct tl_context *ctx);
+TL_API const char *tl_runtime_id(const struct tl_context *ctx);
+
+// From `check`: this source runs as fast as its readers let it, so every link downstream of it becomes lossless.
+TL_API void tl_declare_unpaced(struct tl_context *ctx);
+
+// Replaces the class's interval. From a hook only.
+TL_API void tl_set_interval(struct tl_context *ctx, int64_t interval_ns);
+// Calls `process` at that time, in place of the next tick. From a hook only.
+TL_API void tl_call_at(struct tl_context *ctx, int64_t time_ns);
+// Also calls `process` while `fd` is readable; -1 ends that. One descriptor at a time. From a hook only.
+TL_API void tl_watch_fd(struct tl_context *ctx, int fd);
+
+// Ends the node once the current hook returns: `stop` and `teardown` run, and it shows as Stopped.
+TL_API void tl_finish(struct tl_context *ctx);
+// Ends the node as tl_finish does, but in Error, so that it is started again. Copies `err`.
+TL_API void tl_abort(struct tl_context *ctx, const struct tl_error *err);
+// Whether the node is about to end. A hook that may block for long polls this.
+TL_API bool tl_is_ending(struct tl_context *ctx);
+
+// Counts what a device or the network lost before it reached this node.
+TL_API void tl_count_lost(struct tl_context *ctx, uint64_t count);
+
+#endif

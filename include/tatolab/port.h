@@ -1,0 +1,49 @@
+// Reading and writing bags. Any thread may call these. Once a bag's buffer has grown to fit, they allocate nothing,
+// and make no system call but to wake a sleeper.
+#ifndef TATOLAB_PORT_H
+#define TATOLAB_PORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "api.h"
+#include "bag.h"
+#include "clock.h"
+#include "error.h"
+
+struct tl_context;
+
+// Ports live as long as their context.
+struct tl_input;
+struct tl_output;
+
+// `name` is cast. NULL, with the choices in `err`, when the node has no such port.
+TL_API struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err);
+TL_API struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err);
+
+// Copies the oldest queued bag into `bag`. Returns 1, 0 when there is none, or -1 when the node holds too many frames
+// to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns; outside
+// `process`, for four more reads of frames.
+TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err);
+
+// Bags that wait on, and bags that were lost by, the input's links together.
+TL_API uint64_t tl_input_queued(struct tl_input *input);
+TL_API uint64_t tl_input_dropped(struct tl_input *input);
+
+enum tl_write_result {
+    TL_WRITE_FORKED = -1, // this is the child of a fork
+    TL_WRITE_DONE,        // sent, or discarded because nothing reads the output
+    TL_WRITE_REFUSED,     // too big, or it names more than 16 frames; counted and logged
+    TL_WRITE_FULL,        // from tl_try_write: nothing was written
+};
+
+// Sends `bag`, and waits while a lossless reader is full. Any text in it that is a surface ID keeps that frame valid.
+// With TL_NO_TIME it is stamped like its first frame, else like the last bag read in this `process` call, else now.
+TL_API enum tl_write_result tl_write(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns);
+// As tl_write, but never waits.
+TL_API enum tl_write_result tl_try_write(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns);
+
+// Whether a write would go anywhere, so that a source can spare itself the work.
+TL_API bool tl_output_is_read(struct tl_output *output);
+
+#endif

@@ -1,0 +1,14 @@
+// The whole C API for nodes.
+#ifndef TATOLAB_TATOLAB_H
+#define TATOLAB_TATOLAB_H
+
+#include "bag.h"
+#include "clock.h"
+#include "error.h"
+#include "frame.h"
+#include "log.h"
+#include "name.h"
+#include "node.h"
+#include "port.h"
+
+#endif

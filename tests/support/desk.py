@@ -1,0 +1,171 @@
+"""A machine of a test's own: the `tatolab` under test, with its own runtime, state and projects."""
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TATOLAB_BUILD", REPOSITORY / "build/dev")).absolute()
+TATOLAB = BUILD / "bin/tatolab"
+
+PRELUDE = "import os, sys, time\nfrom tatolab.stream import *\nfrom parts import *\n\n"
+
+
+def wait_for(condition, what, seconds=20):
+    """Returns the first true result of `condition`."""
+    give_up = time.monotonic() + seconds
+    while time.monotonic() < give_up:
+        if outcome := condition():
+            return outcome
+        time.sleep(0.02)
+    raise AssertionError(f"{what} did not happen in {seconds} s")
+
+
+def parse(text):
+    """Strict JSON: Python's own parser would let NaN through."""
+    return json.loads(text, parse_constant=lambda word: int(f"{word} in JSON"))
+
+
+def next_line(pipe, seconds=20):
+    """One line from an unbuffered pipe, or b"" at its end."""
+    assert select.select([pipe], [], [], seconds)[0], f"no output in {seconds} s"
+    return pipe.readline()
+
+
+def is_alive(pid):
+    with contextlib.suppress(OSError):
+        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    return False
+
+
+def _reset_signals():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+class Desk:
+    def __init__(self, folder):
+        self.folder = folder
+        self.socket_folder = Path(tempfile.mkdtemp(prefix="desk"))
+        self.env = dict(os.environ, TATOLAB_MACHINE="desk", PATH=f"{TATOLAB.parent}:{os.environ['PATH']}")
+        self.env.update(XDG_RUNTIME_DIR=str(self.socket_folder), XDG_STATE_HOME=str(folder / "state"))
+        for name in ("DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH"):
+            self.env.pop(name, None)
+        self.children = []
+
+    def close(self):
+        for child in reversed(self.children):
+            child.send_signal(signal.SIGCONT)
+            child.terminate()
+            try:
+                child.wait(15)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+        if pid := self.runtime_pid():  # one that a command launched
+            os.kill(pid, signal.SIGTERM)
+            wait_for(lambda: not is_alive(pid), "the runtime's exit")
+        shutil.rmtree(self.socket_folder, ignore_errors=True)
+
+    def call(self, *args, status=0, cwd=None, seconds=60):
+        """Runs a command to its end. `status=None` accepts any exit status."""
+        command = [TATOLAB, *map(str, args)]
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": seconds}
+        done = subprocess.run(command, cwd=cwd or self.folder, env=self.env, check=False, **options)
+        assert status is None or done.returncode == status, f"{args}: {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def ask(self, *args, **options):
+        return parse(self.call(*args, **options).stdout)
+
+    def refusal(self, *args, **options):
+        """The error of a command that has to be refused."""
+        text = self.call(*args, status=1, **options).stderr
+        assert text.count("error: ") >= 1, text
+        return text
+
+    def background(self, *args, cwd=None, **options):
+        """Starts a command. What it prints is in the file `.transcript`, unless it is piped."""
+        transcript = self.folder / f"transcript-{len(self.children)}.txt"
+        with transcript.open("wb") as file:
+            options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, "bufsize": 0} | options
+            command = [TATOLAB, *map(str, args)]
+            child = subprocess.Popen(command, cwd=cwd or self.folder, env=self.env, preexec_fn=_reset_signals, **options)
+        child.transcript = transcript
+        self.children.append(child)
+        return child
+
+    def start_runtime(self):
+        self.runtime = self.background("runtime")
+        wait_for(self.runtime_pid, "the runtime's start")
+
+    def runtime_pid(self):
+        done = self.call("streams", "--json", status=None)
+        return done.returncode == 0 and (parse(done.stdout)["runtime"] or {}).get("pid")
+
+    def write_project(self, name, wiring, nodes=""):
+        """A project whose stream `name` has the body `wiring`. It sees the SDK, `nodes` and tests/support/parts.py."""
+        project = self.folder / name
+        project.mkdir(exist_ok=True)
+        shutil.copy(Path(__file__).with_name("parts.py"), project)
+        body = textwrap.indent(textwrap.dedent(wiring).strip(), "    ")
+        (project / "stream.py").write_text(f"{PRELUDE}{textwrap.dedent(nodes)}\n\n@stream\ndef {name}(b):\n{body}\n")
+        return project
+
+    def launch(self, name, wiring, nodes="", *, command="run", flags=(), settle=True):
+        """Writes a project and runs it attached. Returns the command, with `.project`."""
+        project = self.write_project(name, wiring, nodes)
+        child = self.background(command, *flags, cwd=project)
+        child.project = project
+        wait_for(lambda: name in self.streams() or child.poll() is not None, f"the load of {name}")
+        assert child.poll() is None, child.transcript.read_text()
+        if settle:
+            self.wait_running(name)
+        return child
+
+    def run_to_end(self, name, wiring, nodes="", *flags, **options):
+        """Runs a stream that finishes by itself. Returns the finished command, with `.project` and `.records`."""
+        project = self.write_project(name, wiring, nodes)
+        done = self.call("run", *flags, cwd=project, **options)
+        done.project = project
+        files = sorted(project.glob(".streamlib/logs/*.jsonl"))
+        done.records = [parse(line) for file in files for line in file.read_text().split("\n")[:-1]]
+        return done
+
+    def streams(self):
+        return {row["name"]: row["state"] for row in self.ask("streams", "--json")["streams"]}
+
+    def graph(self, stream):
+        return self.ask("graph", "--stream", stream)
+
+    def nodes(self, stream):
+        return {node["name"]: node["components"] for node in self.graph(stream)["nodes"]}
+
+    def states(self, stream):
+        return {name: node["state"] for name, node in self.nodes(stream).items()}
+
+    def wait_running(self, stream):
+        wait_for(lambda: set(self.states(stream).values()) == {"Running"}, f"the start of {stream}")
+
+    def link(self, stream, target):
+        return next(link for link in self.graph(stream)["links"] if link["target"]["node"] == target)
+
+    def wait_flowing(self, stream, target, count=3):
+        goal = self.link(stream, target)["metrics"]["received"] + count
+        wait_for(lambda: self.link(stream, target)["metrics"]["received"] >= goal, f"{count} bags at {target}")
+
+    def records(self, stream, *flags):
+        return [parse(line) for line in self.call("logs", "--stream", stream, "--json", *flags).stdout.split("\n")[:-1]]
+
+    def wait_logged(self, stream, words):
+        """The first record whose message holds `words`."""
+        found = wait_for(lambda: [r for r in self.records(stream) if words in r["message"]], f"a record of {words!r}")
+        return found[0]
