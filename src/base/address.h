@@ -1,0 +1,49 @@
+// The two ways to point at something: a port's address, and a frame's surface ID.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <tatolab/error.h>
+#include <tatolab/frame.h>
+#include <tatolab/name.h>
+
+// `[[machine/]stream/]node/port`, every part cast. A part that was left out is empty.
+struct tl_address {
+    char machine[TL_NAME_SIZE];
+    char stream[TL_NAME_SIZE];
+    char node[TL_NAME_SIZE];
+    char port[TL_NAME_SIZE];
+};
+
+#define TL_ADDRESS_SIZE (4 * TL_NAME_SIZE)
+
+int tl_address_parse(const char *text, struct tl_address *address, struct tl_error *err);
+// Returns `text`.
+const char *tl_address_format(const struct tl_address *address, char text[TL_ADDRESS_SIZE]);
+
+// `<slot>#<generation>`, as one number with the slot on top.
+typedef uint64_t tl_surface;
+
+#define TL_GENERATION_BITS 40
+#define TL_GENERATION_MASK ((UINT64_C(1) << TL_GENERATION_BITS) - 1)
+
+static inline tl_surface tl_surface_make(uint32_t slot, uint64_t generation)
+{
+    return (uint64_t)slot << TL_GENERATION_BITS | generation;
+}
+
+static inline uint32_t tl_surface_slot(tl_surface surface)
+{
+    return (uint32_t)(surface >> TL_GENERATION_BITS);
+}
+
+static inline uint64_t tl_surface_generation(tl_surface surface)
+{
+    return surface & TL_GENERATION_MASK;
+}
+
+// False unless all of `text` has that form. Numbers too large for any frame become the largest that fit.
+bool tl_surface_parse(const char *text, size_t size, tl_surface *surface);
+void tl_surface_format(tl_surface surface, char text[TL_SURFACE_ID_SIZE]);

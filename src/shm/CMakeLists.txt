@@ -1,0 +1,1 @@
+tl_folder(shm tl_base)

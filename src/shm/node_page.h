@@ -1,0 +1,24 @@
+// What one node shares with the runtime and with the nodes that write to it. It outlives the node's restarts.
+#pragma once
+
+#include "shm/atomic.h"
+#include "shm/histogram.h"
+#include "shm/memory.h"
+
+struct tl_node_page {
+    // See wake.h. On a line of its own, since every writer upstream reads it.
+    alignas(TL_CACHE_LINE) _Atomic uint32_t sleeps;
+
+    // The runtime adds one after it sends a control message, so a busy node need not poll its socket.
+    alignas(TL_CACHE_LINE) _Atomic uint32_t mail;
+
+    // The rest is written by the node.
+    _Atomic int64_t call_started_ns; // 0 outside `process`, and while it waits for a lossless reader
+    _Atomic uint64_t process_calls;
+    _Atomic uint64_t process_errors;
+    _Atomic uint64_t frames_held;
+    _Atomic uint64_t lost_at_source;
+    _Atomic uint64_t log_records_lost;
+    struct tl_histogram process_time;
+    char last_exception[1024]; // may be torn, or unterminated
+};

@@ -1,0 +1,88 @@
+#include "shm/reader.h"
+
+#include "shm/wake.h"
+
+struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
+{
+    const struct tl_wiring *wiring = &reader->wiring;
+    uint64_t cursor = wiring->base + tl_link_position(reader->page);
+    uint64_t tail = tl_ring_tail(reader->ring), end = tl_ring_head(reader->ring);
+    // After the head: see tl_link_cut and tl_link_wire.
+    uint64_t limit = tl_load(&reader->page->limit, acquire);
+    if (tl_load(&reader->page->wiring, relaxed) != wiring->number)
+        end = cursor;
+    else if (limit < end - wiring->base)
+        end = wiring->base + limit;
+
+    end = tl_later(end, cursor);
+    uint64_t first = tl_later(tl_later(cursor, tail), tl_later(wiring->start, end - wiring->capacity));
+    // By distance, not by order: a scribbled tail may be half the circle away.
+    uint64_t queued = end - first <= wiring->capacity ? end - first : 0;
+    return (struct tl_backlog){.first = end - queued, .queued = queued, .sent = end - wiring->base};
+}
+
+// Moves the cursor on, by one store.
+static void commit(struct tl_reader *reader, _Atomic uint64_t *counter, uint64_t amount)
+{
+    // Pairs with the acquires in tl_link_position.
+    tl_store(counter, tl_load(counter, relaxed) + amount, release);
+    TL_STEP();
+    if (!reader->wiring.lossless)
+        return;
+    // Pairs with the fence in tl_writer_wait.
+    tl_fence(seq_cst);
+    uint32_t waits = tl_load(&reader->ring->header->waits, acquire);
+    if (waits != reader->waits_answered) {
+        reader->waits_answered = waits;
+        tl_futex_advance(&reader->page->turn);
+    }
+}
+
+static void release_all(struct tl_held_frames *frames)
+{
+    while (frames->count)
+        tl_holder_release(frames->items[--frames->count]);
+}
+
+// Fails when the writer has let the bag go, and one of its frames is recycled.
+static bool hold_all(struct tl_holder *holder, const struct tl_ring_bag *about, struct tl_held_frames *frames)
+{
+    for (size_t i = 0; i < about->frame_count; i++) {
+        struct tl_frame *frame = tl_holder_hold(holder, about->frames[i], NULL);
+        if (!frame) {
+            release_all(frames);
+            return false;
+        }
+        frames->items[frames->count++] = frame;
+    }
+    return true;
+}
+
+enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *holder, struct tl_bag *bag,
+                                   struct tl_held_frames *frames)
+{
+    struct tl_link_page *page = reader->page;
+    struct tl_ring_bag about;
+    frames->count = 0;
+    for (;;) {
+        struct tl_backlog backlog = tl_reader_backlog(reader);
+        if (!backlog.queued)
+            return TL_READ_NOTHING;
+        uint64_t lost = backlog.first - reader->wiring.base - tl_link_position(page);
+        if (lost)
+            commit(reader, &page->skipped, lost);
+        if (tl_ring_copy(reader->ring, backlog.first, SIZE_MAX, bag, &about) && hold_all(holder, &about, frames))
+            break;
+        commit(reader, &page->skipped, 1);
+    }
+    if (frames->count && !tl_holder_has_room(holder, 0, 0)) {
+        release_all(frames);
+        commit(reader, &page->skipped, 1);
+        return TL_READ_OVER_LIMIT;
+    }
+    TL_STEP();
+    commit(reader, &page->received, 1);
+    int64_t now = tl_now_ns();
+    tl_histogram_add(&page->latency, now, (int64_t)((uint64_t)now - (uint64_t)about.written_ns));
+    return TL_READ_BAG;
+}

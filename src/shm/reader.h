@@ -1,0 +1,38 @@
+// The reading end of one link. One thread at a time.
+#pragma once
+
+#include "shm/holder.h"
+#include "shm/link.h"
+
+// Borrows the ring and the page. It keeps nothing that matters, so a new one goes on where a killed one stopped.
+// Set the first three, and zero the rest.
+struct tl_reader {
+    const struct tl_ring *ring;
+    struct tl_link_page *page;
+    struct tl_wiring wiring;
+    uint32_t waits_answered;
+};
+
+// What the link looks like now.
+struct tl_backlog {
+    uint64_t first; // the sequence number of the oldest queued bag
+    uint64_t queued;
+    uint64_t sent;
+};
+
+struct tl_backlog tl_reader_backlog(const struct tl_reader *reader);
+
+enum tl_read_result {
+    TL_READ_NOTHING,
+    TL_READ_BAG,
+    TL_READ_OVER_LIMIT, // `holder` had no room for its frames, so the bag was dropped
+};
+
+struct tl_held_frames {
+    size_t count;
+    struct tl_frame *items[TL_BAG_MAX_FRAMES];
+};
+
+// Takes the oldest queued bag, with a reference to each of its frames.
+enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *holder, struct tl_bag *bag,
+                                   struct tl_held_frames *frames);

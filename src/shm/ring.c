@@ -1,0 +1,123 @@
+#include "shm/ring.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/bag.h"
+#include "base/util.h"
+
+#define ENTRIES_AT (4 * TL_KIB)
+#define ARENAS_AT (8 * TL_MIB)
+#define RING_SIZE (ARENAS_AT + ((size_t)2 << TL_ARENA_MAX_ORDER))
+#define MAX_ENTRIES (2 * TL_RING_MAX_CAPACITY)
+
+_Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <= ARENAS_AT, "the entries must fit");
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define UNDER_TSAN
+#endif
+#endif
+
+// A copy may race with the writer, and is then thrown away. ThreadSanitizer accepts that only from atomics.
+static inline void copy_racily(void *to, const void *from, size_t size)
+{
+#ifdef UNDER_TSAN
+    for (size_t i = 0; i < size; i++)
+        tl_store((_Atomic char *)to + i, tl_load((_Atomic char *)from + i, relaxed), relaxed);
+#else
+    if (size)
+        memcpy(to, from, size);
+#endif
+}
+
+// More than the capacity, so that making room for a bag never takes one that a link has queued.
+uint32_t tl_ring_entries_for(uint32_t capacity)
+{
+    uint32_t count = 2 * TL_REMOTE_MAX_CAPACITY;
+    while (count <= capacity)
+        count *= 2;
+    return count;
+}
+
+static void lay_out(struct tl_ring *ring, unsigned char *memory, uint32_t entry_count)
+{
+    *ring = (struct tl_ring){(void *)memory, (void *)(memory + ENTRIES_AT), memory + ARENAS_AT, entry_count};
+}
+
+int tl_ring_create(struct tl_ring *ring, uint32_t entry_count, struct tl_error *err)
+{
+    int fd = -1;
+    unsigned char *memory = tl_memory_new("tatolab-ring", RING_SIZE, &fd, err);
+    if (!memory)
+        return -1;
+    lay_out(ring, memory, entry_count);
+    ring->header->entry_count = entry_count;
+    return fd;
+}
+
+int tl_ring_map(struct tl_ring *ring, int fd, bool writable, struct tl_error *err)
+{
+    struct tl_ring_header *header = tl_memory_map(fd, 0, RING_SIZE, writable, err);
+    if (!header)
+        return -1;
+    uint32_t count = header->entry_count;
+    lay_out(ring, (unsigned char *)header, count);
+    if (count && count <= MAX_ENTRIES && (count & (count - 1)) == 0)
+        return 0;
+    tl_ring_unmap(ring);
+    return tl_fail(err, "the output's shared memory has been overwritten: restart its stream");
+}
+
+void tl_ring_unmap(struct tl_ring *ring)
+{
+    tl_memory_unmap(ring->header, RING_SIZE);
+    *ring = (struct tl_ring){0};
+}
+
+void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size)
+{
+    size_t room = (size_t)1 << order, at = position & (room - 1), first = TL_MIN(size, room - at);
+    copy_racily(ring->arenas + room + at, data, first);
+    if (first < size)
+        copy_racily(ring->arenas + room, (const char *)data + first, size - first);
+}
+
+static void get(const struct tl_ring *ring, unsigned order, uint64_t position, void *data, size_t size)
+{
+    size_t room = (size_t)1 << order, at = position & (room - 1), first = TL_MIN(size, room - at);
+    copy_racily(data, ring->arenas + room + at, first);
+    if (first < size)
+        copy_racily((char *)data + first, ring->arenas + room, size - first);
+}
+
+bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, struct tl_bag *bag,
+                  struct tl_ring_bag *about)
+{
+    const struct tl_ring_entry *entry = tl_ring_entry(ring, sequence);
+    uint64_t position = tl_load(&entry->position, relaxed);
+    unsigned order = tl_load(&entry->order, relaxed);
+    about->size = tl_load(&entry->size, relaxed);
+    about->frame_count = tl_load(&entry->frame_count, relaxed);
+    about->written_ns = tl_load(&entry->written_ns, relaxed);
+    bag->timestamp_ns = tl_load(&entry->timestamp_ns, relaxed);
+
+    size_t frames_size = about->frame_count * sizeof(tl_surface), size = TL_MIN(about->size, limit);
+    if (order < TL_ARENA_MIN_ORDER || order > TL_ARENA_MAX_ORDER || about->frame_count > TL_BAG_MAX_FRAMES ||
+        about->size > TL_BAG_MAX_SIZE || about->size > (size_t)1 << order || !tl_bag_reserve(bag, size))
+        return false;
+    get(ring, order, position, about->frames, frames_size);
+    get(ring, order, position + frames_size, bag->data, size);
+    bag->size = size;
+    bag->overflowed = false;
+
+    // Pairs with the fence in the writer: if any byte above was overwritten, the tail that came first shows here.
+    tl_fence(acquire);
+    return !tl_before(sequence, tl_load(&ring->header->tail, relaxed));
+}
+
+void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to)
+{
+    if (from < to)
+        madvise(ring->arenas + ((size_t)1 << from), ((size_t)1 << to) - ((size_t)1 << from), MADV_REMOVE);
+}

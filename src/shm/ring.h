@@ -1,0 +1,97 @@
+// An output's bags: written once, by one writer, and copied out by any number of readers who never stop it.
+//
+// Bags have sequence numbers; those from `tail` up to `head` are whole. To reuse memory the writer advances `tail`,
+// fences, overwrites, and publishes `head`. A reader copies, fences, and trusts its copy only if `tail` has not passed
+// it. Reference counts or locks would be simpler, but a reader that died or stalled would then hold up the writer.
+//
+// The bytes lie in an arena that doubles when a link would otherwise lose a bag. The arena of size 2^k is at offset
+// 2^k, so one mapping serves for good, and bags in an outgrown arena stay where they are.
+#pragma once
+
+#include <tatolab/bag.h>
+#include <tatolab/error.h>
+
+#include "base/address.h"
+#include "shm/atomic.h"
+#include "shm/memory.h"
+
+#define TL_RING_MAX_CAPACITY 65536u
+// Every ring has room for this, so any output can be read from another stream.
+#define TL_REMOTE_MAX_CAPACITY 1024u
+#define TL_BAG_MAX_FRAMES 16
+
+#define TL_ARENA_MIN_ORDER 18
+#define TL_ARENA_MAX_ORDER 28
+
+struct tl_ring_header {
+    uint32_t entry_count;
+    _Atomic uint32_t attached; // taps that count as readers; set by the runtime
+
+    alignas(TL_CACHE_LINE) _Atomic uint64_t head;
+    _Atomic uint64_t tail;
+
+    alignas(TL_CACHE_LINE) _Atomic uint32_t waits; // changes when the writer starts to wait for a lossless reader
+    _Atomic uint64_t refused;
+};
+
+struct tl_ring_entry {
+    _Atomic uint64_t position; // bytes written before this bag; its surface IDs come first, then its map
+    _Atomic int64_t written_ns;
+    _Atomic int64_t timestamp_ns;
+    _Atomic uint32_t size;
+    _Atomic uint8_t order;
+    _Atomic uint8_t frame_count;
+};
+
+// One mapping. Threads may share it.
+struct tl_ring {
+    struct tl_ring_header *header;
+    struct tl_ring_entry *entries;
+    unsigned char *arenas;
+    uint32_t entry_count; // checked once, and never read from shared memory again
+};
+
+// How many entries a ring needs for links of up to `capacity`.
+uint32_t tl_ring_entries_for(uint32_t capacity);
+
+// Makes a ring and maps it. Returns its descriptor, or -1.
+int tl_ring_create(struct tl_ring *ring, uint32_t entry_count, struct tl_error *err);
+// Borrows `fd` for the call.
+int tl_ring_map(struct tl_ring *ring, int fd, bool writable, struct tl_error *err);
+// Accepts a zeroed ring.
+void tl_ring_unmap(struct tl_ring *ring);
+
+static inline struct tl_ring_entry *tl_ring_entry(const struct tl_ring *ring, uint64_t sequence)
+{
+    return &ring->entries[sequence & (ring->entry_count - 1)];
+}
+
+// The sequence number that the next bag will get.
+static inline uint64_t tl_ring_head(const struct tl_ring *ring)
+{
+    // Pairs with the release in the writer: whoever sees this head sees the bags before it.
+    return tl_load(&ring->header->head, acquire);
+}
+
+static inline uint64_t tl_ring_tail(const struct tl_ring *ring)
+{
+    return tl_load(&ring->header->tail, acquire);
+}
+
+// What travels beside a bag's map.
+struct tl_ring_bag {
+    int64_t written_ns;
+    size_t size; // of the whole map
+    size_t frame_count;
+    tl_surface frames[TL_BAG_MAX_FRAMES];
+};
+
+// Copies up to `limit` bytes of a bag that is before the head, and sets its timestamp. False when it has been
+// overwritten, makes no sense, or memory ran out. Writes nothing to the ring.
+bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, struct tl_bag *bag,
+                  struct tl_ring_bag *about);
+
+// For the writer: puts bytes at `position` in the arena of that order, round its end if need be.
+void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size);
+// For the writer: gives back the memory of the arenas from order `from` up to, but not including, `to`.
+void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to);

@@ -1,0 +1,37 @@
+// Waking a node that sleeps, at no cost while it does not.
+//
+// A node's `sleeps` is odd while it sleeps, and differs for each sleep. The sleeper sets it, fences, looks for work
+// once more, then waits on its eventfd. A waker publishes, fences, then reads it. So one of them sees the other.
+#pragma once
+
+#include "shm/atomic.h"
+
+// One waker's way to wake one node. It borrows both.
+struct tl_bell {
+    const _Atomic uint32_t *sleeps;
+    int fd;
+    uint32_t rung_for; // the sleep that it last ended: a node that is slow to wake costs one system call, not many
+};
+
+// After a full fence.
+void tl_bell_ring(struct tl_bell *bell);
+
+void tl_sleep_begin(_Atomic uint32_t *sleeps);
+void tl_sleep_end(_Atomic uint32_t *sleeps);
+
+// Waits while `*word` is `value`. May return early.
+void tl_futex_wait(const _Atomic uint32_t *word, uint32_t value);
+// Changes the word and wakes all that wait on it.
+void tl_futex_advance(_Atomic uint32_t *word);
+
+// Spinning saves a sleep and a wake-up, but pays only while work comes that fast from another core. Starts zeroed.
+struct tl_spinner {
+    bool was_quick;   // the last wait was short
+    uint32_t rest;    // waits to sit out after a spin that failed
+    uint32_t penalty; // doubles with each such failure
+};
+
+// Spins until `ready(argument)`, if that has lately paid. False when the caller has to sleep after all.
+bool tl_spin(struct tl_spinner *spinner, bool (*ready)(void *), void *argument);
+// Says how long that sleep took.
+void tl_spinner_slept(struct tl_spinner *spinner, int64_t duration_ns);

@@ -1,0 +1,1 @@
+tl_folder(wire tl_base PkgConfig::jansson PkgConfig::msgpack m)

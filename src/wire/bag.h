@@ -1,0 +1,25 @@
+// A bag's format, beyond what nodes see of it.
+#pragma once
+
+#include <jansson.h>
+
+#include "base/address.h"
+#include "base/bag.h"
+
+// An array is this msgpack extension: the dtype's length (1 byte), the dtype, the number of dimensions (1 byte), each
+// dimension (8 bytes, little-endian), then the elements.
+#define TL_ARRAY_EXTENSION 1
+
+#define TL_BAG_HEADER_SIZE 76
+
+// The header that precedes a bag's map. A ring keeps its parts, as the output's name is the same for every bag.
+void tl_bag_header(unsigned char header[TL_BAG_HEADER_SIZE], const char *output, int64_t timestamp_ns, size_t size);
+
+// A cursor for tl_bag_next_surface, which is already at its end for most bags that name no frame.
+struct tl_cursor tl_bag_surfaces(const struct tl_bag *bag);
+// The next text, at any depth, that has the form of a surface ID.
+bool tl_bag_next_surface(struct tl_cursor *cursor, tl_surface *surface);
+
+// The bag as strict JSON, to be written by tl_json_add. Non-finite numbers become text; bytes and arrays are cut to
+// a summary. NULL when the bag is damaged or too deep, or memory ran out.
+json_t *tl_bag_to_json(const struct tl_bag *bag);

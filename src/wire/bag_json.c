@@ -1,0 +1,160 @@
+// Bags as JSON, for people: `tap --decode` and a log record's attributes.
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "wire/bag.h"
+#include "wire/json.h"
+
+#define BYTES_SHOWN ((size_t)256)
+#define ELEMENTS_SHOWN ((size_t)16)
+
+static json_t *bytes_to_json(const char *data, size_t size)
+{
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    tl_base64_add(&text, data, TL_MIN(size, BYTES_SHOWN));
+    return json_pack("{sIss}", "$bytes", (json_int_t)size, "base64", tl_buffer_text(&text));
+}
+
+static double half_to_double(uint64_t bits)
+{
+    int exponent = (int)(bits >> 10 & 0x1F);
+    double fraction = (double)(bits & 0x3FF);
+    double magnitude = ldexp(exponent ? fraction + 1024 : fraction, TL_MAX(exponent, 1) - 25);
+    if (exponent == 0x1F)
+        magnitude = fraction ? NAN : INFINITY;
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+static double bits_to_double(uint64_t bits, size_t size)
+{
+    float single = 0;
+    double real = 0;
+    memcpy(&single, &(uint32_t){(uint32_t)bits}, sizeof single);
+    memcpy(&real, &bits, sizeof real);
+    return size == 2 ? half_to_double(bits) : size == 4 ? single : real;
+}
+
+// `dtype` is a byte order, a kind and a size.
+static json_t *element_to_json(const char *dtype, const unsigned char *at, size_t size)
+{
+    uint64_t bits = 0, sign = UINT64_C(1) << (8 * size - 1);
+    for (size_t i = 0; i < size; i++)
+        bits = bits << 8 | at[dtype[0] == '>' ? i : size - 1 - i];
+    switch (dtype[1]) {
+    case 'b':
+        return json_boolean(bits);
+    case 'u':
+        return tl_json_unsigned(bits);
+    case 'i':
+        return json_integer((json_int_t)((bits ^ sign) - sign));
+    default:
+        return tl_json_real(bits_to_double(bits, size));
+    }
+}
+
+// The size of an element that is a plain number, else 0.
+static size_t number_size(const char *dtype)
+{
+    if (strlen(dtype) != 3 || !strchr("biuf", dtype[1]) || !strchr(dtype[1] == 'f' ? "248" : "1248", dtype[2]))
+        return 0;
+    return (size_t)(dtype[2] - '0');
+}
+
+static json_t *array_to_json(const struct tl_array *array)
+{
+    json_t *shape = json_array();
+    for (size_t i = 0; i < array->dimensions; i++)
+        json_array_append_new(shape, tl_json_unsigned(array->shape[i]));
+
+    size_t size = number_size(array->dtype);
+    if (!size)
+        return json_pack("{sososo}", "dtype", tl_json_text(array->dtype), "shape", shape, "values",
+                         bytes_to_json(array->data, array->size));
+
+    json_t *values = json_array();
+    for (size_t i = 0; i < TL_MIN(array->size / size, ELEMENTS_SHOWN); i++)
+        json_array_append_new(values,
+                              element_to_json(array->dtype, (const unsigned char *)array->data + i * size, size));
+    char kind = array->dtype[1], name[16] = "bool";
+    if (kind != 'b')
+        snprintf(name, sizeof name, "%s%zu", kind == 'f' ? "float" : kind == 'i' ? "int" : "uint", 8 * size);
+    return json_pack("{sssoso}", "dtype", name, "shape", shape, "values", values);
+}
+
+static json_t *extension_to_json(const struct tl_value *value)
+{
+    struct tl_array array;
+    if (tl_value_array(value, &array))
+        return array_to_json(&array);
+    return json_pack("{siso}", "$extension", value->extension, "data", bytes_to_json(value->data, value->size));
+}
+
+static json_t *next_to_json(struct tl_cursor *cursor, int depth);
+
+static json_t *list_to_json(struct tl_cursor *cursor, size_t count, int depth)
+{
+    json_auto_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        if (json_array_append_new(list, next_to_json(cursor, depth)) < 0)
+            return NULL;
+    return json_incref(list);
+}
+
+static json_t *map_to_json(struct tl_cursor *cursor, size_t count, int depth)
+{
+    json_auto_t *map = json_object();
+    TL_AUTO_BUFFER struct tl_buffer name = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct tl_value key;
+        if (!tl_unpack(cursor, &key) || key.type != TL_TEXT)
+            return NULL;
+        tl_buffer_clear(&name);
+        tl_text_add_valid(&name, key.data, key.size);
+        // Jansson could not parse such a key back.
+        for (size_t at = 0; at < name.size; at++)
+            if (!name.data[at])
+                name.data[at] = '?';
+        if (json_object_set_new_nocheck(map, tl_buffer_text(&name), next_to_json(cursor, depth)) < 0)
+            return NULL;
+    }
+    return json_incref(map);
+}
+
+static json_t *next_to_json(struct tl_cursor *cursor, int depth)
+{
+    struct tl_value value;
+    if (!tl_unpack(cursor, &value))
+        return NULL;
+    switch (value.type) {
+    case TL_NIL:
+        return json_null();
+    case TL_BOOL:
+        return json_boolean(value.boolean);
+    case TL_INT:
+        return json_integer(value.integer);
+    case TL_UINT:
+        return tl_json_unsigned(value.big_integer);
+    case TL_FLOAT:
+        return tl_json_real(value.real);
+    case TL_TEXT:
+        return tl_json_text_n(value.data, value.size);
+    case TL_BYTES:
+        return bytes_to_json(value.data, value.size);
+    case TL_LIST:
+        return depth < TL_BAG_MAX_DEPTH ? list_to_json(cursor, value.count, depth + 1) : NULL;
+    case TL_MAP:
+        return depth < TL_BAG_MAX_DEPTH ? map_to_json(cursor, value.count, depth + 1) : NULL;
+    default:
+        return extension_to_json(&value);
+    }
+}
+
+json_t *tl_bag_to_json(const struct tl_bag *bag)
+{
+    struct tl_cursor cursor = tl_bag_cursor(bag);
+    json_auto_t *map = next_to_json(&cursor, 0);
+    return json_is_object(map) ? json_incref(map) : NULL;
+}

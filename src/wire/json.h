@@ -1,0 +1,36 @@
+// What Jansson lacks: any bytes as text, unsigned and non-finite numbers, and output that prints 0.1 as 0.1 and is
+// safe on a terminal.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "base/buffer.h"
+
+// New values; NULL when out of memory. Invalid UTF-8 is replaced.
+json_t *tl_json_text(const char *text);
+json_t *tl_json_text_n(const char *text, size_t size);
+// "NaN", "Infinity" and "-Infinity" are text.
+json_t *tl_json_real(double value);
+// Above INT64_MAX, only tl_json_add writes the result as the number that it is.
+json_t *tl_json_unsigned(uint64_t value);
+
+// The member `key` of `object`, which may be NULL or no object; `fallback` when there is none of that type.
+const char *tl_json_get_text(const json_t *object, const char *key, const char *fallback);
+int64_t tl_json_get_int(const json_t *object, const char *key, int64_t fallback);
+bool tl_json_get_bool(const json_t *object, const char *key);
+
+// Appends `value` on one line, or indented by two.
+void tl_json_add(struct tl_buffer *out, const json_t *value);
+void tl_json_add_indented(struct tl_buffer *out, const json_t *value);
+// Appends any bytes as a JSON string.
+void tl_json_add_text(struct tl_buffer *out, const char *text, size_t size);
+
+void tl_base64_add(struct tl_buffer *out, const void *data, size_t size);
+
+// Paths and the environment are bytes, and JSON is UTF-8. This writes `%` and each byte that is not ASCII as `%XX`.
+json_t *tl_json_escape_bytes(const char *text);
+// The reverse, for the caller to free. NULL when `value` is no text, or out of memory.
+char *tl_json_unescape_bytes(const json_t *value);
