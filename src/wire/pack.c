@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include <msgpack/pack_define.h>
+#include <msgpack/timestamp.h>
 
 #include "base/bag.h"
 #include "wire/bag.h"
