@@ -1,0 +1,164 @@
+// A native node's config: checked against its class's fields, and read by name.
+#include <math.h>
+#include <string.h>
+
+#include "node/context.h"
+#include "wire/json.h"
+
+static const struct {
+    const char *name, *phrase;
+} types[] = {
+    [TL_CONFIG_TEXT] = {"str", "text"},
+    [TL_CONFIG_INT] = {"int", "a whole number"},
+    [TL_CONFIG_FLOAT] = {"float", "a number"},
+    [TL_CONFIG_BOOL] = {"bool", "true or false"},
+};
+
+static bool is_bounded(const struct tl_config_field *field)
+{
+    return field->min != 0 || field->max != 0;
+}
+
+static json_t *default_of(const struct tl_config_field *field)
+{
+    if (!field->fallback)
+        return NULL;
+    return field->type == TL_CONFIG_TEXT ? json_string(field->fallback)
+                                         : json_loads(field->fallback, JSON_DECODE_ANY, NULL);
+}
+
+static json_t *describe_bound(const struct tl_config_field *field, double bound)
+{
+    if (!is_bounded(field))
+        return NULL;
+    return field->type == TL_CONFIG_INT ? json_integer((json_int_t)bound) : json_real(bound);
+}
+
+json_t *tl_config_describe(const struct tl_config_field *fields)
+{
+    json_t *list = json_array();
+    for (const struct tl_config_field *field = fields; field && field->name; field++) {
+        json_t *choices = field->choices ? json_array() : NULL;
+        for (size_t i = 0; field->choices && field->choices[i]; i++)
+            json_array_append_new(choices, json_string(field->choices[i]));
+        json_array_append_new(list,
+                              json_pack("{sssssssbso*so*so*so*}", "name", field->name, "help",
+                                        field->help ? field->help : "", "type", types[field->type].name, "required",
+                                        field->required, "default", default_of(field), "choices", choices, "min",
+                                        describe_bound(field, field->min), "max", describe_bound(field, field->max)));
+    }
+    return list;
+}
+
+static bool has_type(const json_t *value, enum tl_config_type type)
+{
+    double number = json_number_value(value);
+    switch (type) {
+    case TL_CONFIG_TEXT:
+        return json_is_string(value);
+    case TL_CONFIG_INT:
+        return json_is_integer(value) || (json_is_real(value) && number == floor(number) && fabs(number) < 1e15);
+    case TL_CONFIG_FLOAT:
+        return json_is_number(value);
+    default:
+        return json_is_boolean(value);
+    }
+}
+
+static int check_choice(const struct tl_config_field *field, const char *text, struct tl_error *err)
+{
+    struct tl_choices choices = {.typed = text};
+    for (size_t i = 0; field->choices[i]; i++) {
+        if (strcmp(field->choices[i], text) == 0)
+            return 0;
+        tl_choices_add(&choices, field->choices[i]);
+    }
+    return tl_fail(err, "config `%s` cannot be \"%.100s\". Its choices: %s", field->name, text,
+                   tl_choices_text(&choices));
+}
+
+static int check_value(const struct tl_config_field *field, const json_t *value, struct tl_error *err)
+{
+    static const char *const kinds[] = {
+        [JSON_OBJECT] = "a mapping", [JSON_ARRAY] = "a list", [JSON_STRING] = "text", [JSON_INTEGER] = "a number",
+        [JSON_REAL] = "a fraction",  [JSON_TRUE] = "true",    [JSON_FALSE] = "false", [JSON_NULL] = "None"};
+    if (!has_type(value, field->type))
+        return tl_fail(err, "config `%s` takes %s, not %s", field->name, types[field->type].phrase,
+                       kinds[json_typeof(value)]);
+    double number = json_number_value(value);
+    if (json_is_number(value) && is_bounded(field) && (number < field->min || number > field->max))
+        return tl_fail(err, "config `%s` takes %.15g to %.15g, not %.15g", field->name, field->min, field->max, number);
+    return field->choices && json_is_string(value) ? check_choice(field, json_string_value(value), err) : 0;
+}
+
+static int check_key(const struct tl_config_field *fields, const char *key, struct tl_error *err)
+{
+    struct tl_choices choices = {.typed = key};
+    for (const struct tl_config_field *field = fields; field && field->name; field++) {
+        if (strcmp(field->name, key) == 0)
+            return 0;
+        tl_choices_add(&choices, field->name);
+    }
+    return tl_fail(err, "there is no config key `%.100s`. Its keys: %s", key, tl_choices_text(&choices));
+}
+
+static int settle(json_t *config, const struct tl_config_field *field, struct tl_error *err)
+{
+    json_t *value = json_object_get(config, field->name);
+    if (value && !json_is_null(value))
+        return check_value(field, value, err);
+    if (field->required)
+        return tl_fail(err, "config `%s` is missing: %s", field->name, field->help ? field->help : "it is required");
+    json_object_del(config, field->name);
+    if (field->fallback && json_object_set_new(config, field->name, default_of(field)) < 0)
+        return tl_fail(err, "cannot use the default of config `%s`", field->name);
+    return 0;
+}
+
+int tl_config_load(struct tl_context *ctx, const char *text, struct tl_error *err)
+{
+    ctx->config = json_loads(text, 0, NULL);
+    if (!json_is_object(ctx->config))
+        return tl_fail(err, "its config must be a mapping, with finite numbers and text that has no NUL");
+
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(ctx->config, key, value)
+        if (check_key(ctx->class->config, key, err) < 0)
+            return -1;
+    for (const struct tl_config_field *field = ctx->class->config; field && field->name; field++)
+        if (settle(ctx->config, field, err) < 0)
+            return -1;
+    return 0;
+}
+
+bool tl_config_has(const struct tl_context *ctx, const char *name)
+{
+    return json_object_get(ctx->config, name) != NULL;
+}
+
+const char *tl_config_text(const struct tl_context *ctx, const char *name)
+{
+    return tl_json_get_text(ctx->config, name, NULL);
+}
+
+double tl_config_float(const struct tl_context *ctx, const char *name)
+{
+    return json_number_value(json_object_get(ctx->config, name));
+}
+
+int64_t tl_config_int(const struct tl_context *ctx, const char *name)
+{
+    double number = tl_config_float(ctx, name);
+    return tl_json_get_int(ctx->config, name, fabs(number) < 1e18 ? (int64_t)number : 0);
+}
+
+bool tl_config_bool(const struct tl_context *ctx, const char *name)
+{
+    return tl_json_get_bool(ctx->config, name);
+}
+
+const char *tl_config_json(const struct tl_context *ctx)
+{
+    return ctx->config_text;
+}

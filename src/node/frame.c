@@ -1,0 +1,129 @@
+// Frames, as a node sees them: the holder's references, under the lock and within the limits.
+#include "node/context.h"
+
+static struct tl_context *context_of(const struct tl_frame *frame)
+{
+    return TL_CONTAINER(frame->holder, struct tl_context, holder);
+}
+
+int tl_fail_holding_too_much(struct tl_error *err, const char *doing)
+{
+    return tl_fail(err,
+                   "cannot %s: this node would hold more than 256 frames or 1 GiB of them. Let go of old frames "
+                   "and the arrays made from them, or keep copies of their pixels",
+                   doing);
+}
+
+static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
+                             struct tl_error *err)
+{
+    bool in_call = tl_context_in_call(ctx);
+    size_t size = TL_MIN((uint64_t)width * height, TL_FRAME_MAX_BYTES / 4) * 4;
+    // One call may send a whole clip. The node did not ask to keep those frames, so they are not held against it.
+    struct tl_holds *made = &ctx->call.made;
+    while (in_call && made->count && !tl_holder_has_room(&ctx->holder, 1, size) &&
+           !made->items[made->first].frame->unsent)
+        tl_holds_pop(made);
+    if (!tl_holder_has_room(&ctx->holder, 1, size)) {
+        tl_fail_holding_too_much(err, "make a frame");
+        return NULL;
+    }
+    if (timestamp_ns == TL_NO_TIME)
+        timestamp_ns = tl_context_default_time(ctx, tl_now_ns());
+    struct tl_frame *frame = tl_holder_make(&ctx->holder, width, height, timestamp_ns, err);
+    if (frame && in_call)
+        tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
+    return frame;
+}
+
+struct tl_frame *tl_frame_new(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
+                              struct tl_error *err)
+{
+    if (!tl_context_lock(ctx)) {
+        tl_context_fail_locked_out(ctx, err);
+        return NULL;
+    }
+    struct tl_frame *frame = make(ctx, width, height, timestamp_ns, err);
+    tl_context_unlock(ctx);
+    return frame;
+}
+
+struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, size_t size, struct tl_error *err)
+{
+    tl_surface surface = 0;
+    if (!tl_surface_parse(surface_id, size, &surface)) {
+        tl_fail(err, "\"%.*s\" is not a surface ID, such as 7#42", (int)TL_MIN(size, (size_t)40), surface_id);
+        return NULL;
+    }
+    if (!tl_context_lock(ctx)) {
+        tl_context_fail_locked_out(ctx, err);
+        return NULL;
+    }
+    struct tl_frame *frame = tl_holder_hold(&ctx->holder, surface, err);
+    if (frame && frame->references == 1 && !tl_holder_has_room(&ctx->holder, 0, 0)) {
+        tl_holder_release(frame);
+        tl_fail_holding_too_much(err, "open a frame");
+        frame = NULL;
+    }
+    tl_context_unlock(ctx);
+    return frame;
+}
+
+struct tl_frame *tl_frame_from_bag(struct tl_context *ctx, const struct tl_bag *bag, struct tl_error *err)
+{
+    struct tl_value id;
+    if (tl_bag_get(bag, "surface_id", &id) && id.type == TL_TEXT)
+        return tl_frame_open(ctx, id.data, id.size, err);
+    tl_fail(err, "a bag%s%s is not video: it has no `surface_id`", bag->source ? " from " : "",
+            bag->source ? bag->source : "");
+    return NULL;
+}
+
+void tl_frame_release(struct tl_frame *frame)
+{
+    struct tl_context *ctx = frame ? context_of(frame) : NULL;
+    if (!ctx || !tl_context_lock(ctx))
+        return;
+    tl_holder_release(frame);
+    tl_context_unlock(ctx);
+}
+
+const struct tl_frame_info *tl_frame_info(const struct tl_frame *frame)
+{
+    return &frame->info;
+}
+
+const uint8_t *tl_frame_pixels(struct tl_frame *frame, struct tl_error *err)
+{
+    struct tl_context *ctx = context_of(frame);
+    if (!tl_context_lock(ctx)) {
+        tl_context_fail_locked_out(ctx, err);
+        return NULL;
+    }
+    const uint8_t *pixels = tl_holder_pixels(frame, err);
+    tl_context_unlock(ctx);
+    return pixels;
+}
+
+uint8_t *tl_frame_canvas(struct tl_frame *frame)
+{
+    struct tl_context *ctx = context_of(frame);
+    if (!tl_context_lock(ctx))
+        return NULL;
+    uint8_t *pixels = frame->unsent ? frame->pixels : NULL;
+    tl_context_unlock(ctx);
+    return pixels;
+}
+
+void tl_pack_frame(struct tl_bag *bag, const struct tl_frame *frame, size_t extra)
+{
+    tl_pack_map(bag, 4 + extra);
+    tl_pack_text(bag, "surface_id");
+    tl_pack_text(bag, frame->info.surface_id);
+    tl_pack_text(bag, "width");
+    tl_pack_int(bag, frame->info.width);
+    tl_pack_text(bag, "height");
+    tl_pack_int(bag, frame->info.height);
+    tl_pack_text(bag, "timestamp_ns");
+    tl_pack_int(bag, frame->info.timestamp_ns);
+}

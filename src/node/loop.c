@@ -1,0 +1,249 @@
+// The loop that every node runs, whatever its language: when each hook is called, and how the node sleeps between.
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "node/context.h"
+
+void tl_set_interval(struct tl_context *ctx, int64_t interval_ns)
+{
+    ctx->schedule.interval_ns = TL_MAX(interval_ns, 0);
+}
+
+void tl_call_at(struct tl_context *ctx, int64_t time_ns)
+{
+    ctx->schedule.call_at_ns = time_ns;
+}
+
+void tl_watch_fd(struct tl_context *ctx, int fd)
+{
+    ctx->schedule.watched_fd = fd;
+}
+
+// Returns whether the watched descriptor is readable.
+static bool sleep_until(struct tl_context *ctx, int64_t deadline_ns, int watched_fd)
+{
+    int64_t left = deadline_ns == TL_NEVER ? 0 : deadline_ns - tl_now_ns();
+    struct timespec timeout = {TL_MAX(left, 0) / TL_SECOND, TL_MAX(left, 0) % TL_SECOND};
+    struct pollfd fds[] = {{ctx->bell, POLLIN, 0}, {ctx->control.fd, POLLIN, 0}, {watched_fd, POLLIN, 0}};
+    if (ppoll(fds, TL_LENGTH(fds), deadline_ns == TL_NEVER ? NULL : &timeout, NULL) <= 0)
+        return false;
+    ctx->schedule.bell_rang = fds[0].revents;
+    if (fds[1].revents) {
+        pthread_mutex_lock(&ctx->lock);
+        tl_mail_take(ctx);
+        pthread_mutex_unlock(&ctx->lock);
+    }
+    return fds[2].revents;
+}
+
+// Done before the next sleep rather than on waking, which keeps a system call out of each bag's latency. Whoever
+// calls this must then look for work once more.
+static void silence_bell(struct tl_context *ctx)
+{
+    eventfd_t rings = 0;
+    if (ctx->schedule.bell_rang)
+        eventfd_read(ctx->bell, &rings);
+    ctx->schedule.bell_rang = false;
+}
+
+// False when the node is to end instead.
+static bool await_order(struct tl_context *ctx, enum tl_order order)
+{
+    for (silence_bell(ctx); atomic_load(&ctx->order) < order; silence_bell(ctx))
+        sleep_until(ctx, TL_NEVER, -1);
+    // A node that is told to drain before it has started may have bags queued all the same.
+    return atomic_load(&ctx->order) == order || (atomic_load(&ctx->order) < TL_ORDER_STOP && order == TL_ORDER_GO);
+}
+
+static struct tl_survey survey(struct tl_context *ctx)
+{
+    struct tl_survey result = {0};
+    if (tl_context_lock(ctx)) {
+        result = tl_inputs_survey(ctx);
+        tl_context_unlock(ctx);
+    }
+    return result;
+}
+
+// Not while the last call left its bags unread and nothing has come since: that would spin.
+static bool are_bags_due(struct tl_context *ctx)
+{
+    struct tl_survey now = survey(ctx);
+    bool is_due = now.queued && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
+    ctx->schedule.arrivals_seen = now.arrivals;
+    return is_due;
+}
+
+static bool has_news(void *argument)
+{
+    struct tl_context *ctx = argument;
+    struct tl_survey now = survey(ctx);
+    return (now.queued && now.arrivals != ctx->schedule.arrivals_seen) || atomic_load(&ctx->order) > TL_ORDER_GO;
+}
+
+static int64_t next_call_ns(const struct tl_context *ctx)
+{
+    const struct tl_schedule *schedule = &ctx->schedule;
+    if (!ctx->class->process)
+        return TL_NEVER;
+    if (schedule->call_at_ns != TL_NEVER)
+        return schedule->call_at_ns;
+    bool ticks = schedule->execution == TL_CONTINUOUS || (schedule->execution == TL_REACTIVE && schedule->interval_ns);
+    return ticks ? schedule->tick_ns : TL_NEVER;
+}
+
+// Returns whether the watched descriptor is readable.
+static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
+{
+    struct tl_schedule *schedule = &ctx->schedule;
+    if (wants_bags && tl_spin(&schedule->spinner, has_news, ctx))
+        return false;
+
+    int64_t began = tl_now_ns(), call_ns = next_call_ns(ctx);
+    silence_bell(ctx);
+    int64_t repeats_ns = atomic_load(&ctx->repeats_due_ns);
+    // Writers wake only a node that says it sleeps, so one that runs by the clock costs them nothing.
+    if (wants_bags)
+        tl_sleep_begin(&ctx->page->sleeps);
+    bool has_work = wants_bags ? has_news(ctx) : atomic_load(&ctx->order) > TL_ORDER_GO;
+    bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, repeats_ns), schedule->watched_fd);
+    if (wants_bags)
+        tl_sleep_end(&ctx->page->sleeps);
+    tl_spinner_slept(&schedule->spinner, tl_now_ns() - began);
+    return is_readable;
+}
+
+static void schedule_tick(struct tl_schedule *schedule, int64_t began, int64_t ended)
+{
+    if (schedule->execution != TL_CONTINUOUS || !schedule->interval_ns)
+        schedule->tick_ns = ended + schedule->interval_ns;
+    else if (schedule->tick_ns <= began) // on the same grid, past the ticks that were missed
+        schedule->tick_ns += ((ended - schedule->tick_ns) / schedule->interval_ns + 1) * schedule->interval_ns;
+}
+
+static int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
+{
+    err->message[0] = '\0';
+    err->trace = NULL;
+    int result = hook ? hook(ctx, ctx->self, err) : 0;
+    // The child of a fork that returns from a hook would be a second copy of the node.
+    if (ctx->is_forked)
+        _exit(result < 0);
+    if (result < 0 && !err->message[0])
+        tl_fail(err, "a hook failed and gave no reason");
+    return result;
+}
+
+// For the hooks whose failure does not end the node.
+static void report_failure(struct tl_context *ctx, const struct tl_error *err)
+{
+    tl_bump(&ctx->page->process_errors, 1);
+    tl_context_note_exception(ctx, err);
+    tl_log_once(ctx, err->trace ? err->trace : err->message, err, false);
+}
+
+// Returns when it ended.
+static int64_t call_process(struct tl_context *ctx, int64_t began)
+{
+    struct tl_node_page *page = ctx->page;
+    struct tl_call *call = &ctx->call;
+    if (ctx->schedule.call_at_ns <= began)
+        ctx->schedule.call_at_ns = TL_NEVER;
+    call->is_running = true;
+    call->read_a_bag = false;
+    tl_store(&page->call_started_ns, began, relaxed);
+
+    struct tl_error err;
+    int result = run_hook(ctx, ctx->class->process, &err);
+
+    int64_t ended = tl_now_ns();
+    tl_histogram_add(&page->process_time, ended, ended - tl_load(&page->call_started_ns, relaxed));
+    tl_store(&page->call_started_ns, 0, relaxed);
+    tl_bump(&page->process_calls, 1);
+    call->is_running = false;
+    if ((call->read.count || call->made.count) && tl_context_lock(ctx)) {
+        tl_holds_clear(&call->read);
+        tl_holds_clear(&call->made);
+        tl_context_unlock(ctx);
+    }
+    if (result < 0)
+        report_failure(ctx, &err);
+    schedule_tick(&ctx->schedule, began, ended);
+    return ended;
+}
+
+static void process_until_ordered(struct tl_context *ctx)
+{
+    struct tl_schedule *schedule = &ctx->schedule;
+    bool wants_bags = schedule->execution == TL_REACTIVE && ctx->class->process, is_readable = false;
+    int64_t now = tl_now_ns();
+    schedule->tick_ns = now + (wants_bags ? schedule->interval_ns : 0);
+    while (!tl_is_ending(ctx)) {
+        if (now >= atomic_load(&ctx->repeats_due_ns))
+            tl_log_repeats(ctx);
+        if ((wants_bags && are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
+            now = call_process(ctx, now);
+            is_readable = false;
+        } else {
+            is_readable = wait_for_work(ctx, wants_bags);
+            now = tl_now_ns();
+        }
+    }
+}
+
+static void drain(struct tl_context *ctx)
+{
+    if (ctx->schedule.execution == TL_MANUAL || !ctx->class->process)
+        return;
+    while (are_bags_due(ctx) && atomic_load(&ctx->order) == TL_ORDER_DRAIN)
+        call_process(ctx, tl_now_ns());
+}
+
+static void tell(struct tl_context *ctx, const char *op)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    if (!atomic_load(&ctx->has_failed))
+        tl_mail_send(ctx, json_pack("{ss}", "op", op));
+    tl_context_unlock(ctx);
+}
+
+// `setup` and `start`, whose failure ends the node.
+static bool begin_with(struct tl_context *ctx, tl_hook hook)
+{
+    struct tl_error err;
+    if (run_hook(ctx, hook, &err) == 0)
+        return true;
+    tl_abort(ctx, &err);
+    return false;
+}
+
+static void end_with(struct tl_context *ctx, tl_hook hook)
+{
+    struct tl_error err;
+    if (run_hook(ctx, hook, &err) < 0)
+        report_failure(ctx, &err);
+}
+
+static int load_config(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)self;
+    return ctx->class->config ? tl_config_load(ctx, ctx->config_text, err) : 0;
+}
+
+int tl_loop_run(struct tl_context *ctx)
+{
+    if (await_order(ctx, TL_ORDER_SET_UP) && begin_with(ctx, load_config) && begin_with(ctx, ctx->class->setup)) {
+        tell(ctx, "ready");
+        if (await_order(ctx, TL_ORDER_GO) && begin_with(ctx, ctx->class->start)) {
+            process_until_ordered(ctx);
+            drain(ctx);
+            end_with(ctx, ctx->class->stop);
+        }
+        end_with(ctx, ctx->class->teardown);
+    }
+    tl_log_repeats(ctx);
+    tell(ctx, "finished");
+    return atomic_load(&ctx->has_failed);
+}

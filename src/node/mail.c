@@ -1,0 +1,156 @@
+// The node's end of its control socket. The messages are in docs/protocols.md.
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "node/context.h"
+#include "wire/json.h"
+#include "wire/words.h"
+
+static int make_ports(struct tl_context *ctx, const json_t *inputs, const json_t *outputs, struct tl_error *err)
+{
+    ctx->inputs = calloc(json_array_size(inputs) + 1, sizeof *ctx->inputs);
+    ctx->outputs = calloc(json_array_size(outputs) + 1, sizeof *ctx->outputs);
+    if (!ctx->inputs || !ctx->outputs)
+        return tl_fail_errno(err, "cannot make the ports");
+    for (; ctx->input_count < json_array_size(inputs); ctx->input_count++) {
+        struct tl_input *input = &ctx->inputs[ctx->input_count];
+        input->ctx = ctx;
+        tl_name_cast(json_string_value(json_array_get(inputs, ctx->input_count)), input->name);
+    }
+    for (; ctx->output_count < json_array_size(outputs); ctx->output_count++) {
+        struct tl_output *output = &ctx->outputs[ctx->output_count];
+        output->ctx = ctx;
+        tl_name_cast(json_string_value(json_array_get(outputs, ctx->output_count)), output->name);
+    }
+    return 0;
+}
+
+static int on_setup(struct tl_context *ctx, struct tl_message *message, struct tl_error *err)
+{
+    const json_t *body = message->body;
+    if (tl_json_get_int(body, "protocol", 0) != TL_PROTOCOL)
+        return tl_fail(err,
+                       "the runtime is from another version of Tatolab: stop it with `kill %d`, then run this "
+                       "stream again",
+                       getppid());
+    tl_text_copy(ctx->runtime_id, sizeof ctx->runtime_id, tl_json_get_text(body, "runtime_id", ""));
+    tl_text_copy(ctx->node_id, sizeof ctx->node_id, tl_json_get_text(body, "node_id", ""));
+    tl_text_copy(ctx->name, sizeof ctx->name, tl_json_get_text(body, "name", ""));
+    ctx->schedule.execution = tl_word_index(tl_execution_names, tl_json_get_text(body, "execution", ""));
+    ctx->schedule.interval_ns = tl_json_get_int(body, "interval_ns", 0);
+    ctx->config_text = strdup(tl_json_get_text(body, "config_text", "{}"));
+    ctx->addresses = json_object();
+    if (!ctx->config_text || !ctx->addresses)
+        return tl_fail_errno(err, "cannot take the config");
+
+    ctx->page = tl_memory_map(message->fds[0], 0, sizeof *ctx->page, true, err);
+    ctx->bell = tl_take_fd(&message->fds[1]);
+    if (!ctx->page || tl_pool_open(&ctx->pool, tl_take_fd(&message->fds[2]), err) < 0 ||
+        tl_holder_init(&ctx->holder, &ctx->pool, (uint32_t)tl_json_get_int(body, "holder", 0), err) < 0)
+        return -1;
+    return make_ports(ctx, json_object_get(body, "inputs"), json_object_get(body, "outputs"), err);
+}
+
+static int64_t link_of(const struct tl_message *message)
+{
+    return tl_json_get_int(message->body, "link", 0);
+}
+
+static struct tl_wiring wiring_of(const struct tl_message *message)
+{
+    return (struct tl_wiring){
+        .number = (uint32_t)tl_json_get_int(message->body, "wiring", 0),
+        .capacity = (uint32_t)tl_json_get_int(message->body, "capacity", 1),
+        .lossless = tl_json_get_bool(message->body, "lossless"),
+        .base = (uint64_t)tl_json_get_int(message->body, "base", 0),
+        .start = (uint64_t)tl_json_get_int(message->body, "start", 0),
+    };
+}
+
+static int on_output_message(struct tl_context *ctx, const char *op, struct tl_message *message, struct tl_error *err)
+{
+    struct tl_output *output = tl_output(ctx, tl_json_get_text(message->body, "output", ""), err);
+    struct tl_wiring wiring = wiring_of(message);
+    int *fds = message->fds;
+    if (!output)
+        return -1;
+    if (strcmp(op, "output") == 0) {
+        uint32_t holder = (uint32_t)tl_json_get_int(message->body, "holder", 0);
+        if (tl_ring_map(&output->ring, fds[0], true, err) < 0)
+            return -1;
+        return tl_writer_open(&output->writer, &output->ring, &ctx->pool, holder, err);
+    }
+    tl_output_remove_reader(output, link_of(message));
+    if (strcmp(op, "add_reader") == 0)
+        return tl_output_add_reader(output, link_of(message), &wiring, fds[0], fds[1], &fds[2], err);
+    return 0;
+}
+
+static int on_input_message(struct tl_context *ctx, const char *op, struct tl_message *message, struct tl_error *err)
+{
+    struct tl_input *input = tl_input(ctx, tl_json_get_text(message->body, "input", ""), err);
+    struct tl_wiring wiring = wiring_of(message);
+    if (!input)
+        return -1;
+    if (strcmp(op, "cut_source") == 0)
+        tl_input_cut_source(input, link_of(message));
+    else
+        tl_input_remove_source(input, link_of(message));
+    if (strcmp(op, "add_source") == 0)
+        return tl_input_add_source(input, link_of(message), &wiring, tl_json_get_text(message->body, "address", ""),
+                                   message->fds[0], message->fds[1], err);
+    return 0;
+}
+
+static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_error *err)
+{
+    static const char *const orders[] = {[TL_ORDER_WAIT] = "",       [TL_ORDER_SET_UP] = "wired", [TL_ORDER_GO] = "go",
+                                         [TL_ORDER_DRAIN] = "drain", [TL_ORDER_STOP] = "stop",    NULL};
+    const char *op = tl_json_get_text(message->body, "op", "");
+    if (!ctx->page)
+        return on_setup(ctx, message, err);
+    if (json_object_get(message->body, "output"))
+        return on_output_message(ctx, op, message, err);
+    if (json_object_get(message->body, "input"))
+        return on_input_message(ctx, op, message, err);
+    int order = tl_word_index(orders, op);
+    if (order < 0)
+        return tl_fail(err, "the runtime sent an unknown message, %s", op);
+    tl_context_order(ctx, (enum tl_order)order);
+    return 0;
+}
+
+// A node that cannot follow the runtime would lose bags uncounted, so it ends, and is started again.
+static _Noreturn void give_up(struct tl_context *ctx, const struct tl_error *err)
+{
+    tl_mail_send(ctx, json_pack("{ssso}", "op", "failed", "reason", tl_json_text(err->message)));
+    _exit(1);
+}
+
+void tl_mail_take(struct tl_context *ctx)
+{
+    struct tl_error err;
+    if (ctx->page)
+        ctx->mail_taken = tl_load(&ctx->page->mail, acquire);
+    for (;;) {
+        TL_AUTO_MESSAGE struct tl_message message = {0};
+        int state = tl_channel_receive(&ctx->control, &message, &err);
+        if (state == 0)
+            return;
+        if (state < 0 || handle(ctx, &message, &err) < 0)
+            give_up(ctx, &err);
+    }
+}
+
+void tl_mail_send(struct tl_context *ctx, json_t *body)
+{
+    int state = tl_channel_send(&ctx->control, body, NULL, 0, NULL);
+    json_decref(body);
+    while (state == 0 && ctx->control.backlog) {
+        poll(&(struct pollfd){ctx->control.fd, POLLOUT, 0}, 1, -1);
+        state = tl_channel_flush(&ctx->control, NULL);
+    }
+}

@@ -1,0 +1,103 @@
+// A node program's command line.
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "node/context.h"
+#include "wire/json.h"
+
+// Never freed: the node's own threads may use it until the process ends.
+static struct tl_context context = {
+    .bell = -1,
+    .repeats_due_ns = TL_NEVER,
+    .schedule = {.call_at_ns = TL_NEVER, .watched_fd = -1},
+    .lock = PTHREAD_MUTEX_INITIALIZER,
+    .control = {.fd = TL_CONTROL_FD},
+};
+
+// Takes `value`.
+static int print_json(json_t *value, int status)
+{
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    tl_json_add_indented(&text, value);
+    tl_buffer_add_text(&text, "\n");
+    json_decref(value);
+    return !value || text.failed || tl_write_all(STDOUT_FILENO, text.data, text.size) < 0 ? 1 : status;
+}
+
+static int check(struct tl_context *ctx, struct tl_error *err)
+{
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    if (tl_read_all(STDIN_FILENO, &text, TL_MESSAGE_MAX_SIZE) < 0 ||
+        !(ctx->config_text = strdup(text.size ? text.data : "{}")))
+        return tl_fail_errno(err, "cannot read the config");
+    if (tl_config_load(ctx, ctx->config_text, err) < 0)
+        return -1;
+    return ctx->class->check ? ctx->class->check(ctx, ctx->self, err) : 0;
+}
+
+static int answer_check(struct tl_context *ctx)
+{
+    struct tl_error err = {.message = "its check failed"};
+    if (check(ctx, &err) < 0)
+        return print_json(json_pack("{so}", "error", tl_json_text(err.message)), 1);
+    return print_json(json_pack("{sb}", "unpaced", ctx->is_unpaced), 0);
+}
+
+static void note_fork(void)
+{
+    context.is_forked = true;
+}
+
+static int run(struct tl_context *ctx, const char *program)
+{
+    struct stat status;
+    if (fstat(TL_CONTROL_FD, &status) < 0 || !S_ISSOCK(status.st_mode)) {
+        fprintf(stderr, "error: %s is a node, which a stream starts. `--describe` lists its ports and config\n",
+                program);
+        return 2;
+    }
+    for (int fd = TL_CONTROL_FD; fd <= TL_LIFELINE_FD; fd++)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    pthread_atfork(NULL, NULL, note_fork);
+    setvbuf(stdout, NULL, _IONBF, 0); // what a node prints just before it dies matters most
+    return tl_loop_run(ctx);
+}
+
+static const struct tl_node_class *find_class(const struct tl_node_class *const *classes, const char *name)
+{
+    struct tl_choices choices = {.typed = name ? name : ""};
+    for (; *classes; classes++) {
+        if (!name || strcmp((*classes)->name, name) == 0)
+            return *classes;
+        tl_choices_add(&choices, (*classes)->name);
+    }
+    fprintf(stderr, "error: this program has no class %s. Its classes: %s\n", choices.typed, tl_choices_text(&choices));
+    return NULL;
+}
+
+int tl_node_main_versioned(int api_version, int argc, char **argv, const struct tl_node_class *const *classes)
+{
+    if (api_version != TL_API_VERSION) {
+        fprintf(stderr, "error: this node was built for version %d of the C API, and this Tatolab has %d\n",
+                api_version, TL_API_VERSION);
+        return 1;
+    }
+    if (argc > 1 && strcmp(argv[1], "--describe") == 0)
+        return print_json(tl_describe(classes), 0);
+
+    bool is_check = argc > 1 && strcmp(argv[1], "--check") == 0;
+    context.class = find_class(classes, argc > 1 + is_check ? argv[1 + is_check] : NULL);
+    if (!context.class)
+        return 2;
+    context.main_thread = pthread_self();
+    context.self = calloc(1, TL_MAX(context.class->state_size, (size_t)1));
+    if (!context.self) {
+        perror("error: cannot start the node");
+        return 1;
+    }
+    return is_check ? answer_check(&context) : run(&context, argc ? argv[0] : "this");
+}
