@@ -1,0 +1,201 @@
+"""The built-in nodes. Written by tools/generate_builtins.py: change their C declarations instead."""
+
+from typing import Any, ClassVar
+
+from ._native_node import NativeNode
+
+__all__ = [
+    "DisplayWindow",
+    "FileSource",
+    "TestPatternSource",
+]
+
+
+class DisplayWindow(NativeNode):
+    """Shows video in a window. With no display it warns once and discards the frames.
+
+    Ports:
+        video (input, newest): The frames to show.
+
+    Config:
+        title (str; optional): The window's title, in place of the node's name.
+        width (int, 1 to 16384; default 1280): The window's width when it opens.
+        height (int, 1 to 16384; default 720): The window's height when it opens.
+        scaling ("fit", "fill" or "stretch"; default "fit"): Whether a picture of another shape gets black bars, is
+            cropped or is distorted.
+    """
+
+    _program: ClassVar[str] = "tatolab-sdl"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "DisplayWindow",
+        "help": "Shows video in a window. With no display it warns once and discards the frames.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "video",
+                "delivery_profile": "newest",
+                "description": "The frames to show",
+            },
+        ],
+        "outputs": [],
+        "config": [
+            {
+                "name": "title",
+                "help": "The window's title, in place of the node's name",
+                "type": "str",
+                "required": False,
+            },
+            {
+                "name": "width",
+                "help": "The window's width when it opens",
+                "type": "int",
+                "required": False,
+                "default": 1280,
+                "min": 1,
+                "max": 16384,
+            },
+            {
+                "name": "height",
+                "help": "The window's height when it opens",
+                "type": "int",
+                "required": False,
+                "default": 720,
+                "min": 1,
+                "max": 16384,
+            },
+            {
+                "name": "scaling",
+                "help": "Whether a picture of another shape gets black bars, is cropped or is distorted",
+                "type": "str",
+                "required": False,
+                "default": "fit",
+                "choices": [
+                    "fit",
+                    "fill",
+                    "stretch",
+                ],
+            },
+        ],
+    }
+
+
+class FileSource(NativeNode):
+    """Plays a video file, and finishes at its end.
+
+    Ports:
+        video (output): The file's frames, each with its `position_ns` in the file.
+
+    Config:
+        path (str; required): The file: absolute, under `~` or in the project.
+        loop (bool; default False): Start again at the end, and never finish.
+        realtime (bool; default True): Play at the file's own speed; otherwise as fast as the stream can, losing
+            nothing.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "FileSource",
+        "help": "Plays a video file, and finishes at its end.",
+        "execution": "continuous",
+        "interval_ns": 0,
+        "inputs": [],
+        "outputs": [
+            {
+                "name": "video",
+                "description": "The file's frames, each with its `position_ns` in the file",
+            },
+        ],
+        "config": [
+            {
+                "name": "path",
+                "help": "The file: absolute, under `~` or in the project",
+                "type": "str",
+                "required": True,
+            },
+            {
+                "name": "loop",
+                "help": "Start again at the end, and never finish",
+                "type": "bool",
+                "required": False,
+                "default": False,
+            },
+            {
+                "name": "realtime",
+                "help": "Play at the file's own speed; otherwise as fast as the stream can, losing nothing",
+                "type": "bool",
+                "required": False,
+                "default": True,
+            },
+        ],
+    }
+
+
+class TestPatternSource(NativeNode):
+    """Makes video without a camera.
+
+    Ports:
+        video (output): The pattern's frames.
+
+    Config:
+        width (int, 1 to 16384; default 1280): Width in pixels.
+        height (int, 1 to 16384; default 720): Height in pixels.
+        fps (float, 0.001 to 100000; default 30): Frames a second.
+        pattern ("bars" or "motion"; default "bars"): Still colour bars, or a shape that moves for 2 s and then rests
+            for 2 s.
+    """
+
+    _program: ClassVar[str] = "tatolab-plain"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "TestPatternSource",
+        "help": "Makes video without a camera.",
+        "execution": "continuous",
+        "interval_ns": 0,
+        "inputs": [],
+        "outputs": [
+            {
+                "name": "video",
+                "description": "The pattern's frames",
+            },
+        ],
+        "config": [
+            {
+                "name": "width",
+                "help": "Width in pixels",
+                "type": "int",
+                "required": False,
+                "default": 1280,
+                "min": 1,
+                "max": 16384,
+            },
+            {
+                "name": "height",
+                "help": "Height in pixels",
+                "type": "int",
+                "required": False,
+                "default": 720,
+                "min": 1,
+                "max": 16384,
+            },
+            {
+                "name": "fps",
+                "help": "Frames a second",
+                "type": "float",
+                "required": False,
+                "default": 30,
+                "min": 0.001,
+                "max": 100000.0,
+            },
+            {
+                "name": "pattern",
+                "help": "Still colour bars, or a shape that moves for 2 s and then rests for 2 s",
+                "type": "str",
+                "required": False,
+                "default": "bars",
+                "choices": [
+                    "bars",
+                    "motion",
+                ],
+            },
+        ],
+    }

@@ -1,0 +1,17 @@
+# One program per set of dependencies, so that no node pays for loading libraries that it does not use.
+
+# Makes the folder `name` the program tatolab-<name>, which sees only the public API and what follows the name.
+function(tl_builtins name)
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c common/*.c)
+    add_executable(tatolab-${name} ${sources})
+    target_include_directories(tatolab-${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(tatolab-${name} PRIVATE tl_public_headers tatolab m ${ARGN})
+    set_target_properties(tatolab-${name} PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}/libexec
+                          INSTALL_RPATH "$ORIGIN/../lib")
+    install(TARGETS tatolab-${name} RUNTIME DESTINATION tatolab/libexec)
+endfunction()
+
+tl_builtins(plain)
+tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::avutil Threads::Threads)
+tl_builtins(sdl PkgConfig::sdl)

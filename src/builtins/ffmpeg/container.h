@@ -1,0 +1,18 @@
+// Opening a media file, and choosing its video.
+#ifndef TL_BUILTINS_CONTAINER_H
+#define TL_BUILTINS_CONTAINER_H
+
+#include <libavformat/avformat.h>
+
+#include <tatolab/tatolab.h>
+
+// Opens the one regular file at `path`, never a URL or anything that the file names.
+// Returns NULL on failure, with the bare cause in `err`.
+AVFormatContext *tl_container_open(const char *path, struct tl_error *err);
+// Accepts NULL.
+void tl_container_close(AVFormatContext *container);
+
+// The stream that a player would show. NULL when there is none, with the bare cause in `err`.
+AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *err);
+
+#endif

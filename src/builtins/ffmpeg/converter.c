@@ -1,0 +1,235 @@
+#include "ffmpeg/converter.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <libavutil/cpu.h>
+#include <libavutil/opt.h>
+#include <libavutil/pixdesc.h>
+#include <libswscale/swscale.h>
+
+#include "ffmpeg/color.h"
+#include "ffmpeg/tone_map.h"
+
+// Without accurate rounding and full chroma, swscale is a few levels off and gives pairs of pixels one colour.
+#define SCALER_FLAGS (SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP)
+// swscale writes whole blocks of up to this many pixels, so it overruns a packed row of any other width.
+#define BLOCK_PIXELS 16
+#define MAX_THREADS 8
+// A pixel shape beyond this is damage.
+#define MAX_PIXEL_ASPECT 16.0
+
+// All that the scaler depends on. Only ints, so that memcmp compares two.
+struct recipe {
+    int width, height, shown_width;
+    int format, range, matrix, primaries, transfer, chroma_location;
+};
+
+struct tl_converter {
+    struct recipe recipe;
+    struct SwsContext *scaler; // NULL until a recipe has worked
+    AVFrame *canvas;           // lends a frame's canvas to swscale
+    AVFrame *scratch;          // with padded rows; filled on first need
+    struct tl_tone_map tone_map;
+    uint32_t limited_greys[AVPALETTE_COUNT];
+};
+
+static void keep_canvas(void *opaque, uint8_t *data)
+{
+    (void)opaque, (void)data;
+}
+
+struct tl_converter *tl_converter_new(void)
+{
+    struct tl_converter *converter = calloc(1, sizeof *converter);
+    if (!converter)
+        return NULL;
+    converter->canvas = av_frame_alloc();
+    converter->scratch = av_frame_alloc();
+    if (!converter->canvas || !converter->scratch) {
+        tl_converter_free(converter);
+        return NULL;
+    }
+    for (int level = 0; level < AVPALETTE_COUNT; level++)
+        converter->limited_greys[level] = 0xff000000U | 0x010101U * av_clip_uint8(((level - 16) * 255 + 109) / 219);
+    return converter;
+}
+
+void tl_converter_free(struct tl_converter *converter)
+{
+    if (!converter)
+        return;
+    sws_freeContext(converter->scaler);
+    av_frame_free(&converter->canvas);
+    av_frame_free(&converter->scratch);
+    free(converter);
+}
+
+static int shown_width(const AVFrame *picture)
+{
+    double aspect = picture->sample_aspect_ratio.den ? av_q2d(picture->sample_aspect_ratio) : 1;
+    if (aspect < 1 / MAX_PIXEL_ASPECT || aspect > MAX_PIXEL_ASPECT)
+        return picture->width;
+    return (int)av_clipd(round(picture->width * aspect), 1, INT_MAX);
+}
+
+static enum AVPixelFormat scaled_format(const struct recipe *recipe)
+{
+    return tl_is_hdr(recipe->transfer) ? AV_PIX_FMT_RGBA64 : AV_PIX_FMT_RGBA;
+}
+
+// swscale counts in 256ths of a luma sample, from the first.
+static void site_chroma(struct SwsContext *scaler, const struct recipe *recipe)
+{
+    const AVPixFmtDescriptor *layout = av_pix_fmt_desc_get(recipe->format);
+    int at = recipe->chroma_location;
+    bool left = at == AVCHROMA_LOC_LEFT || at == AVCHROMA_LOC_TOPLEFT || at == AVCHROMA_LOC_BOTTOMLEFT;
+    bool top = at == AVCHROMA_LOC_TOPLEFT || at == AVCHROMA_LOC_TOP;
+    bool bottom = at == AVCHROMA_LOC_BOTTOMLEFT || at == AVCHROMA_LOC_BOTTOM;
+    if (layout->log2_chroma_w == 1)
+        av_opt_set_int(scaler, "src_h_chr_pos", left ? 0 : 128, 0);
+    if (layout->log2_chroma_h == 1)
+        av_opt_set_int(scaler, "src_v_chr_pos", top ? 0 : bottom ? 256 : 128, 0);
+}
+
+static struct SwsContext *make_scaler(const struct recipe *recipe)
+{
+    struct SwsContext *scaler = sws_isSupportedInput(recipe->format) ? sws_alloc_context() : NULL;
+    if (!scaler)
+        return NULL;
+
+    bool full_range = recipe->range == AVCOL_RANGE_JPEG;
+    bool large = (int64_t)recipe->width * recipe->height > INT64_C(640) * 480;
+    av_opt_set_int(scaler, "srcw", recipe->width, 0);
+    av_opt_set_int(scaler, "srch", recipe->height, 0);
+    av_opt_set_int(scaler, "src_format", recipe->format, 0);
+    av_opt_set_int(scaler, "src_range", full_range, 0);
+    av_opt_set_int(scaler, "dstw", recipe->shown_width, 0);
+    av_opt_set_int(scaler, "dsth", recipe->height, 0);
+    av_opt_set_int(scaler, "dst_format", scaled_format(recipe), 0);
+    av_opt_set_int(scaler, "sws_flags", SCALER_FLAGS, 0);
+    av_opt_set_int(scaler, "threads", large ? FFMIN(av_cpu_count(), MAX_THREADS) : 1, 0);
+    site_chroma(scaler, recipe);
+    if (sws_init_context(scaler, NULL, NULL) < 0) {
+        sws_freeContext(scaler);
+        return NULL;
+    }
+
+    // From RGB, the matrix only serves a round trip inside swscale, which has to use one both ways.
+    const int *matrix = sws_getCoefficients(recipe->matrix == AVCOL_SPC_RGB ? SWS_CS_DEFAULT : recipe->matrix);
+    sws_setColorspaceDetails(scaler, matrix, full_range, matrix, true, 0, 1 << 16, 1 << 16);
+    return scaler;
+}
+
+int tl_converter_prepare(struct tl_converter *converter, AVFrame *picture, struct tl_error *err)
+{
+    tl_color_guess(picture);
+    // swscale takes all 8-bit grey for full range.
+    if (picture->format == AV_PIX_FMT_GRAY8 && picture->color_range == AVCOL_RANGE_MPEG) {
+        picture->format = AV_PIX_FMT_PAL8;
+        picture->data[1] = (uint8_t *)converter->limited_greys;
+    }
+
+    struct recipe recipe = {
+        .width = picture->width,
+        .height = picture->height,
+        .shown_width = shown_width(picture),
+        .format = picture->format,
+        .range = picture->color_range,
+        .matrix = picture->colorspace,
+        .primaries = picture->color_primaries,
+        .transfer = picture->color_trc,
+        .chroma_location = picture->chroma_location,
+    };
+    if (converter->scaler && memcmp(&recipe, &converter->recipe, sizeof recipe) == 0)
+        return 0;
+    if (tl_video_check_size(recipe.shown_width, recipe.height, err) < 0)
+        return -1;
+
+    sws_freeContext(converter->scaler);
+    av_frame_unref(converter->scratch);
+    converter->recipe = recipe;
+    converter->scaler = make_scaler(&recipe);
+    if (!converter->scaler) {
+        const char *name = av_get_pix_fmt_name(recipe.format);
+        return tl_fail(err, "FFmpeg cannot make RGBA of %dx%d %s pictures. Convert the video to yuv420p", recipe.width,
+                       recipe.height, name ? name : "unknown");
+    }
+    if (tl_is_hdr(recipe.transfer))
+        tl_tone_map_init(&converter->tone_map, recipe.transfer, recipe.primaries);
+    return 0;
+}
+
+static void set_shape(AVFrame *target, const struct recipe *recipe)
+{
+    target->format = scaled_format(recipe);
+    target->width = recipe->shown_width;
+    target->height = recipe->height;
+}
+
+static int convert_in_place(struct tl_converter *converter, const AVFrame *picture, uint8_t *canvas)
+{
+    AVFrame *target = converter->canvas;
+    set_shape(target, &converter->recipe);
+    target->data[0] = canvas;
+    target->linesize[0] = target->width * 4;
+    target->buf[0] =
+        av_buffer_create(canvas, (size_t)target->linesize[0] * (size_t)target->height, keep_canvas, NULL, 0);
+    int status = target->buf[0] ? sws_scale_frame(converter->scaler, target, picture) : AVERROR(ENOMEM);
+    av_frame_unref(target);
+    return status;
+}
+
+static int convert_by_scratch(struct tl_converter *converter, const AVFrame *picture, struct tl_orientation orientation,
+                              struct tl_frame *frame)
+{
+    AVFrame *scratch = converter->scratch;
+    set_shape(scratch, &converter->recipe);
+    int status = scratch->buf[0] ? 0 : av_frame_get_buffer(scratch, BLOCK_PIXELS * 8);
+    if (status >= 0)
+        status = sws_scale_frame(converter->scaler, scratch, picture);
+    if (status < 0)
+        return status;
+
+    if (tl_is_hdr(converter->recipe.transfer))
+        tl_tone_map_apply(&converter->tone_map, scratch);
+    const struct tl_frame_info *info = tl_frame_info(frame);
+    tl_orientation_copy(orientation, scratch->data[0], scratch->linesize[0], tl_frame_canvas(frame), info->width,
+                        info->height);
+    return 0;
+}
+
+struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_context *ctx, const AVFrame *picture,
+                                  struct tl_orientation orientation, int64_t timestamp_ns, struct tl_error *err)
+{
+    const struct recipe *recipe = &converter->recipe;
+    uint32_t width = (uint32_t)(orientation.transpose ? recipe->height : recipe->shown_width);
+    uint32_t height = (uint32_t)(orientation.transpose ? recipe->shown_width : recipe->height);
+    struct tl_frame *frame = tl_frame_new(ctx, width, height, timestamp_ns, err);
+    if (!frame)
+        return NULL;
+
+    bool upright = !orientation.transpose && !orientation.mirror_x && !orientation.mirror_y;
+    int status = upright && width % BLOCK_PIXELS == 0 && !tl_is_hdr(recipe->transfer)
+                     ? convert_in_place(converter, picture, tl_frame_canvas(frame))
+                     : convert_by_scratch(converter, picture, orientation, frame);
+    if (status < 0) {
+        tl_fail(err, "cannot make RGBA of a picture: %s", av_err2str(status));
+        tl_frame_release(frame);
+        return NULL;
+    }
+    return frame;
+}
+
+struct tl_color tl_converter_color(const struct tl_converter *converter)
+{
+    const struct recipe *recipe = &converter->recipe;
+    struct tl_color color = {av_color_primaries_name(recipe->primaries), av_color_transfer_name(recipe->transfer)};
+    if (tl_is_hdr(recipe->transfer)) {
+        color.transfer = TL_SRGB.transfer;
+        if (converter->tone_map.wide_gamut)
+            color.primaries = TL_SRGB.primaries;
+    }
+    return color;
+}

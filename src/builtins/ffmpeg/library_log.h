@@ -1,0 +1,20 @@
+// FFmpeg's own log, which is one per process.
+#ifndef TL_BUILTINS_LIBRARY_LOG_H
+#define TL_BUILTINS_LIBRARY_LOG_H
+
+#include <tatolab/tatolab.h>
+
+// Sends it to the node's log from now on, or with NULL nowhere. Call it before anything else of FFmpeg's.
+void tl_av_log_route(struct tl_context *ctx);
+
+// Some damage is reported in no other way: demuxers and decoders log an error and go on.
+struct tl_av_complaints {
+    uint64_t by_demuxers;
+    uint64_t by_others;
+    char latest[256];
+};
+
+// The errors that were logged since the last call. Any thread.
+struct tl_av_complaints tl_av_take_complaints(void);
+
+#endif

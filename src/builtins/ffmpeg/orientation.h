@@ -1,0 +1,23 @@
+// The eight ways to turn and mirror a picture.
+#ifndef TL_BUILTINS_ORIENTATION_H
+#define TL_BUILTINS_ORIENTATION_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// What to do to a stored picture to show it, in this order. Zeroed, nothing.
+struct tl_orientation {
+    bool transpose;
+    bool mirror_x;
+    bool mirror_y;
+};
+
+// The nearest to a display matrix, which may be NULL.
+struct tl_orientation tl_orientation_from_matrix(const int32_t *matrix);
+
+// Fills the packed RGBA `target`, whose size is given, from `source`, whose rows are `stride` bytes apart.
+void tl_orientation_copy(struct tl_orientation orientation, const uint8_t *source, ptrdiff_t stride, uint8_t *target,
+                         ptrdiff_t width, ptrdiff_t height);
+
+#endif

@@ -1,0 +1,36 @@
+// Reads a file's pictures once, from start to end, in the order that they are shown. One at a time in a process.
+#ifndef TL_BUILTINS_VIDEO_READER_H
+#define TL_BUILTINS_VIDEO_READER_H
+
+#include <libavutil/frame.h>
+
+#include "ffmpeg/damage.h"
+#include "ffmpeg/orientation.h"
+
+struct tl_video_reader;
+
+struct tl_picture {
+    AVFrame *frame; // the reader's, until its next step; its `sample_aspect_ratio` is the one to show it with
+    struct tl_orientation orientation;
+    int64_t position_ns; // from the first picture; always rises
+    int64_t end_ns;      // where the next would be
+};
+
+enum tl_step {
+    TL_STEP_PICTURE,
+    TL_STEP_AGAIN,
+    TL_STEP_END,
+};
+
+// Returns NULL on failure, with the bare cause in `err`.
+struct tl_video_reader *tl_video_reader_open(const char *path, struct tl_error *err);
+// Accepts NULL.
+void tl_video_reader_close(struct tl_video_reader *reader);
+
+// Does one packet's work at most, so that the caller stays responsive. Damage is stepped over and noted.
+enum tl_step tl_video_reader_step(struct tl_video_reader *reader, struct tl_picture *picture);
+
+// Lives as long as the reader, and is complete after TL_STEP_END.
+const struct tl_damage *tl_video_reader_damage(const struct tl_video_reader *reader);
+
+#endif
