@@ -1,6 +1,10 @@
 """The base of the classes that stand for built-in nodes."""
 
-from typing import Any, ClassVar
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar
 
 
 class NativeNode:

@@ -1,0 +1,1 @@
+"""Tatolab's Python side. Streams and nodes are written with `tatolab.stream`."""

@@ -1,0 +1,52 @@
+"""`tatolab-python`: finds the project's Python and hands over to `_boot.py`. The runtime runs it for every load."""
+
+import os
+import sys
+
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
+
+def lend_package(project: str) -> None:
+    """Links the package into .streamlib/sdk/, where editors and child processes can find it."""
+    folder = os.path.join(project, ".streamlib", "sdk")
+    os.makedirs(folder, exist_ok=True)
+    ignore = os.path.join(project, ".streamlib", ".gitignore")
+    if not os.path.lexists(ignore):
+        with open(ignore, "w") as file:
+            file.write("*\n")
+
+    link = os.path.join(folder, "tatolab")
+    if os.path.islink(link) and os.readlink(link) == PACKAGE:
+        return
+    draft = f"{link}.{os.getpid()}"
+    os.symlink(PACKAGE, draft)
+    try:
+        os.replace(draft, link)
+    except OSError:
+        os.unlink(draft)
+        raise
+
+
+def main() -> int:
+    if sys.argv[1:] != ["load"]:
+        print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
+        return 2
+
+    project = os.getcwd()
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        lend_package(project)
+    except OSError:
+        pass  # the stream does not need the link, so a project may be read-only
+
+    # Not resolved: a venv is recognised by the path that its Python was started with.
+    python = os.path.join(project, ".venv", "bin", "python")
+    if not os.path.lexists(python):
+        python = sys.executable
+    try:
+        os.execv(python, [python, "-u", os.path.join(PACKAGE, "_boot.py"), "load"])
+    except OSError as error:
+        from ._load import channel
+
+        advice = "Make the venv again, or remove it to use Tatolab's own Python"
+        channel.answer({"error": f"cannot run the project's Python, {python}: {error.strerror}. {advice}"})
+        return 1

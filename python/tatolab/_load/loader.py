@@ -1,0 +1,104 @@
+"""Finds a file's `@stream`, runs it, and reports whatever goes wrong as one error."""
+
+import os
+import sys
+from collections.abc import Callable
+from types import FunctionType, ModuleType
+from typing import Any, NoReturn
+
+from .. import _project, _traces
+from ..stream._builder import StreamBuilder, is_stream
+from . import Refusal, channel, plan, secrets
+from .python_nodes import Imports
+
+PROJECT = os.getcwd()
+SHOWN_FRAMES = 8
+
+
+def _check_file(file: str) -> None:
+    if not os.path.isfile(file):
+        folder = os.path.dirname(os.path.abspath(file))
+        others = sorted(name for name in os.listdir(folder) if name.endswith(".py")) if os.path.isdir(folder) else []
+        advice = f"Its Python files: {', '.join(others)}" if others else "Start a project with `tatolab new DIR`"
+        raise Refusal(f"there is no {os.path.basename(file)} in {folder}. {advice}")
+    if (name := _project.module_name(file)) in sys.modules:
+        raise Refusal(f"{file} would take the place of Python's own module {name}. Rename it")
+
+
+def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str, Callable[[StreamBuilder], object]]:
+    streams = {name: value for name, value in vars(module).items() if is_stream(value)}
+    if wanted:
+        if wanted in streams:
+            return wanted, streams[wanted]
+        if isinstance(vars(module).get(wanted), FunctionType):
+            raise Refusal(f"{wanted} in {file} is not a stream. Put @stream above it")
+        raise Refusal(f"{file} has no @stream named {wanted}. Its streams: {', '.join(streams) or 'none'}")
+
+    # One that is imported, to be called as a part, does not compete with the file's own.
+    streams = {name: value for name, value in streams.items() if value.__module__ == module.__name__} or streams
+    if not streams:
+        raise Refusal(
+            f"{file} has no stream. Put @stream, from tatolab.stream, above a function that takes the builder"
+        )
+    if len(set(streams.values())) > 1:
+        first = next(iter(streams))
+        raise Refusal(f"{file} has several streams: {', '.join(streams)}. Name one, as in {file}:{first}")
+    return next(iter(streams.items()))
+
+
+def _load(request: dict[str, Any]) -> dict[str, Any]:
+    if request.get("protocol") != channel.PROTOCOL:
+        raise Refusal("the runtime is from another version of Tatolab. Stop it, and run the command again")
+    file = request["file"]
+    _check_file(file)
+    _project.enter(file)
+    usual_path = list(sys.path)
+    name, function = _find_stream(_project.import_stream_file(file), _shown(file), request.get("function"))
+    builder = StreamBuilder()
+    function(builder)
+    if not builder._nodes:
+        raise Refusal(f"the stream {name} has no nodes. Add one with b.add(...)")
+    os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
+    imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path])
+    return plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
+
+
+def _shown(path: str) -> str:
+    return path.removeprefix(os.path.join(PROJECT, ""))
+
+
+def _explain(error: BaseException) -> str:
+    """Python's message after the innermost place in the user's own code, then a short traceback."""
+    summary = _traces.summarize(error)
+    places = [f"{_shown(frame.filename)}:{frame.lineno}: " for frame in summary.stack if _is_users(frame.filename)]
+    headline = _traces.headline(error)
+    del summary.stack[:-SHOWN_FRAMES]
+    details = summary.stack.format()
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append(f"{_shown(error.filename)}:{error.lineno}: ")
+        headline = f"{type(error).__name__}: {error.msg}"
+        details += list(summary.format_exception_only())[:-1]
+    elif cause := error.__cause__:
+        details.append(f"  caused by {_traces.headline(cause)}\n")
+    if isinstance(error, ModuleNotFoundError):
+        details.append(f"The stream's Python is {sys.executable}. A .venv in the project folder takes its place.")
+    return f"{''.join(places[-1:])}{headline}\n{''.join(details)}".rstrip()
+
+
+def _is_users(filename: str) -> bool:
+    return not filename.startswith("<") and not _project.is_library(filename)
+
+
+def main() -> NoReturn:
+    request = channel.receive()
+    reply: dict[str, Any]
+    try:
+        reply = {"plan": _load(request)}
+    except Refusal as refusal:
+        reply = {"error": str(refusal)}
+    except BaseException as error:
+        reply = {"error": _explain(error)}
+    if "error" in reply:
+        reply["error"] = secrets.hide(reply["error"]).replace("\0", "\\0")
+    channel.answer(reply)
+    os._exit(0)

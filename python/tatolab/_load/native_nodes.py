@@ -1,0 +1,59 @@
+"""A built-in's entry in the plan. Its own program checks its config."""
+
+import json
+import os
+import subprocess
+from typing import Any
+
+from .._project import PACKAGE
+from ..stream._native_node import NativeNode
+from . import Refusal, values
+
+
+def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
+    is_text = any([field["name"]] == keys and field["type"] == "str" for field in cls._description["config"])
+    return str if is_text else Any
+
+
+class Check:
+    """Starts at once, so that the programs of all the stream's built-ins load their libraries side by side."""
+
+    def __init__(self, name: str, cls: type[NativeNode], config: dict[str, Any]) -> None:
+        self.name = name
+        self.description = cls._description
+        self.config = values.strict(config)
+        self.program = os.path.join(PACKAGE, "libexec", cls._program)
+        with open(os.memfd_create("config"), "w+") as stdin:
+            json.dump(self.config, stdin)
+            stdin.seek(0)
+            command = [self.program, "--check", self.description["name"]]
+            try:
+                self.process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+            except OSError as error:
+                raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. Reinstall Tatolab") from None
+
+    def _verdict(self) -> dict[str, Any]:
+        output, complaints = self.process.communicate()
+        try:
+            verdict: dict[str, Any] = json.loads(output.splitlines()[-1])
+        except (ValueError, IndexError):
+            cause = complaints.decode(errors="replace").strip() or "it said nothing"
+            raise Refusal(
+                f"node {self.name}: {self.program} ended with status {self.process.returncode}: {cause}"
+            ) from None
+        if "error" in verdict:
+            raise Refusal(f"node {self.name}: {verdict['error']}")
+        return verdict
+
+    def entry(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "type": f"tatolab.stream:{self.description['name']}",
+            "command": [self.program, self.description["name"]],
+            "language": "native",
+            "config": self.config,
+            "config_text": json.dumps(self.config),
+            "unpaced": self._verdict()["unpaced"],
+            "survives_reload": True,
+            **{key: self.description[key] for key in ("execution", "interval_ns", "inputs", "outputs")},
+        }

@@ -1,0 +1,70 @@
+"""Turns what a stream's function built into a plan. The runtime checks its ports, profiles, capacities and cycles."""
+
+import itertools
+from typing import Any
+
+from .._native import cast_name
+from ..stream._builder import Input, Node, Output, StreamBuilder
+from ..stream._native_node import NativeNode
+from . import native_nodes, python_nodes, settings
+from .python_nodes import Imports
+
+LONGEST_NAME = 63
+
+
+def name_nodes(nodes: list[Node]) -> dict[Node, str]:
+    """Names given with `name=` are set aside first, so that no default takes one."""
+    given = {node: cast_name(node._name) for node in nodes if node._name is not None}
+    taken = set(given.values())
+    counters: dict[str, itertools.count[int]] = {}
+
+    def default_name(cls: type) -> str:
+        name = base = cast_name(cls.__name__) if cast_name(cls.__name__).strip("-") else "node"
+        while name in taken:
+            suffix = f"-{next(counters.setdefault(base, itertools.count(2)))}"
+            name = cast_name(base[: LONGEST_NAME - len(suffix)] + suffix)
+        taken.add(name)
+        return name
+
+    return {node: given[node] if node in given else default_name(node._cls) for node in nodes}
+
+
+def _entries(names: dict[Node, str], changes: list[str], imports: Imports) -> list[dict[str, Any]]:
+    classes = {name: node._cls for node, name in names.items()}
+
+    def hint_of(name: str, keys: list[str]) -> Any:
+        cls = classes[name]
+        return native_nodes.hint_of(cls, keys) if issubclass(cls, NativeNode) else python_nodes.hint_of(name, cls, keys)
+
+    for setting in changes:
+        settings.apply(setting, {name: node._config for node, name in names.items()}, hint_of)
+
+    checks = {
+        node: native_nodes.Check(name, node._cls, node._config)
+        for node, name in names.items()
+        if issubclass(node._cls, NativeNode)
+    }
+    return [
+        checks[node].entry() if node in checks else python_nodes.entry(name, node._cls, node._config, imports)
+        for node, name in names.items()
+    ]
+
+
+def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports) -> dict[str, Any]:
+    names = name_nodes(builder._nodes)
+
+    def address(end: Input | Output) -> str:
+        return end._port if end._node is None else f"{names[end._node]}/{cast_name(end._port)}"
+
+    return {
+        "name": name,
+        "nodes": _entries(names, changes, imports),
+        "links": [
+            {"source": address(source), "target": address(target), **options}
+            for source, target, options in builder._links
+        ],
+        "exposed": [
+            {"node": names[node], "port": port, "level": level.value}
+            for (node, port), level in builder._exposed.items()
+        ],
+    }

@@ -1,0 +1,111 @@
+"""A Python node's entry in the plan. Its class and config are checked here, but its `__init__` is not run."""
+
+import functools
+import inspect
+import os
+import sys
+from typing import Any, NamedTuple
+
+from .. import _config, _convert, _project, _traces
+from ..stream._node import HOOKS, is_hook, options_of, ports_of
+from . import Refusal, settings, values
+
+BOOT = os.path.join(_project.PACKAGE, "_boot.py")
+
+
+class Imports(NamedTuple):
+    """What a node's process needs to find its class as the loader did."""
+
+    stream_file: str
+    folders: list[str]  # that the stream's file added to sys.path
+
+
+def _config_hint(name: str, cls: type) -> Any:
+    parameter = _config.parameter_of(cls)
+    try:
+        return parameter and parameter.hint()
+    except Exception as error:
+        raise Refusal(
+            f"node {name}: cannot evaluate the annotation of {cls.__name__}'s config ({_traces.headline(error)}). "
+            "Define or import that class at the top of its module, outside `if TYPE_CHECKING`"
+        ) from None
+
+
+def hint_of(name: str, cls: type, keys: list[str]) -> Any:
+    return settings.hint_under(_config_hint(name, cls), keys)
+
+
+def _check_importable(name: str, cls: type) -> None:
+    steps = cls.__qualname__.split(".")
+    found = functools.reduce(lambda owner, step: getattr(owner, step, None), steps, sys.modules.get(cls.__module__))
+    if found is not cls or cls.__module__ == "__main__":  # type: ignore[comparison-overlap]
+        raise Refusal(
+            f"node {name}: its process cannot import {cls.__module__}:{cls.__qualname__} by that name. "
+            "Define the class at the top level of a module, and pass what varies as config"
+        )
+
+
+def _accepts(function: Any, *arguments: object, **keywords: object) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*arguments, **keywords)
+    except TypeError:
+        return False
+    return True
+
+
+def _check_methods(name: str, cls: type) -> None:
+    for hook in HOOKS:
+        function = inspect.getattr_static(cls, hook) if is_hook(cls, hook) else None
+        if not inspect.isfunction(function):
+            continue
+        never_runs = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+        if any(test(function) for test in never_runs) or not _accepts(function, "self", "ctx"):
+            raise Refusal(
+                f"node {name}: {cls.__name__}.{hook} must be a plain `def {hook}(self, ctx)`, without async or yield"
+            )
+
+    init, parameter = inspect.getattr_static(cls, "__init__"), _config.parameter_of(cls)
+    positional = ["config"] if parameter and parameter.is_first else []
+    keywords = {parameter.name: None} if parameter and not parameter.is_first else {}
+    if inspect.isfunction(init) and not _accepts(init, "self", *positional, **keywords):
+        raise Refusal(f"node {name}: {cls.__name__}.__init__ must be `(self)` or `(self, config)`")
+
+
+def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
+    if config and _config.parameter_of(cls) is None:
+        raise Refusal(
+            f"node {name} takes no config, but was given: {', '.join(config)}. "
+            f"Give {cls.__name__} an `__init__(self, config)`"
+        )
+    hint = _config_hint(name, cls)
+    try:
+        _convert.build_config(hint, config)
+    except _convert.Mismatch as mismatch:
+        raise Refusal(f"the config of node {name}: {mismatch}") from None
+    except Exception as error:  # from the class's own checks
+        raise Refusal(f"the config of node {name}: {_traces.headline(error)}") from None
+
+
+def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dict[str, Any]:
+    config_text = values.for_node(config)
+    _check_importable(name, cls)
+    _check_methods(name, cls)
+    _check_config(name, cls, _config.decode(config_text))
+
+    options = options_of(cls)
+    assert options is not None  # StreamBuilder.add saw to that
+    inputs, outputs = ports_of(cls)
+    type_name = f"{cls.__module__}:{cls.__qualname__}"
+    return {
+        "name": name,
+        "type": type_name,
+        "command": [sys.executable, "-u", BOOT, "node", imports.stream_file, type_name, *imports.folders],
+        "language": "python",
+        "execution": options.execution or ("reactive" if inputs else "continuous"),
+        "interval_ns": round(options.interval_ms * 1_000_000),
+        **({} if options.timeout_s is None else {"timeout_s": options.timeout_s}),
+        "config": values.strict(config),
+        "config_text": config_text,
+        "inputs": inputs,
+        "outputs": outputs,
+    }

@@ -1,0 +1,92 @@
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar, final, overload
+
+import numpy
+from numpy.typing import NDArray
+
+_T = TypeVar("_T")
+
+class Frame:
+    @property
+    def surface_id(self) -> str: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def height(self) -> int: ...
+    @property
+    def timestamp_ns(self) -> int: ...
+    @property
+    def color_info(self) -> dict[str, Any] | None: ...
+    @classmethod
+    def from_bag(cls, bag: Mapping[str, Any], /) -> Self:
+        """The frame that a video bag names. Other keys are ignored."""
+
+    def to_bag(self) -> dict[str, Any]:
+        """A new video bag that names this frame."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    @classmethod
+    def _blank(cls, width: int, height: int, timestamp_ns: int | None, /) -> Self: ...
+    @classmethod
+    def _copy(cls, frame: Frame, /) -> Self: ...
+    def _array(self) -> NDArray[numpy.uint8]: ...
+
+@final
+class Inputs:
+    @overload
+    def read(self, port: str, *, into: None = None) -> dict[str, Any] | None:
+        """The next bag, or None."""
+
+    @overload
+    def read(self, port: str, *, into: type[_T]) -> _T | None: ...
+    @overload
+    def read_with_timestamp(self, port: str, *, into: None = None) -> tuple[dict[str, Any], int] | tuple[None, None]:
+        """The next bag and its timestamp, or (None, None)."""
+
+    @overload
+    def read_with_timestamp(self, port: str, *, into: type[_T]) -> tuple[_T, int] | tuple[None, None]: ...
+    @overload
+    def read_from_inbound_link(self, port: str, *, into: None = None) -> tuple[dict[str, Any], str] | tuple[None, None]:
+        """The next bag and its source's address, or (None, None)."""
+
+    @overload
+    def read_from_inbound_link(self, port: str, *, into: type[_T]) -> tuple[_T, str] | tuple[None, None]: ...
+    @overload
+    def read_all(self, port: str, *, into: None = None) -> list[dict[str, Any]]:
+        """Every bag that is queued now."""
+
+    @overload
+    def read_all(self, port: str, *, into: type[_T]) -> list[_T]: ...
+    def has_data(self, port: str) -> bool:
+        """Whether a bag is queued."""
+
+    def dropped(self, port: str) -> int:
+        """How many bags the input's links have lost."""
+
+@final
+class Outputs:
+    def write(self, port: str, bag: Mapping[str, Any] | Frame, timestamp_ns: int | None = None) -> None:
+        """Sends a bag or a frame. Any thread may call it."""
+
+def run_node(
+    prepare: Callable[[str, str, str], tuple[object, ...]],
+    describe: Callable[[BaseException], tuple[bytes, bytes] | None],
+    /,
+) -> int:
+    """Runs the node loop, and returns the exit status. The process is ended 2 s later.
+
+    `prepare(config text, node ID, runtime ID)` is the setup. It returns the context, then `start`, `process`, `stop`
+    and `teardown`, each of which may be None. `describe` gives an exception's message and trace, or None to finish.
+    """
+
+def finish() -> None: ...
+def abort(message: bytes, trace: bytes, /) -> bool:
+    """Puts the node in Error. False outside a node."""
+
+def log(level: int, message: str, target: str, attrs: dict[str, object], /) -> bool:
+    """False outside a node."""
+
+def pack(bag: Mapping[str, Any], /) -> bytes: ...
+def unpack(packed: bytes, /) -> dict[str, Any]: ...
+def cast_name(text: str, /) -> str: ...
+def to_wall_ns(monotonic_ns: int, /) -> int: ...

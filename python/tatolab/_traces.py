@@ -1,0 +1,66 @@
+"""Exceptions as text, showing the user's frames and not ours."""
+
+from __future__ import annotations
+
+from ._project import PACKAGE, is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from traceback import TracebackException
+
+_MOST_CACHED = 256
+_cache: dict[tuple[object, ...], str] = {}
+
+
+def headline(error: BaseException) -> str:
+    """Such as `ValueError: too dark`."""
+    try:
+        text = str(error)
+    except Exception:
+        text = "<str() failed>"
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def summarize(error: BaseException) -> TracebackException:
+    import traceback
+
+    summary = traceback.TracebackException.from_exception(error)
+    pending = [summary]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if not _is_ours(frame.filename)]
+        pending += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
+    return summary
+
+
+def _is_ours(filename: str) -> bool:
+    return is_within(filename, PACKAGE) or filename.startswith("<frozen importlib")
+
+
+def _origin(error: BaseException) -> tuple[object, ...]:
+    """What tells one fault from another: the type and place of each exception in the chain, but not its text."""
+    origin: list[object] = []
+    seen = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        origin.append(type(link))
+        step = link.__traceback__
+        while step:
+            origin += (step.tb_frame.f_code, step.tb_lasti)
+            step = step.tb_next
+        link = link.__cause__ or link.__context__
+    return tuple(origin)
+
+
+def trace(error: BaseException) -> str:
+    """The traceback, as it read the first time that this fault happened.
+
+    Formatting takes a millisecond, and a node may raise on every call. The same text is also what marks a repeat.
+    """
+    origin = _origin(error)
+    if origin not in _cache:
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        _cache[origin] = "".join(summarize(error).format()).rstrip()
+    return _cache[origin]

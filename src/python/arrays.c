@@ -1,0 +1,202 @@
+// numpy values in bags. numpy is reached through Python calls and the buffer protocol only, so any version serves, and
+// a node that meets no array never imports it.
+#include "native.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// The dtype kinds whose bytes are the whole value: numbers, times and fixed-width strings.
+static const char plain_kinds[] = "biufcmMSU";
+
+static PyObject *numpy, *array_type, *scalar_type;
+
+static int adopt(PyObject *module)
+{
+    TL_OWNED PyObject *array = PyObject_GetAttrString(module, "ndarray");
+    TL_OWNED PyObject *scalar = array ? PyObject_GetAttrString(module, "generic") : NULL;
+    if (!scalar)
+        return -1;
+    if (!PyType_Check(array) || !PyType_Check(scalar)) {
+        PyErr_SetString(PyExc_ImportError, "the module named numpy is not numpy");
+        return -1;
+    }
+    array_type = Py_NewRef(array);
+    scalar_type = Py_NewRef(scalar);
+    numpy = Py_NewRef(module);
+    return 0;
+}
+
+PyObject *tl_py_numpy(void)
+{
+    if (numpy)
+        return numpy;
+    TL_OWNED PyObject *module = PyImport_ImportModule("numpy");
+    if (!module && PyErr_ExceptionMatches(PyExc_ModuleNotFoundError)) {
+        PyErr_Clear();
+        return PyErr_Format(PyExc_ModuleNotFoundError,
+                            "arrays and pixels need numpy, which this node's Python lacks. Install it in %V, as with "
+                            "`uv pip install numpy`",
+                            PySys_GetObject("prefix"), "the project's .venv");
+    }
+    return module && adopt(module) == 0 ? numpy : NULL;
+}
+
+enum tl_py_numpy_kind tl_py_numpy_kind(PyObject *value)
+{
+    if (!numpy) {
+        TL_OWNED PyObject *module = Py_XNewRef(PyDict_GetItemString(PyImport_GetModuleDict(), "numpy"));
+        if (!module || adopt(module) < 0) {
+            PyErr_Clear(); // half imported, so this value is not one of its own
+            return TL_PY_NOT_NUMPY;
+        }
+    }
+    if (PyObject_TypeCheck(value, (PyTypeObject *)array_type))
+        return TL_PY_NUMPY_ARRAY;
+    return PyObject_TypeCheck(value, (PyTypeObject *)scalar_type) ? TL_PY_NUMPY_SCALAR : TL_PY_NOT_NUMPY;
+}
+
+// The text of one of the attributes of a value's dtype, such as `kind` or `str`.
+static int dtype_text(PyObject *value, const char *attribute, char *out, size_t room)
+{
+    TL_OWNED PyObject *dtype = PyObject_GetAttrString(value, "dtype");
+    TL_OWNED PyObject *text = dtype ? PyObject_GetAttrString(dtype, attribute) : NULL;
+    const char *utf8 = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
+    if (!utf8)
+        return -1;
+    (void)snprintf(out, room, "%s", utf8);
+    return 0;
+}
+
+static Py_ssize_t size_attribute(PyObject *object, const char *name)
+{
+    TL_OWNED PyObject *size = PyObject_GetAttrString(object, name);
+    return size ? PyLong_AsSsize_t(size) : -1;
+}
+
+PyObject *tl_py_plain_scalar(PyObject *scalar)
+{
+    char kind[2];
+    if (dtype_text(scalar, "kind", kind, sizeof kind) < 0)
+        return NULL;
+    switch (kind[0]) {
+    case 'b':
+        return PyBool_FromLong(PyObject_IsTrue(scalar));
+    case 'i':
+    case 'u':
+        return PyNumber_Index(scalar);
+    case 'f':
+        return PyNumber_Float(scalar);
+    default:
+        return Py_NewRef(Py_None);
+    }
+}
+
+// Whether this is the `dtype.str` of a plain array. numpy would also read records and objects out of such a text.
+static bool is_plain(const char *dtype)
+{
+    if (strlen(dtype) < 3 || !strchr("<>|", dtype[0]) || !strchr(plain_kinds, dtype[1]))
+        return false;
+    const char *unit = dtype + 2 + strspn(dtype + 2, "0123456789");
+    return !*unit || (*unit == '[' && !unit[strspn(unit, "[]0123456789YMWDhmsunpfa")]);
+}
+
+static int read_shape(PyObject *value, struct tl_array *array)
+{
+    TL_OWNED PyObject *shape = PyObject_GetAttrString(value, "shape");
+    Py_ssize_t count = shape ? PyTuple_Size(shape) : -1;
+    if (count > TL_ARRAY_MAX_DIMENSIONS)
+        PyErr_Format(PyExc_ValueError, "an array in a bag has at most %d dimensions", TL_ARRAY_MAX_DIMENSIONS);
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        array->shape[array->dimensions++] = PyLong_AsUnsignedLongLong(PyTuple_GetItem(shape, i));
+    return PyErr_Occurred() ? -1 : 0;
+}
+
+static int view_in_c_order(PyObject *value, Py_buffer *view)
+{
+    if (PyObject_GetBuffer(value, view, PyBUF_SIMPLE) == 0)
+        return 0;
+    PyErr_Clear();
+    TL_OWNED PyObject *copy = PyObject_CallMethod(value, "tobytes", NULL);
+    return copy ? PyObject_GetBuffer(copy, view, PyBUF_SIMPLE) : -1;
+}
+
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value)
+{
+    struct tl_array array = {0};
+    if (dtype_text(value, "str", array.dtype, sizeof array.dtype) < 0 || read_shape(value, &array) < 0)
+        return -1;
+    bool masked = (PyObject *)Py_TYPE(value) != array_type && PyObject_HasAttrString(value, "mask");
+    if (masked || !is_plain(array.dtype))
+        return 1;
+
+    // Asked first, as a small broadcast array may stand for more bytes than there is memory.
+    Py_ssize_t size = size_attribute(value, "nbytes");
+    if (size < 0)
+        return -1;
+    if ((size_t)size > TL_BAG_MAX_SIZE) {
+        bag->overflowed = true;
+        return 0;
+    }
+
+    Py_buffer view;
+    if (view_in_c_order(value, &view) < 0)
+        return -1;
+    array.data = view.buf;
+    array.size = (size_t)view.len;
+    tl_pack_array(bag, &array);
+    PyBuffer_Release(&view);
+    return 0;
+}
+
+static bool size_fits(const struct tl_array *array, Py_ssize_t item_size)
+{
+    uint64_t size = (uint64_t)item_size;
+    for (unsigned i = 0; i < array->dimensions; i++)
+        if (__builtin_mul_overflow(size, array->shape[i], &size))
+            return false;
+    return item_size > 0 && size == array->size;
+}
+
+static PyObject *shape_of(const struct tl_array *array)
+{
+    TL_OWNED PyObject *shape = PyTuple_New(array->dimensions);
+    for (unsigned i = 0; shape && i < array->dimensions; i++) {
+        PyObject *length = PyLong_FromUnsignedLongLong(array->shape[i]);
+        if (!length || PyTuple_SetItem(shape, i, length) < 0)
+            return NULL;
+    }
+    return Py_XNewRef(shape);
+}
+
+// NULL, with or without an exception, unless the description fits the bytes.
+static PyObject *empty_array(const struct tl_array *array)
+{
+    if (!is_plain(array->dtype))
+        return NULL;
+    TL_OWNED PyObject *dtype = PyObject_CallMethod(numpy, "dtype", "s", array->dtype);
+    if (!dtype || !size_fits(array, size_attribute(dtype, "itemsize")))
+        return NULL;
+    TL_OWNED PyObject *shape = shape_of(array);
+    return shape ? PyObject_CallMethod(numpy, "empty", "OO", shape, dtype) : NULL;
+}
+
+PyObject *tl_py_unpack_array(const struct tl_array *array)
+{
+    if (!tl_py_numpy())
+        return NULL;
+    TL_OWNED PyObject *result = empty_array(array);
+    if (!result) {
+        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError))
+            return NULL;
+        PyErr_Clear();
+        return PyErr_Format(PyExc_ValueError, "cannot read the bag: an array's dtype and shape do not fit its bytes");
+    }
+
+    Py_buffer view;
+    if (PyObject_GetBuffer(result, &view, PyBUF_WRITABLE) < 0)
+        return NULL;
+    if (array->size > 0)
+        memcpy(view.buf, array->data, array->size);
+    PyBuffer_Release(&view);
+    return Py_NewRef(result);
+}

@@ -1,0 +1,311 @@
+// The base of VideoFrame: one reference to a frame. Its pixels leave through the buffer protocol, so every array made
+// from it holds the object, and with it the frame.
+#include "native.h"
+
+#include <string.h>
+
+#define MIB ((size_t)1024 * 1024)
+
+struct frame {
+    PyObject ob_base;
+    struct tl_frame *handle;
+    PyObject *color_info; // or NULL
+    int64_t timestamp_ns;
+    Py_ssize_t shape[3], strides[3];
+};
+
+static PyTypeObject *frame_type;
+static PyObject *key_surface_id, *key_width, *key_height, *key_timestamp, *key_color_info;
+
+static size_t size_of(const struct frame *frame)
+{
+    return (size_t)(frame->shape[0] * frame->strides[0]);
+}
+
+// Python's collector counts objects, not pixels, so frames in dead reference cycles could use up the node's allowance
+// before it runs. This runs it each time another quarter of the allowance (256 frames or 1 GiB) is in use.
+static const size_t collection_step = 256 * MIB;
+static size_t weight_held, weight_after_collection;
+
+static size_t weight_of(const struct frame *frame)
+{
+    return size_of(frame) > 4 * MIB ? size_of(frame) : 4 * MIB;
+}
+
+static void collect_if_heavy(void)
+{
+    if (weight_held < weight_after_collection + collection_step)
+        return;
+    PyGC_Collect();
+    weight_after_collection = weight_held;
+}
+
+// Takes `handle`.
+static struct frame *wrap(PyObject *type, struct tl_frame *handle)
+{
+    collect_if_heavy();
+    struct frame *frame = (struct frame *)PyType_GenericAlloc((PyTypeObject *)type, 0);
+    if (!frame) {
+        tl_frame_release(handle);
+        return NULL;
+    }
+    const struct tl_frame_info *info = tl_frame_info(handle);
+    frame->handle = handle;
+    frame->timestamp_ns = info->timestamp_ns;
+    frame->shape[0] = info->height;
+    frame->shape[1] = info->width;
+    frame->shape[2] = 4;
+    frame->strides[0] = (Py_ssize_t)info->width * 4;
+    frame->strides[1] = 4;
+    frame->strides[2] = 1;
+    weight_held += weight_of(frame);
+    return frame;
+}
+
+static void frame_dealloc(PyObject *self)
+{
+    struct frame *frame = (struct frame *)self;
+    PyTypeObject *type = Py_TYPE(self);
+    weight_held -= weight_of(frame);
+    tl_frame_release(frame->handle);
+    Py_XDECREF(frame->color_info);
+    ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
+    Py_DECREF(type);
+}
+
+static PyObject *frame_construct(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    (void)type, (void)args, (void)keywords;
+    return PyErr_Format(PyExc_TypeError, "a VideoFrame comes from ctx.new_frame, ctx.copy_frame, "
+                                         "VideoFrame.from_bag or ctx.inputs.read(port, into=VideoFrame)");
+}
+
+// A new frame that holds `pixels`, or zeros when that is NULL.
+static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns,
+                          const uint8_t *pixels)
+{
+    struct tl_error err;
+    struct tl_context *ctx = tl_py_context();
+    if (!ctx)
+        return NULL;
+    struct tl_frame *handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
+    if (!handle)
+        return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
+    struct frame *frame = wrap(type, handle);
+    if (!frame)
+        return NULL;
+
+    PyThreadState *thread = size_of(frame) >= MIB ? PyEval_SaveThread() : NULL;
+    if (pixels)
+        memcpy(tl_frame_canvas(handle), pixels, size_of(frame));
+    else
+        memset(tl_frame_canvas(handle), 0, size_of(frame));
+    if (thread)
+        PyEval_RestoreThread(thread);
+    return frame;
+}
+
+static PyObject *frame_blank(PyObject *type, PyObject *args)
+{
+    Py_ssize_t width, height;
+    PyObject *timestamp;
+    int64_t timestamp_ns;
+    if (!PyArg_ParseTuple(args, "nnO", &width, &height, &timestamp) || tl_py_timestamp(timestamp, &timestamp_ns) < 0)
+        return NULL;
+    if (width < 1 || height < 1 || (size_t)width > TL_FRAME_MAX_BYTES / 4 / (size_t)height)
+        return PyErr_Format(PyExc_ValueError, "cannot make a frame of %zdx%zd: one is at least 1x1 and at most %zu MiB",
+                            width, height, TL_FRAME_MAX_BYTES / MIB);
+    return (PyObject *)make(type, width, height, timestamp_ns, NULL);
+}
+
+static const uint8_t *pixels_of(struct frame *frame)
+{
+    struct tl_error err;
+    if (!tl_py_context())
+        return NULL;
+    const uint8_t *pixels = tl_frame_pixels(frame->handle, &err);
+    if (!pixels)
+        tl_py_raise(PyExc_RuntimeError, &err);
+    return pixels;
+}
+
+static PyObject *frame_copy(PyObject *type, PyObject *original)
+{
+    if (!tl_py_is_frame(original))
+        return tl_py_wrong_type("the frame to copy", "a VideoFrame", original);
+    struct frame *source = (struct frame *)original;
+    const uint8_t *pixels = pixels_of(source);
+    struct frame *copy = pixels ? make(type, source->shape[1], source->shape[0], source->timestamp_ns, pixels) : NULL;
+    if (copy)
+        copy->color_info = Py_XNewRef(source->color_info);
+    return (PyObject *)copy;
+}
+
+static struct tl_frame *open_named(PyObject *bag)
+{
+    PyObject *id = PyDict_GetItem(bag, key_surface_id);
+    if (!id || !PyUnicode_Check(id)) {
+        TL_OWNED PyObject *keys = PyDict_Keys(bag);
+        if (keys)
+            PyErr_Format(PyExc_ValueError, "the bag names no frame: it has no text under 'surface_id'. Its keys: %R",
+                         keys);
+        return NULL;
+    }
+    Py_ssize_t size;
+    const char *text = PyUnicode_AsUTF8AndSize(id, &size);
+    struct tl_context *ctx = text ? tl_py_context() : NULL;
+    if (!ctx)
+        return NULL;
+    struct tl_error err;
+    struct tl_frame *handle = tl_frame_open(ctx, text, (size_t)size, &err);
+    if (!handle)
+        tl_py_raise(PyExc_RuntimeError, &err);
+    return handle;
+}
+
+static PyObject *frame_from_bag(PyObject *type, PyObject *mapping)
+{
+    if (!PyDict_Check(mapping) && !PyObject_HasAttrString(mapping, "keys"))
+        return tl_py_wrong_type("a video bag", "a mapping", mapping);
+    TL_OWNED PyObject *bag = PyDict_CheckExact(mapping)
+                                 ? Py_NewRef(mapping)
+                                 : PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, mapping, NULL);
+    int64_t timestamp_ns;
+    if (!bag || tl_py_timestamp(PyDict_GetItem(bag, key_timestamp), &timestamp_ns) < 0)
+        return NULL;
+    struct tl_frame *handle = open_named(bag);
+    struct frame *frame = handle ? wrap(type, handle) : NULL;
+    if (!frame)
+        return NULL;
+
+    if (timestamp_ns != TL_NO_TIME)
+        frame->timestamp_ns = timestamp_ns;
+    PyObject *color_info = PyDict_GetItem(bag, key_color_info);
+    frame->color_info = color_info == Py_None ? NULL : Py_XNewRef(color_info);
+    return (PyObject *)frame;
+}
+
+static PyObject *get_surface_id(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyUnicode_FromString(tl_frame_info(((struct frame *)self)->handle)->surface_id);
+}
+
+static PyObject *get_width(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromSsize_t(((struct frame *)self)->shape[1]);
+}
+
+static PyObject *get_height(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromSsize_t(((struct frame *)self)->shape[0]);
+}
+
+static PyObject *get_timestamp(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromLongLong(tl_py_frame_timestamp(self));
+}
+
+static PyObject *get_color_info(PyObject *self, void *unused)
+{
+    (void)unused;
+    PyObject *color_info = ((struct frame *)self)->color_info;
+    return Py_NewRef(color_info ? color_info : Py_None);
+}
+
+static int put(PyObject *bag, PyObject *key, getter get, PyObject *self)
+{
+    TL_OWNED PyObject *value = get(self, NULL);
+    if (!value)
+        return -1;
+    return value == Py_None ? 0 : PyDict_SetItem(bag, key, value);
+}
+
+PyObject *tl_py_frame_to_bag(PyObject *frame, PyObject *unused)
+{
+    (void)unused;
+    TL_OWNED PyObject *bag = PyDict_New();
+    if (!bag || put(bag, key_surface_id, get_surface_id, frame) < 0 || put(bag, key_width, get_width, frame) < 0 ||
+        put(bag, key_height, get_height, frame) < 0 || put(bag, key_timestamp, get_timestamp, frame) < 0 ||
+        put(bag, key_color_info, get_color_info, frame) < 0)
+        return NULL;
+    return Py_NewRef(bag);
+}
+
+static int frame_get_buffer(PyObject *self, Py_buffer *view, int flags)
+{
+    struct frame *frame = (struct frame *)self;
+    view->obj = NULL;
+    const uint8_t *pixels = pixels_of(frame);
+    if (!pixels)
+        return -1;
+    uint8_t *canvas = tl_frame_canvas(frame->handle);
+    if (PyBuffer_FillInfo(view, self, canvas ? canvas : (void *)pixels, (Py_ssize_t)size_of(frame), !canvas, flags) < 0)
+        return -1;
+    if (flags & PyBUF_ND) {
+        view->ndim = 3;
+        view->shape = frame->shape;
+        view->strides = view->strides ? frame->strides : NULL;
+    }
+    return 0;
+}
+
+static PyObject *frame_array(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    // Through a memoryview, since numpy would hide a failure to get the buffer and make an array of one object.
+    PyObject *numpy = tl_py_numpy();
+    TL_OWNED PyObject *view = numpy ? PyMemoryView_FromObject(self) : NULL;
+    TL_OWNED PyObject *array = view ? PyObject_CallMethod(numpy, "asarray", "O", view) : NULL;
+    struct tl_frame *handle = ((struct frame *)self)->handle;
+    if (!array || (tl_frame_canvas(handle) && tl_py_lend_canvas(handle, array) < 0))
+        return NULL;
+    return Py_NewRef(array);
+}
+
+bool tl_py_is_frame(PyObject *value)
+{
+    return PyObject_TypeCheck(value, frame_type);
+}
+
+int64_t tl_py_frame_timestamp(PyObject *frame)
+{
+    return ((struct frame *)frame)->timestamp_ns;
+}
+
+static PyMethodDef methods[] = {
+    {"from_bag", frame_from_bag, METH_O | METH_CLASS, "The frame that a video bag names. Other keys are ignored."},
+    {"to_bag", tl_py_frame_to_bag, METH_NOARGS, "A new video bag that names this frame."},
+    {"_blank", frame_blank, METH_VARARGS | METH_CLASS, NULL},
+    {"_copy", frame_copy, METH_O | METH_CLASS, NULL},
+    {"_array", frame_array, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyGetSetDef attributes[] = {
+    {"surface_id", get_surface_id},  {"width", get_width},           {"height", get_height},
+    {"timestamp_ns", get_timestamp}, {"color_info", get_color_info}, {0},
+};
+
+int tl_py_add_frame_type(PyObject *module)
+{
+    static PyType_Slot slots[] = {
+        {Py_tp_new, frame_construct}, {Py_tp_dealloc, frame_dealloc},      {Py_tp_methods, methods},
+        {Py_tp_getset, attributes},   {Py_bf_getbuffer, frame_get_buffer}, {0},
+    };
+    static PyType_Spec spec = {
+        .name = "tatolab._native.Frame",
+        .basicsize = sizeof(struct frame),
+        .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
+        .slots = slots,
+    };
+    bool made =
+        (key_surface_id = PyUnicode_InternFromString("surface_id")) &&
+        (key_width = PyUnicode_InternFromString("width")) && (key_height = PyUnicode_InternFromString("height")) &&
+        (key_timestamp = PyUnicode_InternFromString("timestamp_ns")) &&
+        (key_color_info = PyUnicode_InternFromString("color_info")) && (frame_type = tl_py_add_type(module, &spec));
+    return made ? 0 : -1;
+}

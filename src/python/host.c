@@ -1,0 +1,272 @@
+// Runs libtatolab's node loop with Python hooks. The loop itself runs without the GIL, and each hook takes it.
+#include "native.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+// How long a node that has ended may take over its exit handlers.
+#define EXIT_SECONDS 2
+
+// The items of the tuple that `prepare` returns: what the hooks are called with, then each hook or None.
+enum hook {
+    CONTEXT,
+    START,
+    PROCESS,
+    STOP,
+    TEARDOWN,
+    HOOK_COUNT
+};
+
+struct tl_context *tl_py_node;
+static bool forked;
+
+// Only hooks: ports, execution and config all come from the runtime.
+static struct tl_node_class python_class;
+
+static struct {
+    PyThreadState *thread;
+    PyObject *prepare, *describe; // borrowed from the caller of run_node
+    PyObject *prepared;
+    PyObject *hooks[HOOK_COUNT]; // borrowed from `prepared`; NULL for none
+    PyObject *trace;             // the bytes that the last error borrows
+} host;
+
+struct tl_context *tl_py_context(void)
+{
+    if (!tl_py_node)
+        PyErr_SetString(PyExc_RuntimeError,
+                        forked ? "a node's context and frames cannot be used in the child of a fork. Hand the results "
+                                 "to the node's own process"
+                               : "this works only inside a running node. Start the stream with `tatolab run`");
+    return tl_py_node;
+}
+
+static void after_fork(void)
+{
+    forked = true;
+    tl_py_node = NULL;
+}
+
+// The child of a fork that comes back out of a hook must not go on as a second copy of the node.
+static _Noreturn void end_forked_child(void)
+{
+    bool failed = PyErr_Occurred();
+    if (failed)
+        PyErr_Print(); // exits by itself for SystemExit
+    _exit(failed);
+}
+
+static PyObject *take_exception(void)
+{
+    TL_OWNED PyObject *type = NULL;
+    TL_OWNED PyObject *traceback = NULL;
+    PyObject *exception = NULL;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback)
+        PyException_SetTraceback(exception, traceback);
+    return exception;
+}
+
+// Fills `err` from the pending exception, and clears that. Returns 0 when it only asks to finish.
+static int fail_with_exception(struct tl_error *err)
+{
+    TL_OWNED PyObject *exception = take_exception();
+    TL_OWNED PyObject *description = PyObject_CallFunctionObjArgs(host.describe, exception, NULL);
+    if (description == Py_None) {
+        tl_finish(tl_py_node);
+        return 0;
+    }
+
+    const char *message;
+    PyObject *trace;
+    if (!description || !PyArg_ParseTuple(description, "yS", &message, &trace)) {
+        PyErr_WriteUnraisable(exception);
+        return tl_fail(err, "an exception that could not be described");
+    }
+    Py_XDECREF(host.trace);
+    host.trace = Py_NewRef(trace);
+    tl_fail(err, "%s", message);
+    err->trace = PyBytes_AsString(trace);
+    return -1;
+}
+
+static int call(enum hook hook, struct tl_error *err)
+{
+    if (!host.hooks[hook])
+        return 0;
+    PyEval_RestoreThread(host.thread);
+    PyObject *result = PyObject_CallFunctionObjArgs(host.hooks[hook], host.hooks[CONTEXT], NULL);
+    if (forked)
+        end_forked_child();
+
+    // `process` outlives an ordinary exception, but sys.exit(1) means what it says.
+    bool exits = !result && hook == PROCESS && PyErr_ExceptionMatches(PyExc_SystemExit);
+    int status = result ? 0 : fail_with_exception(err);
+    Py_XDECREF(result);
+    host.thread = PyEval_SaveThread();
+    if (status < 0 && exits) {
+        tl_abort(tl_py_node, err);
+        return 0;
+    }
+    return status;
+}
+
+static int adopt_hooks(void)
+{
+    for (int i = 0; i < HOOK_COUNT; i++) {
+        PyObject *hook = PyTuple_GetItem(host.prepared, i);
+        if (!hook)
+            return -1;
+        host.hooks[i] = hook == Py_None ? NULL : hook;
+    }
+    if (!host.hooks[PROCESS])
+        python_class.process = NULL; // so that the loop sleeps
+    return 0;
+}
+
+static int setup(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)self;
+    PyEval_RestoreThread(host.thread);
+    tl_py_node = ctx;
+    host.prepared =
+        PyObject_CallFunction(host.prepare, "sss", tl_config_json(ctx), tl_node_id(ctx), tl_runtime_id(ctx));
+    if (forked)
+        end_forked_child();
+    int status = host.prepared && adopt_hooks() == 0 ? 0 : fail_with_exception(err);
+    host.thread = PyEval_SaveThread();
+    return status;
+}
+
+static int start(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)ctx, (void)self;
+    return call(START, err);
+}
+
+static int process(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)ctx, (void)self;
+    return call(PROCESS, err);
+}
+
+static int stop(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)ctx, (void)self;
+    return call(STOP, err);
+}
+
+static int teardown(struct tl_context *ctx, void *self, struct tl_error *err)
+{
+    (void)ctx, (void)self;
+    return call(TEARDOWN, err);
+}
+
+static void *exit_when_late(void *status)
+{
+    struct timespec left = {.tv_sec = EXIT_SECONDS};
+    while (nanosleep(&left, &left) < 0 && errno == EINTR)
+        continue;
+    _exit(*(int *)status);
+}
+
+// Python's own exit can wait for ever. A C thread needs no GIL to cut that short.
+static void limit_exit_time(int status)
+{
+    static int kept_status;
+    kept_status = status;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, exit_when_late, &kept_status) == 0)
+        pthread_detach(thread);
+}
+
+static PyObject *run_node(PyObject *module, PyObject *args)
+{
+    (void)module;
+    static const struct tl_node_class *const classes[] = {&python_class, NULL};
+    static char program[] = "tatolab-python";
+    static char *argv[] = {program, NULL};
+
+    python_class = (struct tl_node_class){
+        .name = "Python", .setup = setup, .start = start, .process = process, .stop = stop, .teardown = teardown};
+    if (!PyArg_ParseTuple(args, "OO", &host.prepare, &host.describe))
+        return NULL;
+    if (pthread_atfork(NULL, NULL, after_fork) != 0)
+        return PyErr_NoMemory();
+    // Python's handler would only note the signal, and an idle node runs no Python to act on it.
+    PyOS_setsig(SIGINT, SIG_DFL);
+
+    host.thread = PyEval_SaveThread();
+    int status = tl_node_main(1, argv, classes);
+    limit_exit_time(status);
+    PyEval_RestoreThread(host.thread);
+    Py_CLEAR(host.prepared);
+    Py_CLEAR(host.trace);
+    return PyLong_FromLong(status);
+}
+
+static PyObject *finish(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    if (!tl_py_context())
+        return NULL;
+    tl_finish(tl_py_node);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *abort_node(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *message, *trace;
+    if (!PyArg_ParseTuple(args, "yy", &message, &trace))
+        return NULL;
+    if (!tl_py_node)
+        return Py_NewRef(Py_False);
+    struct tl_error err;
+    tl_fail(&err, "%s", message);
+    err.trace = trace;
+    tl_abort(tl_py_node, &err);
+    return Py_NewRef(Py_True);
+}
+
+static PyObject *write_log(PyObject *module, PyObject *args)
+{
+    (void)module;
+    int level;
+    PyObject *message, *target, *attrs;
+    if (!PyArg_ParseTuple(args, "iUUO!", &level, &message, &target, &PyDict_Type, &attrs))
+        return NULL;
+    if (!tl_py_node)
+        return Py_NewRef(Py_False);
+    TL_OWNED PyObject *message_bytes = tl_py_encode(message);
+    TL_OWNED PyObject *target_bytes = message_bytes ? tl_py_encode(target) : NULL;
+    if (!target_bytes)
+        return NULL;
+
+    struct tl_bag bag = tl_py_borrow_bag();
+    struct tl_log_entry entry = {
+        .level = (enum tl_level)level,
+        .message = PyBytes_AsString(message_bytes),
+        .message_size = (size_t)PyBytes_Size(message_bytes),
+        .target = PyBytes_AsString(target_bytes),
+        .attrs = PyDict_Size(attrs) > 0 ? &bag : NULL,
+    };
+    int packed = entry.attrs ? tl_py_pack_attrs(&bag, attrs) : 0;
+    if (packed == 0)
+        tl_log_write(tl_py_node, &entry);
+    tl_py_return_bag(&bag);
+    return packed < 0 ? NULL : Py_NewRef(Py_True);
+}
+
+PyMethodDef tl_py_host_functions[] = {
+    {"run_node", run_node, METH_VARARGS, NULL},
+    {"finish", finish, METH_NOARGS, NULL},
+    {"abort", abort_node, METH_VARARGS, NULL},
+    {"log", write_log, METH_VARARGS, NULL},
+    {0},
+};

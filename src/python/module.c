@@ -1,0 +1,66 @@
+// The module tatolab._native, and its functions that need no node. python/tatolab/_native.pyi describes it.
+#include "native.h"
+
+static PyObject *pack(PyObject *module, PyObject *mapping)
+{
+    (void)module;
+    PyObject *bytes = NULL;
+    struct tl_bag bag = tl_py_borrow_bag();
+    if (tl_py_pack_bag(&bag, mapping) == 0)
+        bytes = bag.overflowed ? PyErr_Format(PyExc_ValueError, "the bag is over 16 MiB")
+                               : PyBytes_FromStringAndSize((const char *)bag.data, (Py_ssize_t)bag.size);
+    tl_py_return_bag(&bag);
+    return bytes;
+}
+
+static PyObject *unpack(PyObject *module, PyObject *bytes)
+{
+    (void)module;
+    char *data;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(bytes, &data, &size) < 0)
+        return NULL;
+    return tl_py_unpack_bag((struct tl_cursor){.at = (unsigned char *)data, .end = (unsigned char *)data + size});
+}
+
+static PyObject *cast_name(PyObject *module, PyObject *text)
+{
+    (void)module;
+    TL_OWNED PyObject *utf8 = PyUnicode_AsEncodedString(text, "utf-8", "replace");
+    if (!utf8)
+        return NULL;
+    char name[TL_NAME_SIZE];
+    tl_name_cast(PyBytes_AsString(utf8), name);
+    return PyUnicode_FromString(name);
+}
+
+static PyObject *to_wall_ns(PyObject *module, PyObject *monotonic)
+{
+    (void)module;
+    long long monotonic_ns = PyLong_AsLongLong(monotonic);
+    if (monotonic_ns == -1 && PyErr_Occurred())
+        return NULL;
+    return PyLong_FromLongLong(tl_to_wall_ns(monotonic_ns));
+}
+
+static PyMethodDef functions[] = {
+    {"pack", pack, METH_O, NULL},
+    {"unpack", unpack, METH_O, NULL},
+    {"cast_name", cast_name, METH_O, NULL},
+    {"to_wall_ns", to_wall_ns, METH_O, NULL},
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    // A process is one node, so the state is static.
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tatolab._native", .m_size = -1,
+                                     .m_methods = functions};
+    TL_OWNED PyObject *module = PyModule_Create(&definition);
+    if (!module || PyModule_AddFunctions(module, tl_py_host_functions) < 0 || tl_py_add_frame_type(module) < 0 ||
+        tl_py_add_port_types(module) < 0)
+        return NULL;
+    return Py_NewRef(module);
+}

@@ -1,0 +1,106 @@
+// What the files of the extension share. Everything here needs the GIL, which also guards every static variable.
+// A function that returns NULL or -1 has set a Python exception.
+#ifndef TL_PYTHON_NATIVE_H
+#define TL_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <tatolab/tatolab.h>
+
+// Headers after 3.11 define these without a new reference, which aborts 3.11.
+#undef Py_RETURN_NONE
+#undef Py_RETURN_TRUE
+#undef Py_RETURN_FALSE
+
+static inline void tl_py_drop(PyObject **object)
+{
+    Py_XDECREF(*object);
+}
+
+// A reference that is given up at the end of its scope.
+#define TL_OWNED __attribute__((cleanup(tl_py_drop), unused))
+
+#define TL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+// support.c
+
+// Raises `kind` with the error's message. Returns NULL.
+PyObject *tl_py_raise(PyObject *kind, const struct tl_error *err);
+// Raises TypeError: "`what` must be `expected`, not <its type>". Returns NULL.
+PyObject *tl_py_wrong_type(const char *what, const char *expected, PyObject *given);
+// A str as UTF-8 bytes, with escapes for what UTF-8 cannot hold.
+PyObject *tl_py_encode(PyObject *text);
+// None, and NULL, give TL_NO_TIME.
+int tl_py_timestamp(PyObject *given, int64_t *timestamp_ns);
+// Makes a type and adds it to the module, which keeps it alive.
+PyTypeObject *tl_py_add_type(PyObject *module, PyType_Spec *spec);
+
+struct tl_py_signature {
+    const char *function;
+    const char *names[4]; // ends with NULL
+    Py_ssize_t required;
+    Py_ssize_t positional;
+};
+
+// Sorts a fast call's arguments into `values`, which starts zeroed. The references are borrowed.
+int tl_py_parse(const struct tl_py_signature *signature, PyObject *const *args, Py_ssize_t count, PyObject *keywords,
+                PyObject **values);
+
+// An empty bag that is the caller's alone until it is given back, whatever Python code runs meanwhile.
+struct tl_bag tl_py_borrow_bag(void);
+void tl_py_return_bag(struct tl_bag *bag);
+
+// pack.c, unpack.c
+
+// Appends a mapping. One that is too big is no error here: the bag is left `overflowed`.
+int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping);
+// Appends a dict that no other code can reach, with its repr for each value that cannot be packed.
+int tl_py_pack_attrs(struct tl_bag *bag, PyObject *attrs);
+PyObject *tl_py_unpack_bag(struct tl_cursor cursor);
+
+// arrays.c
+
+enum tl_py_numpy_kind {
+    TL_PY_NOT_NUMPY,
+    TL_PY_NUMPY_SCALAR,
+    TL_PY_NUMPY_ARRAY,
+};
+
+// Never imports numpy, and never fails.
+enum tl_py_numpy_kind tl_py_numpy_kind(PyObject *value);
+// Imports numpy. The reference is borrowed.
+PyObject *tl_py_numpy(void);
+// The bool, int or float that a numpy scalar stands for; None when it is something else.
+PyObject *tl_py_plain_scalar(PyObject *scalar);
+// Returns 1, with no exception, for an array that a bag cannot hold.
+int tl_py_pack_array(struct tl_bag *bag, PyObject *array);
+PyObject *tl_py_unpack_array(const struct tl_array *array);
+
+// frame.c
+
+int tl_py_add_frame_type(PyObject *module);
+bool tl_py_is_frame(PyObject *value);
+int64_t tl_py_frame_timestamp(PyObject *frame);
+PyObject *tl_py_frame_to_bag(PyObject *frame, PyObject *unused);
+
+// canvas.c
+
+// Notes a writable array that keeps `frame` alive.
+int tl_py_lend_canvas(struct tl_frame *frame, PyObject *array);
+// Makes the noted arrays of frames that have been sent read-only.
+int tl_py_seal_canvases(void);
+
+// ports.c
+
+int tl_py_add_port_types(PyObject *module);
+
+// host.c
+
+extern PyMethodDef tl_py_host_functions[];
+// The running node. NULL, with no exception, outside a node and in the child of a fork.
+extern struct tl_context *tl_py_node;
+// As tl_py_node, but raises.
+struct tl_context *tl_py_context(void);
+
+#endif
