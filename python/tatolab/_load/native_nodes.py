@@ -35,8 +35,8 @@ class Check:
     def _verdict(self) -> dict[str, Any]:
         output, complaints = self.process.communicate()
         try:
-            verdict: dict[str, Any] = json.loads(output.splitlines()[-1])
-        except (ValueError, IndexError):
+            verdict: dict[str, Any] = json.loads(output)
+        except ValueError:
             cause = complaints.decode(errors="replace").strip() or "it said nothing"
             raise Refusal(
                 f"node {self.name}: {self.program} ended with status {self.process.returncode}: {cause}"

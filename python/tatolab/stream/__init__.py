@@ -4,10 +4,26 @@
 
 from . import clock, log
 from ._builder import Exposure, StreamBuilder, stream
-from ._builtins import DisplayWindow, FileSource, TestPatternSource
 from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAccess
 from ._frame import VideoFrame
 from ._node import node
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._builtins import DisplayWindow, FileSource, TestPatternSource
+else:
+
+    def __getattr__(name: str) -> type:
+        """The built-ins, which only a stream's file needs."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _builtins
+
+        return getattr(_builtins, name)
+
+    def __dir__() -> list[str]:
+        return __all__
+
 
 __all__ = [
     "Context",
