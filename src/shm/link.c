@@ -28,7 +28,7 @@ void tl_link_hold_writer(struct tl_link *link, bool hold)
 {
     if (!link->wiring.lossless)
         return;
-    tl_store(&link->page->holds_writer, hold, relaxed);
+    tl_store(&link->page->holds_writer, hold, release);
     tl_futex_advance(&link->page->turn);
 }
 

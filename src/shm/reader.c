@@ -66,11 +66,12 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     frames->count = 0;
     for (;;) {
         struct tl_backlog backlog = tl_reader_backlog(reader);
-        if (!backlog.queued)
-            return TL_READ_NOTHING;
+        // Also when nothing is left: once a link is cut, only its reader can tell that its queue was overwritten.
         uint64_t lost = backlog.first - reader->wiring.base - tl_link_position(page);
         if (lost)
             commit(reader, &page->skipped, lost);
+        if (!backlog.queued)
+            return TL_READ_NOTHING;
         if (tl_ring_copy(reader->ring, backlog.first, SIZE_MAX, bag, &about) && hold_all(holder, &about, frames))
             break;
         commit(reader, &page->skipped, 1);

@@ -23,7 +23,10 @@ _Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <
 static inline void copy_racily(void *to, const void *from, size_t size)
 {
 #ifdef UNDER_TSAN
-    for (size_t i = 0; i < size; i++)
+    size_t words = ((uintptr_t)to | (uintptr_t)from) % 8 ? 0 : size / 8;
+    for (size_t i = 0; i < words; i++)
+        tl_store((_Atomic uint64_t *)to + i, tl_load((_Atomic uint64_t *)from + i, relaxed), relaxed);
+    for (size_t i = 8 * words; i < size; i++)
         tl_store((_Atomic char *)to + i, tl_load((_Atomic char *)from + i, relaxed), relaxed);
 #else
     if (size)

@@ -103,6 +103,13 @@ static bool is_needed(struct tl_writer *writer, uint64_t sequence)
     return !tl_before(sequence, writer->floor);
 }
 
+// The page outlives a wiring, and a writer learns late that its own has ended.
+static bool holds_writer(const struct tl_writer_link *link)
+{
+    // Pairs with the release in tl_link_hold_writer: a hold for the next wiring comes with that wiring's number.
+    return tl_load(&link->page->holds_writer, acquire) && tl_load(&link->page->wiring, relaxed) == link->wiring.number;
+}
+
 // Finds a lossless link that is full, or that would lose a bag if the tail moved to `tail`.
 static bool find_obstacle(struct tl_writer *writer, uint64_t tail, struct tl_obstacle *obstacle)
 {
@@ -113,7 +120,7 @@ static bool find_obstacle(struct tl_writer *writer, uint64_t tail, struct tl_obs
         uint64_t position = tl_link_position(link->page);
         uint64_t next = tl_later(tl_later(link->wiring.base + position, link->wiring.start), writer->tail);
         bool in_the_way = !tl_before(writer->head, next + link->wiring.capacity) || tl_before(next, tail);
-        if (in_the_way && tl_load(&link->page->holds_writer, relaxed)) {
+        if (in_the_way && holds_writer(link)) {
             *obstacle = (struct tl_obstacle){link, position};
             return true;
         }
@@ -241,8 +248,7 @@ bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag
 static bool has_moved(void *argument)
 {
     const struct tl_obstacle *obstacle = argument;
-    const struct tl_link_page *page = obstacle->link->page;
-    return tl_link_position(page) != obstacle->position || !tl_load(&page->holds_writer, relaxed);
+    return tl_link_position(obstacle->link->page) != obstacle->position || !holds_writer(obstacle->link);
 }
 
 void tl_writer_wait(const struct tl_ring *ring, struct tl_obstacle *obstacle)

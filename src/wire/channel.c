@@ -94,6 +94,8 @@ int tl_channel_flush(struct tl_channel *channel, struct tl_error *err)
 static int encode(struct tl_outgoing *outgoing, const json_t *body, const int *fds, size_t fd_count,
                   struct tl_error *err)
 {
+    if (fd_count > TL_MESSAGE_MAX_FDS)
+        return tl_fail(err, "a control message cannot carry %zu descriptors", fd_count);
     struct frame_header header = {.fd_count = htole32((uint32_t)fd_count)};
     tl_buffer_add(&outgoing->bytes, &header, sizeof header);
     tl_json_add(&outgoing->bytes, body);
