@@ -1,0 +1,21 @@
+# Each test_*.c is one cmocka program.
+
+# The shared-memory layer once more, calling a hook between every two of its steps.
+get_target_property(shm_sources tl_shm SOURCES)
+add_library(tl_shm_stepped STATIC ${shm_sources})
+target_compile_definitions(tl_shm_stepped PUBLIC TL_STEP_HOOK=on_step)
+target_link_libraries(tl_shm_stepped PUBLIC tl_base)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(tl_test_support STATIC ${support_sources})
+target_link_libraries(tl_test_support PUBLIC tl_wire PkgConfig::cmocka Threads::Threads)
+
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+foreach(source ${tests})
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE tl_test_support $<IF:$<STREQUAL:${name},test_crash>,tl_shm_stepped,tl_shm>)
+    add_test(NAME ${name} COMMAND ${name})
+    # A lost wake-up shows as a hang.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endforeach()
