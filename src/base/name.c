@@ -30,12 +30,12 @@ static char cast(uint32_t code)
     if (code >= 'A' && code <= 'Z')
         return (char)(code - 'A' + 'a');
     if (code < 0x80)
-        return strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", (int)code) ? (char)code : '\0';
+        return (char)(strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", (int)code) ? code : 0);
     if (code - 0xC0 < sizeof latin - 1)
         letter = latin[code - 0xC0];
     else if (code - 0x1E00 < sizeof latin_additional - 1)
         letter = latin_additional[code - 0x1E00];
-    return letter == '-' ? '\0' : letter;
+    return (char)(letter == '-' ? 0 : letter);
 }
 
 void tl_name_cast(const char *text, char name[TL_NAME_SIZE])

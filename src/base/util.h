@@ -15,6 +15,7 @@
 #define TL_CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 // Walks a list that is linked through `next`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `item` is a name to declare
 #define TL_EACH(item, first) for (__typeof__(&*(first)) item = (first); item; item = item->next)
 
 // Adds `item` at the end of such a list, or takes it out.

@@ -54,13 +54,13 @@ size_t tl_pool_offset(uint32_t slot);
 bool tl_pool_hold(struct tl_pool *pool, uint32_t holder, tl_surface surface);
 void tl_pool_release(struct tl_pool *pool, uint32_t holder, uint32_t slot);
 // Gives a slot that `holder` owns a new generation, which it then holds, unless someone holds the old one.
-bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t slot, tl_surface *surface);
+bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_surface *surface);
 // Makes `holder` the owner of a free slot, and recycles it. False when the pool is full.
 bool tl_pool_adopt(struct tl_pool *pool, uint32_t holder, tl_surface *surface);
 // Sets the size of a slot that was just recycled, and gives back the memory beyond it.
-void tl_pool_resize(struct tl_pool *pool, uint32_t slot, uint32_t width, uint32_t height);
+void tl_pool_resize(struct tl_pool *pool, uint32_t index, uint32_t width, uint32_t height);
 // Gives up a slot that `holder` owns, and its memory, unless someone holds it.
-bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t slot);
+bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t index);
 
 // Why a surface cannot be held: it is recycled, or unknown. Returns -1.
 int tl_pool_explain(const struct tl_pool *pool, tl_surface surface, struct tl_error *err);

@@ -216,7 +216,7 @@ char *tl_json_unescape_bytes(const json_t *value)
     char *to = text;
     for (const char *at = text; *at; to++) {
         bool escaped = at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        *to = escaped ? (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at;
+        *to = (char)(escaped ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
         at += escaped ? 3 : 1;
     }
     *to = '\0';

@@ -51,7 +51,7 @@ static bool take_integer(struct tl_cursor *cursor, unsigned size, bool is_signed
     uint64_t bits = 0;
     if (!take_number(cursor, size, &bits))
         return false;
-    uint64_t sign = is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
+    uint64_t sign = is_signed ? UINT64_C(1) << (8 * size - 1) % 64 : 0;
     value->big_integer = (bits ^ sign) - sign;
     value->type = !is_signed && bits > INT64_MAX ? TL_UINT : TL_INT;
     return true;

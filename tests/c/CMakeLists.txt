@@ -10,11 +10,13 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(tl_test_support STATIC ${support_sources})
 target_link_libraries(tl_test_support PUBLIC tl_wire PkgConfig::cmocka Threads::Threads)
 
+add_custom_target(c-tests)
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})
     cmake_path(GET source STEM name)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE tl_test_support $<IF:$<STREQUAL:${name},test_crash>,tl_shm_stepped,tl_shm>)
+    add_dependencies(c-tests ${name})
     add_test(NAME ${name} COMMAND ${name})
     # A lost wake-up shows as a hang.
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)

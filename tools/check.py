@@ -1,0 +1,161 @@
+"""`./x test`: runs every stage, whatever fails, and ends with the totals."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tools import sanitizers
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+BUILDS = REPOSITORY / "build"
+CORES = len(os.sched_getaffinity(0))
+PYTHON = [sys.executable, "-m"]
+
+Command = Sequence[str | Path]
+# A stage gives one of these for each thing that it checked: whether that passed.
+Verdicts = Iterable[bool]
+
+
+def run(command: Command, *, quiet: bool = True, env: dict[str, str] | None = None) -> bool:
+    """A quiet command's output shows only if it fails."""
+    output = subprocess.PIPE if quiet else None
+    try:
+        done = subprocess.run(
+            command, cwd=REPOSITORY, env=env, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}")
+        return False
+    if quiet and done.returncode:
+        print(done.stdout.decode(errors="replace") or f"{command[0]} ended with status {done.returncode}")
+    return done.returncode == 0
+
+
+def run_tests(command: Command, results: Path, env: dict[str, str] | None = None) -> Verdicts:
+    """Runs a command that writes JUnit XML to `results`. A skipped test has not passed."""
+    results.unlink(missing_ok=True)
+    ended_well = run(command, quiet=False, env=env)
+    cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
+    verdicts = [not {part.tag for part in case} & {"failure", "error", "skipped"} for case in cases]
+    is_explained = verdicts and (ended_well or not all(verdicts))
+    return verdicts if is_explained else [*verdicts, False]
+
+
+def c_files(pattern: str) -> list[Path]:
+    folders = ("bench", "examples", "include", "src", "tests")
+    return sorted(file for folder in folders for file in (REPOSITORY / folder).rglob(pattern))
+
+
+@cache
+def configure(preset: str) -> bool:
+    return run(["cmake", "--preset", preset])
+
+
+@cache
+def build(preset: str, target: str = "all") -> bool:
+    return configure(preset) and run(["cmake", "--build", BUILDS / preset, "--target", target, "--", "-k0"])
+
+
+def check_format() -> Verdicts:
+    yield run(["clang-format", "--dry-run", "--Werror", *c_files("*.[ch]")])
+    yield run([*PYTHON, "ruff", "format", "--diff"])
+
+
+def check_python() -> Verdicts:
+    yield run([*PYTHON, "ruff", "check"])
+    yield run([*PYTHON, "mypy", "-p", "tatolab", "-p", "tools", "-p", "bench"])
+    # One at a time, as their modules have the same names.
+    for example in sorted(REPOSITORY.glob("examples/*/stream.py")):
+        env = dict(os.environ, MYPYPATH=str(example.parent))
+        yield run([*PYTHON, "mypy", "--explicit-package-bases", example.parent], env=env)
+
+
+def check_tidy() -> Verdicts:
+    # That preset's commands are Clang's own.
+    commands: list[Command] = [["clang-tidy", "--quiet", "-p", BUILDS / "tsan", file] for file in c_files("*.c")]
+    with ThreadPoolExecutor(CORES) as pool:
+        yield configure("tsan") and all(list(pool.map(run, commands)))
+
+
+def test_c(preset: str) -> Verdicts:
+    if not build(preset, "c-tests"):
+        return [False]
+    results = BUILDS / preset / "ctest.xml"
+    options = ["--output-on-failure", "--no-tests=error", f"-j{CORES}", f"--output-junit={results}"]
+    return run_tests(["ctest", "--test-dir", BUILDS / preset, *options], results)
+
+
+def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
+    if not build(preset):
+        return [False]
+    results = BUILDS / preset / "pytest.xml"
+    # The tests mostly wait, so there is one more worker than there are cores.
+    workers = [f"--numprocesses={min(CORES + 1, 8)}", "--dist=worksteal"]
+    command = [*PYTHON, "pytest", "-q", "-rfEs", *workers, f"--junit-xml={results}", *options]
+    return run_tests(command, results, {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset)})
+
+
+def pytest_under_asan() -> Verdicts:
+    if not build("asan"):
+        yield False
+        return
+    folder = BUILDS / "asan/sanitizers"
+    yield from pytest("asan", sanitizers.prepare(BUILDS / "asan", folder), "--ignore=tests/test_install.py")
+    reports = sanitizers.reports(folder)
+    for report in reports[:5]:
+        print(f"{report}:\n{report.read_text(errors='replace')}")
+    if reports:
+        print(f"{len(reports)} sanitizer reports are in {folder}")
+    yield not reports
+
+
+STAGES: dict[str, Callable[[], Verdicts]] = {
+    "format": check_format,
+    "python": check_python,
+    "tidy": check_tidy,
+    "c": partial(test_c, "dev"),
+    "c-asan": partial(test_c, "asan"),
+    "c-tsan": partial(test_c, "tsan"),
+    "pytest": partial(pytest, "dev", {}),
+    "pytest-asan": pytest_under_asan,
+}
+
+
+def run_stage(name: str) -> Counter[bool]:
+    try:
+        return Counter(STAGES[name]())
+    except (OSError, ElementTree.ParseError, subprocess.CalledProcessError) as error:
+        print(error)
+        return Counter([False])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./x test", description="Runs every check, or only the stages named.")
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
+    names = parser.parse_args().stages or list(STAGES)
+    if unknown := [name for name in names if name not in STAGES]:
+        parser.error(f"there is no stage {unknown[0]}. The stages: {', '.join(STAGES)}")
+
+    total: Counter[bool] = Counter()
+    rows = []
+    for name in names:
+        print(f"== {name}")
+        start = time.monotonic()
+        counts = run_stage(name)
+        total += counts
+        verdict = f"{counts[False]} FAILED" if counts[False] else "ok"
+        rows.append(f"{name:<12} {counts.total():>4} checks {time.monotonic() - start:>5.0f} s  {verdict}")
+    print("", *rows, f"{total[True]} passed, {total[False]} failed", sep="\n")
+    return 1 if total[False] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

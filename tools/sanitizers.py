@@ -1,0 +1,34 @@
+"""Running the whole product under AddressSanitizer, where a restart would hide a node's report."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+
+def prepare(build: Path, folder: Path) -> dict[str, str]:
+    """The environment in which every report is written to `folder`, which is emptied."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    # Python does not free everything when it exits, so only our own programs are checked for leaks.
+    for program in [build / "bin/tatolab", *build.glob("python/tatolab/libexec/*")]:
+        (folder / f"{program.name}.options").write_text("detect_leaks=1\n")
+    log = f'log_path="{folder}/report":log_exe_name=1'
+    options = [
+        log,
+        "detect_leaks=0",
+        # GCC's UBSan writes to stderr whatever it is told. It aborts instead, and AddressSanitizer reports where.
+        "handle_abort=1",
+        f'include_if_exists="{folder}/%b.options"',
+    ]
+    # Python is not built with it, so it has to be there before our extension is.
+    library = subprocess.check_output([os.environ.get("CC", "cc"), "-print-file-name=libasan.so"], text=True)
+    return {
+        "LD_PRELOAD": library.strip(),
+        "ASAN_OPTIONS": ":".join(options),
+        "UBSAN_OPTIONS": f"{log}:abort_on_error=1",
+    }
+
+
+def reports(folder: Path) -> list[Path]:
+    return sorted(folder.glob("report.*"))

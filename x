@@ -1,0 +1,45 @@
+#!/bin/sh
+# Installs what is missing, builds, and runs one job. Everything that it makes is under build/.
+set -eu
+
+usage() {
+    cat <<END
+usage: ./x demo [VIDEO]       run the two examples and look inside them
+       ./x test [STAGE...]    run every check, or only those named
+       ./x bench [OPTION...]  measure beside the peers
+       ./x build              build build/release/bin/tatolab
+END
+}
+
+job=${1:-}
+[ $# -eq 0 ] || shift
+caller=$PWD
+CDPATH='' cd -- "$(dirname -- "$0")"
+. tools/setup.sh
+
+case $job in
+build)
+    set_up build
+    echo "Built. To use it: export PATH=\"$PWD/build/release/bin:\$PATH\""
+    ;;
+demo)
+    set_up build demo
+    exec build/venv/bin/python -u -m tools.demo --caller "$caller" "$@"
+    ;;
+bench)
+    set_up build
+    install_python build/peers -r bench/requirements.txt
+    exec build/venv/bin/python -u -m bench "$@"
+    ;;
+test)
+    trap 'echo "0 passed, 1 failed"' EXIT
+    install_packages build demo test
+    install_python build/venv -r requirements-dev.txt
+    exec build/venv/bin/python -u -m tools.check "$@"
+    ;;
+help | -h | --help) usage ;;
+*)
+    usage >&2
+    exit 2
+    ;;
+esac
