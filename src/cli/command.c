@@ -1,0 +1,111 @@
+#include "cli/command.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/interrupt.h"
+#include "cli/launch.h"
+#include "cli/output.h"
+#include "cli/parse.h"
+#include "cli/present.h"
+#include "wire/json.h"
+
+#define OPERATION(name) .usage = &tl_##name##_operation.usage, .operation = &tl_##name##_operation
+
+const struct tl_command tl_commands[] = {
+    {&tl_new_usage, .heading = "Make and run a stream", .main = tl_new_main},
+    {&tl_run_usage, .main = tl_run_main},
+    {&tl_dev_usage, .main = tl_dev_main},
+    {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
+    {OPERATION(graph), .print_result = tl_print_json},
+    {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
+    {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
+    {OPERATION(exchange), .print_item = tl_print_path},
+    {OPERATION(stop), .heading = "Manage what runs", .print_result = tl_print_done, .done = "stopped"},
+    {OPERATION(start), .print_result = tl_print_done, .done = "started", .launches_runtime = true},
+    {OPERATION(restart), .print_result = tl_print_done, .done = "restarted"},
+    {OPERATION(rm), .print_result = tl_print_done, .done = "removed"},
+    {OPERATION(expose), .print_result = tl_print_level},
+    {&tl_runtime_usage, .main = tl_runtime_main},
+    {&tl_help_usage, .heading = "Learn more", .main = tl_help_main},
+    {0},
+};
+
+const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
+{
+    struct tl_choices choices = {.typed = name};
+    for (const struct tl_command *command = tl_commands; command->usage; command++) {
+        if (strcmp(command->usage->name, name) == 0)
+            return command;
+        tl_choices_add(&choices, command->usage->name);
+    }
+    tl_fail(err, "there is no command named %.200s. Nearest: %s, %s, %s. `tatolab help` lists them all", name,
+            choices.names[0], choices.names[1], choices.names[2]);
+    return NULL;
+}
+
+static int refuse_usage(const struct tl_command *command, const struct tl_error *err)
+{
+    tl_say_error(err->message);
+    tl_say("See `tatolab %s --help`.", command->usage->name);
+    return TL_EXIT_USAGE;
+}
+
+struct presentation {
+    const struct tl_command *command;
+    const json_t *arguments;
+};
+
+static bool print_item(void *user, const struct tl_item *item)
+{
+    const struct presentation *presentation = user;
+    return presentation->command->print_item(presentation->arguments, item);
+}
+
+static void print_note(void *user, const char *text)
+{
+    (void)user;
+    tl_say("%s", text);
+}
+
+static int present(const struct tl_command *command, const json_t *arguments)
+{
+    struct tl_error err;
+    bool follows = tl_json_get_bool(arguments, "follow");
+    struct presentation presentation = {command, arguments};
+    struct tl_caller caller = {tl_interrupt_open(follows, &err), &presentation, print_item, print_note};
+    if (caller.cancel_fd < 0)
+        return tl_say_error(err.message);
+
+    // This connection keeps a runtime that has nothing to do from exiting before the operation reaches it.
+    TL_AUTO_CLIENT struct tl_client client = TL_CLIENT_INIT(caller.cancel_fd);
+    int status = command->launches_runtime ? tl_launch_and_connect(&client, 0, &err) : 0;
+    json_auto_t *result = NULL;
+    if (status == 0)
+        status = tl_operation_run(command->operation, arguments, &caller, &result, &err);
+    if (result && command->print_result)
+        command->print_result(command, arguments, result);
+
+    if (status == TL_CANCELLED && !follows) {
+        tl_out_flush();
+        tl_interrupt_pass_on();
+    }
+    if (status == TL_BAD_ARGUMENTS)
+        return refuse_usage(command, &err);
+    return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
+}
+
+int tl_command_run(const struct tl_command *command, char *const *words)
+{
+    if (tl_asks_for_help(words)) {
+        tl_print_help(command->usage);
+        return TL_EXIT_DONE;
+    }
+    struct tl_error err;
+    json_auto_t *given = tl_parse_words(command->usage->options, words, &err);
+    json_auto_t *arguments = given ? tl_options_complete(command->usage->options, given, &err) : NULL;
+    if (!arguments)
+        return refuse_usage(command, &err);
+    return command->main ? command->main(arguments) : present(command, given);
+}

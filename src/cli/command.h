@@ -1,0 +1,36 @@
+// The commands. Most present an operation of src/inspect, whose table they share.
+#pragma once
+
+#include "inspect/operation.h"
+
+struct tl_command {
+    const struct tl_usage *usage;
+    const char *heading; // the group that begins with it in `tatolab help`
+
+    // A command of its own gets its arguments checked and with their defaults, and returns the exit status.
+    int (*main)(const json_t *arguments);
+
+    // Otherwise it runs this, and prints to tl_out with these two, which are optional.
+    const struct tl_operation *operation;
+    void (*print_result)(const struct tl_command *command, const json_t *arguments, const json_t *result);
+    bool (*print_item)(const json_t *arguments, const struct tl_item *item);
+    const char *done; // "stopped", for an operation whose result says only that
+    bool launches_runtime;
+};
+
+// Ends with a zeroed one.
+extern const struct tl_command tl_commands[];
+
+// NULL, with the near ones in `err`, when there is none.
+const struct tl_command *tl_command_find(const char *name, struct tl_error *err);
+
+// Runs it with the words that followed its name, which end with NULL. Returns the exit status.
+int tl_command_run(const struct tl_command *command, char *const *words);
+
+extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_runtime_usage, tl_help_usage;
+
+int tl_new_main(const json_t *arguments);
+int tl_run_main(const json_t *arguments);
+int tl_dev_main(const json_t *arguments);
+int tl_runtime_main(const json_t *arguments);
+int tl_help_main(const json_t *arguments);

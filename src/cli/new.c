@@ -1,0 +1,167 @@
+// `new`: a small working project, from the files in template/.
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <tatolab/name.h>
+
+#include "base/fd.h"
+#include "base/util.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "wire/json.h"
+
+#define NAME_MARK "@NAME@"
+#define NODES_FOLDER "nodes"
+
+static const struct template_file {
+    const char *path;
+    const char *text;
+} templates[] = {
+#include "templates.inc"
+};
+
+// Python's keywords in lower case, and the name that stream.py imports.
+static bool is_taken(const char *name)
+{
+    char word[TL_NAME_SIZE + 2];
+    snprintf(word, sizeof word, " %s ", name);
+    return strstr(" and as assert async await break class continue def del elif else except finally for from global if "
+                  "import in is lambda nonlocal not or pass raise return stream try while with yield ",
+                  word);
+}
+
+// One that serves as a Python function's, a stream's and a package's.
+static void name_after(const char *folder, char name[TL_NAME_SIZE])
+{
+    char path[PATH_MAX], cast[TL_NAME_SIZE];
+    tl_name_cast(realpath(folder, path) ? strrchr(path, '/') + 1 : "", cast);
+    for (char *at = cast; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    const char *start = cast + strspn(cast, "_");
+    bool needs_prefix = !isalpha((unsigned char)*start);
+    snprintf(name, TL_NAME_SIZE, "%s%s", needs_prefix ? "stream_" : "", start);
+    for (size_t size = strlen(name); name[size - 1] == '_'; size--)
+        name[size - 1] = '\0';
+    if (is_taken(name)) {
+        memcpy(cast, name, sizeof cast);
+        snprintf(name, TL_NAME_SIZE, "my_%s", cast);
+    }
+}
+
+static int check_room(int folder, const char *dir, struct tl_error *err)
+{
+    TL_AUTO_BUFFER struct tl_buffer found = {0};
+    struct stat status;
+    for (size_t i = 0; i < TL_LENGTH(templates); i++)
+        if (fstatat(folder, templates[i].path, &status, AT_SYMLINK_NOFOLLOW) == 0)
+            tl_buffer_printf(&found, ", %s", templates[i].path);
+    if (fstatat(folder, NODES_FOLDER, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        faccessat(folder, NODES_FOLDER "/", F_OK, 0) < 0)
+        tl_buffer_add_text(&found, ", " NODES_FOLDER);
+    if (found.size)
+        return tl_fail(err, "%s already has %s. Nothing was written: choose another folder", dir, found.data + 2);
+    return 0;
+}
+
+// Leaves no file behind when it fails.
+static int write_file(int folder, const struct template_file *file, const char *name)
+{
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    const char *rest = file->text;
+    for (const char *mark; (mark = strstr(rest, NAME_MARK)); rest = mark + strlen(NAME_MARK))
+        tl_buffer_printf(&text, "%.*s%s", (int)(mark - rest), rest, name);
+    tl_buffer_add_text(&text, rest);
+
+    TL_AUTO_CLOSE int fd = text.failed ? -1 : openat(folder, file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -1;
+    if (tl_write_all(fd, text.data, text.size) == 0)
+        return 0;
+    int cause = errno;
+    unlinkat(folder, file->path, 0);
+    errno = cause;
+    return -1;
+}
+
+static int write_project(const char *dir, char name[TL_NAME_SIZE], struct tl_error *err)
+{
+    if (tl_make_folders(dir, 0777, err) < 0)
+        return -1;
+    TL_AUTO_CLOSE int folder = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0)
+        return tl_fail_errno(err, "cannot open the folder %s", dir);
+    if (check_room(folder, dir, err) < 0)
+        return -1;
+    name_after(dir, name);
+
+    bool made_nodes = mkdirat(folder, NODES_FOLDER, 0777) == 0;
+    size_t written = 0;
+    while (written < TL_LENGTH(templates) && write_file(folder, &templates[written], name) == 0)
+        written++;
+    if (written == TL_LENGTH(templates))
+        return 0;
+    tl_fail_errno(err, "cannot write %s in %s", templates[written].path, dir);
+    while (written > 0)
+        unlinkat(folder, templates[--written].path, 0);
+    if (made_nodes)
+        unlinkat(folder, NODES_FOLDER, AT_REMOVEDIR);
+    return -1;
+}
+
+// So that the line can be pasted into a shell, whatever the folder is called.
+static void print_quoted(const char *path)
+{
+    static const char harmless[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+    const char *quote = path[strspn(path, harmless)] ? "'" : "";
+    TL_AUTO_BUFFER struct tl_buffer word = {0};
+    tl_buffer_printf(&word, "%s%s", quote, *path == '-' ? "./" : "");
+    for (; *path; path++)
+        tl_buffer_add(&word, *path == '\'' ? "'\\''" : path, *path == '\'' ? 4 : 1);
+    tl_buffer_add_text(&word, quote);
+    tl_out_printable(tl_buffer_text(&word));
+}
+
+int tl_new_main(const json_t *arguments)
+{
+    struct tl_error err;
+    char name[TL_NAME_SIZE];
+    const char *dir = tl_json_get_text(arguments, "dir", "");
+    if (write_project(dir, name, &err) < 0)
+        return tl_say_error(err.message);
+    tl_buffer_printf(tl_out(), "Made the stream %s. Run it:\n\n  cd ", name);
+    print_quoted(dir);
+    tl_buffer_printf(tl_out(),
+                     "\n  tatolab dev\n\n"
+                     "Then edit nodes/inverter.py, and look inside from another terminal:\n\n"
+                     "  tatolab graph --stream %s\n"
+                     "  tatolab exchange --channel %s/inverter/inverted --out frames/\n",
+                     name, name);
+    return TL_EXIT_DONE;
+}
+
+static const struct tl_option options[] = {
+    {.name = "dir",
+     .type = TL_OPTION_PATH,
+     .value_name = "DIR",
+     .positional = true,
+     .required = true,
+     .help = "The project's folder, which is made if need be"},
+    {.name = "test_pattern", .help = "Use the test pattern as the source, as every new project does for now"},
+    {0},
+};
+
+const struct tl_usage tl_new_usage = {
+    .name = "new",
+    .summary = "Write a small working project",
+    .details = "It has a source, a Python node and a window, and its stream is named after the folder. If any of its "
+               "files is already there, nothing is written.",
+    .examples = "tatolab new porch",
+    .options = options,
+};

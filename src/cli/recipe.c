@@ -1,0 +1,170 @@
+#include "cli/recipe.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/places.h"
+#include "base/text.h"
+#include "base/util.h"
+#include "wire/json.h"
+
+#define STREAM_FILE "stream.py"
+
+struct place {
+    char project[PATH_MAX];
+    char file[PATH_MAX];  // absolute
+    const char *function; // or NULL
+};
+
+static bool is_folder(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static bool has_entry(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return access(path, F_OK) == 0;
+}
+
+// The rest of `path` after `folder`, or NULL when it is not in there.
+static const char *within(const char *path, const char *folder)
+{
+    size_t size = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    return strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : NULL;
+}
+
+static int resolve_folder(const char *typed, char folder[PATH_MAX], struct tl_error *err)
+{
+    if (!realpath(typed, folder))
+        return tl_fail_errno(err, "cannot open the folder %s", typed);
+    return is_folder(folder) ? 0 : tl_fail(err, "%s is not a folder", typed);
+}
+
+static int refuse_missing(const char *folder, const char *name, struct tl_error *err)
+{
+    glob_t others = {0};
+    struct tl_choices choices = {.typed = name};
+    // The command ends here, so it may as well move.
+    if (chdir(folder) == 0 && glob("*.py", 0, NULL, &others) == 0)
+        for (size_t i = 0; i < others.gl_pathc; i++)
+            tl_choices_add(&choices, others.gl_pathv[i]);
+    if (choices.count)
+        tl_fail(err, "there is no %s in %s. Name one of its Python files: %s", name, folder, tl_choices_text(&choices));
+    else
+        tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with `tatolab new DIR`", name,
+                folder);
+    globfree(&others);
+    return -1;
+}
+
+// Only its folder is resolved: a file that is a link belongs to the project that has the link.
+static int resolve_file(const char *typed, char file[PATH_MAX], char folder[PATH_MAX], struct tl_error *err)
+{
+    char copy[PATH_MAX];
+    tl_text_copy(copy, sizeof copy, typed);
+    const char *slash = strrchr(typed, '/'), *name = slash ? slash + 1 : typed;
+    if (resolve_folder(dirname(copy), folder, err) < 0)
+        return tl_fail(err, "cannot find %s: %s", name, err->message);
+    snprintf(file, PATH_MAX, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name);
+    if (access(file, R_OK) == 0)
+        return 0;
+    return errno == ENOENT ? refuse_missing(folder, name, err) : tl_fail_errno(err, "cannot read %s", file);
+}
+
+static bool looks_like_project(const char *folder)
+{
+    return has_entry(folder, STREAM_FILE) || has_entry(folder, "pyproject.toml") || has_entry(folder, ".venv") ||
+           has_entry(folder, "nodes/");
+}
+
+// From the file's folder up to the current one. `project` stays the file's folder when none of them looks like one.
+static void climb(char project[PATH_MAX])
+{
+    char here[PATH_MAX], folder[PATH_MAX];
+    memcpy(folder, project, PATH_MAX);
+    if (!getcwd(here, sizeof here))
+        return;
+    while (!looks_like_project(folder) && within(folder, here) && strcmp(folder, here) != 0)
+        tl_text_copy(folder, sizeof folder, dirname(folder));
+    if (looks_like_project(folder))
+        memcpy(project, folder, PATH_MAX);
+}
+
+// Cuts `:FUNCTION` off `target`, unless the colon is a part of its path.
+static const char *split_function(char *target)
+{
+    char *colon = strrchr(target, ':');
+    if (!colon || strpbrk(colon, "/.") || access(target, F_OK) == 0)
+        return NULL;
+    *colon = '\0';
+    return colon[1] ? colon + 1 : NULL;
+}
+
+static int find_place(char *target, const char *dir, struct place *place, struct tl_error *err)
+{
+    place->function = split_function(target);
+    const char *file = *target ? target : NULL;
+    if (file && !dir && is_folder(file)) {
+        dir = file;
+        file = NULL;
+    }
+    if (file && !dir) {
+        if (resolve_file(file, place->file, place->project, err) < 0)
+            return -1;
+        climb(place->project);
+        return 0;
+    }
+    if (resolve_folder(dir ? dir : ".", place->project, err) < 0)
+        return -1;
+    char path[PATH_MAX], folder[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", place->project, file ? file : STREAM_FILE);
+    bool is_as_typed = file && (*file == '/' || (access(path, F_OK) < 0 && access(file, F_OK) == 0));
+    return resolve_file(is_as_typed ? file : path, place->file, folder, err);
+}
+
+static int set_text(json_t *recipe, const char *key, const char *text, struct tl_error *err)
+{
+    if (text && json_object_set_new(recipe, key, json_string(text)) < 0)
+        return tl_fail(err, "%s is not valid UTF-8: rename it", text);
+    return 0;
+}
+
+static json_t *environment(void)
+{
+    json_auto_t *list = json_array();
+    for (char **entry = environ; *entry; entry++)
+        if (json_array_append_new(list, tl_json_escape_bytes(*entry)) < 0)
+            return NULL;
+    return json_incref(list);
+}
+
+json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
+{
+    json_t *settings = json_object_get(arguments, "set");
+    TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
+    json_auto_t *recipe = json_pack("{sososO*}", "settings", settings ? json_incref(settings) : json_array(),
+                                    "environment", environment(), "name", json_object_get(arguments, "name"));
+    if (!target || !recipe) {
+        tl_fail(err, "out of memory");
+        return NULL;
+    }
+    struct place place;
+    char launcher[PATH_MAX];
+    if (find_place(target, tl_json_get_text(arguments, "dir", NULL), &place, err) < 0 ||
+        tl_own_launcher(launcher, err) < 0)
+        return NULL;
+    const char *relative = within(place.file, place.project);
+    if (set_text(recipe, "project", place.project, err) < 0 ||
+        set_text(recipe, "file", relative ? relative : place.file, err) < 0 ||
+        set_text(recipe, "function", place.function, err) < 0 || set_text(recipe, "launcher", launcher, err) < 0)
+        return NULL;
+    return json_incref(recipe);
+}

@@ -1,0 +1,8 @@
+// From the arguments of `run` and `dev` to a recipe: see docs/protocols.md.
+#pragma once
+
+#include <jansson.h>
+#include <tatolab/error.h>
+
+// Finds the project and its file, and takes this process's environment. NULL on failure.
+json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err);

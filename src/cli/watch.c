@@ -1,0 +1,221 @@
+#include "cli/watch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/util.h"
+#include "cli/output.h"
+#include "inspect/wait.h"
+
+#define SAVE_ENDS (IN_CLOSE_WRITE | IN_MOVED_TO)
+#define EVENTS (SAVE_ENDS | IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_ONLYDIR | IN_EXCL_UNLINK)
+
+#define AFTER_SAVE_NS (50 * TL_MILLISECOND)
+// A file that is gone or still open is most likely in the middle of a save.
+#define MID_SAVE_NS (500 * TL_MILLISECOND)
+#define LONGEST_DELAY_NS (3 * TL_SECOND)
+
+struct scan {
+    struct tl_watch *watch;
+    json_t *visited; // watch numbers, as keys: links can lead in a circle
+    uint64_t digest; // a sum, so the order of a folder's entries does not matter
+    struct tl_buffer path;
+};
+
+// Editors' drafts and locks are hidden, begin with `#`, or have another ending.
+static bool is_python(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot && strcmp(dot, ".py") == 0 && *name != '.' && *name != '#';
+}
+
+static bool may_hold_code(const char *folder_name)
+{
+    return *folder_name != '.' && strcmp(folder_name, "__pycache__") != 0;
+}
+
+// FNV-1a.
+static uint64_t hash(uint64_t state, const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        state = (state ^ (unsigned char)bytes[i]) * UINT64_C(0x100000001B3);
+    return state;
+}
+
+static int add_watch(struct tl_watch *watch, const char *folder)
+{
+    int number = inotify_add_watch(watch->fd, folder, EVENTS);
+    if (number < 0 && errno == ENOSPC && !watch->has_warned) {
+        tl_say("saves in %s and later folders will go unnoticed: raise the system's fs.inotify.max_user_watches",
+               folder);
+        watch->has_warned = true;
+    }
+    return number;
+}
+
+static void watch_target(struct tl_watch *watch, const char *path)
+{
+    char target[PATH_MAX];
+    if (!realpath(path, target))
+        return;
+    json_object_set_new_nocheck(watch->targets, strrchr(target, '/') + 1, json_true());
+    add_watch(watch, dirname(target));
+}
+
+static void scan_file(struct scan *scan, const char *path)
+{
+    struct stat status;
+    TL_AUTO_CLOSE int fd = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return;
+    uint64_t state = hash(UINT64_C(0xCBF29CE484222325), path, strlen(path) + 1);
+    char block[16 * TL_KIB];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, block, sizeof block))) > 0;)
+        state = hash(state, block, (size_t)size);
+    // FNV's last step is nearly linear, so two changes could otherwise cancel in the sum.
+    scan->digest += hash(state, (const char *)&state, sizeof state);
+}
+
+static bool is_environment(DIR *folder)
+{
+    return faccessat(dirfd(folder), "pyvenv.cfg", F_OK, 0) == 0 || faccessat(dirfd(folder), "conda-meta", F_OK, 0) == 0;
+}
+
+static bool has_python(DIR *folder)
+{
+    struct dirent *entry = NULL;
+    while ((entry = readdir(folder)) && !is_python(entry->d_name))
+        continue;
+    rewinddir(folder);
+    return entry;
+}
+
+static bool is_first_visit(struct scan *scan)
+{
+    char key[16];
+    int number = add_watch(scan->watch, scan->path.data);
+    snprintf(key, sizeof key, "%d", number);
+    return number >= 0 && !json_object_get(scan->visited, key) &&
+           json_object_set_new(scan->visited, key, json_true()) == 0;
+}
+
+static void scan_entries(struct scan *scan, DIR *folder);
+
+// A link to a folder is followed only where that has Python in it, since links often lead to vast sets of data.
+static void scan_folder(struct scan *scan, bool is_link)
+{
+    DIR *folder = opendir(scan->path.data);
+    if (!folder)
+        return;
+    if (!is_environment(folder) && (!is_link || has_python(folder)) && is_first_visit(scan))
+        scan_entries(scan, folder);
+    closedir(folder);
+}
+
+static unsigned type_of(DIR *folder, const struct dirent *entry)
+{
+    struct stat status;
+    if (entry->d_type != DT_UNKNOWN || fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return entry->d_type;
+    return IFTODT(status.st_mode);
+}
+
+static void scan_entries(struct scan *scan, DIR *folder)
+{
+    size_t size = scan->path.size;
+    for (struct dirent *entry; (entry = readdir(folder)); tl_buffer_resize(&scan->path, size)) {
+        unsigned type = type_of(folder, entry);
+        tl_buffer_add_text(&scan->path, "/");
+        tl_buffer_add_text(&scan->path, entry->d_name);
+        if (scan->path.failed)
+            return;
+        if (type != DT_DIR && is_python(entry->d_name)) {
+            if (type == DT_LNK)
+                watch_target(scan->watch, scan->path.data);
+            scan_file(scan, scan->path.data);
+        } else if ((type == DT_DIR || type == DT_LNK) && may_hold_code(entry->d_name)) {
+            scan_folder(scan, type == DT_LNK);
+        }
+    }
+}
+
+// Watches each folder before reading it, so that no save falls between the two.
+static uint64_t scan_project(struct tl_watch *watch)
+{
+    json_auto_t *visited = json_object();
+    struct scan scan = {watch, visited};
+    char file[PATH_MAX];
+    snprintf(file, sizeof file, "%s/%s", *watch->file == '/' ? "" : watch->project, watch->file);
+    watch_target(watch, file);
+    scan_file(&scan, file);
+
+    tl_buffer_add_text(&scan.path, watch->project);
+    DIR *folder = scan.path.failed ? NULL : opendir(watch->project);
+    if (folder && is_first_visit(&scan))
+        scan_entries(&scan, folder);
+    if (folder)
+        closedir(folder);
+    tl_buffer_free(&scan.path);
+    return scan.digest;
+}
+
+int tl_watch_open(struct tl_watch *watch, const char *project, const char *file, struct tl_error *err)
+{
+    *watch = (struct tl_watch){.due_ns = TL_FOREVER, .project = project, .file = file, .targets = json_object()};
+    watch->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (watch->fd < 0)
+        return tl_fail_errno(err, "cannot watch %s (see the system's fs.inotify.max_user_instances)", project);
+    watch->digest = scan_project(watch);
+    return 0;
+}
+
+void tl_watch_close(struct tl_watch *watch)
+{
+    tl_close(&watch->fd);
+    json_decref(watch->targets);
+    watch->targets = NULL;
+}
+
+static void take_event(struct tl_watch *watch, const struct inotify_event *event, int64_t now)
+{
+    const char *name = event->len ? event->name : "";
+    bool is_folder = (event->mask & IN_Q_OVERFLOW) || ((event->mask & IN_ISDIR) && may_hold_code(name));
+    if (!is_folder && !is_python(name) && !json_object_get(watch->targets, name))
+        return;
+    // Folders put nothing off, since a node may be making them all the time.
+    if (is_folder && watch->stirred_ns)
+        return;
+    if (!watch->stirred_ns)
+        watch->stirred_ns = now;
+    int64_t settled_ns = now + (event->mask & SAVE_ENDS ? AFTER_SAVE_NS : MID_SAVE_NS);
+    watch->due_ns = TL_MIN(settled_ns, watch->stirred_ns + LONGEST_DELAY_NS);
+}
+
+bool tl_watch_changed(struct tl_watch *watch)
+{
+    char events[16 * TL_KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
+    int64_t now = tl_now_ns();
+    ssize_t size = read(watch->fd, events, sizeof events);
+    for (ssize_t at = 0; at < size;) {
+        const struct inotify_event *event = (const void *)(events + at);
+        take_event(watch, event, now);
+        at += (ssize_t)(sizeof *event + event->len);
+    }
+    if (now < watch->due_ns)
+        return false;
+
+    uint64_t before = watch->digest;
+    watch->due_ns = TL_FOREVER;
+    watch->stirred_ns = 0;
+    watch->digest = scan_project(watch);
+    return watch->digest != before;
+}
