@@ -1,0 +1,1 @@
+tl_folder(runtime tl_wire tl_shm PkgConfig::uv)

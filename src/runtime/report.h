@@ -1,0 +1,9 @@
+// The JSON of `streams` and `graph`. Reading it changes nothing, and makes no node wait.
+#pragma once
+
+#include "runtime/stream.h"
+
+json_t *tl_report_streams(const struct tl_runtime *runtime);
+json_t *tl_report_graph(const struct tl_stream *stream);
+// Every stream's graph.
+json_t *tl_report_machine(const struct tl_runtime *runtime);

@@ -1,0 +1,65 @@
+// The runtime's state, and the way that it changes.
+//
+// Everything runs on one loop. An event (a message, a death, a deadline) only notes what happened and calls
+// tl_runtime_stir. Before the loop waits again, each part is settled: it compares what is with what should be, acts,
+// and frees what is finished. So no callback finds its object gone, and no order of events needs a case of its own.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <uv.h>
+
+#include <tatolab/clock.h>
+#include <tatolab/error.h>
+#include <tatolab/name.h>
+
+#include "base/text.h"
+
+struct tl_runtime {
+    uv_loop_t loop;
+    char id[TL_ID_SIZE];
+    char machine[TL_NAME_SIZE];
+    bool is_stopping;
+
+    struct tl_frames *frames;
+    struct tl_journal *own_log;
+    struct tl_stream *streams; // in load order
+    struct tl_load *loads;
+    struct tl_client *clients;
+    struct tl_process *processes;
+    struct tl_journal *journals;
+
+    uint64_t serial;      // numbers links and clients
+    int64_t last_load_ms; // no two loads share one, as it names their logs
+
+    // For the pass of settling that is under way.
+    bool is_stirred;
+    int64_t now_ns;
+    int64_t alarm_ns;
+    unsigned launches_left; // forks are slow, so a large stream starts over several turns of the loop
+};
+
+static inline void tl_runtime_stir(struct tl_runtime *runtime)
+{
+    runtime->is_stirred = true;
+}
+
+// While settling: whether `time_ns` has come. If not, the runtime will settle again then.
+static inline bool tl_runtime_is_due(struct tl_runtime *runtime, int64_t time_ns)
+{
+    if (time_ns > runtime->now_ns && time_ns < runtime->alarm_ns)
+        runtime->alarm_ns = time_ns;
+    return time_ns <= runtime->now_ns;
+}
+
+// While settling: whether a process may be started in this turn.
+static inline bool tl_runtime_may_launch(struct tl_runtime *runtime)
+{
+    if (!runtime->launches_left) {
+        runtime->alarm_ns = runtime->now_ns;
+        return false;
+    }
+    runtime->launches_left--;
+    return true;
+}

@@ -1,0 +1,224 @@
+// The runtime's loop, from its start to its end.
+#include "runtime/serve.h"
+
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/places.h"
+#include "runtime/door.h"
+#include "runtime/frames.h"
+#include "runtime/load.h"
+#include "runtime/store.h"
+
+#define IDLE_EXIT_NS (10 * TL_SECOND)
+// How long a stopping runtime waits for commands to read their last messages.
+#define FAREWELL_NS TL_SECOND
+#define LAUNCHES_PER_TURN 8
+
+static const int signal_numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+
+struct server {
+    struct tl_runtime runtime;
+    struct tl_door *door;
+    bool on_demand;
+    int64_t idle_since_ns; // 0 while there is something to do
+    uv_prepare_t before_waiting;
+    uv_timer_t alarm;
+    uv_signal_t signals[TL_LENGTH(signal_numbers)];
+};
+
+static void begin_stopping(struct server *server, const char *why)
+{
+    struct tl_runtime *runtime = &server->runtime;
+    if (runtime->is_stopping)
+        return;
+    runtime->is_stopping = true;
+    server->idle_since_ns = 0;
+    tl_journal_say(runtime->own_log, TL_INFO, "stopping: %s", why);
+    tl_door_shut(server->door);
+    tl_loads_cancel(runtime, NULL, NULL);
+    TL_EACH(stream, runtime->streams)
+        tl_stream_end(stream, "shutdown");
+    tl_runtime_stir(runtime);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct server *server = handle->data;
+    if (number == SIGCHLD)
+        tl_processes_reap(&server->runtime);
+    else
+        begin_stopping(server, number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : "SIGHUP");
+}
+
+static bool is_busy(const struct tl_runtime *runtime)
+{
+    if (runtime->is_stopping)
+        return runtime->streams || runtime->processes || runtime->loads;
+    TL_EACH(stream, runtime->streams)
+        if (tl_stream_is_live(stream) || stream->storing)
+            return true;
+    return runtime->loads || runtime->clients || tl_frames_retains_any(runtime->frames);
+}
+
+static bool has_unsent_messages(const struct tl_runtime *runtime)
+{
+    TL_EACH(client, runtime->clients)
+        if (client->peer.channel.backlog && !client->peer.is_deaf)
+            return true;
+    return false;
+}
+
+static void settle_ending(struct server *server)
+{
+    struct tl_runtime *runtime = &server->runtime;
+    if (is_busy(runtime) || (!runtime->is_stopping && !server->on_demand)) {
+        server->idle_since_ns = 0;
+        return;
+    }
+    server->idle_since_ns = server->idle_since_ns ? server->idle_since_ns : runtime->now_ns;
+    if (!runtime->is_stopping && tl_runtime_is_due(runtime, server->idle_since_ns + IDLE_EXIT_NS))
+        begin_stopping(server, "it has held nothing for 10 s");
+    else if (runtime->is_stopping &&
+             (!has_unsent_messages(runtime) || tl_runtime_is_due(runtime, server->idle_since_ns + FAREWELL_NS)))
+        uv_stop(&runtime->loop);
+}
+
+static void on_alarm(uv_timer_t *alarm)
+{
+    struct server *server = alarm->data;
+    tl_runtime_stir(&server->runtime);
+}
+
+static void set_alarm(struct server *server)
+{
+    const struct tl_runtime *runtime = &server->runtime;
+    uv_update_time(&server->runtime.loop);
+    int64_t left = runtime->alarm_ns - tl_now_ns();
+    if (runtime->alarm_ns == INT64_MAX)
+        uv_timer_stop(&server->alarm);
+    else
+        uv_timer_start(&server->alarm, on_alarm, left > 0 ? (uint64_t)(left / TL_MILLISECOND + 1) : 0, 0);
+}
+
+static void settle(uv_prepare_t *handle)
+{
+    struct server *server = handle->data;
+    struct tl_runtime *runtime = &server->runtime;
+    bool was_stirred = runtime->is_stirred;
+    runtime->launches_left = LAUNCHES_PER_TURN;
+    while (runtime->is_stirred) {
+        runtime->is_stirred = false;
+        runtime->now_ns = tl_now_ns();
+        runtime->alarm_ns = INT64_MAX;
+        tl_door_settle(server->door);
+        tl_clients_settle(runtime);
+        tl_loads_settle(runtime);
+        tl_streams_settle(runtime);
+        tl_frames_settle(runtime->frames);
+        settle_ending(server);
+    }
+    if (was_stirred)
+        set_alarm(server);
+    tl_journals_flush(runtime);
+}
+
+// Each node costs the runtime about ten.
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    // Nodes inherit it, and some programs close every descriptor up to it.
+    limit.rlim_cur = TL_MAX(limit.rlim_cur, TL_MIN(limit.rlim_max, (rlim_t)65536));
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int start_handles(struct server *server, struct tl_error *err)
+{
+    uv_loop_t *loop = &server->runtime.loop;
+    server->alarm.data = server->before_waiting.data = server;
+    uv_timer_init(loop, &server->alarm);
+    uv_prepare_init(loop, &server->before_waiting);
+    uv_prepare_start(&server->before_waiting, settle);
+
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    for (size_t i = 0; i < TL_LENGTH(signal_numbers); i++) {
+        struct sigaction inherited;
+        sigaction(signal_numbers[i], NULL, &inherited);
+        if (signal_numbers[i] == SIGHUP && inherited.sa_handler == SIG_IGN)
+            continue; // nohup
+        server->signals[i].data = server;
+        if (uv_signal_init(loop, &server->signals[i]) < 0 ||
+            uv_signal_start(&server->signals[i], on_signal, signal_numbers[i]) < 0)
+            return tl_fail(err, "cannot listen for signals");
+    }
+    return 0;
+}
+
+static int start(struct server *server, struct tl_error *err)
+{
+    struct tl_runtime *runtime = &server->runtime;
+    char state[PATH_MAX];
+    tl_make_id(runtime->id, 'R');
+    tl_machine_name(runtime->machine);
+    raise_descriptor_limit();
+    if (tl_state_folder(state, err) < 0 || start_handles(server, err) < 0 ||
+        !(runtime->frames = tl_frames_create(runtime, err)))
+        return -1;
+    runtime->own_log = tl_journal_open(runtime, state, NULL, NULL);
+    if (runtime->own_log)
+        runtime->own_log->echoes = !server->on_demand;
+    int result = tl_door_open(&server->door, runtime, err);
+    if (result < 0)
+        return result;
+    tl_journal_say(runtime->own_log, TL_INFO, "runtime %s started on %s: Tatolab " TL_VERSION ", process %d",
+                   runtime->id, runtime->machine, getpid());
+    tl_runtime_stir(runtime);
+    return tl_store_restore(runtime, err);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle))
+        uv_close(handle, NULL);
+}
+
+static void finish(struct server *server)
+{
+    struct tl_runtime *runtime = &server->runtime;
+    tl_door_shut(server->door);
+    TL_EACH(client, runtime->clients)
+        tl_peer_close(&client->peer);
+    tl_clients_settle(runtime);
+    uv_walk(&runtime->loop, close_handle, NULL);
+    tl_journal_close(runtime->own_log);
+    runtime->own_log = NULL;
+    // Until the logs are written, and the pool threads are done.
+    do {
+        tl_journals_flush(runtime);
+        uv_run(&runtime->loop, UV_RUN_DEFAULT);
+    } while (runtime->journals);
+    tl_frames_destroy(runtime->frames);
+    tl_door_free(server->door);
+    uv_loop_close(&runtime->loop);
+}
+
+int tl_runtime_serve(bool on_demand, struct tl_error *err)
+{
+    struct server server = {.on_demand = on_demand};
+    int result = uv_loop_init(&server.runtime.loop);
+    if (result < 0)
+        return tl_fail(err, "cannot start the runtime's loop: %s", uv_strerror(result));
+    result = start(&server, err);
+    if (result == 0)
+        uv_run(&server.runtime.loop, UV_RUN_DEFAULT);
+    finish(&server);
+    return result;
+}

@@ -1,0 +1,154 @@
+// Not uv_spawn: that waits for the exec, which a slow disk can hold up, and cannot arm the lifeline.
+#include "runtime/spawn.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "wire/json.h"
+
+struct launch {
+    const char *folder;
+    char **arguments;
+    char **environment;
+    int theirs[TL_CHILD_FDS];
+};
+
+static void free_list(char **list)
+{
+    for (size_t i = 0; list && list[i]; i++)
+        free(list[i]);
+    free(list);
+}
+
+static void free_launch(struct launch *launch)
+{
+    free_list(launch->arguments);
+    free_list(launch->environment);
+    for (size_t i = 0; i < TL_CHILD_FDS; i++)
+        tl_close(&launch->theirs[i]);
+}
+
+static bool make_arguments(struct launch *launch, const json_t *command)
+{
+    size_t count = json_array_size(command);
+    launch->arguments = calloc(count + 1, sizeof(char *));
+    for (size_t i = 0; launch->arguments && i < count; i++)
+        if (!(launch->arguments[i] = strdup(json_string_value(json_array_get(command, i)))))
+            return false;
+    return launch->arguments && count;
+}
+
+static bool make_environment(struct launch *launch, const json_t *variables)
+{
+    char **next = launch->environment = calloc(json_array_size(variables) + 2, sizeof(char *));
+    for (size_t i = 0; next && i < json_array_size(variables); i++) {
+        const json_t *variable = json_array_get(variables, i);
+        if (strncmp(json_string_value(variable), "PWD=", 4) != 0 && !(*next++ = tl_json_unescape_bytes(variable)))
+            return false;
+    }
+    char *folder = NULL;
+    if (!next || asprintf(&folder, "PWD=%s", launch->folder) < 0)
+        return false;
+    *next = folder;
+    return true;
+}
+
+static bool connect_fd(int fd, int *ours, int *theirs)
+{
+    int ends[2];
+    bool is_socket = fd == TL_CONTROL_FD || fd == TL_LOG_FD;
+    int type = (fd == TL_LOG_FD ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC;
+    if ((is_socket ? socketpair(AF_UNIX, type, 0, ends) : pipe2(ends, O_CLOEXEC)) < 0)
+        return false;
+    *ours = ends[fd == TL_LIFELINE_FD];
+    *theirs = ends[fd != TL_LIFELINE_FD];
+    return true;
+}
+
+// From here on only calls that are safe between fork and exec.
+
+static _Noreturn void fail_in_child(const char *doing, const char *what)
+{
+    const char *texts[] = {doing, what, ": ", strerrordesc_np(errno), "\n"};
+    struct iovec parts[TL_LENGTH(texts)];
+    for (size_t i = 0; i < TL_LENGTH(texts); i++)
+        parts[i] = (struct iovec){(void *)texts[i], strlen(texts[i])};
+    _exit(writev(STDERR_FILENO, parts, TL_LENGTH(parts)) < 0 ? 126 : 127);
+}
+
+// The kernel kills the whole group when the pipe's last writer goes, however the runtime ends. PR_SET_PDEATHSIG would
+// spare the node's children.
+static bool arm_lifeline(int fd)
+{
+    return fcntl(fd, F_SETOWN, -getpid()) == 0 && fcntl(fd, F_SETSIG, SIGKILL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
+}
+
+static bool place_descriptors(int fds[TL_CHILD_FDS])
+{
+    // Out of the way first, as one may sit where another belongs.
+    for (int fd = 0; fd < TL_CHILD_FDS; fd++)
+        if (fds[fd] < TL_CHILD_FDS && (fds[fd] = fcntl(fds[fd], F_DUPFD, TL_CHILD_FDS)) < 0)
+            return false;
+    for (int fd = 0; fd < TL_CHILD_FDS; fd++)
+        if (dup2(fds[fd], fd) < 0)
+            return false;
+    // Now, not at the exec: while that waits for a disk, this child would keep other nodes' lifelines open.
+    closefrom(TL_CHILD_FDS);
+    return true;
+}
+
+static _Noreturn void become_child(struct launch *launch)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    if (setsid() < 0 || !arm_lifeline(launch->theirs[TL_LIFELINE_FD]) || !place_descriptors(launch->theirs))
+        fail_in_child("cannot prepare a process for ", launch->arguments[0]);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (chdir(launch->folder) < 0)
+        fail_in_child("cannot enter the project folder ", launch->folder);
+    execve(launch->arguments[0], launch->arguments, launch->environment);
+    fail_in_child("cannot run ", launch->arguments[0]);
+}
+
+static pid_t fork_child(struct launch *launch)
+{
+    // Blocked, or the child could run the runtime's handlers before it has reset them.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pid_t pid = fork();
+    if (pid == 0)
+        become_child(launch);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return pid;
+}
+
+pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], struct tl_error *err)
+{
+    __attribute__((cleanup(free_launch))) struct launch launch = {.folder = tl_json_get_text(recipe, "project", "/")};
+    for (int fd = 0; fd < TL_CHILD_FDS; fd++)
+        ours[fd] = launch.theirs[fd] = -1;
+
+    launch.theirs[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    bool is_ready = launch.theirs[STDIN_FILENO] >= 0 && make_arguments(&launch, command) &&
+                    make_environment(&launch, json_object_get(recipe, "environment"));
+    for (int fd = STDOUT_FILENO; is_ready && fd < TL_CHILD_FDS; fd++)
+        is_ready = connect_fd(fd, &ours[fd], &launch.theirs[fd]);
+    pid_t pid = is_ready ? fork_child(&launch) : -1;
+    if (pid >= 0)
+        return pid;
+
+    tl_fail_errno(err, "cannot start a process%s", errno == EMFILE ? " (raise the hard limit of `ulimit -n`)" : "");
+    for (int fd = 0; fd < TL_CHILD_FDS; fd++)
+        tl_close(&ours[fd]);
+    return -1;
+}

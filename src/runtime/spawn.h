@@ -1,0 +1,17 @@
+// Starting a child, without waiting for it to get going.
+#pragma once
+
+#include <sys/types.h>
+
+#include <jansson.h>
+#include <tatolab/error.h>
+
+#include "wire/channel.h"
+
+// The child has /dev/null as stdin. Each of its other descriptors is paired with one that the runtime keeps.
+#define TL_CHILD_FDS (TL_LIFELINE_FD + 1)
+
+// Runs `command`, a list of text, in the recipe's project and environment, as the leader of a process group that is
+// killed when `ours[TL_LIFELINE_FD]` closes. A child that cannot run says why on stderr and exits with 127.
+// Returns its ID and fills `ours`, or returns -1.
+pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], struct tl_error *err);

@@ -1,0 +1,208 @@
+#include "runtime/wiring.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "wire/json.h"
+#include "wire/words.h"
+
+static const char *input_name(const struct tl_edge *edge)
+{
+    return edge->target->spec->inputs.items[edge->spec->target_port].name;
+}
+
+static json_t *describe_wiring(const struct tl_edge *edge, const char *op, const char *side, const char *port)
+{
+    char address[TL_ADDRESS_SIZE];
+    const struct tl_wiring *wiring = &edge->link.wiring;
+    return json_pack("{sssssIsIsIsbsIsIss}", "op", op, side, port, "link", (json_int_t)edge->number, "wiring",
+                     (json_int_t)wiring->number, "capacity", (json_int_t)wiring->capacity, "lossless", wiring->lossless,
+                     "base", (json_int_t)wiring->base, "start", (json_int_t)wiring->start, "address",
+                     tl_address_format(&edge->spec->source, address));
+}
+
+static void tell_writer(const struct tl_edge *edge, bool is_wired)
+{
+    int fds[] = {edge->page_fd, edge->target->page_fd, edge->target->bell};
+    tl_node_send(edge->source->node,
+                 describe_wiring(edge, is_wired ? "add_reader" : "remove_reader", "output", edge->spec->source.port),
+                 fds, is_wired ? TL_LENGTH(fds) : 0);
+}
+
+static void tell_reader(const struct tl_edge *edge, const char *op)
+{
+    int fds[] = {edge->page_fd, edge->source ? edge->source->fd : -1};
+    tl_node_send(edge->target, describe_wiring(edge, op, "input", input_name(edge)), fds,
+                 edge->source ? TL_LENGTH(fds) : 0);
+}
+
+static void wire(struct tl_edge *edge, struct tl_outlet *source)
+{
+    edge->source = source;
+    edge->is_abandoned = false;
+    edge->next = NULL;
+    TL_APPEND(source->readers, edge);
+    source->reader_count++;
+    tl_link_wire(&edge->link, &source->ring);
+    // Before the writer hears of it. The state of the reader has its say right after.
+    tl_link_hold_writer(&edge->link, edge->holds_writer = true);
+    tell_reader(edge, "add_source");
+    tell_writer(edge, true);
+}
+
+void tl_edge_cut(struct tl_edge *edge)
+{
+    if (!edge->source)
+        return;
+    tl_link_cut(&edge->link);
+    tell_writer(edge, false);
+    TL_REMOVE(edge->source->readers, edge);
+    edge->source->reader_count--;
+    edge->source = NULL;
+    edge->is_abandoned = !edge->target->process;
+    tell_reader(edge, "cut_source");
+    tl_runtime_stir(edge->target->runtime);
+}
+
+void tl_edge_remove(struct tl_edge *edge)
+{
+    tl_edge_cut(edge);
+    if (edge->link.wiring.number)
+        tell_reader(edge, "remove_source");
+}
+
+struct tl_link_counts tl_edge_count(const struct tl_edge *edge)
+{
+    struct tl_link_counts counts = tl_link_count(&edge->link);
+    if (edge->is_abandoned || edge->target->state == TL_STOPPED) {
+        counts.dropped += counts.queued;
+        counts.queued = 0;
+    }
+    return counts;
+}
+
+enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct tl_plan_node *node, size_t output)
+{
+    char key[TL_ADDRESS_SIZE];
+    snprintf(key, sizeof key, "%s/%s", node->name, node->outputs.items[output].name);
+    int level = tl_word_index(tl_exposure_names, tl_json_get_text(stream->levels, key, ""));
+    return level < 0 ? node->outputs.items[output].exposure : (enum tl_exposure)level;
+}
+
+// NULL, and why, when it cannot be read now.
+static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error *why)
+{
+    const struct tl_address *address = &edge->spec->source;
+    struct tl_runtime *runtime = edge->target->runtime;
+    const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
+    if (address->machine[0] && strcmp(address->machine, runtime->machine) != 0) {
+        tl_fail(why, "the machine %s cannot be reached: this one, %s, is not joined to others", address->machine,
+                runtime->machine);
+        return NULL;
+    }
+    if (!stream || !stream->graph.nodes) {
+        tl_fail(why, "the stream %s is not running", address->stream);
+        return NULL;
+    }
+    const struct tl_plan *plan = stream->graph.plan;
+    int node = tl_plan_find_node(plan, address->node, why);
+    int port = node < 0 ? -1 : tl_plan_find_output(&plan->nodes[node], address->port, why);
+    if (port < 0) {
+        tl_fail(why, "no such output: %s", why->message);
+        return NULL;
+    }
+    struct tl_outlet *outlet = &stream->graph.nodes[node]->outlets[port];
+    if (tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
+        tl_fail(why, "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
+                address->node, address->port, stream->name, address->node, address->port);
+    else if (edge->source != outlet && outlet->reader_count >= TL_MAX_READERS)
+        tl_fail(why, "%s/%s/%s has as many readers as an output can, %d", stream->name, address->node, address->port,
+                TL_MAX_READERS);
+    else
+        return outlet;
+    return NULL;
+}
+
+static void note_awaiting(struct tl_edge *edge, const char *why)
+{
+    if (why ? edge->awaiting && strcmp(edge->awaiting, why) == 0 : !edge->awaiting)
+        return;
+    char address[TL_ADDRESS_SIZE];
+    tl_address_format(&edge->spec->source, address);
+    if (why)
+        tl_node_say(edge->target, TL_INFO, "%s waits for %s: %s", input_name(edge), address, why);
+    else
+        tl_node_say(edge->target, TL_INFO, "%s found %s", input_name(edge), address);
+    free(edge->awaiting);
+    edge->awaiting = why ? strdup(why) : NULL;
+}
+
+static struct tl_outlet *wanted_source(struct tl_stream *stream, struct tl_edge *edge)
+{
+    const struct tl_plan_link *spec = edge->spec;
+    const struct tl_node *target = edge->target;
+    // A source that is flowing already is joined only when its reader starts, or that would begin with drops.
+    bool may_join_a_flow = edge->source || stream->is_gate_open || target->is_started;
+    if (target->is_sealed)
+        return NULL;
+    if (!tl_link_is_remote(spec)) {
+        struct tl_node *source = stream->graph.nodes[spec->source_node];
+        if ((target->is_leaving && !source->is_leaving) || (source->is_started && !may_join_a_flow))
+            return NULL;
+        return &source->outlets[spec->source_port];
+    }
+    if (target->is_leaving)
+        return NULL;
+    struct tl_error why;
+    struct tl_outlet *outlet = find_remote(edge, &why);
+    note_awaiting(edge, outlet ? NULL : why.message);
+    return may_join_a_flow ? outlet : NULL;
+}
+
+void tl_wiring_settle(struct tl_stream *stream)
+{
+    for (size_t i = 0; i < stream->graph.plan->link_count; i++) {
+        struct tl_edge *edge = stream->graph.edges[i];
+        struct tl_outlet *source = wanted_source(stream, edge);
+        if (source != edge->source)
+            tl_edge_cut(edge);
+        if (source != edge->source)
+            wire(edge, source);
+        bool holds_writer = source && (edge->target->state == TL_PENDING || edge->target->state == TL_RUNNING);
+        if (holds_writer != edge->holds_writer)
+            tl_link_hold_writer(&edge->link, edge->holds_writer = holds_writer);
+    }
+}
+
+void tl_wiring_introduce(struct tl_node *node)
+{
+    for (size_t i = 0; i < node->outlet_count; i++) {
+        const struct tl_outlet *outlet = &node->outlets[i];
+        tl_node_send(node,
+                     json_pack("{sssssI}", "op", "output", "output", node->spec->outputs.items[i].name, "holder",
+                               (json_int_t)outlet->holder),
+                     &outlet->fd, 1);
+        TL_EACH(edge, outlet->readers)
+            tell_writer(edge, true);
+    }
+    const struct tl_graph *graph = &node->stream->graph;
+    for (size_t i = 0; i < graph->plan->link_count; i++)
+        if (graph->edges[i]->target == node && graph->edges[i]->source)
+            tell_reader(graph->edges[i], "add_source");
+}
+
+void tl_wiring_mourn(struct tl_node *node)
+{
+    for (size_t i = 0; i < node->outlet_count; i++)
+        TL_EACH(edge, node->outlets[i].readers)
+            eventfd_write(edge->target->bell, 1);
+    const struct tl_graph *graph = &node->stream->graph;
+    for (size_t i = 0; i < graph->plan->link_count; i++) {
+        struct tl_edge *edge = graph->edges[i];
+        if (edge->target != node)
+            continue;
+        edge->is_abandoned = !edge->source;
+        tl_link_hold_writer(&edge->link, edge->source && edge->holds_writer);
+    }
+}

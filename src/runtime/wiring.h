@@ -1,0 +1,23 @@
+// Joining links to their sources, and cutting them, as nodes and streams come and go.
+#pragma once
+
+#include "runtime/stream.h"
+
+// Wires or cuts each of a loaded stream's links, as the state of its two ends now asks.
+void tl_wiring_settle(struct tl_stream *stream);
+
+// Tells a node's new process of all its outputs and links.
+void tl_wiring_introduce(struct tl_node *node);
+// After a node's process has ended: wakes each neighbour that it may have been about to wake.
+void tl_wiring_mourn(struct tl_node *node);
+
+// Ends a link's wiring, if it has one. The reader may still take what is queued.
+void tl_edge_cut(struct tl_edge *edge);
+// Before a link is destroyed.
+void tl_edge_remove(struct tl_edge *edge);
+
+// Bags that no one will ever read count as dropped, not queued.
+struct tl_link_counts tl_edge_count(const struct tl_edge *edge);
+
+// The plan's level, unless `expose` changed it.
+enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct tl_plan_node *node, size_t output);
