@@ -79,8 +79,8 @@ static int present(const struct tl_command *command, const json_t *arguments)
         return tl_say_error(err.message);
 
     // This connection keeps a runtime that has nothing to do from exiting before the operation reaches it.
-    TL_AUTO_CLIENT struct tl_client client = TL_CLIENT_INIT(caller.cancel_fd);
-    int status = command->launches_runtime ? tl_launch_and_connect(&client, 0, &err) : 0;
+    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(caller.cancel_fd);
+    int status = command->launches_runtime ? tl_launch_and_connect(&connection, 0, &err) : 0;
     json_auto_t *result = NULL;
     if (status == 0)
         status = tl_operation_run(command->operation, arguments, &caller, &result, &err);

@@ -104,21 +104,21 @@ static int hear_newborn(struct newborn *newborn, int cancel_fd, struct tl_error 
 }
 
 // A runtime that is exiting may take a connection, but one that has answered stays while that is open.
-static int greet(struct tl_client *client, struct tl_error *err)
+static int greet(struct tl_connection *connection, struct tl_error *err)
 {
     TL_AUTO_MESSAGE struct tl_message reply = {0};
-    int status = tl_client_connect(client, err);
+    int status = tl_connection_open(connection, err);
     if (status == 0)
-        status = tl_client_ask(client, json_pack("{ss}", "op", "streams"), &reply, err);
+        status = tl_connection_ask(connection, json_pack("{ss}", "op", "streams"), &reply, err);
     return status == TL_RUNTIME_LOST ? TL_NO_RUNTIME : status;
 }
 
-int tl_launch_and_connect(struct tl_client *client, int64_t grace_ns, struct tl_error *err)
+int tl_launch_and_connect(struct tl_connection *connection, int64_t grace_ns, struct tl_error *err)
 {
     __attribute__((cleanup(forget_newborn))) struct newborn newborn = {.stderr_fd = -1};
     int64_t launch_ns = tl_now_ns() + grace_ns, give_up_ns = launch_ns + PATIENCE_SECONDS * TL_SECOND;
     int status = 0;
-    while ((status = greet(client, err)) == TL_NO_RUNTIME) {
+    while ((status = greet(connection, err)) == TL_NO_RUNTIME) {
         if (tl_now_ns() > give_up_ns) {
             char log[PATH_MAX] = TL_RUNTIME_LOG_FILE;
             tl_state_path(log, TL_RUNTIME_LOG_FILE, NULL);
@@ -130,7 +130,7 @@ int tl_launch_and_connect(struct tl_client *client, int64_t grace_ns, struct tl_
             if (launch(&newborn, err) < 0)
                 return -1;
         }
-        if ((status = hear_newborn(&newborn, client->cancel_fd, err)) < 0)
+        if ((status = hear_newborn(&newborn, connection->cancel_fd, err)) < 0)
             break;
     }
     return status;

@@ -8,7 +8,7 @@
 #include "cli/launch.h"
 #include "cli/output.h"
 #include "cli/record_text.h"
-#include "cli/watch.h"
+#include "cli/saves.h"
 #include "wire/json.h"
 #include "wire/log_record.h"
 
@@ -21,8 +21,8 @@ struct session {
     json_t *recipe;
     enum tl_session_mode mode;
     bool strict;
-    struct tl_client client;
-    struct tl_watch watch;
+    struct tl_connection connection;
+    struct tl_saves saves;
 
     char stream[TL_NAME_SIZE]; // empty until a load has passed
     bool is_running;
@@ -37,9 +37,9 @@ static int load(struct session *session)
     struct tl_error err;
     json_t *request = json_pack("{sssOsssb}", "op", "load", "recipe", session->recipe, "mode", modes[session->mode],
                                 "strict", session->strict);
-    if (tl_client_send(&session->client, request, &err) < 0)
+    if (tl_connection_send(&session->connection, request, &err) < 0)
         return tl_say_error(err.message);
-    session->load_id = session->client.last_id;
+    session->load_id = session->connection.last_id;
     return GO_ON;
 }
 
@@ -54,7 +54,7 @@ static int connect_and_load(struct session *session, int64_t grace_ns)
 {
     struct tl_error err;
     session->is_running = session->is_shutting_down = false;
-    int status = tl_launch_and_connect(&session->client, grace_ns, &err);
+    int status = tl_launch_and_connect(&session->connection, grace_ns, &err);
     if (status == TL_CANCELLED)
         return session->mode == TL_SESSION_KEPT ? give_up_keeping() : TL_EXIT_DONE;
     return status < 0 ? tl_say_error(err.message) : load(session);
@@ -67,10 +67,10 @@ static int ask_for_end(struct session *session)
         return give_up_keeping();
     if (session->end_id)
         return GO_ON;
-    session->client.cancel_fd = -1;
-    if (tl_client_send(&session->client, json_pack("{ss}", "op", "end"), &err) < 0)
+    session->connection.cancel_fd = -1;
+    if (tl_connection_send(&session->connection, json_pack("{ss}", "op", "end"), &err) < 0)
         return tl_say_error(err.message);
-    session->end_id = session->client.last_id;
+    session->end_id = session->connection.last_id;
     return GO_ON;
 }
 
@@ -113,7 +113,7 @@ static int take_load_reply(struct session *session, const json_t *reply)
         return TL_EXIT_DONE;
     }
     if (session->mode == TL_SESSION_DEV && is_first)
-        tl_say("watching the .py files of %s; Ctrl-C ends the stream", session->watch.project);
+        tl_say("watching the .py files of %s; Ctrl-C ends the stream", session->saves.project);
     return GO_ON;
 }
 
@@ -168,14 +168,14 @@ static int step(struct session *session)
     struct tl_error err;
     TL_AUTO_MESSAGE struct tl_message message = {0};
     bool watches = session->mode == TL_SESSION_DEV && !session->end_id && !session->is_shutting_down;
-    if (watches && tl_watch_changed(&session->watch)) {
+    if (watches && tl_saves_changed(&session->saves)) {
         tl_say("a file changed: reloading");
         return load(session);
     }
-    struct tl_client_wait wait = {.until_ns = watches ? session->watch.due_ns : TL_FOREVER,
-                                  .other_fd = watches ? session->watch.fd : -1,
-                                  .is_owed = session->end_id || (session->load_id && !*session->stream)};
-    int status = tl_client_next(&session->client, wait, &message, &err);
+    struct tl_connection_wait wait = {.until_ns = watches ? session->saves.due_ns : TL_FOREVER,
+                                      .other_fd = watches ? session->saves.fd : -1,
+                                      .is_owed = session->end_id || (session->load_id && !*session->stream)};
+    int status = tl_connection_next(&session->connection, wait, &message, &err);
     if (status == TL_CANCELLED)
         return ask_for_end(session);
     if (status == TL_RUNTIME_LOST)
@@ -189,15 +189,15 @@ int tl_session(json_t *recipe, enum tl_session_mode mode, bool strict)
 {
     struct tl_error err;
     int cancel_fd = tl_interrupt_open(mode != TL_SESSION_KEPT, &err);
-    struct session session = {recipe, mode, strict, TL_CLIENT_INIT(cancel_fd), .watch.fd = -1};
+    struct session session = {recipe, mode, strict, TL_CONNECTION_INIT(cancel_fd), .saves.fd = -1};
     const char *project = tl_json_get_text(recipe, "project", ""), *file = tl_json_get_text(recipe, "file", "");
     bool is_ready =
-        cancel_fd >= 0 && (mode != TL_SESSION_DEV || tl_watch_open(&session.watch, project, file, &err) == 0);
+        cancel_fd >= 0 && (mode != TL_SESSION_DEV || tl_saves_open(&session.saves, project, file, &err) == 0);
 
     int status = is_ready ? connect_and_load(&session, 0) : tl_say_error(err.message);
     while (status == GO_ON)
         status = step(&session);
-    tl_client_close(&session.client);
-    tl_watch_close(&session.watch);
+    tl_connection_close(&session.connection);
+    tl_saves_close(&session.saves);
     return status;
 }

@@ -66,12 +66,12 @@ int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, st
 {
     json_auto_t *body = request;
     TL_AUTO_MESSAGE struct tl_message reply = {0};
-    TL_AUTO_CLIENT struct tl_client client = TL_CLIENT_INIT(call->caller->cancel_fd);
-    client.on_event = note_loader_output;
-    client.user = (void *)call;
-    int status = tl_client_connect(&client, err);
+    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
+    connection.on_event = note_loader_output;
+    connection.user = (void *)call;
+    int status = tl_connection_open(&connection, err);
     if (status == 0)
-        status = tl_client_ask(&client, json_incref(body), &reply, err);
+        status = tl_connection_ask(&connection, json_incref(body), &reply, err);
     *result = status == 0 ? json_incref(reply.body) : NULL;
     return status;
 }

@@ -3,7 +3,7 @@
 
 #include <tatolab/name.h>
 
-#include "inspect/client.h"
+#include "inspect/connection.h"
 #include "inspect/operation.h"
 #include "wire/json.h"
 

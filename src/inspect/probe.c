@@ -36,7 +36,7 @@ static int map_output(struct tl_probe *probe, struct tl_error *err)
     const struct tl_address *address = &probe->address;
     json_t *request = json_pack("{sssssssssb}", "op", "open_output", "stream", address->stream, "node", address->node,
                                 "port", address->port, "attach", tl_call_flag(probe->call, "attach"));
-    int status = tl_client_ask(&probe->client, request, &reply, err);
+    int status = tl_connection_ask(&probe->connection, request, &reply, err);
     if (status < 0)
         return status;
 
@@ -78,11 +78,11 @@ static int read_address(struct tl_probe *probe, struct tl_error *err)
 
 int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
 {
-    probe->client.on_event = take_event;
-    probe->client.user = probe;
+    probe->connection.on_event = take_event;
+    probe->connection.user = probe;
     int status = read_address(probe, err);
     if (status == 0)
-        status = tl_client_connect(&probe->client, err);
+        status = tl_connection_open(&probe->connection, err);
     if (status == 0)
         status = map_output(probe, err);
     if (status < 0) {
@@ -97,9 +97,9 @@ int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
 int tl_probe_open_pool(struct tl_probe *probe, struct tl_error *err)
 {
     TL_AUTO_MESSAGE struct tl_message reply = {0};
-    int status = tl_client_connect(&probe->client, err);
+    int status = tl_connection_open(&probe->connection, err);
     if (status == 0)
-        status = tl_client_ask(&probe->client, json_pack("{ss}", "op", "open_pool"), &reply, err);
+        status = tl_connection_ask(&probe->connection, json_pack("{ss}", "op", "open_pool"), &reply, err);
     return status < 0 ? status : join_pool(probe, &reply, 0, err);
 }
 
@@ -108,8 +108,8 @@ int tl_probe_reconnect(struct tl_probe *probe, struct tl_error *err)
     tl_probe_close(probe);
     probe->is_gone = true;
     int status = TL_NO_RUNTIME;
-    while (status == TL_NO_RUNTIME && (status = tl_pause(probe->client.cancel_fd, RETRY_NS, err)) == 0)
-        status = tl_client_connect(&probe->client, err);
+    while (status == TL_NO_RUNTIME && (status = tl_pause(probe->connection.cancel_fd, RETRY_NS, err)) == 0)
+        status = tl_connection_open(&probe->connection, err);
     return status;
 }
 
@@ -119,7 +119,7 @@ void tl_probe_close(struct tl_probe *probe)
     tl_holder_free(&probe->holder);
     tl_pool_close(&probe->pool);
     tl_ring_unmap(&probe->ring);
-    tl_client_close(&probe->client);
+    tl_connection_close(&probe->connection);
     tl_bag_free(&probe->bag);
 }
 
@@ -152,7 +152,7 @@ static bool take(struct tl_probe *probe, size_t limit)
 static int listen_until(struct tl_probe *probe, int64_t until_ns, struct tl_error *err)
 {
     TL_AUTO_MESSAGE struct tl_message message = {0};
-    int status = tl_client_next(&probe->client, (struct tl_client_wait){until_ns, -1}, &message, err);
+    int status = tl_connection_next(&probe->connection, (struct tl_connection_wait){until_ns, -1}, &message, err);
     probe->looked_ns = tl_now_ns();
     if (status > 0)
         take_event(probe, message.body);

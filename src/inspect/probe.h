@@ -11,7 +11,7 @@
 // Starts as TL_PROBE_INIT, and must not move.
 struct tl_probe {
     const struct tl_call *call;
-    struct tl_client client;
+    struct tl_connection connection;
     struct tl_pool pool;
     struct tl_holder holder;
 
@@ -35,7 +35,7 @@ struct tl_probe {
 #define TL_PROBE_INIT(the_call)                                                                                        \
     (struct tl_probe)                                                                                                  \
     {                                                                                                                  \
-        .call = (the_call), .client = TL_CLIENT_INIT((the_call)->caller->cancel_fd)                                    \
+        .call = (the_call), .connection = TL_CONNECTION_INIT((the_call)->caller->cancel_fd)                            \
     }
 
 // Opens the output that the call's `channel`, `stream` and `attach` name. Only later bags are seen.

@@ -79,7 +79,8 @@ static void retain_frames(const struct sample *sample, struct tl_probe *probe)
     }
     struct tl_error why;
     TL_AUTO_MESSAGE struct tl_message reply = {0};
-    int status = tl_client_ask(&probe->client, json_pack("{ssso}", "op", "retain", "frames", frames), &reply, &why);
+    int status =
+        tl_connection_ask(&probe->connection, json_pack("{ssso}", "op", "retain", "frames", frames), &reply, &why);
     if (status < 0 && status != TL_CANCELLED)
         tl_call_note(probe->call, "the frames in these bags were not kept for `exchange`: %s", why.message);
 }

@@ -1,4 +1,4 @@
-#include "cli/watch.h"
+#include "cli/saves.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -25,7 +25,7 @@
 #define LONGEST_DELAY_NS (3 * TL_SECOND)
 
 struct scan {
-    struct tl_watch *watch;
+    struct tl_saves *saves;
     json_t *visited; // watch numbers, as keys: links can lead in a circle
     uint64_t digest; // a sum, so the order of a folder's entries does not matter
     struct tl_buffer path;
@@ -51,24 +51,24 @@ static uint64_t hash(uint64_t state, const char *bytes, size_t size)
     return state;
 }
 
-static int add_watch(struct tl_watch *watch, const char *folder)
+static int add_watch(struct tl_saves *saves, const char *folder)
 {
-    int number = inotify_add_watch(watch->fd, folder, EVENTS);
-    if (number < 0 && errno == ENOSPC && !watch->has_warned) {
+    int number = inotify_add_watch(saves->fd, folder, EVENTS);
+    if (number < 0 && errno == ENOSPC && !saves->has_warned) {
         tl_say("saves in %s and later folders will go unnoticed: raise the system's fs.inotify.max_user_watches",
                folder);
-        watch->has_warned = true;
+        saves->has_warned = true;
     }
     return number;
 }
 
-static void watch_target(struct tl_watch *watch, const char *path)
+static void watch_target(struct tl_saves *saves, const char *path)
 {
     char target[PATH_MAX];
     if (!realpath(path, target))
         return;
-    json_object_set_new_nocheck(watch->targets, strrchr(target, '/') + 1, json_true());
-    add_watch(watch, dirname(target));
+    json_object_set_new_nocheck(saves->targets, strrchr(target, '/') + 1, json_true());
+    add_watch(saves, dirname(target));
 }
 
 static void scan_file(struct scan *scan, const char *path)
@@ -102,7 +102,7 @@ static bool has_python(DIR *folder)
 static bool is_first_visit(struct scan *scan)
 {
     char key[16];
-    int number = add_watch(scan->watch, scan->path.data);
+    int number = add_watch(scan->saves, scan->path.data);
     snprintf(key, sizeof key, "%d", number);
     return number >= 0 && !json_object_get(scan->visited, key) &&
            json_object_set_new(scan->visited, key, json_true()) == 0;
@@ -140,7 +140,7 @@ static void scan_entries(struct scan *scan, DIR *folder)
             return;
         if (type != DT_DIR && is_python(entry->d_name)) {
             if (type == DT_LNK)
-                watch_target(scan->watch, scan->path.data);
+                watch_target(scan->saves, scan->path.data);
             scan_file(scan, scan->path.data);
         } else if ((type == DT_DIR || type == DT_LNK) && may_hold_code(entry->d_name)) {
             scan_folder(scan, type == DT_LNK);
@@ -149,17 +149,17 @@ static void scan_entries(struct scan *scan, DIR *folder)
 }
 
 // Watches each folder before reading it, so that no save falls between the two.
-static uint64_t scan_project(struct tl_watch *watch)
+static uint64_t scan_project(struct tl_saves *saves)
 {
     json_auto_t *visited = json_object();
-    struct scan scan = {watch, visited};
+    struct scan scan = {saves, visited};
     char file[PATH_MAX];
-    snprintf(file, sizeof file, "%s/%s", *watch->file == '/' ? "" : watch->project, watch->file);
-    watch_target(watch, file);
+    snprintf(file, sizeof file, "%s/%s", *saves->file == '/' ? "" : saves->project, saves->file);
+    watch_target(saves, file);
     scan_file(&scan, file);
 
-    tl_buffer_add_text(&scan.path, watch->project);
-    DIR *folder = scan.path.failed ? NULL : opendir(watch->project);
+    tl_buffer_add_text(&scan.path, saves->project);
+    DIR *folder = scan.path.failed ? NULL : opendir(saves->project);
     if (folder && is_first_visit(&scan))
         scan_entries(&scan, folder);
     if (folder)
@@ -168,54 +168,54 @@ static uint64_t scan_project(struct tl_watch *watch)
     return scan.digest;
 }
 
-int tl_watch_open(struct tl_watch *watch, const char *project, const char *file, struct tl_error *err)
+int tl_saves_open(struct tl_saves *saves, const char *project, const char *file, struct tl_error *err)
 {
-    *watch = (struct tl_watch){.due_ns = TL_FOREVER, .project = project, .file = file, .targets = json_object()};
-    watch->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (watch->fd < 0)
+    *saves = (struct tl_saves){.due_ns = TL_FOREVER, .project = project, .file = file, .targets = json_object()};
+    saves->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (saves->fd < 0)
         return tl_fail_errno(err, "cannot watch %s (see the system's fs.inotify.max_user_instances)", project);
-    watch->digest = scan_project(watch);
+    saves->digest = scan_project(saves);
     return 0;
 }
 
-void tl_watch_close(struct tl_watch *watch)
+void tl_saves_close(struct tl_saves *saves)
 {
-    tl_close(&watch->fd);
-    json_decref(watch->targets);
-    watch->targets = NULL;
+    tl_close(&saves->fd);
+    json_decref(saves->targets);
+    saves->targets = NULL;
 }
 
-static void take_event(struct tl_watch *watch, const struct inotify_event *event, int64_t now)
+static void take_event(struct tl_saves *saves, const struct inotify_event *event, int64_t now)
 {
     const char *name = event->len ? event->name : "";
     bool is_folder = (event->mask & IN_Q_OVERFLOW) || ((event->mask & IN_ISDIR) && may_hold_code(name));
-    if (!is_folder && !is_python(name) && !json_object_get(watch->targets, name))
+    if (!is_folder && !is_python(name) && !json_object_get(saves->targets, name))
         return;
     // Folders put nothing off, since a node may be making them all the time.
-    if (is_folder && watch->stirred_ns)
+    if (is_folder && saves->stirred_ns)
         return;
-    if (!watch->stirred_ns)
-        watch->stirred_ns = now;
+    if (!saves->stirred_ns)
+        saves->stirred_ns = now;
     int64_t settled_ns = now + (event->mask & SAVE_ENDS ? AFTER_SAVE_NS : MID_SAVE_NS);
-    watch->due_ns = TL_MIN(settled_ns, watch->stirred_ns + LONGEST_DELAY_NS);
+    saves->due_ns = TL_MIN(settled_ns, saves->stirred_ns + LONGEST_DELAY_NS);
 }
 
-bool tl_watch_changed(struct tl_watch *watch)
+bool tl_saves_changed(struct tl_saves *saves)
 {
     char events[16 * TL_KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
     int64_t now = tl_now_ns();
-    ssize_t size = read(watch->fd, events, sizeof events);
+    ssize_t size = read(saves->fd, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
-        take_event(watch, event, now);
+        take_event(saves, event, now);
         at += (ssize_t)(sizeof *event + event->len);
     }
-    if (now < watch->due_ns)
+    if (now < saves->due_ns)
         return false;
 
-    uint64_t before = watch->digest;
-    watch->due_ns = TL_FOREVER;
-    watch->stirred_ns = 0;
-    watch->digest = scan_project(watch);
-    return watch->digest != before;
+    uint64_t before = saves->digest;
+    saves->due_ns = TL_FOREVER;
+    saves->stirred_ns = 0;
+    saves->digest = scan_project(saves);
+    return saves->digest != before;
 }

@@ -7,12 +7,12 @@
 #include "inspect/wait.h"
 #include "wire/channel.h"
 
-// Starts as TL_CLIENT_INIT.
-struct tl_client {
+// Starts as TL_CONNECTION_INIT.
+struct tl_connection {
     struct tl_channel channel;
     int cancel_fd; // borrowed; see wait.h
 
-    // Optional: gets the events that come while tl_client_ask waits.
+    // Optional: gets the events that come while tl_connection_ask waits.
     void (*on_event)(void *user, const json_t *event);
     void *user;
 
@@ -21,31 +21,32 @@ struct tl_client {
     int64_t quiet_since_ns; // since the last message either way
 };
 
-#define TL_CLIENT_INIT(cancel)                                                                                         \
-    (struct tl_client)                                                                                                 \
+#define TL_CONNECTION_INIT(cancel)                                                                                     \
+    (struct tl_connection)                                                                                             \
     {                                                                                                                  \
         .channel.fd = -1, .cancel_fd = (cancel)                                                                        \
     }
 
 // Closes any earlier connection first. Returns 0, TL_NO_RUNTIME or -1.
-int tl_client_connect(struct tl_client *client, struct tl_error *err);
-void tl_client_close(struct tl_client *client);
+int tl_connection_open(struct tl_connection *connection, struct tl_error *err);
+void tl_connection_close(struct tl_connection *connection);
 
-#define TL_AUTO_CLIENT __attribute__((cleanup(tl_client_close)))
+#define TL_AUTO_CONNECTION __attribute__((cleanup(tl_connection_close)))
 
 // Takes `request`, an object with `op`; NULL is out of memory. Its ID is then `last_id`. Replies to IDs
 // that the caller does not know are to be ignored.
-int tl_client_send(struct tl_client *client, json_t *request, struct tl_error *err);
+int tl_connection_send(struct tl_connection *connection, json_t *request, struct tl_error *err);
 
-struct tl_client_wait {
+struct tl_connection_wait {
     int64_t until_ns;
     int other_fd; // also return when this is readable; may be -1
     bool is_owed; // the runtime owes a message, so check that it is alive
 };
 
 // Returns 1 with a reply or an event, 0 when the wait is over without one, or a failure.
-int tl_client_next(struct tl_client *client, struct tl_client_wait wait, struct tl_message *message,
-                   struct tl_error *err);
+int tl_connection_next(struct tl_connection *connection, struct tl_connection_wait wait, struct tl_message *message,
+                       struct tl_error *err);
 
 // Sends `request`, which it takes, and waits for the reply, whose `body` is then the result. TL_REFUSED for an error.
-int tl_client_ask(struct tl_client *client, json_t *request, struct tl_message *reply, struct tl_error *err);
+int tl_connection_ask(struct tl_connection *connection, json_t *request, struct tl_message *reply,
+                      struct tl_error *err);

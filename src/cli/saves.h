@@ -11,8 +11,8 @@
 #include <tatolab/error.h>
 
 // Starts with `fd` at -1, and the rest zeroed.
-struct tl_watch {
-    int fd;         // call tl_watch_changed when this is readable,
+struct tl_saves {
+    int fd;         // call tl_saves_changed when this is readable,
     int64_t due_ns; // and at this time
 
     const char *project;
@@ -24,8 +24,8 @@ struct tl_watch {
 };
 
 // Borrows both. `file`, absolute or relative to `project`, is watched wherever it is.
-int tl_watch_open(struct tl_watch *watch, const char *project, const char *file, struct tl_error *err);
-void tl_watch_close(struct tl_watch *watch);
+int tl_saves_open(struct tl_saves *saves, const char *project, const char *file, struct tl_error *err);
+void tl_saves_close(struct tl_saves *saves);
 
 // Whether a save has been completed since it last said so. Never blocks.
-bool tl_watch_changed(struct tl_watch *watch);
+bool tl_saves_changed(struct tl_saves *saves);
