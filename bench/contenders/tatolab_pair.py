@@ -1,0 +1,97 @@
+"""Tatolab: ordinary nodes, a call of `process` for each message, with every counter on."""
+
+import time
+
+from bench.work import Receiving, Sending, current_job
+from tatolab.stream import Context, StreamBuilder, VideoFrame, node, stream
+
+# As many as ZeroMQ queues by default.
+CAPACITY = 1000
+WIDTH, HEIGHT = 3840, 2160
+
+
+@node(interval_ms=current_job().interval_ms)
+class Sender:
+    def __init__(self) -> None:
+        self.side = Sending()
+
+    @node.output()
+    def out(self) -> None: ...
+
+    def process(self, ctx: Context) -> None:
+        side = self.side
+        ctx.outputs.write("out", side.message())
+        side.sent()
+        if side.done:
+            ctx.finish()
+
+
+@node
+class Receiver:
+    def __init__(self) -> None:
+        self.side = Receiving()
+
+    @node.input(delivery_profile="lossless", capacity=CAPACITY)
+    def messages(self) -> None: ...
+
+    def process(self, ctx: Context) -> None:
+        if (message := ctx.inputs.read("messages")) is not None:
+            self.side.received(message["i"], message["sent_ns"])
+
+
+@node(interval_ms=current_job().interval_ms)
+class Painter:
+    """Paints a frame whether or not it then sends it, so that both ways start from equally cold caches."""
+
+    def __init__(self, config: dict[str, bool]) -> None:
+        self.side = Sending()
+        self.sends_frame = config["sends_frame"]
+
+    @node.output()
+    def out(self) -> None: ...
+
+    def process(self, ctx: Context) -> None:
+        side = self.side
+        frame = ctx.new_frame(WIDTH, HEIGHT, timestamp_ns=side.index)
+        with frame.cpu() as pixels:
+            pixels.fill(side.index % 256)
+        if self.sends_frame:
+            ctx.outputs.write("out", frame, time.monotonic_ns())
+        else:
+            ctx.outputs.write("out", side.message())
+        side.sent()
+        if side.done:
+            ctx.finish()
+
+
+@node
+class Viewer:
+    def __init__(self) -> None:
+        self.side = Receiving()
+
+    @node.input(delivery_profile="lossless")
+    def messages(self) -> None: ...
+
+    def process(self, ctx: Context) -> None:
+        frame, sent_ns = ctx.inputs.read_with_timestamp("messages", into=VideoFrame)
+        if frame is None or sent_ns is None:
+            return
+        self.side.received(frame.timestamp_ns, sent_ns)
+        with frame.cpu() as pixels:
+            if pixels[-1, -1, -1] != frame.timestamp_ns % 256:
+                raise RuntimeError(f"frame {frame.timestamp_ns} shows other pixels")
+
+
+@stream
+def bags(b: StreamBuilder) -> None:
+    b.connect(b.add(Sender).output("out"), b.add(Receiver).input("messages"))
+
+
+@stream
+def frames(b: StreamBuilder) -> None:
+    b.connect(b.add(Painter, config={"sends_frame": True}).output("out"), b.add(Viewer).input("messages"))
+
+
+@stream
+def bags_after_painting(b: StreamBuilder) -> None:
+    b.connect(b.add(Painter, config={"sends_frame": False}).output("out"), b.add(Receiver).input("messages"))

@@ -1,0 +1,92 @@
+"""The two ways to install, each from a copy of the tree that is then deleted."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from support import desk as desk_module
+from support.desk import REPOSITORY, Desk, wait_for
+
+PROBE = """
+@node
+class Probe:
+    def process(self, ctx):
+        import importlib.util, tatolab
+
+        has_numpy = importlib.util.find_spec("numpy") is not None
+        log.info("python", prefix=sys.prefix, has_numpy=has_numpy, package=os.path.realpath(tatolab.__path__[0]))
+        ctx.finish()
+"""
+
+
+def call(*command, cwd=None, **variables):
+    done = subprocess.run(command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def install_with_pip(checkout, home):
+    call(sys.executable, "-m", "venv", "--without-pip", home / "venv")
+    call(sys.executable, "-m", "pip", "--python", home / "venv", "install", "--no-compile", ".", cwd=checkout)
+    return home / "venv/bin/tatolab", home / "venv"
+
+
+def install_with_uv(checkout, home):
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-C", checkout]
+    for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        call(*git, *words, GIT_CONFIG_GLOBAL=os.devnull)
+    folders = {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(home / "bin")}
+    options = ["--no-cache", "--no-python-downloads", "--python", sys.executable]
+    call(sys.executable, "-m", "uv", "tool", "install", *options, f"git+{checkout.as_uri()}", **folders)
+    return home / "bin/tatolab", home / "tools/tatolab-c"
+
+
+def probe(desk):
+    done = desk.run_to_end("own", "b.add(Probe)", PROBE)
+    return next(record["attrs"] for record in done.records if record["message"] == "python")
+
+
+def check_a_new_project(desk):
+    desk.call("new", "first", "--test-pattern")
+    run = desk.background("run", cwd=desk.folder / "first")
+    wait_for(lambda: desk.streams() or run.poll() is not None, "the load")
+    assert run.poll() is None, run.transcript.read_text()
+    (stream,) = desk.streams()
+    desk.wait_running(stream)
+    for link in desk.graph(stream)["links"]:
+        desk.wait_flowing(stream, link["target"]["node"])
+    assert not any(node["metrics"]["process_errors"] for node in desk.nodes(stream).values())
+
+    source = desk.graph(stream)["links"][0]["source"]
+    saved = desk.call("exchange", "--channel", f"{stream}/{source['node']}/{source['port']}", "--out", "frames")
+    with Image.open(desk.folder / saved.stdout.strip()) as picture:
+        assert picture.size == (1280, 720)
+
+
+@pytest.mark.parametrize("install", [install_with_pip, install_with_uv])
+def test_an_install_works_without_its_checkout(install, tmp_path, monkeypatch):
+    folder = tmp_path.resolve()
+    checkout, home = folder / "checkout", folder / "a home"
+    shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns("build", ".git", ".streamlib", ".*_cache"))
+    program, prefix = install(checkout, home)
+    shutil.rmtree(checkout)
+
+    (package,) = prefix.glob("lib/python*/site-packages/tatolab")
+    for file in ("py.typed", "_native.pyi", "lib/libtatolab.so", "include/tatolab/node.h"):
+        assert (package / file).is_file()
+
+    monkeypatch.setattr(desk_module, "TATOLAB", program)
+    desk = Desk(folder)
+    desk.env["PATH"] = "/usr/bin:/bin"
+    try:
+        check_a_new_project(desk)
+        assert probe(desk) == {"prefix": str(prefix), "has_numpy": True, "package": str(package)}
+
+        shutil.rmtree(folder / "own/.streamlib/logs")
+        call(sys.executable, "-m", "venv", "--without-pip", folder / "own/.venv")
+        assert probe(desk) == {"prefix": str(folder / "own/.venv"), "has_numpy": False, "package": str(package)}
+    finally:
+        desk.close()
