@@ -14,7 +14,7 @@ CELL_SIZE = 4
 
 @dataclass
 class MotionConfig:
-    min_difference: float = 14.0  # in levels of 255: how much a cell's colour has to change
+    min_difference: float = 12.0  # in levels of 255: how much a cell's colour has to change, above the noise
     min_changed: float = 0.002  # the share of cells that has to change
     quiet_seconds: float = 0.5  # how long the picture has to rest before the motion is over
 
@@ -67,4 +67,5 @@ class MotionDetector:
         if previous is None or previous.shape != current.shape:
             return 0.0
         difference = np.abs(current - previous).max(axis=2)
-        return round(float((difference > self.config.min_difference).mean()), 4)
+        noise = 4 * np.median(difference)  # most cells are at rest, so the typical one shows the noise
+        return round(float((difference > noise + self.config.min_difference).mean()), 4)

@@ -101,6 +101,7 @@ def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dic
         "type": type_name,
         "command": [sys.executable, "-u", BOOT, "node", imports.stream_file, type_name, *imports.folders],
         "language": "python",
+        "description": options.description,
         "execution": options.execution or ("reactive" if inputs else "continuous"),
         "interval_ns": round(options.interval_ms * 1_000_000),
         **({} if options.timeout_s is None else {"timeout_s": options.timeout_s}),

@@ -1,0 +1,67 @@
+"""The two example projects, as they ship."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support.desk import REPOSITORY, wait_for
+
+
+def start(desk, example):
+    project = desk.folder / example
+    shutil.copytree(REPOSITORY / "examples" / example, project, ignore=shutil.ignore_patterns(".*"))
+    name = example.replace("-", "_")
+    command = desk.background("run", cwd=project)
+    wait_for(lambda: name in desk.streams() or command.poll() is not None, f"the load of {name}")
+    assert command.poll() is None, command.transcript.read_text()
+    desk.wait_running(name)
+
+
+def reports(desk, count):
+    answer = desk.ask("tap", "motion_watcher/detector/motion", "--count", count, "--window", 30, "--decode")
+    assert answer["received"] == count
+    return [entry["bag"] for entry in answer["bags"]]
+
+
+def make_video(path, size, left):
+    """Two seconds of noisy H.264, with a white square whose `left` edge is an expression of the time."""
+    width, height = size
+    scene = f"color=0x406080:{width}x{height}:25:d=2[back];color=white:{height // 5}x{height // 5}:25[square];"
+    scene += f"[back][square]overlay=x='{left}':y=H/3:shortest=1,noise=alls=20:allf=t"
+    encoding = ["-c:v", "libx264", "-preset", "ultrafast", "-crf", "28", "-pix_fmt", "yuv420p"]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-filter_complex", scene, *encoding, path], check=True)
+
+
+def test_the_log_hears_of_the_motion_that_the_watcher_finds(desk):
+    start(desk, "motion-log")
+    start(desk, "motion-watcher")
+    assert [(node["name"], node["type"]) for node in desk.graph("motion_watcher")["nodes"]] == [
+        ("camera", "tatolab.stream:TestPatternSource"),
+        ("detector", "nodes.motion_detector:MotionDetector"),
+        ("displaywindow", "tatolab.stream:DisplayWindow"),
+    ]
+    bags = reports(desk, 5)
+    assert all(list(bag) == ["changed", "moving", "timestamp_ns"] for bag in bags)
+    assert len({bag["timestamp_ns"] // 100_000_000 for bag in bags}) == 5
+
+    assert desk.wait_logged("motion_watcher", "motion started")["attrs"]["changed"] >= 0.002
+    assert desk.wait_logged("motion_watcher", "motion stopped")["attrs"] == {"changed": 0}
+    assert desk.wait_logged("motion_log", "motion over")["attrs"]["seconds"] > 0
+
+
+@pytest.mark.parametrize("size", [(176, 144), (854, 480)])
+def test_the_watcher_finds_motion_in_noisy_h264(desk, size):
+    desk.env["MOTION_VIDEO"] = str(desk.folder / "yard.mp4")
+    make_video(desk.env["MOTION_VIDEO"], size, "W/4+W/2*sin(PI*min(t,0.6)/0.6)")  # out and back, then at rest
+    start(desk, "motion-watcher")
+    desk.wait_logged("motion_watcher", "motion started")
+    desk.wait_logged("motion_watcher", "motion stopped")
+
+
+def test_noise_alone_is_not_motion(desk):
+    desk.env["MOTION_VIDEO"] = str(desk.folder / "still.mp4")
+    make_video(desk.env["MOTION_VIDEO"], (320, 240), "W/4")
+    start(desk, "motion-watcher")
+    start(desk, "motion-log")
+    assert not any(bag["moving"] for bag in reports(desk, 20))
