@@ -40,9 +40,15 @@ def next_line(pipe, seconds=20):
     return pipe.readline()
 
 
+def status_of(pid):
+    """The fields of a process's, or a task folder's, `status`."""
+    lines = (Path("/proc", str(pid)) / "status").read_text().splitlines()
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
 def is_alive(pid):
     with contextlib.suppress(OSError):
-        return "\nState:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+        return status_of(pid)["State"][0] != "Z"
     return False
 
 
@@ -98,7 +104,9 @@ class Desk:
         with transcript.open("wb") as file:
             options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, "bufsize": 0} | options
             command = [TATOLAB, *map(str, args)]
-            child = subprocess.Popen(command, cwd=cwd or self.folder, env=self.env, preexec_fn=_reset_signals, **options)
+            child = subprocess.Popen(
+                command, cwd=cwd or self.folder, env=self.env, preexec_fn=_reset_signals, **options
+            )
         child.transcript = transcript
         self.children.append(child)
         return child
@@ -169,3 +177,25 @@ class Desk:
         """The first record whose message holds `words`."""
         found = wait_for(lambda: [r for r in self.records(stream) if words in r["message"]], f"a record of {words!r}")
         return found[0]
+
+    @contextlib.contextmanager
+    def suspended(self, *pids):
+        for pid in pids:
+            os.kill(pid, signal.SIGSTOP)
+        try:
+            wait_for(lambda: all(status_of(pid)["State"][0] == "T" for pid in pids), "the suspension")
+            yield
+        finally:
+            for pid in filter(is_alive, pids):
+                os.kill(pid, signal.SIGCONT)
+
+    def wakeups_during(self, pids, seconds):
+        """How often the threads of those processes were scheduled."""
+
+        def total():
+            tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
+            return sum(int(value) for task in tasks for key, value in status_of(task).items() if "ctxt" in key)
+
+        before = total()
+        time.sleep(seconds)
+        return total() - before

@@ -1,0 +1,131 @@
+"""Delivery profiles, counters, and links between streams."""
+
+import signal
+
+from support.desk import wait_for
+
+READER = 'b.connect(b.remote_output("{}"), b.add(Drain, config={{"file": "seen"}}).input("inp"), capacity=2000)'
+EXPOSED = 'b.expose(b.add(Ticker).output("out"))'
+
+
+def numbers(path):
+    return [int(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
+
+
+def adds_up(metrics):
+    return metrics["sent"] == metrics["received"] + metrics["dropped"] + metrics["queued"]
+
+
+def test_each_profile_treats_a_suspended_reader_as_it_says(desk):
+    wiring = """
+        fast, held = b.add(Ticker, name="fast"), b.add(Ticker, name="held")
+        for name, source, capacity in ("newest", fast, 1), ("ordered", fast, 5), ("lossless", held, 7):
+            reader = b.add(Drain, name=name, config={"file": name})
+            b.connect(source.output("out"), reader.input("inp"), delivery_profile=name, capacity=capacity)
+    """
+    project = desk.launch("profiles", wiring).project
+    readers = ("newest", "ordered", "lossless")
+
+    def counts():
+        return {link["target"]["node"]: link["metrics"] for link in desk.graph("profiles")["links"]}
+
+    with desk.suspended(*(desk.nodes("profiles")[name]["pid"] for name in readers)):
+        wait_for(lambda: counts()["ordered"]["dropped"] > 30 and counts()["lossless"]["queued"] == 7, "full queues")
+        stalled = counts()
+        assert [stalled[name]["queued"] for name in readers] == [1, 5, 7]
+        assert all(map(adds_up, stalled.values()))
+        wait_for(lambda: counts()["ordered"]["sent"] > stalled["ordered"]["sent"] + 20, "more bags")
+        assert counts()["lossless"]["sent"] == stalled["lossless"]["sent"]
+    for name in readers:
+        desk.wait_flowing("profiles", name, 20)
+        seen = numbers(project / name)
+        assert seen == sorted(set(seen))
+        assert (seen == list(range(len(seen)))) == (name == "lossless")
+
+
+def test_a_lossless_writer_goes_on_while_its_reader_has_failed(desk):
+    nodes = """
+        @node
+        class Unfit:
+            @node.input(delivery_profile="lossless")
+            def inp(self): ...
+
+            def setup(self, ctx):
+                raise OSError("no model")
+    """
+    desk.launch("unfit", 'b.connect(b.add(Ticker).output("out"), b.add(Unfit).input("inp"))', nodes, settle=False)
+    wait_for(lambda: desk.link("unfit", "unfit")["metrics"]["dropped"] > 20, "drops")
+    link = desk.link("unfit", "unfit")
+    assert (link["state"], link["error_reason"]) == ("error", "unfit failed: OSError: no model")
+    assert adds_up(link["metrics"])
+
+
+def test_latency_and_call_times_are_measured(desk):
+    desk.launch("timed", 'b.connect(b.add(Ticker).output("out"), b.add(Drain, config={"pause": 0.05}).input("inp"))')
+    desk.wait_flowing("timed", "drain", 5)
+    calls = desk.nodes("timed")["drain"]["metrics"]["process_time_ns"]
+    latency = desk.link("timed", "drain")["metrics"]["latency_ns"]
+    assert 0.93 * 50e6 <= calls["p50"] <= calls["p99"] <= calls["max"]
+    # A bag waits for at least the rest of the call before it.
+    assert 20e6 <= latency["p50"] <= latency["p99"] <= latency["max"]
+
+
+def test_a_remote_link_says_what_it_waits_for(desk):
+    desk.launch("origin", 'b.add(Ticker, name="quiet")\n' + EXPOSED)
+    wiring = """
+        for address in ("absent/a/b", "origin/quiet/out", "origin/ticker/oot", "garage/origin/ticker/out",
+                        "Desk/Origin/Ticker/Out"):
+            b.connect(b.remote_output(address), b.add(Drain).input("inp"))
+    """
+    desk.launch("reader", wiring)
+    *waiting, wired = desk.graph("reader")["links"]
+    assert {link["state"] for link in waiting} == {"awaiting_remote"}
+    for link, words in zip(waiting, ["not running", "not exposed", "no such output", "garage"], strict=True):
+        assert words in link["awaiting_remote_reason"]
+    assert "Its outputs: out" in waiting[2]["awaiting_remote_reason"]
+    assert (wired["state"], wired["source"]) == ("wired", {"stream": "origin", "node": "ticker", "port": "out"})
+    assert desk.graph("origin")["links"] == []
+
+
+def test_a_remote_link_keeps_its_id_and_counts_through_its_sources_lives(desk):
+    project = desk.launch("reader", READER.format("origin/ticker/out")).project
+    first = desk.link("reader", "drain")
+    assert first["capacity"] == 1024
+    for lives in (1, 2):
+        desk.run_to_end("origin", 'b.expose(b.add(Flood, name="ticker", config={"limit": 500}).output("out"))')
+        wait_for(lambda: len(numbers(project / "seen")) == 500 * lives, "every bag")  # noqa: B023
+    link = desk.link("reader", "drain")
+    assert numbers(project / "seen") == 2 * list(range(500))
+    assert (link["id"], link["state"]) == (first["id"], "awaiting_remote")
+    assert [link["metrics"][key] for key in ("sent", "received", "dropped", "queued")] == [1000, 1000, 0, 0]
+
+
+def test_taking_exposure_away_cuts_the_flow_and_giving_it_back_restores_it(desk):
+    desk.launch("origin", EXPOSED + '\nb.connect(b.remote_output("origin/ticker/out"), b.add(Drain).input("inp"))')
+    desk.launch("reader", READER.format("origin/ticker/out"))
+    desk.wait_flowing("reader", "drain")
+    desk.call("expose", "origin", "ticker", "out", "--remove")
+    cut = wait_for(lambda: (link := desk.link("reader", "drain"))["metrics"]["queued"] == 0 and link, "an empty queue")
+    assert "not exposed" in cut["awaiting_remote_reason"] and desk.graph("origin")["exposed"] == []
+
+    desk.call("expose", "Origin", "Ticker", "out", "--public")
+    assert desk.graph("origin")["exposed"] == [{"node": "ticker", "port": "out", "level": "public"}]
+    desk.wait_flowing("reader", "drain")
+    assert desk.link("reader", "drain")["metrics"]["dropped"] == 0
+
+
+def test_what_a_link_lost_is_logged_when_its_counters_go(desk):
+    wiring = 'b.connect(b.add(Ticker).output("out"), b.add(Drain, config={"pause": 0.05}).input("inp"), capacity=2)'
+    run = desk.launch("lossy", wiring)
+    wait_for(lambda: desk.link("lossy", "drain")["metrics"]["dropped"], "a drop")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(20) == 0
+    assert "drain/inp dropped" in run.transcript.read_text()
+
+
+def test_nodes_without_input_use_no_processor(desk):
+    wiring = 'for _ in range(10):\n    b.connect(b.remote_output("absent/a/b"), b.add(Drain).input("inp"))'
+    desk.launch("idle", wiring)
+    pids = [node["pid"] for node in desk.nodes("idle").values()] + [desk.runtime.pid]
+    # Not even a wake-up, for a whole second.
+    wait_for(lambda: desk.wakeups_during(pids, seconds=1) == 0, "a second of rest")

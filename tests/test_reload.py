@@ -1,0 +1,64 @@
+"""What a reload keeps and what it replaces."""
+
+from support.desk import is_alive, wait_for
+
+CHAIN = """
+    camera = b.add(TestPatternSource, name="camera", config={{"width": {width}, "height": 8, "fps": 100}})
+    step, window = b.add(Forward, name="{step}"), b.add(DisplayWindow, name="window")
+    b.connect(camera.output("video"), step.input("inp"), capacity=100)
+    b.connect(step.output("out"), window.input("video"))
+    b.connect(camera.output("video"), b.add(DisplayWindow, name="direct").input("video"))
+    b.expose(step.output("out"))
+"""
+SLOW_SETUP = "Forward.setup = lambda self, ctx: time.sleep(1.5)"
+
+
+def reload(desk, wiring, nodes=""):
+    def load():
+        return {record["host_ts"] for record in desk.records("chain")[:1]}
+
+    before = load()
+    desk.write_project("chain", wiring, nodes)
+    wait_for(lambda: load() not in (before, set()), "the reload")
+    desk.wait_running("chain")
+    return desk.graph("chain")
+
+
+def identities(graph):
+    return {node["name"]: (node["id"], node["components"]["pid"]) for node in graph["nodes"]}
+
+
+def test_unchanged_built_ins_run_on_and_readers_elsewhere_rewire(desk):
+    desk.launch("chain", CHAIN.format(width=8, step="step"), command="dev")
+    desk.launch("afar", 'b.connect(b.remote_output("chain/step/out"), b.add(Drain).input("inp"), capacity=500)')
+    desk.wait_flowing("afar", "drain")
+    first, far = desk.graph("chain"), desk.link("afar", "drain")
+
+    # The camera sends more during this setup than the new link could queue.
+    second = reload(desk, CHAIN.format(width=8, step="step"), SLOW_SETUP)
+    changed = {name for name, identity in identities(first).items() if identities(second)[name] != identity}
+    assert changed == {"step"} and not is_alive(identities(first)["step"][1])
+    assert [old["id"] == new["id"] for old, new in zip(first["links"], second["links"], strict=True)] == [
+        False,
+        True,
+        True,
+    ]
+    for stream, target in ("chain", "window"), ("chain", "direct"), ("afar", "drain"):
+        desk.wait_flowing(stream, target)
+    assert desk.link("chain", "step")["metrics"]["dropped"] == 0
+    assert (desk.link("afar", "drain")["id"], desk.link("afar", "drain")["metrics"]["dropped"]) == (far["id"], 0)
+
+    third = reload(desk, CHAIN.format(width=16, step="renamed"))
+    kept = {name for name, identity in identities(third).items() if identities(second).get(name) == identity}
+    assert kept == {"window", "direct"}
+    desk.wait_flowing("chain", "window")
+    desk.wait_flowing("chain", "direct")
+    assert "no such output" in desk.link("afar", "drain")["awaiting_remote_reason"]
+
+
+def test_renaming_the_function_renames_the_stream(desk):
+    dev = desk.launch("before", "b.add(Forward)", command="dev")
+    source = dev.project / "stream.py"
+    source.write_text(source.read_text().replace("def before", "def after"))
+    wait_for(lambda: desk.streams() == {"after": "attached"}, "the new name")
+    desk.wait_running("after")
