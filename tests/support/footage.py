@@ -1,0 +1,88 @@
+"""Video files made by ffmpeg, and a node that keeps every frame that reaches it."""
+
+import pickle
+import subprocess
+from collections import defaultdict
+from types import SimpleNamespace
+
+import numpy
+
+KEEPER = """
+import pickle
+
+@node
+class Keeper:
+    def __init__(self, config):
+        self.limit = config.get("limit")
+        self.count = 0
+
+    @node.input(delivery_profile="lossless")
+    def video(self): ...
+
+    def setup(self, ctx):
+        import numpy
+
+    def process(self, ctx):
+        bag, source = ctx.inputs.read_from_inbound_link("video")
+        if bag is None or self.count == self.limit:
+            return
+        arrival = clock.monotonic_now_ns()
+        with VideoFrame.from_bag(bag).cpu() as pixels, open("kept.pickle", "ab") as file:
+            pickle.dump((source.split("/")[-2], dict(bag, pixels=pixels.copy(), arrival_ns=arrival)), file)
+        self.count += 1
+        if self.count == self.limit:
+            log.info("kept enough")
+"""
+
+
+def kept_frames(project):
+    """What the Keeper kept, by the node that sent it: each bag's keys, `pixels` and `arrival_ns`."""
+    frames = defaultdict(list)
+    with (project / "kept.pickle").open("rb") as file:
+        while file.peek(1):
+            source, frame = pickle.load(file)
+            frames[source].append(SimpleNamespace(**frame))
+    return frames
+
+
+def ffmpeg(*args, data=None):
+    """Text arguments are split at spaces, paths are not."""
+    words = [word for arg in args for word in (arg.split() if isinstance(arg, str) else [f"file:{arg}"])]
+    done = subprocess.run(["ffmpeg", "-v", "error", "-y", *words], input=data or b"", capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def encode(path, pictures, options, rate=25):
+    """Writes RGB or RGBA `pictures` as a video."""
+    pictures = numpy.array(pictures, dtype=numpy.uint8)
+    _, height, width, channels = pictures.shape
+    source = f"-f rawvideo -pix_fmt {'rgba' if channels == 4 else 'rgb24'} -s {width}x{height} -r {rate} -i -"
+    ffmpeg(source, options, path, data=pictures.tobytes())
+    return path
+
+
+def encode_yuv(path, picture, weights, options, *, bits=8, full=False):
+    """Writes one RGB picture, of 0 to 255, as 4:4:4 planes worked out here rather than by FFmpeg."""
+    red, green, blue = numpy.moveaxis(numpy.asarray(picture) / 255, -1, 0)
+    red_weight, blue_weight = weights
+    luma = red_weight * red + (1 - red_weight - blue_weight) * green + blue_weight * blue
+    chroma = numpy.array([(blue - luma) / (2 - 2 * blue_weight), (red - luma) / (2 - 2 * red_weight)])
+    top, unit = 2**bits - 1, 2 ** (bits - 8)
+    if full:
+        planes = [luma * top, *(chroma * top + 128 * unit)]
+    else:
+        planes = [(luma * 219 + 16) * unit, *((chroma * 224 + 128) * unit)]
+    data = numpy.round(planes).clip(0, top).astype("u1" if bits == 8 else "<u2").tobytes()
+    layout = "yuv444p" if bits == 8 else f"yuv444p{bits}le"
+    ffmpeg(f"-f rawvideo -pix_fmt {layout} -s {luma.shape[1]}x{luma.shape[0]} -i -", options, path, data=data)
+    return path
+
+
+def numbered(count, width=64, height=48):
+    """Pictures whose brightness is their number."""
+    return [numpy.full((height, width, 3), 10 + 4 * index) for index in range(count)]
+
+
+def number_of(frame):
+    return round((frame.pixels[:, :, :3].mean() - 10) / 4)
