@@ -172,7 +172,7 @@ def test_settings_follow_the_fields_type(desk):
 
 def test_names_types_and_config_in_the_graph(desk):
     nodes = """
-        @node
+        @node(description="Has two inputs")
         class Ported(Forward):
             @node.input("Extra In", delivery_profile="newest")
             def extra(self): ...
@@ -200,6 +200,7 @@ def test_names_types_and_config_in_the_graph(desk):
         ("displaywindow-2", "tatolab.stream:DisplayWindow", {"title": "12"}),
     ]
     assert [port["name"] for port in graph["nodes"][4]["ports"]["inputs"]] == ["inp", "extra-in"]
+    assert graph["nodes"][4]["description"] == "Has two inputs"
     assert graph["exposed"] == [{"node": "ticker-2", "port": "out", "level": "public"}]
 
 

@@ -1,5 +1,6 @@
 """A built-in's entry in the plan. Its own program checks its config."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -23,14 +24,17 @@ class Check:
         self.description = cls._description
         self.config = values.strict(config)
         self.program = os.path.join(PACKAGE, "libexec", cls._program)
-        with open(os.memfd_create("config"), "w+") as stdin:
-            json.dump(self.config, stdin)
-            stdin.seek(0)
-            command = [self.program, "--check", self.description["name"]]
+        command = [self.program, "--check", self.description["name"]]
+        read_end, write_end = os.pipe()
+        # A program that died without reading is reported with its verdict.
+        with contextlib.suppress(BrokenPipeError), open(write_end, "w") as stdin:
             try:
-                self.process = subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+                self.process = subprocess.Popen(command, stdin=read_end, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
             except OSError as error:
                 raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. Reinstall Tatolab") from None
+            finally:
+                os.close(read_end)
+            json.dump(self.config, stdin)
 
     def _verdict(self) -> dict[str, Any]:
         output, complaints = self.process.communicate()
@@ -51,6 +55,7 @@ class Check:
             "type": f"tatolab.stream:{self.description['name']}",
             "command": [self.program, self.description["name"]],
             "language": "native",
+            "description": self.description["help"],
             "config": self.config,
             "config_text": json.dumps(self.config),
             "unpaced": self._verdict()["unpaced"],
