@@ -28,6 +28,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(rm), .print_result = tl_print_done, .done = "removed"},
     {OPERATION(expose), .print_result = tl_print_level},
     {&tl_runtime_usage, .main = tl_runtime_main},
+    {&tl_service_usage, .main = tl_service_main},
     {&tl_help_usage, .heading = "Learn more", .main = tl_help_main},
     {0},
 };
