@@ -12,7 +12,7 @@ import pytest
 from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "streams", "graph", "tap", "logs", "exchange"]
-COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "help"]
+COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "service", "help"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],
