@@ -45,8 +45,10 @@ def run_tests(command: Command, results: Path, env: dict[str, str] | None = None
     ended_well = run(command, quiet=False, env=env)
     cases = ElementTree.parse(results).iter("testcase") if results.exists() else ()
     verdicts = [not {part.tag for part in case} & {"failure", "error", "skipped"} for case in cases]
-    is_explained = verdicts and (ended_well or not all(verdicts))
-    return verdicts if is_explained else [*verdicts, False]
+    if not verdicts or (all(verdicts) and not ended_well):
+        print(f"The run failed, or ran nothing, and {results} does not say why")
+        verdicts.append(False)
+    return verdicts
 
 
 def c_files(pattern: str) -> list[Path]:
@@ -89,7 +91,7 @@ def test_c(preset: str) -> Verdicts:
     if not build(preset, "c-tests"):
         return [False]
     results = BUILDS / preset / "ctest.xml"
-    options = ["--output-on-failure", "--no-tests=error", f"-j{CORES}", f"--output-junit={results}"]
+    options = ["--output-on-failure", "--no-tests=error", f"-j{CORES}", "--output-junit", str(results)]
     return run_tests(["ctest", "--test-dir", BUILDS / preset, *options], results)
 
 

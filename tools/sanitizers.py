@@ -27,6 +27,9 @@ def prepare(build: Path, folder: Path) -> dict[str, str]:
         "LD_PRELOAD": library.strip(),
         "ASAN_OPTIONS": ":".join(options),
         "UBSAN_OPTIONS": f"{log}:abort_on_error=1",
+        # Mesa's drivers leak when they are unloaded, and by then no suppression can name them.
+        "SDL_RENDER_DRIVER": "software",
+        "SDL_FRAMEBUFFER_ACCELERATION": "0",
     }
 
 
