@@ -51,8 +51,9 @@ def test_50_streams(desk):
         ),
         ('b.connect(b.add(Ticker).output("out"), b.add(Drain).input("inp"), capacity=65537)', "1 to 65536"),
         ('b.add(Drain, config={"text": "x" * (17 << 20)})', "16 MiB"),
+        ('b.add(Drain, name="дверь")', "Latin letter"),
     ],
-    ids=["nodes", "links", "readers", "capacity", "config"],
+    ids=["nodes", "links", "readers", "capacity", "config", "name"],
 )
 def test_a_graph_past_a_limit_is_refused(desk, wiring, words):
     assert words in desk.refusal("run", cwd=desk.write_project("huge", wiring))

@@ -129,3 +129,48 @@ def test_nodes_without_input_use_no_processor(desk):
     pids = [node["pid"] for node in desk.nodes("idle").values()] + [desk.runtime.pid]
     # Not even a wake-up, for a whole second.
     wait_for(lambda: desk.wakeups_during(pids, seconds=1) == 0, "a second of rest")
+
+
+def test_frames_stay_valid_for_loops_that_read_many(desk):
+    nodes = """
+        @node(interval_ms=0)
+        class Clip(Noise):
+            def process(self, ctx):
+                for _ in range(ctx.config["frames"]):
+                    super().process(ctx)
+                ctx.finish()
+
+        def is_exact(bag):
+            with VideoFrame.from_bag(bag).cpu() as pixels:
+                return bool((pixels == pattern(bag["i"], 32, 24)).all())
+
+        @node
+        class Greedy(Drain):
+            def process(self, ctx):
+                exact = 0
+                while exact < 600:
+                    if bag := ctx.inputs.read("inp"):
+                        exact += is_exact(bag)
+                log.info("greedy", exact=exact)
+
+        @node(execution="manual")
+        class Batch(Drain):
+            def start(self, ctx):
+                exact = 0
+                while exact < 600:
+                    bags = ctx.inputs.read_all("inp")
+                    time.sleep(0.01)
+                    exact += sum(map(is_exact, bags))
+                log.info("batch", exact=exact)
+                ctx.finish()
+    """
+    wiring = """
+        for reader in Greedy, Batch:
+            clip = b.add(Clip, config={"frames": 600})
+            b.connect(clip.output("out"), b.add(reader).input("inp"), delivery_profile="lossless")
+    """
+    records = desk.run_to_end("many", wiring, nodes, "--strict").records
+    assert {r["message"]: r["attrs"] for r in records if r["source"] == "python"} == {
+        "greedy": {"exact": 600},
+        "batch": {"exact": 600},
+    }

@@ -124,7 +124,7 @@ def test_secrets_show_nowhere(desk):
             def __init__(self, config): ...
 
             def process(self, ctx):
-                print(ctx.config)
+                print(ctx.config, ctx.config["secret"])
                 log.info("calling " + ctx.config["api_token"], config=ctx.config)
                 print("see http://ann:elsewhere9@host/ and http://host:8080/a@b")
                 raise ValueError(ctx.config["url"])
@@ -134,6 +134,8 @@ def test_secrets_show_nowhere(desk):
         "snapshot": "http://camera.local/shot?user=admin&pwd=query77&channel=1",
         "api_token": "tok-123456",
         "db": {"Passwords": ["nested55"], "port": 5432},
+        "odd": "rtsp://admin:1234/my slash@camera.local",
+        "secret": "back\\slash\nline-two",
     }
     run = desk.launch("leaky", f"b.add(Leaky, config={config})", nodes)
     desk.wait_logged("leaky", "ValueError")
@@ -144,6 +146,12 @@ def test_secrets_show_nowhere(desk):
         "snapshot": "http://camera.local/shot?user=admin&pwd=***&channel=1",
         "api_token": "***",
         "db": {"Passwords": ["***"], "port": 5432},
+        "odd": "rtsp://admin:***@camera.local",
+        "secret": "***",
     }
     shown = json.dumps(node) + run.transcript.read_text() + files_of(run.project)[0].read_text()
-    assert not [secret for secret in ("word1", "query77", "tok-123456", "nested55", "elsewhere9") if secret in shown]
+    assert not [
+        secret
+        for secret in ("word1", "query77", "tok-123456", "nested55", "elsewhere9", "slash", "line-two")
+        if secret in shown
+    ]

@@ -22,8 +22,9 @@ TL_API struct tl_input *tl_input(struct tl_context *ctx, const char *name, struc
 TL_API struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err);
 
 // Copies the oldest queued bag into `bag`. Returns 1, 0 when there is none, or -1 when the node holds too many frames
-// to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns; outside
-// `process`, for four more reads of frames.
+// to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns. Outside
+// `process`, the input keeps those of its last four bags, or of as many as tl_input_queued last counted. Either way the
+// oldest are let go early if the node would hold too many.
 TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err);
 
 // Bags that wait on, and bags that were lost by, the input's links together.

@@ -28,6 +28,8 @@ struct tl_input {
     struct tl_context *ctx;
     char name[TL_NAME_SIZE];
     struct tl_source *sources;
+    struct tl_holds read_outside_calls; // frames
+    size_t last_counted;                // by tl_input_queued
 };
 
 // A link out of this node.
@@ -105,7 +107,6 @@ struct tl_context {
     uint32_t mail_taken;
     json_t *addresses; // every source's, kept for good since bags point at them
     struct tl_holder holder;
-    struct tl_holds read_outside_calls;
     uint64_t bags_held; // numbers the groups in the holds
     struct tl_repeat *repeats;
 };

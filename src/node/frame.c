@@ -24,6 +24,8 @@ static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t he
     while (in_call && made->count && !tl_holder_has_room(&ctx->holder, 1, size) &&
            !made->items[made->first].frame->unsent)
         tl_holds_pop(made);
+    while (in_call && ctx->call.read.bags > 1 && !tl_holder_has_room(&ctx->holder, 1, size))
+        tl_holds_pop(&ctx->call.read);
     if (!tl_holder_has_room(&ctx->holder, 1, size)) {
         tl_fail_holding_too_much(err, "make a frame");
         return NULL;

@@ -3,6 +3,8 @@
 
 #include "node/context.h"
 
+#define BAGS_KEPT_OUTSIDE_CALLS ((size_t)4)
+
 struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err)
 {
     char cast[TL_NAME_SIZE];
@@ -84,6 +86,7 @@ static struct tl_backlog backlog_of(struct tl_source *source)
     // This mapping may be all that keeps a stopped stream's ring in memory.
     if (source->is_cut && !backlog.queued) {
         source->sent = backlog.sent;
+        tl_reader_catch_up(&source->reader, backlog);
         tl_ring_unmap(&source->ring);
     }
     return backlog;
@@ -112,6 +115,7 @@ uint64_t tl_input_queued(struct tl_input *input)
     if (!tl_context_lock(input->ctx))
         return 0;
     survey_input(input, &survey);
+    input->last_counted = survey.queued ? survey.queued : input->last_counted;
     tl_context_unlock(input->ctx);
     return survey.queued;
 }
@@ -147,12 +151,15 @@ static struct tl_source *oldest_source(const struct tl_input *input)
     return oldest;
 }
 
-static enum tl_read_result take(struct tl_input *input, struct tl_bag *bag, struct tl_held_frames *frames)
+static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, struct tl_bag *bag,
+                                struct tl_held_frames *frames)
 {
     struct tl_source *source = input->sources;
     bool is_alone = source && !source->next && !source->is_cut;
     enum tl_read_result result = TL_READ_NOTHING;
     while (result == TL_READ_NOTHING && (is_alone || (source = oldest_source(input)))) {
+        // A loop that reads for as long as bags come has not asked to keep them all.
+        source->reader.spare = holds;
         result = tl_reader_next(&source->reader, &input->ctx->holder, bag, frames);
         bag->source = source->address;
         if (is_alone)
@@ -161,13 +168,12 @@ static enum tl_read_result take(struct tl_input *input, struct tl_bag *bag, stru
     return result;
 }
 
-static void keep_frames(struct tl_context *ctx, const struct tl_held_frames *frames, bool in_call)
+static void keep_frames(struct tl_input *input, struct tl_holds *holds, const struct tl_held_frames *frames)
 {
-    struct tl_holds *holds = in_call ? &ctx->call.read : &ctx->read_outside_calls;
-    ctx->bags_held++;
+    uint64_t bag = ++input->ctx->bags_held;
     for (size_t i = 0; i < frames->count; i++)
-        tl_holds_add(holds, ctx->bags_held, frames->items[i]);
-    if (!in_call && holds->bags > TL_BAGS_KEPT_FOR_TAPS)
+        tl_holds_add(holds, bag, frames->items[i]);
+    while (holds == &input->read_outside_calls && holds->bags > TL_MAX(input->last_counted, BAGS_KEPT_OUTSIDE_CALLS))
         tl_holds_pop(holds);
 }
 
@@ -177,10 +183,11 @@ int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
     if (!tl_context_lock(ctx))
         return tl_context_fail_locked_out(ctx, err);
     struct tl_held_frames frames;
-    enum tl_read_result result = take(input, bag, &frames);
     bool in_call = tl_context_in_call(ctx);
+    struct tl_holds *holds = in_call ? &ctx->call.read : &input->read_outside_calls;
+    enum tl_read_result result = take(input, holds, bag, &frames);
     if (result == TL_READ_BAG && frames.count)
-        keep_frames(ctx, &frames, in_call);
+        keep_frames(input, holds, &frames);
     tl_context_unlock(ctx);
 
     if (result != TL_READ_NOTHING && in_call) {

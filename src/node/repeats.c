@@ -12,7 +12,7 @@ struct tl_repeat {
     int64_t seen_ns;
     uint64_t unreported;
     bool from_library;
-    char latest[256];
+    char latest[sizeof((struct tl_error){0}.message)];
 };
 
 static uint64_t hash_of(const char *text)

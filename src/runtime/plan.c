@@ -52,7 +52,10 @@ static int parse_name(const json_t *json, const char *key, const char *what, cha
                       struct tl_error *err)
 {
     tl_name_cast(tl_json_get_text(json, key, ""), name);
-    return name[0] ? 0 : tl_fail(err, "%s has an empty name", what);
+    // All such names would be one, and a kept stream would replace another.
+    if (!name[strspn(name, "-")])
+        return tl_fail(err, "%s needs a name with a Latin letter or a digit in it", what);
+    return 0;
 }
 
 static int parse_ports(const json_t *list, const char *kind, struct tl_plan_ports *ports, struct tl_error *err)
@@ -124,6 +127,7 @@ static int parse_nodes(struct tl_plan *plan, const json_t *list, struct tl_error
         plan->node_count++;
         tl_make_id(node->id, 'P');
         tl_secrets_collect(plan->secrets, json_object_get(node->json, "config"));
+        tl_secrets_add_all(plan->secrets, json_object_get(node->json, "secrets"));
         if (parse_node_details(node, err) < 0)
             return tl_fail(err, "node %s: %s", node->name, err->message);
     }

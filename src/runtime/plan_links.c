@@ -84,7 +84,7 @@ static int parse_link(struct tl_plan *plan, const json_t *json, struct tl_plan_l
 
 static void make_lossless_after_unpaced(struct tl_plan *plan)
 {
-    bool is_unpaced[TL_MAX_NODES];
+    bool is_unpaced[TL_MAX_NODES] = {0};
     for (size_t i = 0; i < plan->node_count; i++)
         is_unpaced[i] = tl_json_get_bool(plan->nodes[i].json, "unpaced");
     for (bool has_spread = true; has_spread;) {

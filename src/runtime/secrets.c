@@ -101,16 +101,56 @@ static void add_secret(json_t *secrets, const char *text, size_t size)
     json_array_insert_new(secrets, at, json_stringn(text, size));
 }
 
+// As Python's repr or JSON would show it between `quote`s.
+static void add_escaped(json_t *secrets, struct span secret, char quote)
+{
+    static const char plain[] = "\n\r\t", letters[] = "nrt";
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    for (const char *at = secret.start; at < secret.end; at++) {
+        const char *control = *at ? strchr(plain, *at) : NULL;
+        if (control || *at == '\\' || *at == quote)
+            tl_buffer_add(&text, "\\", 1);
+        tl_buffer_add(&text, control ? &letters[control - plain] : at, 1);
+    }
+    add_secret(secrets, text.data, text.size);
+}
+
+// In each form that printing may give it. What is printed is logged a line at a time.
+static void add_forms(json_t *secrets, struct span secret)
+{
+    add_secret(secrets, secret.start, (size_t)(secret.end - secret.start));
+    add_escaped(secrets, secret, '\'');
+    add_escaped(secrets, secret, '"');
+    for (const char *line = secret.start, *end; line < secret.end; line = end + 1) {
+        end = find_any(line, secret.end, "\r\n");
+        add_secret(secrets, line, (size_t)(end - line));
+    }
+}
+
+// A config value that is one URL has a known end, so its password may hold anything.
+static struct span password_of_value(const json_t *value)
+{
+    const char *text = json_string_value(value), *end = text + json_string_length(value);
+    const char *scheme_end = find_any(text, end, ": ");
+    if (strncmp(scheme_end, "://", 3) != 0 || strstr(scheme_end + 3, "://"))
+        return (struct span){0};
+    const char *colon = find_any(scheme_end + 3, end, ":/[");
+    const char *at = *colon == ':' ? memrchr(colon, '@', (size_t)(end - colon)) : NULL;
+    return at ? (struct span){colon + 1, at} : (struct span){0};
+}
+
 static void collect(json_t *secrets, const json_t *value, bool is_secret)
 {
     const char *text = json_string_value(value), *key = NULL;
     json_t *member = NULL;
     if (text && is_secret) {
-        add_secret(secrets, text, json_string_length(value));
+        add_forms(secrets, (struct span){text, text + json_string_length(value)});
     } else if (text) {
-        struct span password;
+        struct span password = password_of_value(value);
+        if (password.start)
+            add_forms(secrets, password);
         for (struct url_scan scan = {{text, text + json_string_length(value)}}; next_password(&scan, &password);)
-            add_secret(secrets, password.start, (size_t)(password.end - password.start));
+            add_forms(secrets, password);
     }
     json_object_foreach((json_t *)value, key, member)
         collect(secrets, member, is_secret || is_secret_key(key));
@@ -121,6 +161,11 @@ static void collect(json_t *secrets, const json_t *value, bool is_secret)
 void tl_secrets_collect(json_t *secrets, const json_t *config)
 {
     collect(secrets, config, false);
+}
+
+void tl_secrets_add_all(json_t *secrets, const json_t *values)
+{
+    collect(secrets, values, true);
 }
 
 // Replaces each `secret` in what `out` has from `from` on.
@@ -172,6 +217,13 @@ json_t *tl_secrets_hide_text(const json_t *secrets, const char *text)
 
 static json_t *hide(const json_t *secrets, const json_t *value, bool by_key, bool is_secret)
 {
+    struct span password = by_key && !is_secret && json_is_string(value) ? password_of_value(value) : (struct span){0};
+    if (password.start) {
+        TL_AUTO_BUFFER struct tl_buffer url = {0};
+        tl_buffer_printf(&url, "%.*s" HIDDEN "%s", (int)(password.start - json_string_value(value)),
+                         json_string_value(value), password.end);
+        return hide_in_text(secrets, tl_buffer_text(&url), url.size);
+    }
     if (json_is_string(value))
         return is_secret ? json_string(HIDDEN)
                          : hide_in_text(secrets, json_string_value(value), json_string_length(value));

@@ -38,6 +38,13 @@ static void commit(struct tl_reader *reader, _Atomic uint64_t *counter, uint64_t
     }
 }
 
+void tl_reader_catch_up(struct tl_reader *reader, struct tl_backlog backlog)
+{
+    uint64_t lost = backlog.first - reader->wiring.base - tl_link_position(reader->page);
+    if (lost)
+        commit(reader, &reader->page->skipped, lost);
+}
+
 static void release_all(struct tl_held_frames *frames)
 {
     while (frames->count)
@@ -66,16 +73,15 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     frames->count = 0;
     for (;;) {
         struct tl_backlog backlog = tl_reader_backlog(reader);
-        // Also when nothing is left: once a link is cut, only its reader can tell that its queue was overwritten.
-        uint64_t lost = backlog.first - reader->wiring.base - tl_link_position(page);
-        if (lost)
-            commit(reader, &page->skipped, lost);
+        tl_reader_catch_up(reader, backlog);
         if (!backlog.queued)
             return TL_READ_NOTHING;
         if (tl_ring_copy(reader->ring, backlog.first, SIZE_MAX, bag, &about) && hold_all(holder, &about, frames))
             break;
         commit(reader, &page->skipped, 1);
     }
+    while (frames->count && reader->spare && reader->spare->count && !tl_holder_has_room(holder, 0, 0))
+        tl_holds_pop(reader->spare);
     if (frames->count && !tl_holder_has_room(holder, 0, 0)) {
         release_all(frames);
         commit(reader, &page->skipped, 1);

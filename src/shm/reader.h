@@ -1,7 +1,7 @@
 // The reading end of one link. One thread at a time.
 #pragma once
 
-#include "shm/holder.h"
+#include "shm/holds.h"
 #include "shm/link.h"
 
 // Borrows the ring and the page. It keeps nothing that matters, so a new one goes on where a killed one stopped.
@@ -11,6 +11,7 @@ struct tl_reader {
     struct tl_link_page *page;
     struct tl_wiring wiring;
     uint32_t waits_answered;
+    struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames
 };
 
 // What the link looks like now.
@@ -21,6 +22,9 @@ struct tl_backlog {
 };
 
 struct tl_backlog tl_reader_backlog(const struct tl_reader *reader);
+
+// Counts the bags before the backlog as skipped. Once a link is cut, only its reader can tell that they were lost.
+void tl_reader_catch_up(struct tl_reader *reader, struct tl_backlog backlog);
 
 enum tl_read_result {
     TL_READ_NOTHING,
