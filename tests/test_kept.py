@@ -108,7 +108,7 @@ def test_a_lost_project_fails_only_its_stream_until_it_is_back(desk):
     desk.wait_running("fine")
 
     (desk.folder / "away").rename(project)
-    desk.call("start", "moved")
+    wait_for(lambda: row(desk, "moved")["node_count"], "the next try", seconds=40)
     assert (row(desk, "moved")["state"], row(desk, "moved")["failed_because"]) == ("kept", None)
 
 
@@ -168,3 +168,43 @@ def test_every_version_of_the_log_opens(bare_desk, sample):
     assert bare_desk.call("logs", sample, "--json").stdout == sample.read_text()
     (line,) = bare_desk.call("logs", sample, "--level", "warn", "--source", "python").stdout.splitlines()
     assert line.split()[-4:] == ["meter:", "too", "dark", "mean=7.5"]
+
+
+def test_a_replacement_that_is_stopped_before_it_starts_is_refused(desk):
+    nodes = """
+        @node(interval_ms=5)
+        class Ticker(Ticker):
+            def teardown(self, ctx):
+                open("leaving", "w").close()
+                while not os.path.exists("go"):
+                    time.sleep(0.01)
+    """
+    project = desk.write_project("pair", PAIR, nodes)
+    desk.call("run", "-d", cwd=project)
+    second = desk.background("run", "-d", "--set", "ticker.padding=1", cwd=project)
+    wait_for((project / "leaving").exists, "the old node's teardown")
+    desk.background("stop", "pair")
+    assert second.wait(20) == 1 and "stopped before" in second.transcript.read_text()
+    (project / "go").touch()
+
+
+def test_renaming_the_function_replaces_the_kept_stream(desk):
+    project = desk.write_project("before", "b.add(Forward)")
+    desk.call("run", "-d", cwd=project)
+    desk.call("run", "-d", "--name", "named", cwd=project)
+    source = project / "stream.py"
+    source.write_text(source.read_text().replace("def before", "def after"))
+    desk.call("run", "-d", cwd=project)
+    assert desk.streams() == {"named": "kept", "after": "kept"} and not kept_file(desk, "before").exists()
+    assert "nothing is linked to its inputs" in desk.call("logs", "--stream", "after", "--level", "warn").stdout
+
+
+def test_start_runs_a_finished_stream_again(desk):
+    wiring = (
+        'b.connect(b.add(Flood, config={"limit": 2}).output("out"), b.add(Drain, config={"file": "seen"}).input("inp"))'
+    )
+    project = desk.write_project("job", wiring)
+    for passes, command in enumerate([("run", "-d"), ("start", "job")], 1):
+        desk.call(*command, cwd=project)
+        wait_for(lambda: set(desk.states("job").values()) == {"Stopped"}, "the finish")
+        assert (project / "seen").read_text().split() == passes * ["0", "1"]

@@ -1,5 +1,6 @@
 """Delivery profiles, counters, and links between streams."""
 
+import os
 import signal
 
 from support.desk import wait_for
@@ -174,3 +175,18 @@ def test_frames_stay_valid_for_loops_that_read_many(desk):
         "greedy": {"exact": 600},
         "batch": {"exact": 600},
     }
+
+
+def test_frames_queued_for_another_stream_outlast_their_source(desk):
+    wiring = 'b.connect(b.remote_output("origin/noise/out"), b.add(Drain, config={"file": "seen"}).input("inp"))'
+    project = desk.launch("reader", wiring).project
+    with desk.suspended(desk.nodes("reader")["drain"]["pid"]):
+        desk.launch("origin", 'b.expose(b.add(Noise).output("out"))')
+        wait_for(lambda: desk.link("reader", "drain")["metrics"]["dropped"], "a full queue")
+        desk.call("restart", "origin", "noise")
+        desk.call("stop", "origin")
+        # This one would take over every slot that is free.
+        desk.launch("other", 'b.connect(b.add(Noise).output("out"), b.add(Drain, config={"pause": 9}).input("inp"))')
+        wait_for(lambda: desk.link("other", "drain")["metrics"]["dropped"], "17 new frames")
+        os.kill(desk.nodes("other")["drain"]["pid"], signal.SIGKILL)
+    wait_for(lambda: len(numbers(project / "seen")) == 16, "the whole queue")

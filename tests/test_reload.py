@@ -10,7 +10,12 @@ CHAIN = """
     b.connect(camera.output("video"), b.add(DisplayWindow, name="direct").input("video"))
     b.expose(step.output("out"))
 """
-SLOW_SETUP = "Forward.setup = lambda self, ctx: time.sleep(1.5)"
+SLOW_SETUP = """
+    @node
+    class Forward(Forward):
+        def setup(self, ctx):
+            time.sleep(1.5)
+"""
 
 
 def reload(desk, wiring, nodes=""):

@@ -267,3 +267,68 @@ def test_strict_allows_a_newest_reader_to_skip(desk):
     """
     seen = (desk.run_to_end("strict", wiring, "", "--strict").project / "seen").read_text().split()
     assert seen[-1] == "999" and len(seen) < 1000
+
+
+def test_a_call_that_reads_nothing_does_not_stall_a_lossless_link(desk):
+    nodes = """
+        @node
+        class Fickle(Drain):
+            calls = 0
+
+            def process(self, ctx):
+                self.calls += 1
+                time.sleep(0.005)
+                if self.calls % 7 == 0:
+                    raise OSError("now and then")
+                if self.calls != 10:
+                    super().process(ctx)
+    """
+    wiring = """
+        reader = b.add(Fickle, config={"file": "seen"})
+        b.connect(b.add(Flood, config={"limit": 60}).output("out"), reader.input("inp"), delivery_profile="lossless")
+    """
+    assert (desk.run_to_end("fickle", wiring, nodes).project / "seen").read_text().split() == list(map(str, range(60)))
+
+
+def test_a_stuck_lossless_reader_does_not_cost_its_writer_its_teardown(desk):
+    nodes = """
+        @node
+        class Flood(Flood):
+            def teardown(self, ctx):
+                open("tidied", "w").close()
+    """
+    wiring = """
+        reader = b.add(Drain, config={"pause": 600})
+        b.connect(b.add(Flood).output("out"), reader.input("inp"), delivery_profile="lossless")
+    """
+    run = desk.launch("held", wiring, nodes)
+    wait_for(lambda: desk.link("held", "drain")["metrics"]["queued"] == 16, "a full queue")
+    desk.call("stop", "held")
+    assert (run.project / "tidied").exists()
+
+
+def test_restarting_a_finished_source_restarts_the_readers_that_followed_it(desk):
+    wiring = """
+        forward, drain = b.add(Forward), b.add(Drain, config={"file": "seen"})
+        b.connect(b.add(Flood, config={"limit": 10}).output("out"), forward.input("inp"))
+        b.connect(forward.output("out"), drain.input("inp"))
+    """
+    dev = desk.launch("again", wiring, command="dev", settle=False)
+    for passes in 1, 2:
+        wait_for(lambda: set(desk.states("again").values()) == {"Stopped"}, "the finish")
+        assert (dev.project / "seen").read_text().split() == passes * list(map(str, range(10)))
+        desk.call("restart", "again", "flood")
+
+
+def test_restarting_a_failed_node_waits_for_its_setup(desk):
+    nodes = """
+        @node
+        class Forward(Forward):
+            def setup(self, ctx):
+                open("permit").close()
+    """
+    project = desk.launch("mend", "b.add(Forward)", nodes, settle=False).project
+    wait_for(lambda: desk.nodes("mend")["forward"]["restarts"] >= 3, "a long pause")
+    (project / "permit").touch()
+    desk.call("restart", "mend", "forward")
+    assert desk.states("mend") == {"forward": "Running"}

@@ -64,6 +64,7 @@ struct tl_schedule {
     int64_t call_at_ns;
     int watched_fd;
     uint64_t arrivals_seen;
+    int64_t retry_ns, retry_pause_ns; // see plan_retry
     bool bell_rang;
     struct tl_spinner spinner;
 };
@@ -72,6 +73,7 @@ struct tl_schedule {
 struct tl_call {
     bool is_running;
     bool read_a_bag;
+    bool failed;
     int64_t last_timestamp_ns;
     struct tl_holds read; // frames, valid until it returns
     struct tl_holds made;
@@ -167,6 +169,7 @@ json_t *tl_describe(const struct tl_node_class *const *classes);
 struct tl_survey {
     uint64_t arrivals; // changes whenever a bag arrives on any link
     uint64_t queued;
+    bool has_lossless_bags, holds_a_writer;
 };
 
 struct tl_survey tl_inputs_survey(struct tl_context *ctx);

@@ -98,6 +98,9 @@ static void survey_input(const struct tl_input *input, struct tl_survey *survey)
         struct tl_backlog backlog = backlog_of(source);
         survey->arrivals += backlog.sent;
         survey->queued += backlog.queued;
+        const struct tl_wiring *wiring = &source->reader.wiring;
+        survey->has_lossless_bags |= wiring->lossless && backlog.queued;
+        survey->holds_a_writer |= wiring->lossless && backlog.queued == wiring->capacity;
     }
 }
 

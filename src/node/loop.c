@@ -5,6 +5,12 @@
 
 #include "node/context.h"
 
+#define FIRST_RETRY_NS (10 * TL_MILLISECOND)
+#define LONGEST_RETRY_NS TL_SECOND
+#define RETRIES_WHILE_DRAINING 3
+// A manual node that reads nothing for this long has stopped reading.
+#define DRAIN_PATIENCE_NS (500 * TL_MILLISECOND)
+
 void tl_set_interval(struct tl_context *ctx, int64_t interval_ns)
 {
     ctx->schedule.interval_ns = TL_MAX(interval_ns, 0);
@@ -66,12 +72,27 @@ static struct tl_survey survey(struct tl_context *ctx)
     return result;
 }
 
+// A call that read nothing is followed by another when the next bag comes. But a lossless writer may be waiting for
+// this very node, or have sent its last bag, and then none will.
+static void plan_retry(struct tl_context *ctx, struct tl_survey now)
+{
+    struct tl_schedule *schedule = &ctx->schedule;
+    if (ctx->call.read_a_bag || !(now.holds_a_writer || (ctx->call.failed && now.has_lossless_bags))) {
+        schedule->retry_ns = TL_NEVER;
+        schedule->retry_pause_ns = 0;
+    } else if (schedule->retry_ns == TL_NEVER) {
+        schedule->retry_pause_ns = TL_MIN(TL_MAX(2 * schedule->retry_pause_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+        schedule->retry_ns = tl_now_ns() + schedule->retry_pause_ns;
+    }
+}
+
 // Not while the last call left its bags unread and nothing has come since: that would spin.
 static bool are_bags_due(struct tl_context *ctx)
 {
     struct tl_survey now = survey(ctx);
     bool is_due = now.queued && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
     ctx->schedule.arrivals_seen = now.arrivals;
+    plan_retry(ctx, now);
     return is_due;
 }
 
@@ -87,10 +108,10 @@ static int64_t next_call_ns(const struct tl_context *ctx)
     const struct tl_schedule *schedule = &ctx->schedule;
     if (!ctx->class->process)
         return TL_NEVER;
-    if (schedule->call_at_ns != TL_NEVER)
-        return schedule->call_at_ns;
+
     bool ticks = schedule->execution == TL_CONTINUOUS || (schedule->execution == TL_REACTIVE && schedule->interval_ns);
-    return ticks ? schedule->tick_ns : TL_NEVER;
+    int64_t planned_ns = schedule->call_at_ns == TL_NEVER && ticks ? schedule->tick_ns : schedule->call_at_ns;
+    return TL_MIN(planned_ns, schedule->retry_ns);
 }
 
 // Returns whether the watched descriptor is readable.
@@ -151,6 +172,7 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     struct tl_call *call = &ctx->call;
     if (ctx->schedule.call_at_ns <= began)
         ctx->schedule.call_at_ns = TL_NEVER;
+    ctx->schedule.retry_ns = TL_NEVER;
     call->is_running = true;
     call->read_a_bag = false;
     tl_store(&page->call_started_ns, began, relaxed);
@@ -163,6 +185,7 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     tl_store(&page->call_started_ns, 0, relaxed);
     tl_bump(&page->process_calls, 1);
     call->is_running = false;
+    call->failed = result < 0;
     if ((call->read.count || call->made.count) && tl_context_lock(ctx)) {
         tl_holds_clear(&call->read);
         tl_holds_clear(&call->made);
@@ -193,12 +216,39 @@ static void process_until_ordered(struct tl_context *ctx)
     }
 }
 
+static bool is_draining(const struct tl_context *ctx)
+{
+    return atomic_load(&ctx->order) == TL_ORDER_DRAIN;
+}
+
+// Its own threads do the reading.
+static void wait_until_read_out(struct tl_context *ctx)
+{
+    int64_t give_up_ns = 0;
+    for (uint64_t queued, before = 0; (queued = survey(ctx).queued) && is_draining(ctx); before = queued) {
+        if (queued != before)
+            give_up_ns = tl_now_ns() + DRAIN_PATIENCE_NS;
+        else if (tl_now_ns() > give_up_ns)
+            return;
+        silence_bell(ctx);
+        sleep_until(ctx, tl_now_ns() + FIRST_RETRY_NS, -1);
+    }
+}
+
 static void drain(struct tl_context *ctx)
 {
-    if (ctx->schedule.execution == TL_MANUAL || !ctx->class->process)
+    if (ctx->schedule.execution == TL_MANUAL) {
+        wait_until_read_out(ctx);
         return;
-    while (are_bags_due(ctx) && atomic_load(&ctx->order) == TL_ORDER_DRAIN)
+    }
+    for (int retries = 0; ctx->class->process;) {
+        retries = ctx->call.read_a_bag ? 0 : retries;
+        bool is_due =
+            are_bags_due(ctx) || (ctx->call.failed && survey(ctx).queued && retries++ < RETRIES_WHILE_DRAINING);
+        if (!is_due || !is_draining(ctx))
+            return;
         call_process(ctx, tl_now_ns());
+    }
 }
 
 static void tell(struct tl_context *ctx, const char *op)

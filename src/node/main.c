@@ -13,7 +13,7 @@
 static struct tl_context context = {
     .bell = -1,
     .repeats_due_ns = TL_NEVER,
-    .schedule = {.call_at_ns = TL_NEVER, .watched_fd = -1},
+    .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .control = {.fd = TL_CONTROL_FD},
 };

@@ -24,6 +24,21 @@ void tl_stream_finish_readers(struct tl_stream *stream)
     }
 }
 
+void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node)
+{
+    node->wants_restart = true;
+    for (size_t i = 0; i < node->outlet_count; i++) {
+        TL_EACH(edge, node->outlets[i].readers) {
+            if (!edge->target->has_followed || edge->target->wants_restart)
+                continue;
+            // They start together, as in a load.
+            node->has_tried_setup = edge->target->has_tried_setup = stream->is_gate_open = false;
+            stream->gate_ns = tl_now_ns() + TL_SETUP_PATIENCE_NS;
+            tl_stream_restart_node(stream, edge->target);
+        }
+    }
+}
+
 static bool is_active(const struct tl_node *node)
 {
     return node->process && !node->is_done;

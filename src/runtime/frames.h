@@ -19,7 +19,8 @@ void tl_frames_evict(struct tl_frames *frames, uint32_t holder);
 // The same, and the number is free again. Accepts 0.
 void tl_frames_remove_holder(struct tl_frames *frames, uint32_t holder);
 
-// Holds a frame for a minute, so that a person can copy its ID from a tap. One that is gone is passed over.
+// Holds a frame for a minute, so that a person can copy its ID from a tap, or a link that was cut be read out. One that
+// is gone is passed over.
 void tl_frames_retain(struct tl_frames *frames, tl_surface surface);
 bool tl_frames_retains_any(const struct tl_frames *frames);
 

@@ -84,12 +84,11 @@ bool tl_graph_can_keep(const struct tl_graph *old, const struct tl_node *node, c
         !same_member(old->recipe, new->recipe, "project") || !same_member(old->recipe, new->recipe, "environment"))
         return false;
     const struct tl_plan_node *spec = &new->plan->nodes[index];
-    if (!json_equal(spec->json, node->spec->json))
+    // A lossless link must miss nothing, so neither of its ends may run on while the other is away.
+    if (!json_equal(spec->json, node->spec->json) || spec->has_lossless_link || node->spec->has_lossless_link)
         return false;
-    // A lossless reader must miss nothing, and so its source must not run on while it is away.
     for (size_t i = 0; i < spec->outputs.count; i++)
-        if (spec->outputs.items[i].is_read_losslessly || node->spec->outputs.items[i].is_read_losslessly ||
-            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
+        if (tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
             return false;
     return true;
 }

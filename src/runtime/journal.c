@@ -161,7 +161,9 @@ static void on_written(uv_work_t *work, int status)
     tl_buffer_free(&journal->batch);
     free(journal->failure);
     journal->batches_done++;
-    tl_runtime_stir(journal->runtime);
+    if (journal->is_awaited)
+        tl_runtime_stir(journal->runtime);
+    journal->is_awaited = false;
 }
 
 // While the disk fails, a notice of losses only rides along with other records. Alone it would be tried for ever.
@@ -216,9 +218,12 @@ uint64_t tl_journal_mark(const struct tl_journal *journal)
     return journal ? journal->batches_begun + has_batch(journal) : 0;
 }
 
-bool tl_journal_is_flushed(const struct tl_journal *journal)
+bool tl_journal_has_reached(struct tl_journal *journal, uint64_t mark)
 {
-    return !journal || journal->batches_done == tl_journal_mark(journal);
+    if (!journal || journal->batches_done >= mark)
+        return true;
+    journal->is_awaited = true;
+    return false;
 }
 
 static void free_journal(struct tl_journal *journal)
@@ -239,7 +244,7 @@ void tl_journals_flush(struct tl_runtime *runtime)
         tell_listener(journal);
         if (journal->batches_begun == journal->batches_done && has_batch(journal))
             begin_batch(journal);
-        if (journal->is_closed && tl_journal_is_flushed(journal))
+        if (journal->is_closed && journal->batches_done == tl_journal_mark(journal))
             free_journal(journal);
     }
 }

@@ -23,6 +23,7 @@ struct tl_journal {
     char *trouble;    // why the last write failed
 
     uint64_t batches_begun, batches_done;
+    bool is_awaited;
     bool is_closed;
 
     // The pool thread's while a batch is under way.
@@ -45,9 +46,10 @@ void tl_journal_add(struct tl_journal *journal, struct tl_log_record record);
 // The runtime's own words.
 void tl_journal_say(struct tl_journal *journal, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
 
-// Once `batches_done` reaches this, all that was added so far has been written or counted as lost.
+// Stands for all that was added so far.
 uint64_t tl_journal_mark(const struct tl_journal *journal);
-bool tl_journal_is_flushed(const struct tl_journal *journal);
+// Whether that has been written, or counted as lost. If not, the next write stirs the runtime.
+bool tl_journal_has_reached(struct tl_journal *journal, uint64_t mark);
 
 // Sends on what each journal has gathered. Once in every turn of the loop.
 void tl_journals_flush(struct tl_runtime *runtime);

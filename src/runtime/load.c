@@ -8,6 +8,8 @@
 #include "wire/json.h"
 
 #define LONGEST_LOAD_NS (300 * TL_SECOND)
+#define FIRST_RETRY_NS (2 * TL_SECOND)
+#define LONGEST_RETRY_NS (300 * TL_SECOND)
 #define OUTPUT_BACKLOG TL_MIB
 
 struct tl_load {
@@ -139,6 +141,7 @@ int tl_load_again(struct tl_stream *stream, struct tl_request request, struct tl
         return tl_fail(err, "%s. Mend it and restart the runtime, or forget the stream with `tatolab rm %s`",
                        stream->failure ? stream->failure : "its kept file is damaged", stream->name);
     tl_loads_cancel(stream->runtime, stream, NULL);
+    stream->retry_ns = 0;
     return add((struct tl_load){.runtime = stream->runtime,
                                 .request = request,
                                 .mode = stream->mode,
@@ -184,9 +187,14 @@ static void refuse(struct tl_load *load, const char *why)
     tl_request_refuse(load->runtime, load->request, why);
     if (!stream)
         return;
-    tl_journal_say(load->runtime->own_log, TL_ERROR, "cannot load %s: %s", stream->name, why);
-    if (!tl_stream_is_live(stream))
-        tl_stream_set_failure(stream, why);
+    if (!stream->failure || strcmp(stream->failure, why) != 0)
+        tl_journal_say(load->runtime->own_log, TL_ERROR, "cannot load %s: %s", stream->name, why);
+    if (tl_stream_is_live(stream))
+        return;
+    tl_stream_set_failure(stream, why);
+    // At boot its disk may simply not be mounted yet.
+    stream->retry_pause_ns = TL_MIN(TL_MAX(2 * stream->retry_pause_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+    stream->retry_ns = stream->is_stopped ? 0 : tl_now_ns() + stream->retry_pause_ns;
 }
 
 static struct tl_stream *holder_of_name(const struct tl_runtime *runtime, const char *name)
@@ -213,6 +221,28 @@ static int refuse_name(const struct tl_stream *holder, const char *name, struct 
                    is_kept ? "forget" : "end", is_kept ? "rm" : "stop", holder->name);
 }
 
+static bool is_same_command(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = {"project", "file", "function", "name"};
+    for (size_t i = 0; i < TL_LENGTH(keys); i++)
+        if (strcmp(tl_json_get_text(a, keys[i], ""), tl_json_get_text(b, keys[i], "")) != 0)
+            return false;
+    return true;
+}
+
+// The same `run -d` once gave another name, as its function has been renamed. Returns whether that stream is there.
+static bool remove_predecessor(const struct tl_load *load)
+{
+    TL_EACH(stream, load->runtime->streams) {
+        if (stream->mode != TL_MODE_KEPT || !is_same_command(stream->graph.recipe, load->recipe))
+            continue;
+        if (!stream->is_removed)
+            tl_stream_stop(stream, true);
+        return true;
+    }
+    return false;
+}
+
 // The stream that is to run the plan: NULL in `*stream` for a new one. Returns 1, -1, or 0 to ask again later.
 static int choose_stream(const struct tl_load *load, const char *name, struct tl_stream **stream, struct tl_error *err)
 {
@@ -221,6 +251,8 @@ static int choose_stream(const struct tl_load *load, const char *name, struct tl
     *stream = load->stream ? load->stream : client ? client->stream : NULL;
     if (!load->stream && *stream && (*stream)->ending)
         return tl_fail(err, "the stream was stopped while it was loading");
+    if (!holder && !*stream && load->mode == TL_MODE_KEPT && remove_predecessor(load))
+        return 0;
     if (!holder || holder == *stream)
         return 1;
     if (holder->is_removed || (holder->mode != TL_MODE_KEPT && holder->ending))
@@ -240,8 +272,7 @@ static void hand_over(struct tl_load *load, struct tl_stream *stream, struct tl_
     if (load->mode == TL_MODE_KEPT) {
         stream->kept_ms = stream->kept_ms ? stream->kept_ms : tl_to_wall_ns(tl_now_ns()) / TL_MILLISECOND;
         stream->is_stopped = false;
-        if (!is_again)
-            json_object_clear(stream->levels);
+        stream->upcoming_resets_levels = !is_again;
     } else if (!is_again) {
         stream->owner = tl_request_client(load->runtime, load->request);
         stream->owner->stream = stream;

@@ -51,9 +51,11 @@ struct tl_node {
 
     bool has_tried_setup; // passed or failed, so the stream need not wait for it
     bool has_finished;    // by itself, or because all its sources did
+    bool has_followed;    // the latter
     bool wants_restart;
-    bool is_leaving; // with its stream, or in a reload
-    bool is_sealed;  // its inputs are cut, so that a cycle can end
+    int64_t awaited_until_ns; // by the command that asked for that, until the next `setup` ends
+    bool is_leaving;          // with its stream, or in a reload
+    bool is_sealed;           // its inputs are cut, so that a cycle can end
 
     // Of the current process.
     struct tl_process *process;

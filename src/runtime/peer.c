@@ -24,9 +24,16 @@ static void after_sending(struct tl_peer *peer, int result)
 
 void tl_peer_send(struct tl_peer *peer, json_t *body, const int *fds, size_t fd_count)
 {
-    if (tl_peer_is_open(peer) && !peer->is_deaf)
-        after_sending(peer, tl_channel_send(&peer->channel, body, fds, fd_count, NULL));
-    json_decref(body);
+    json_auto_t *taken = body;
+    if (!tl_peer_is_open(peer) || peer->is_deaf)
+        return;
+    struct tl_error err;
+    int result = tl_channel_send(&peer->channel, taken, fds, fd_count, &err);
+    if (result < 0 && json_object_get(taken, "result")) {
+        json_auto_t *refusal = json_pack("{sOss}", "id", json_object_get(taken, "id"), "error", err.message);
+        result = tl_channel_send(&peer->channel, refusal, NULL, 0, NULL);
+    }
+    after_sending(peer, result);
 }
 
 void tl_peer_receive(struct tl_peer *peer)

@@ -29,8 +29,8 @@ static inline bool tl_peer_is_open(const struct tl_peer *peer)
     return peer->watch != NULL;
 }
 
-// Takes `body` and borrows `fds`. If it cannot be sent the other end sees the connection close, so that it never goes
-// on without a message.
+// Takes `body` and borrows `fds`. A result that cannot be sent becomes an error. For any other message the other end
+// sees the connection close, so that it never goes on without it.
 void tl_peer_send(struct tl_peer *peer, json_t *body, const int *fds, size_t fd_count);
 
 // Handles the messages that have arrived, up to a fair share of one turn.

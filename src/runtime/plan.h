@@ -26,7 +26,6 @@ struct tl_plan_port {
     uint32_t capacity;         // of an input, 0 for the default; of an output, its links' largest
     enum tl_exposure exposure; // of an output
     size_t readers;            // of an output, in this stream
-    bool is_read_losslessly;
 };
 
 struct tl_plan_ports {
@@ -42,6 +41,7 @@ struct tl_plan_node {
     enum tl_execution execution;
     int64_t timeout_ns; // 0 for none
     bool is_python;
+    bool has_lossless_link;
     struct tl_plan_ports inputs, outputs;
 };
 

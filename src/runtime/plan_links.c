@@ -162,7 +162,8 @@ static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_
     }
     struct tl_plan_port *output = &plan->nodes[link->source_node].outputs.items[link->source_port];
     output->capacity = TL_MAX(output->capacity, link->capacity);
-    output->is_read_losslessly |= link->delivery == TL_LOSSLESS;
+    plan->nodes[link->source_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
+    plan->nodes[link->target_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
     if (++output->readers > TL_MAX_READERS)
         return tl_fail(err, "%s/%s has more readers than the limit of %d", link->source.node, link->source.port,
                        TL_MAX_READERS);

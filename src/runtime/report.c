@@ -209,7 +209,7 @@ static const char *state_of(const struct tl_stream *stream)
 {
     if (stream->mode != TL_MODE_KEPT)
         return "attached";
-    if (tl_stream_is_live(stream) || tl_loads_concern(stream->runtime, stream))
+    if (tl_stream_is_live(stream) || (tl_loads_concern(stream->runtime, stream) && !stream->failure))
         return "kept";
     return stream->failure ? "failed" : "stopped";
 }

@@ -151,19 +151,14 @@ static int end_own(struct call *call)
 
 static int stop(struct call *call)
 {
-    struct tl_stream *stream = call->stream;
-    tl_stream_end(stream, "stopped");
-    stream->is_stopped = true;
-    stream->is_unstored = stream->mode == TL_MODE_KEPT;
-    if (stream->mode == TL_MODE_KEPT && stream->graph.recipe)
-        tl_stream_set_failure(stream, NULL);
+    tl_stream_stop(call->stream, false);
     return answer_later(call, TL_UNTIL_SETTLED);
 }
 
 static int forget(struct call *call)
 {
-    call->stream->is_removed = true;
-    return stop(call);
+    tl_stream_stop(call->stream, true);
+    return answer_later(call, TL_UNTIL_SETTLED);
 }
 
 static int load_again(struct call *call)
@@ -177,7 +172,8 @@ static int load_again(struct call *call)
 static int start(struct call *call)
 {
     const struct tl_stream *stream = call->stream;
-    if (tl_loads_concern(call->runtime, stream) || (tl_stream_is_live(stream) && !stream->ending))
+    bool is_starting = tl_loads_concern(call->runtime, stream) && !stream->failure;
+    if (is_starting || (tl_stream_is_live(stream) && !stream->ending && !tl_stream_has_finished(stream)))
         return answer_later(call, TL_UNTIL_SETTLED);
     return load_again(call);
 }
@@ -192,7 +188,7 @@ static int restart(struct call *call)
     struct tl_node *node = call->stream->graph.nodes[index];
     if (node->is_leaving)
         return tl_fail(&call->err, "%s is stopping already", node->spec->name);
-    node->wants_restart = true;
+    tl_stream_restart_node(call->stream, node);
     return answer_later(call, TL_UNTIL_SETTLED);
 }
 

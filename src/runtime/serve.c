@@ -168,6 +168,7 @@ static int start(struct server *server, struct tl_error *err)
     tl_make_id(runtime->id, 'R');
     tl_machine_name(runtime->machine);
     raise_descriptor_limit();
+    setenv("UV_THREADPOOL_SIZE", "16", false); // each log on a disk that hangs takes one
     if (tl_state_folder(state, err) < 0 || start_handles(server, err) < 0 ||
         !(runtime->frames = tl_frames_create(runtime, err)))
         return -1;

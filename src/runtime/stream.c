@@ -9,8 +9,8 @@
 #include "runtime/wiring.h"
 #include "wire/json.h"
 
-// How long a slow `setup` holds back the other nodes.
-#define GATE_NS (10 * TL_SECOND)
+// A disk that hangs must not keep a stream from ending.
+#define LONGEST_FLUSH_NS (5 * TL_SECOND)
 #define STRICT_PERIOD_NS (50 * TL_MILLISECOND)
 
 struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name, enum tl_mode mode,
@@ -93,6 +93,7 @@ void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool af
     stream->upcoming = *graph;
     *graph = (struct tl_graph){0};
     stream->ending = NULL;
+    stream->retry_ns = stream->retry_pause_ns = 0;
     tl_stream_set_failure(stream, NULL);
     choose_leavers(stream, afresh ? NULL : &stream->upcoming);
 }
@@ -100,6 +101,7 @@ void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool af
 void tl_stream_end(struct tl_stream *stream, const char *because)
 {
     tl_loads_cancel(stream->runtime, stream, NULL);
+    stream->retry_ns = stream->retry_pause_ns = 0;
     // A kept stream that never got to run still has to be stored.
     if (stream->upcoming.plan && !stream->graph.nodes) {
         tl_graph_unload(&stream->upcoming);
@@ -107,9 +109,21 @@ void tl_stream_end(struct tl_stream *stream, const char *because)
         stream->graph = stream->upcoming;
         stream->upcoming = (struct tl_graph){0};
     }
+    if (stream->upcoming.plan)
+        tl_stream_refuse_waiters(stream, "the stream was stopped before its new graph could start");
     tl_graph_free(&stream->upcoming);
     stream->ending = stream->ending ? stream->ending : because;
     choose_leavers(stream, NULL);
+}
+
+void tl_stream_stop(struct tl_stream *stream, bool and_remove)
+{
+    tl_stream_end(stream, "stopped");
+    stream->is_stopped = true;
+    stream->is_removed |= and_remove;
+    stream->is_unstored = stream->mode == TL_MODE_KEPT;
+    if (stream->mode == TL_MODE_KEPT && stream->graph.recipe)
+        tl_stream_set_failure(stream, NULL);
 }
 
 static void open_journal(struct tl_stream *stream)
@@ -139,6 +153,18 @@ static void announce_load(const struct tl_stream *stream, bool is_reload)
     tl_journal_say(stream->runtime->own_log, TL_INFO, "%s", tl_buffer_text(&text));
 }
 
+static void warn_of_unlinked_nodes(const struct tl_graph *graph)
+{
+    bool is_linked[TL_MAX_NODES] = {0};
+    for (size_t i = 0; i < graph->plan->link_count; i++)
+        is_linked[graph->plan->links[i].target_node] = true;
+    for (size_t i = 0; i < graph->plan->node_count; i++) {
+        const struct tl_plan_node *spec = &graph->plan->nodes[i];
+        if (!is_linked[i] && spec->execution == TL_REACTIVE && !tl_json_get_int(spec->json, "interval_ns", 0))
+            tl_node_say(graph->nodes[i], TL_WARN, "nothing is linked to its inputs, so it will never be called");
+    }
+}
+
 static void take_upcoming(struct tl_stream *stream)
 {
     bool is_reload = stream->graph.nodes != NULL;
@@ -146,6 +172,8 @@ static void take_upcoming(struct tl_stream *stream)
         tl_stream_log_losses(stream);
         tl_journal_say(stream->journal, TL_INFO, "stopped %s, to load it again", stream->name);
     }
+    if (stream->upcoming_resets_levels)
+        json_object_clear(stream->levels);
     tl_graph_inherit(&stream->upcoming, &stream->graph);
     tl_graph_free(&stream->graph);
     stream->graph = stream->upcoming;
@@ -156,10 +184,11 @@ static void take_upcoming(struct tl_stream *stream)
         stream->graph.nodes[i]->stream = stream;
     stream->leaving_since_ns = 0;
     stream->is_gate_open = false;
-    stream->gate_ns = stream->runtime->now_ns + GATE_NS;
+    stream->gate_ns = stream->runtime->now_ns + TL_SETUP_PATIENCE_NS;
     stream->is_unstored = stream->mode == TL_MODE_KEPT;
     open_journal(stream);
     announce_load(stream, is_reload);
+    warn_of_unlinked_nodes(&stream->graph);
     tl_runtime_stir(stream->runtime);
 }
 
@@ -186,6 +215,7 @@ static void unload(struct tl_stream *stream)
     tl_journal_say(stream->runtime->own_log, TL_INFO, "stopped %s%s", stream->name, why);
     tl_graph_unload(&stream->graph);
     stream->leaving_since_ns = 0;
+    stream->unloaded_ns = stream->runtime->now_ns;
     tl_runtime_stir(stream->runtime);
 }
 
@@ -203,12 +233,13 @@ static void settle_gate(struct tl_stream *stream)
             tl_node_say(graph->nodes[i], TL_WARN, "still in `setup` after 10 s, so the other nodes start without it");
 }
 
-static bool has_finished(const struct tl_graph *graph)
+bool tl_stream_has_finished(const struct tl_stream *stream)
 {
-    for (size_t i = 0; i < graph->plan->node_count; i++)
+    const struct tl_graph *graph = &stream->graph;
+    for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++)
         if (!graph->nodes[i]->has_finished || graph->nodes[i]->wants_restart)
             return false;
-    return true;
+    return graph->nodes && !stream->upcoming.nodes;
 }
 
 // Which graph the stream has, and whether its nodes may start.
@@ -223,7 +254,7 @@ static void settle_graph(struct tl_stream *stream)
         return;
     if (!stream->is_gate_open && !stream->leaving_since_ns)
         settle_gate(stream);
-    if (stream->mode == TL_MODE_RUN && !stream->ending && !stream->upcoming.nodes && has_finished(&stream->graph))
+    if (stream->mode == TL_MODE_RUN && !stream->ending && tl_stream_has_finished(stream))
         tl_stream_end(stream, "finished");
     if (stream->is_strict) {
         enforce_strictness(stream);
@@ -255,9 +286,15 @@ static void say_goodbye(struct tl_stream *stream)
 // What is left to do once it has no nodes. May destroy it.
 static void settle_remains(struct tl_stream *stream)
 {
-    bool is_at_rest = !tl_stream_is_live(stream) && tl_journal_is_flushed(stream->journal);
+    bool is_at_rest =
+        !tl_stream_is_live(stream) && (tl_journal_has_reached(stream->journal, tl_journal_mark(stream->journal)) ||
+                                       tl_runtime_is_due(stream->runtime, stream->unloaded_ns + LONGEST_FLUSH_NS));
     if (is_at_rest)
         say_goodbye(stream);
+    if (stream->retry_ns && tl_runtime_is_due(stream->runtime, stream->retry_ns)) {
+        stream->retry_ns = 0;
+        tl_load_again(stream, (struct tl_request){0}, NULL);
+    }
     tl_store_settle(stream);
     tl_stream_answer_waiters(stream, false);
     bool is_listed = stream->mode == TL_MODE_KEPT && !stream->is_removed && !stream->runtime->is_stopping;

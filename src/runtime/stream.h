@@ -6,6 +6,8 @@
 #include "runtime/journal.h"
 
 #define TL_MAX_STREAMS 1000
+// How long a slow `setup` holds back the other nodes, or a command.
+#define TL_SETUP_PATIENCE_NS (10 * TL_SECOND)
 
 enum tl_mode {
     TL_MODE_RUN, // attached, until every node has finished
@@ -32,7 +34,9 @@ struct tl_stream {
 
     struct tl_graph graph;    // a plan and a recipe stay after it stops; a damaged kept stream has neither
     struct tl_graph upcoming; // takes over once the nodes that leave have gone
+    bool upcoming_resets_levels;
     struct tl_journal *journal;
+    int64_t unloaded_ns;
     bool is_gate_open; // nodes may start
     int64_t gate_ns;
     int64_t leaving_since_ns; // 0 unless nodes are being stopped
@@ -45,6 +49,7 @@ struct tl_stream {
     int64_t kept_ms;
     bool is_stopped; // by a command, so it does not come back with the runtime
     bool is_removed;
+    int64_t retry_ns, retry_pause_ns; // after a load that failed; 0 for no retry
     bool is_unstored;
     struct tl_storing *storing;
     char *store_failure;
@@ -60,6 +65,8 @@ struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *n
 void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool afresh);
 // Stops it. An attached one is then forgotten.
 void tl_stream_end(struct tl_stream *stream, const char *because);
+// As the commands `stop` and `rm` do: a kept one does not come back.
+void tl_stream_stop(struct tl_stream *stream, bool and_remove);
 // Copies `why`; NULL clears it.
 void tl_stream_set_failure(struct tl_stream *stream, const char *why);
 
@@ -72,12 +79,16 @@ static inline bool tl_stream_is_live(const struct tl_stream *stream)
     return stream->graph.nodes || stream->upcoming.nodes;
 }
 
+bool tl_stream_has_finished(const struct tl_stream *stream);
+
 void tl_streams_settle(struct tl_runtime *runtime);
 
 // ending.c
 
 // Tells each node whose sources have all finished to finish too.
 void tl_stream_finish_readers(struct tl_stream *stream);
+// Starts a node again, with the nodes that finished because it did.
+void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node);
 // Stops the nodes that are leaving, sources first. Returns whether they have all gone.
 bool tl_stream_see_off(struct tl_stream *stream);
 // Logs what the links into leaving nodes lost, since their counters go with them.
@@ -89,5 +100,7 @@ int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *er
 
 // Answers `request` when the time has come.
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until);
+// Refuses those that wait for it to settle.
+void tl_stream_refuse_waiters(struct tl_stream *stream, const char *why);
 // Answers those whose time has come; with `all`, the rest too.
 void tl_stream_answer_waiters(struct tl_stream *stream, bool all);

@@ -39,6 +39,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->error_reason = strdup(reason);
     node->state = TL_FAILED;
     node->failures++;
+    node->awaited_until_ns = 0;
     node->has_tried_setup = node->is_done = true;
     node->restart_ns = tl_now_ns() + node->pause_ns;
     set_deadline(node, TIME_TO_END_NS);
@@ -51,6 +52,7 @@ static void finish(struct tl_node *node)
         return;
     node->has_tried_setup = node->is_done = true;
     node->has_finished = !node->is_leaving && !node->wants_restart;
+    node->has_followed = node->has_finished && node->told == TL_TOLD_TO_DRAIN;
     node->state = node->wants_restart && !node->is_leaving ? TL_PENDING : TL_STOPPED;
     set_deadline(node, TIME_TO_END_NS);
     if (node->has_finished)
@@ -65,6 +67,7 @@ static void on_message(void *owner, const json_t *body)
     tl_process_drain(node->process);
     if (strcmp(op, "ready") == 0) {
         node->is_set_up = node->has_tried_setup = true;
+        node->awaited_until_ns = 0;
         node->state = node->is_done ? node->state : TL_PENDING;
     } else if (strcmp(op, "finished") == 0) {
         finish(node);
@@ -117,11 +120,14 @@ static void launch(struct tl_node *node)
     static const struct tl_process_hooks hooks = {on_message, tl_node_log_line, tl_node_log_packet, on_process_exit};
     if (node->launches++)
         tl_node_say(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
+    if (node->state == TL_STOPPED)
+        tl_wiring_drop_queues(node);
     if (node->wants_restart) {
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
         node->pause_ns = 0;
+        node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_PATIENCE_NS;
     }
-    node->wants_restart = node->has_finished = node->is_done = false;
+    node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
     node->kill_ns = 0;
 
     struct tl_error err;
@@ -143,6 +149,7 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
     if (!node->process || node->told >= how)
         return;
     node->told = how;
+    tl_runtime_stir(node->runtime);
     send_order(node, how == TL_TOLD_TO_STOP ? "stop" : "drain");
     // Draining at the natural end of a stream takes as long as it takes.
     if (how == TL_TOLD_TO_STOP)

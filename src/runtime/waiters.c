@@ -34,7 +34,7 @@ static bool has_restarting_node(const struct tl_graph *graph)
 {
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         const struct tl_node *node = graph->nodes[i];
-        if (node->wants_restart || (node->launches > 1 && node->state == TL_PENDING))
+        if (node->wants_restart || !tl_runtime_is_due(node->runtime, node->awaited_until_ns))
             return true;
     }
     return false;
@@ -51,7 +51,7 @@ static bool is_settled(const struct tl_stream *stream)
 
 static bool has_come(const struct tl_stream *stream, const struct tl_waiter *waiter)
 {
-    const struct tl_journal *journal = stream->journal;
+    struct tl_journal *journal = stream->journal;
     bool is_stored = !stream->is_unstored && !stream->storing;
     switch (waiter->until) {
     case TL_UNTIL_APPLIED:
@@ -61,7 +61,8 @@ static bool has_come(const struct tl_stream *stream, const struct tl_waiter *wai
     case TL_UNTIL_STORED:
         return is_stored;
     default:
-        return !journal || strcmp(journal->sink.name, waiter->log) != 0 || journal->batches_done >= waiter->mark;
+        return !journal || strcmp(journal->sink.name, waiter->log) != 0 ||
+               tl_journal_has_reached(journal, waiter->mark);
     }
 }
 
@@ -113,5 +114,19 @@ void tl_stream_answer_waiters(struct tl_stream *stream, bool all)
         answer(stream, waiter);
         *at = waiter->next;
         free(waiter);
+    }
+    if (!stream->waiters) { // those that it concerned have been told
+        free(stream->store_failure);
+        stream->store_failure = NULL;
+    }
+}
+
+void tl_stream_refuse_waiters(struct tl_stream *stream, const char *why)
+{
+    TL_EACH(waiter, stream->waiters) {
+        if (waiter->until == TL_UNTIL_SETTLED) {
+            tl_request_refuse(stream->runtime, waiter->request, why);
+            waiter->request = (struct tl_request){0};
+        }
     }
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "runtime/frames.h"
 #include "wire/json.h"
 #include "wire/words.h"
 
@@ -51,11 +52,24 @@ static void wire(struct tl_edge *edge, struct tl_outlet *source)
     tell_writer(edge, true);
 }
 
+// The writer no longer looks after the queue of a link that is cut, and may itself be gone.
+static void retain_queued_frames(const struct tl_edge *edge)
+{
+    struct tl_bag none = {0};
+    struct tl_ring_bag about;
+    for (uint64_t sequence = edge->link.end - tl_link_count(&edge->link).queued; sequence != edge->link.end; sequence++)
+        if (tl_ring_copy(&edge->source->ring, sequence, 0, &none, &about))
+            for (size_t i = 0; i < about.frame_count; i++)
+                tl_frames_retain(edge->target->runtime->frames, about.frames[i]);
+}
+
 void tl_edge_cut(struct tl_edge *edge)
 {
     if (!edge->source)
         return;
     tl_link_cut(&edge->link);
+    if (edge->target->is_started && !edge->target->is_leaving)
+        retain_queued_frames(edge);
     tell_writer(edge, false);
     TL_REMOVE(edge->source->readers, edge);
     edge->source->reader_count--;
@@ -169,7 +183,9 @@ void tl_wiring_settle(struct tl_stream *stream)
             tl_edge_cut(edge);
         if (source != edge->source)
             wire(edge, source);
-        bool holds_writer = source && (edge->target->state == TL_PENDING || edge->target->state == TL_RUNNING);
+        // A writer that must stop at once has to get out of its write, or it would never reach `teardown`.
+        bool holds_writer = source && source->node->told != TL_TOLD_TO_STOP &&
+                            (edge->target->state == TL_PENDING || edge->target->state == TL_RUNNING);
         if (holds_writer != edge->holds_writer)
             tl_link_hold_writer(&edge->link, edge->holds_writer = holds_writer);
     }
@@ -205,4 +221,12 @@ void tl_wiring_mourn(struct tl_node *node)
         edge->is_abandoned = !edge->source;
         tl_link_hold_writer(&edge->link, edge->source && edge->holds_writer);
     }
+}
+
+void tl_wiring_drop_queues(struct tl_node *node)
+{
+    const struct tl_graph *graph = &node->stream->graph;
+    for (size_t i = 0; i < graph->plan->link_count; i++)
+        if (graph->edges[i]->target == node)
+            tl_edge_cut(graph->edges[i]);
 }

@@ -11,6 +11,9 @@ void tl_wiring_introduce(struct tl_node *node);
 // After a node's process has ended: wakes each neighbour that it may have been about to wake.
 void tl_wiring_mourn(struct tl_node *node);
 
+// Before a node that had stopped runs again: what was queued for it has been counted as dropped, and must stay so.
+void tl_wiring_drop_queues(struct tl_node *node);
+
 // Ends a link's wiring, if it has one. The reader may still take what is queued.
 void tl_edge_cut(struct tl_edge *edge);
 // Before a link is destroyed.
