@@ -27,8 +27,8 @@ from ._native_node import NativeNode
 def describe(build: Path) -> list[tuple[str, Entry]]:
     """Every built-in with its program's name, by class name."""
     found: list[tuple[str, Entry]] = []
-    for source in (REPOSITORY / "src/builtins").glob("*/main.c"):
-        program = build / f"python/tatolab/libexec/tatolab-{source.parent.name}"
+    for source in {file.parent for file in REPOSITORY.glob("src/builtins/*/*.c") if file.parent.name != "common"}:
+        program = build / f"python/tatolab/libexec/tatolab-{source.name}"
         if not program.exists():
             sys.exit(f"error: {program} is missing; build first")
         answer = subprocess.run([program, "--describe"], stdout=subprocess.PIPE, check=True).stdout

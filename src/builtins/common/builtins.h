@@ -1,11 +1,11 @@
-// Every built-in node. Each program's `main` lists its own.
+// What every built-in node includes.
 #ifndef TL_BUILTINS_H
 #define TL_BUILTINS_H
 
 #include <tatolab/tatolab.h>
 
-extern const struct tl_node_class tl_test_pattern_source;
-extern const struct tl_node_class tl_file_source;
-extern const struct tl_node_class tl_display_window;
+// Makes a class one of its program's. The linker gathers these into the list that main.c reads.
+#define TL_BUILTIN(class)                                                                                              \
+    __attribute__((used, section("tl_builtins"))) static const struct tl_node_class *class##_entry = &(class)
 
 #endif

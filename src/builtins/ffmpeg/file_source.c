@@ -245,7 +245,7 @@ static const struct tl_config_field config[] = {
     {0},
 };
 
-const struct tl_node_class tl_file_source = {
+static const struct tl_node_class tl_file_source = {
     .name = "FileSource",
     .help = "Plays a video file, and finishes at its end.",
     .execution = TL_CONTINUOUS,
@@ -257,3 +257,4 @@ const struct tl_node_class tl_file_source = {
     .process = process,
     .teardown = teardown,
 };
+TL_BUILTIN(tl_file_source);

@@ -143,7 +143,7 @@ static const struct tl_config_field config[] = {
     {0},
 };
 
-const struct tl_node_class tl_test_pattern_source = {
+static const struct tl_node_class tl_test_pattern_source = {
     .name = "TestPatternSource",
     .help = "Makes video without a camera.",
     .execution = TL_CONTINUOUS,
@@ -155,3 +155,4 @@ const struct tl_node_class tl_test_pattern_source = {
     .process = process,
     .teardown = teardown,
 };
+TL_BUILTIN(tl_test_pattern_source);

@@ -148,7 +148,7 @@ static const struct tl_config_field config[] = {
     {0},
 };
 
-const struct tl_node_class tl_display_window = {
+static const struct tl_node_class tl_display_window = {
     .name = "DisplayWindow",
     .help = "Shows video in a window. With no display it warns once and discards the frames.",
     .execution = TL_REACTIVE,
@@ -160,3 +160,4 @@ const struct tl_node_class tl_display_window = {
     .process = process,
     .teardown = teardown,
 };
+TL_BUILTIN(tl_display_window);

@@ -1,7 +1,5 @@
 #include <dlfcn.h>
 
-#include "common/builtins.h"
-
 #ifdef __SANITIZE_ADDRESS__
 // Once a graphics driver is unloaded, all that its globals pointed to looks leaked. Keeping it loaded leaves the leak
 // check on, and its reports true.
@@ -11,9 +9,3 @@ __attribute__((visibility("default"))) int dlclose(void *library)
     return 0;
 }
 #endif
-
-int main(int argc, char **argv)
-{
-    static const struct tl_node_class *const classes[] = {&tl_display_window, NULL};
-    return tl_node_main(argc, argv, classes);
-}

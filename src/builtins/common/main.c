@@ -1,0 +1,14 @@
+#include "common/builtins.h"
+
+#define MOST_CLASSES 32
+
+extern const struct tl_node_class *first_class[] __asm__("__start_tl_builtins");
+extern const struct tl_node_class *after_last_class[] __asm__("__stop_tl_builtins");
+
+int main(int argc, char **argv)
+{
+    static const struct tl_node_class *classes[MOST_CLASSES + 1];
+    for (size_t i = 0; i < MOST_CLASSES && (uintptr_t)&first_class[i] < (uintptr_t)after_last_class; i++)
+        classes[i] = first_class[i];
+    return tl_node_main(argc, argv, classes);
+}

@@ -1,7 +1,0 @@
-#include "common/builtins.h"
-
-int main(int argc, char **argv)
-{
-    static const struct tl_node_class *const classes[] = {&tl_test_pattern_source, NULL};
-    return tl_node_main(argc, argv, classes);
-}
