@@ -26,7 +26,7 @@ add_link_options(LINKER:--as-needed)
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
-foreach(folder base wire shm node builtins python runtime inspect cli)
+foreach(folder base wire shm gpu node builtins python runtime inspect cli)
     if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
         add_subdirectory(src/${folder})
     endif()
