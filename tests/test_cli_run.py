@@ -249,3 +249,23 @@ def test_kept_streams_are_listed_stopped_and_removed_with_no_runtime(desk):
     assert desk.streams() == {"one": "stopped", "three": "kept", "torn": "failed"}
     shutil.rmtree(desk.folder / "one")
     assert str(desk.folder / "one") in desk.refusal("start", "one")
+
+
+def test_starting_warns_of_failed_nodes_and_graph_advises_start(desk):
+    nodes = """
+        @node
+        class Broken:
+            def setup(self, ctx): raise OSError("no camera")
+    """
+    project = desk.write_project("porch", "b.add(Broken); b.add(Ticker)", nodes)
+    for words in "run -d", "restart porch", "restart porch broken", "stop porch", "start porch":
+        text = desk.call(*words.split(), cwd=project).stderr
+        if words == "stop porch":
+            assert text == ""
+            continue
+        assert text.count("warning: ") == 1 and "broken" in text and "OSError: no camera" in text, words
+        assert "`tatolab logs --stream porch --processor broken`" in text
+    desk.runtime.terminate()
+    desk.runtime.wait(20)
+    assert "`tatolab start porch`" in desk.refusal("graph", "--stream", "porch")
+    assert "tatolab start" not in desk.refusal("graph", "--stream", "other")

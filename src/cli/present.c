@@ -74,12 +74,24 @@ void tl_print_log_list(const struct tl_command *command, const json_t *arguments
         print_list(json_object_get(result, "logs"), json_pack("[ssss]", "NAME", "STREAM", "LOADED", "SIZE"), log_row);
 }
 
+void tl_warn_of_failed_nodes(const json_t *result)
+{
+    const char *stream = tl_json_get_text(result, "stream", ""), *node = NULL;
+    json_t *failed = json_object_get(result, "failed_nodes"), *reason = NULL;
+    json_object_foreach(failed, node, reason) {
+        tl_say("warning: node %s failed: %s", node, json_is_string(reason) ? json_string_value(reason) : "see its log");
+        tl_say("The stream stays, and the node is being retried. See `tatolab logs --stream %s --processor %s`.",
+               stream, node);
+    }
+}
+
 void tl_print_done(const struct tl_command *command, const json_t *arguments, const json_t *result)
 {
     (void)arguments;
     const char *node = tl_json_get_text(result, "node", "");
     tl_buffer_printf(tl_out(), "%s %s%s%s\n", command->done, tl_json_get_text(result, "stream", ""), *node ? "/" : "",
                      node);
+    tl_warn_of_failed_nodes(result);
 }
 
 void tl_print_level(const struct tl_command *command, const json_t *arguments, const json_t *result)

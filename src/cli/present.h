@@ -12,3 +12,6 @@ void tl_print_level(const struct tl_command *command, const json_t *arguments, c
 bool tl_print_json_line(const json_t *arguments, const struct tl_item *item);
 bool tl_print_record(const json_t *arguments, const struct tl_item *item);
 bool tl_print_path(const json_t *arguments, const struct tl_item *item);
+
+// A warning for each of a result's `failed_nodes`.
+void tl_warn_of_failed_nodes(const json_t *result);

@@ -51,7 +51,7 @@ const struct tl_usage tl_run_usage = {
                "command exits 0 on Ctrl-C, or when every node has finished. A second Ctrl-C does not wait for the "
                "stream to drain.\n"
                "With `-d` it is kept instead: it outlives the command and comes back when the runtime does. Running "
-               "that again in the same project replaces it.\n"
+               "that again in the same project replaces it. A node that fails its setup is a warning, and is retried.\n"
                "The project is `--dir`, or else the current folder. For a file it is the nearest folder, from the "
                "file's up to the current one, that has `stream.py`, `pyproject.toml`, `.venv` or `nodes/`; failing "
                "that, the file's own. Nodes run there, with this command's environment.",
@@ -66,7 +66,7 @@ const struct tl_usage tl_dev_usage = {
     .summary = "Run a project's stream, and reload it on every save",
     .details = "As `run`, but it stays, and reloads when the contents of any `.py` file in the project change. Hidden "
                "folders and virtual environments are left out. A save that does not load is reported, and the old "
-               "stream runs on.\n"
+               "stream runs on; any save then tries again.\n"
                "If the runtime goes away, it waits 3 s for another, launches one if none comes, and loads again.",
     .examples = "tatolab dev\n"
                 "tatolab dev --set camera.fps=5",

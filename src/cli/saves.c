@@ -191,6 +191,7 @@ static void take_event(struct tl_saves *saves, const struct inotify_event *event
     bool is_folder = (event->mask & IN_Q_OVERFLOW) || ((event->mask & IN_ISDIR) && may_hold_code(name));
     if (!is_folder && !is_python(name) && !json_object_get(saves->targets, name))
         return;
+    saves->was_saved |= saves->takes_any_save && !is_folder && (event->mask & SAVE_ENDS);
     // Folders put nothing off, since a node may be making them all the time.
     if (is_folder && saves->stirred_ns)
         return;
@@ -200,16 +201,28 @@ static void take_event(struct tl_saves *saves, const struct inotify_event *event
     saves->due_ns = TL_MIN(settled_ns, saves->stirred_ns + LONGEST_DELAY_NS);
 }
 
-bool tl_saves_changed(struct tl_saves *saves)
+static void take_events(struct tl_saves *saves, int64_t now)
 {
     char events[16 * TL_KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
-    int64_t now = tl_now_ns();
     ssize_t size = read(saves->fd, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
         take_event(saves, event, now);
         at += (ssize_t)(sizeof *event + event->len);
     }
+}
+
+void tl_saves_take_any(struct tl_saves *saves)
+{
+    // What the load itself wrote is no save, or one that fails would be tried for ever.
+    take_events(saves, tl_now_ns());
+    saves->takes_any_save = true;
+}
+
+bool tl_saves_changed(struct tl_saves *saves)
+{
+    int64_t now = tl_now_ns();
+    take_events(saves, now);
     if (now < saves->due_ns)
         return false;
 
@@ -217,5 +230,8 @@ bool tl_saves_changed(struct tl_saves *saves)
     saves->due_ns = TL_FOREVER;
     saves->stirred_ns = 0;
     saves->digest = scan_project(saves);
-    return saves->digest != before;
+    if (saves->digest == before && !saves->was_saved)
+        return false;
+    saves->takes_any_save = saves->was_saved = false;
+    return true;
 }

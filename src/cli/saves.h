@@ -21,11 +21,16 @@ struct tl_saves {
     uint64_t digest;
     json_t *targets; // the names of the files that links lead to, as keys
     bool has_warned;
+    bool takes_any_save;
+    bool was_saved; // since then
 };
 
 // Borrows both. `file`, absolute or relative to `project`, is watched wherever it is.
 int tl_saves_open(struct tl_saves *saves, const char *project, const char *file, struct tl_error *err);
 void tl_saves_close(struct tl_saves *saves);
+
+// Makes the next save count even if it changes nothing.
+void tl_saves_take_any(struct tl_saves *saves);
 
 // Whether a save has been completed since it last said so. Never blocks.
 bool tl_saves_changed(struct tl_saves *saves);

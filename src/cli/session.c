@@ -7,6 +7,7 @@
 #include "cli/interrupt.h"
 #include "cli/launch.h"
 #include "cli/output.h"
+#include "cli/present.h"
 #include "cli/record_text.h"
 #include "cli/saves.h"
 #include "wire/json.h"
@@ -101,6 +102,7 @@ static int take_load_reply(struct session *session, const json_t *reply)
             return status;
         tl_say("%s %s; save again to retry", session->stream,
                session->is_running ? "runs on as it was" : "is not running");
+        tl_saves_take_any(&session->saves);
         return GO_ON;
     }
     bool is_first = !*session->stream;
@@ -108,6 +110,7 @@ static int take_load_reply(struct session *session, const json_t *reply)
     session->is_running = true;
     if (session->mode == TL_SESSION_KEPT) {
         tl_buffer_printf(tl_out(), "started %s\n", session->stream);
+        tl_warn_of_failed_nodes(result);
         tl_say("It is kept until `tatolab rm %s`. Follow it with `tatolab logs --stream %s -f`.", session->stream,
                session->stream);
         return TL_EXIT_DONE;

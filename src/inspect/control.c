@@ -1,4 +1,5 @@
 // The operations that change a stream. Each result has `stream`, and the other names that it was given, cast.
+// Those of `start` and `restart` also have `failed_nodes`.
 #include <string.h>
 
 #include "inspect/call.h"
@@ -27,6 +28,9 @@ static int control(struct tl_call *call, const char *op, const char *level, stru
 
     json_auto_t *reply = NULL;
     int status = tl_call_ask(call, json_incref(request), &reply, err);
+    json_t *failed = json_object_get(reply, "failed_nodes");
+    if (failed && (strcmp(op, "start") == 0 || strcmp(op, "restart") == 0))
+        json_object_set(call->result, "failed_nodes", failed);
     if (status != TL_NO_RUNTIME)
         return status;
     if (strcmp(op, "stop") == 0)

@@ -1,4 +1,6 @@
 // What the runtime holds: `streams` and `graph`.
+#include <unistd.h>
+
 #include "inspect/call.h"
 #include "wire/kept.h"
 
@@ -48,12 +50,21 @@ const struct tl_operation tl_streams_operation = {
     .run = list_streams,
 };
 
+static bool is_stored(const char *stream)
+{
+    char path[PATH_MAX];
+    return tl_kept_path(path, stream, NULL) == 0 && access(path, F_OK) == 0;
+}
+
 static int show_graph(struct tl_call *call, struct tl_error *err)
 {
     char name[TL_NAME_SIZE];
     const char *stream = tl_call_name(call, "stream", name);
     int status = tl_call_ask(call, json_pack("{ssss*}", "op", "graph", "stream", stream), &call->result, err);
-    if (status == TL_NO_RUNTIME && stream)
+    if (status == TL_NO_RUNTIME && stream && is_stored(stream))
+        tl_fail(err, "cannot show the stream %s: no runtime is running. Start it with `tatolab start %s`", stream,
+                stream);
+    else if (status == TL_NO_RUNTIME && stream)
         tl_fail(err, "cannot show the stream %s: %s", stream, err->message);
     return status;
 }
