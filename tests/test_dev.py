@@ -1,12 +1,14 @@
 """`dev`: one reload for each save, and none for anything else."""
 
 import os
+import shutil
 import signal
 import time
 
 import pytest
 
 from support.desk import wait_for
+from support.footage import ffmpeg
 
 TELLER = """
 from values import WORD
@@ -160,3 +162,35 @@ def test_dev_outlives_the_runtime(desk, how, is_replaced):
     wait_shown(dev, "says second")
     desk.call("stop", "tell")
     assert dev.wait(20) == 0
+
+
+def test_after_a_failed_load_the_same_save_tries_again(desk):
+    dev = start(desk)
+    source = "WORD = open('word.txt').read()\n"
+    in_place(dev.project / "values.py", source)
+    wait_shown(dev, "save again to retry")
+    rename_over(dev.project / "values.py", source)
+    wait_shown(dev, "save again to retry", 2)
+    (dev.project / "word.txt").write_text("found")
+    in_place(dev.project / "values.py", source)
+    wait_shown(dev, "says found")
+    assert reloads(dev) == 3
+
+
+def test_a_reload_replaces_a_source_whose_file_was_replaced(desk):
+    clip = desk.folder / "clip.mp4"
+    ffmpeg("-f", "lavfi", "-i", "testsrc=size=64x48:duration=1", clip)
+    wiring = 'b.add(Teller); b.add(FileSource, name="clip", config={"path": "../clip.mp4", "loop": True})'
+    (desk.folder / "tell").mkdir()
+    in_place(desk.folder / "tell/values.py", words("first"))
+    dev = desk.launch("tell", wiring, TELLER, command="dev")
+
+    def pid_after_saving(word):
+        in_place(dev.project / "values.py", words(word))
+        wait_shown(dev, f"says {word}")
+        return desk.nodes("tell")["clip"]["pid"]
+
+    pid = desk.nodes("tell")["clip"]["pid"]
+    assert pid_after_saving("same") == pid
+    os.replace(shutil.copy(clip, desk.folder / "new.mp4"), clip)
+    assert pid_after_saving("replaced") != pid

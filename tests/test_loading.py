@@ -364,3 +364,90 @@ def test_an_import_that_fails_only_in_the_node_is_a_failed_setup(desk):
     """
     desk.launch("late", 'open("loaded", "w").close(); b.add(Late)', nodes, settle=False)
     wait_for(lambda: "no_such_package" in desk.nodes("late")["late"].get("error_reason", ""), "the failed setup")
+
+
+def test_which_parameter_takes_the_config(desk):
+    nodes = """
+    from typing import Annotated, Optional
+
+    @node
+    @dataclass(repr=False)
+    class Field(Shows):
+        threshold: float = 0.5
+        config = property(lambda self: self.threshold)
+
+    @node
+    class Keyword(Shows):
+        def __init__(self, *, gain=2): self.config = gain
+
+    @node
+    class Required(Shows):
+        def __init__(self, options): self.config = options
+
+    @node
+    class Mapped(Shows):
+        def __init__(self, options: "dict[str, Unknown] | None" = None): self.config = options
+
+    @node
+    class Nested(Shows):
+        def __init__(self, config: Optional["Zone"]): self.config = config
+
+    @node
+    class Renamed(Shows):
+        def __init__(self, zone: Annotated[Optional["Zone"], ""] = None): self.config = zone
+    """
+    wiring = """
+        b.add(Field); b.add(Keyword)
+        for cls in Required, Mapped, Nested, Renamed: b.add(cls, config={"label": "a"})
+    """
+    plain, zone = "{'label': 'a'}", "Zone(size=(1, 1), label='a')"
+    expected = {"field": "0.5", "keyword": "2", "required": plain, "mapped": plain, "nested": zone, "renamed": zone}
+    assert messages(desk.run_to_end("takes", wiring, CONFIGS + nodes, "--strict")) == expected
+    project = desk.write_project("takes", 'b.add(Field, config={"threshold": 1})', CONFIGS + nodes)
+    assert_refused(desk, project, "takes no config")
+
+
+def test_secrets_of_every_form_are_hidden(desk):
+    nodes = """
+        import pydantic
+
+        class Login(pydantic.BaseModel):
+            key: pydantic.SecretStr
+            secret_number: int = 0
+
+        @node(execution="manual")
+        class Typed:
+            def __init__(self, config: Login): print("key is", config.key.get_secret_value())
+
+        @node(execution="manual")
+        class Untyped:
+            def __init__(self, config): assert config["keys"] == ["hunter3"]
+    """
+    wiring = 'b.add(Typed); b.add(Untyped, config={"keys": [pydantic.SecretStr("hunter3")]})'
+    settings = "typed.key=hunter2", "typed.secret_number=7", "untyped.password=48151623", "untyped.max_tokens=5"
+    desk.launch("quiet", wiring, nodes, flags=[f"--set={setting}" for setting in settings])
+    assert [node["config"] for node in desk.graph("quiet")["nodes"]] == [
+        {"key": "***", "secret_number": 7},
+        {"keys": ["***"], "password": "***", "max_tokens": 5},
+    ]
+    assert desk.wait_logged("quiet", "key is")["message"] == "key is ***"
+
+
+def test_a_load_error_hides_any_password_in_a_url(desk):
+    nodes = """
+        import dataclasses
+
+        @dataclasses.dataclass
+        class Place:
+            url: str
+            def __post_init__(self): raise ValueError(f"cannot use {self.url} today")
+
+        @node
+        class Picky:
+            def __init__(self, config: Place): ...
+    """
+    for password in "1234/hunter2", "my hunter2", "a@b hunter2", "/":
+        url, hidden = f"rtsp://admin:{password}@h", "rtsp://admin:***@h"
+        assert_refused(desk, desk.write_project("bad", f"b.add(Picky, config={{'url': {url!r}}})", nodes), hidden)
+        assert_refused(desk, desk.write_project("bad", "b.add(Picky)", nodes), hidden, flags=[f"--set=picky.url={url}"])
+        assert_refused(desk, desk.write_project("bad", f"b.add(Typo, config={{'url': {url!r}}})"), hidden)

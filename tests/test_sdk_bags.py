@@ -291,8 +291,18 @@ def test_only_frames_that_are_really_kept_count_to_the_limit(desk):
                     while len(kept) < 300:
                         kept.append(ctx.new_frame(2, 2))
                 assert len(kept) == 256
-                kept.clear()
+                gc.disable()
+                kept.append(kept)
+                del kept
                 ctx.new_frame(2, 2)
+                assert not gc.isenabled()
+
+                gc.enable()
+                gc.set_threshold(10**6)
+                for _ in range(100):  # well under the limit, and under the earlier peak
+                    cycle = [ctx.new_frame(2, 2)]
+                    cycle.append(cycle)
+                assert sum(type(item) is VideoFrame for item in gc.get_objects()) < 70
                 log.info("passed")
                 ctx.finish()
 
@@ -309,3 +319,86 @@ def test_only_frames_that_are_really_kept_count_to_the_limit(desk):
                     ctx.finish()
     """
     check(desk, nodes, "b.add(Hoarder); b.add(Litterer)")
+
+
+def test_read_all_loses_no_good_bag_to_a_bad_one(desk):
+    nodes = """
+        class Even:
+            @classmethod
+            def from_bag(cls, bag):
+                if bag["i"] % 2:
+                    raise ValueError(f"odd {bag['i']}")
+                return bag["i"]
+
+        @node
+        class Writer(Once):
+            def send(self, ctx):
+                for i in 0, 2, 3, 5, 6, 7:
+                    ctx.outputs.write("out", {"i": i})
+                open("sent", "w").close()
+
+        @node
+        class Reader(AtEnd):
+            def check(self, ctx):
+                assert ctx.inputs.read_all("inp", into=Even) == [0, 2]
+                with raises(ValueError, "odd 3"):
+                    ctx.inputs.read("inp")
+                with raises(ValueError, "odd 5"):
+                    ctx.inputs.read_all("inp", into=Even)
+                assert ctx.inputs.read_all("inp", into=Even) == [6] and ctx.inputs.has_data("inp")
+
+        @node
+        class Eager(AtEnd):
+            seen = []
+            def process(self, ctx):
+                while not os.path.exists("sent"):
+                    time.sleep(0.01)
+                self.seen += ctx.inputs.read_all("inp", into=Even)
+            def check(self, ctx):
+                assert self.seen == [0, 2, 6]
+    """
+    wiring = """
+        out = b.add(Writer).output("out")
+        for cls in Reader, Eager: b.connect(out, b.add(cls).input("inp"))
+    """
+    done = check(desk, nodes, wiring, passes=3, flags=())
+    for node, words in ("reader", "odd 7"), ("eager", "odd 3"):
+        assert any(r.get("node") == node and r["level"] == "error" and words in r["message"] for r in done.records)
+
+
+def test_a_frame_and_its_bag_travel_alike(desk):
+    nodes = """
+        import types
+
+        class Mine(VideoFrame): ...
+
+        @node
+        class Writer(Once):
+            def send(self, ctx):
+                bag = ctx.new_frame(3, 2, 5).to_bag() | {"timestamp_ns": 88, "color_info": {"range": "full"}}
+                frame = VideoFrame.from_bag(bag)
+                for form in [frame, bag, types.MappingProxyType(bag), bag | {"timestamp_ns": np.int64(88)}] * 2:
+                    ctx.outputs.write("out", form)
+                for odd in {"timestamp_ns": None, "color_info": None}, {"timestamp_ns": 1.5}, {"surface_id": [1]}:
+                    ctx.outputs.write("out", bag | odd)
+                ctx.outputs.write("out", {"timestamp_ns": 88})
+
+        @node
+        class Reader(AtEnd):
+            def check(self, ctx):
+                bag, stamp = ctx.inputs.read_with_timestamp("inp")
+                assert (stamp, bag["width"], bag["height"], bag["color_info"]) == (88, 3, 2, {"range": "full"})
+                for _ in range(3):
+                    assert ctx.inputs.read_with_timestamp("inp") == (bag, 88)
+                for cls in VideoFrame, VideoFrame, Mine, VideoFrame:
+                    frame = ctx.inputs.read("inp", into=cls)
+                    assert type(frame) is cls and frame.to_bag() == bag
+                frame, stamp = ctx.inputs.read_with_timestamp("inp", into=VideoFrame)
+                assert (stamp, frame.timestamp_ns, frame.color_info) == (5, 5, None)
+                with raises(TypeError, "timestamp_ns must be an int"):
+                    ctx.inputs.read("inp", into=VideoFrame)
+                with raises(ValueError, "names no frame"):
+                    ctx.inputs.read("inp", into=VideoFrame)
+                assert ctx.inputs.read_with_timestamp("inp")[1] != 88
+    """
+    check(desk, nodes)

@@ -321,3 +321,78 @@ def test_a_plain_node_imports_little(desk):
     (modules,) = attrs(desk.run_to_end("lean", "import lean; b.add(lean.Lean)"), "modules")
     heavy = {"numpy", "dataclasses", "inspect", "traceback", "json", "logging", "threading", "typing", "re"}
     assert not heavy & set(modules["names"])
+
+
+def test_the_exit_finishes_work_or_says_what_it_cut_short(desk):
+    nodes = """
+        import atexit, threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        class Ends:
+            def process(self, ctx): ctx.finish()
+
+        @node
+        class Pooled(Ends):
+            def start(self, ctx):
+                self.pool = ThreadPoolExecutor(1)
+                self.pool.submit(time.sleep, 1)
+                self.pool.submit(print, "saved")
+                threading.Thread(target=time.sleep, args=[600], name="forgotten").start()
+
+        @node
+        class Hangs(Ends):
+            def start(self, ctx): atexit.register(time.sleep, 600)
+    """
+    done = desk.run_to_end("late", "b.add(Pooled); b.add(Hangs)", nodes, "--strict")
+    lines = {name: [m for m in said(done, name) if m.strip()] for name in ("pooled", "hangs")}
+    assert len(lines["pooled"]) == 2 and "saved" in lines["pooled"] and "short: forgotten." in str(lines["pooled"])
+    assert len(lines["hangs"]) == 1 and "cut short after 4 s" in lines["hangs"][0]
+
+
+def test_only_methods_are_hooks(desk):
+    nodes = """
+        import threading
+
+        @node
+        class Shadowed:
+            start = 0.0
+            def __init__(self): self.stop, self.teardown = threading.Event(), lambda ctx: log.info("wrong")
+            @staticmethod
+            def setup(ctx): log.info("setup")
+            def process(self, ctx): ctx.finish()
+            def stop(self, ctx): log.info("stop")
+    """
+    assert said(desk.run_to_end("hooks", "b.add(Shadowed)", nodes, "--strict"), "shadowed") == ["setup", "stop"]
+
+
+def test_basic_config_works_as_usual(desk):
+    nodes = """
+        import io, logging
+
+        @node
+        class Configures:
+            def process(self, ctx):
+                ctx.finish()
+                logging.basicConfig(filename=None, filemode="w", stream=sys.stdout, level=logging.DEBUG)
+                logging.basicConfig(level=logging.ERROR)
+                logging.debug("first wins")
+                logging.basicConfig(stream=(text := io.StringIO()), format="<%(message)s>", level="INFO", force=True)
+                logging.debug("hidden")
+                logging.info("both")
+                assert text.getvalue() == "<both>\\n"
+    """
+    assert said(desk.run_to_end("logs", "b.add(Configures)", nodes, "--strict"), "configures") == ["first wins", "both"]
+
+
+def test_groups_with_different_members_are_not_repeats(desk):
+    nodes = """
+        @node
+        class Groups:
+            kinds = [KeyError, KeyError, OSError]
+            def process(self, ctx):
+                if not self.kinds:
+                    return ctx.finish()
+                raise ExceptionGroup("outer", [ExceptionGroup("inner", [self.kinds.pop(0)("cause")])])
+    """
+    traces = [text for text in said(desk.run_to_end("groups", "b.add(Groups)", nodes), "groups") if "Traceback" in text]
+    assert [("KeyError" in text, "OSError" in text) for text in traces] == [(True, False), (False, True)]

@@ -58,15 +58,25 @@ def _adapt_logging() -> None:
     logging.root.addHandler(handler)
     logging.root.setLevel(logging.INFO)
     configure = logging.basicConfig
+    is_configured = False
 
     def basic_config(**options: Any) -> None:
         """As it stands it would see our handler and do nothing, not even set the level."""
-        if not options.get("filename") and "handlers" not in options:
+        nonlocal is_configured
+        if is_configured and not options.get("force"):
+            return
+        options = {key: value for key, value in options.items() if value is not None}
+        if options.get("stream") in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
             options.pop("stream", None)  # each record would be logged again, as a print
+        if not options.get("filename"):
+            options.pop("filename", None)
+            options.pop("filemode", None)
+        if not options.keys() & {"filename", "stream", "handlers"}:
             options["handlers"] = []
         logging.root.removeHandler(handler)
         try:
             configure(**options)
+            is_configured = True
         finally:
             logging.root.addHandler(handler)
 

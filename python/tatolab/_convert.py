@@ -243,6 +243,10 @@ def record_in(hint: Any) -> Any:
     return next(filter(is_record, (typing.get_origin(member) or member for member in alternatives(hint))), None)
 
 
+def is_mapping(hint: Any) -> bool:
+    return any((typing.get_origin(member) or member) in _MAPPINGS for member in alternatives(hint))
+
+
 def build_config(hint: Any, config: dict[str, Any]) -> object:
     record = record_in(hint)
     return config if record is None else _record(record, config, strict=True)

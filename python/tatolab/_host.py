@@ -9,10 +9,11 @@ import gc
 import io
 import os
 import sys
+import time
 
 from . import _bridges, _config, _native, _project
 from .stream._context import Context
-from .stream._node import HOOKS, is_hook
+from .stream._node import HOOKS, bind_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 # The control socket, the log socket and the lifeline.
 RUNTIME_DESCRIPTORS = (3, 4, 5)
+# Short, because a thread that loops for ever would add this to every reload.
+THREAD_GRACE_S = 0.5
 
 
 def describe(error: BaseException) -> tuple[bytes, bytes] | None:
@@ -40,11 +43,28 @@ def flush_open_files() -> None:
                 print(f"cannot flush {candidate!r}: {error}", file=sys.stderr)
 
 
+def wait_for_threads() -> None:
+    """As `threading._shutdown`, which finishes the work of executors, but gives up on other threads."""
+    if (threading := sys.modules.get("threading")) is None:
+        return
+    while threading._threading_atexits:
+        threading._threading_atexits.pop()()
+    threads = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.main_thread()]
+    give_up = time.monotonic() + THREAD_GRACE_S
+    while (names := [thread.name for thread in threads if thread.is_alive()]) and time.monotonic() < give_up:
+        time.sleep(0.005)
+    if names:
+        advice = "Join them in `stop` or `teardown`, or start them with daemon=True"
+        print(f"the node's exit cut its threads short: {', '.join(names)}. {advice}", file=sys.stderr)
+
+
 def leave(status: int) -> NoReturn:
-    """Exits in the ordinary way, unless that would wait for a thread."""
+    """Exits in the ordinary way, unless that would wait for a thread. The extension limits how long this takes."""
+    if _thread._count() > 0:
+        flush_open_files()  # first too, in case an executor or an exit handler hangs
+        wait_for_threads()
     if _thread._count() == 0:
         sys.exit(status)
-    flush_open_files()  # first too, in case an exit handler hangs
     atexit._run_exitfuncs()
     flush_open_files()
     os._exit(status)
@@ -56,7 +76,7 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
         ctx = Context(_config.decode(config_text), node_id, runtime_id)
         instance = _config.construct(cls, _config.decode(config_text))
         instances.append(instance)
-        setup, *hooks = (getattr(instance, name) if is_hook(cls, name) else None for name in HOOKS)
+        setup, *hooks = (bind_hook(instance, name) for name in HOOKS)
         if setup:
             setup(ctx)
         return (ctx, *hooks)

@@ -73,7 +73,7 @@ def run_node(
     describe: Callable[[BaseException], tuple[bytes, bytes] | None],
     /,
 ) -> int:
-    """Runs the node loop, and returns the exit status. The process is ended 2 s later.
+    """Runs the node loop, and returns the exit status. The process is ended 4 s later.
 
     `prepare(config text, node ID, runtime ID)` is the setup. It returns the context, then `start`, `process`, `stop`
     and `teardown`, each of which may be None. `describe` gives an exception's message and trace, or None to finish.

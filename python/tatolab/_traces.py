@@ -38,18 +38,23 @@ def _is_ours(filename: str) -> bool:
 
 
 def _origin(error: BaseException) -> tuple[object, ...]:
-    """What tells one fault from another: the type and place of each exception in the chain, but not its text."""
+    """What tells one fault from another: the type and place of each exception in its chain or group, not its text."""
     origin: list[object] = []
     seen = set()
-    link: BaseException | None = error
-    while link is not None and id(link) not in seen:
+    pending: list[BaseException | None] = [error]
+    while pending:
+        link = pending.pop()
+        if link is None or id(link) in seen:
+            continue
         seen.add(id(link))
         origin.append(type(link))
         step = link.__traceback__
         while step:
             origin += (step.tb_frame.f_code, step.tb_lasti)
             step = step.tb_next
-        link = link.__cause__ or link.__context__
+        pending.append(link.__cause__ or link.__context__)
+        if isinstance(link, BaseExceptionGroup):
+            pending += link.exceptions
     return tuple(origin)
 
 

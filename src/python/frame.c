@@ -1,21 +1,12 @@
 // The base of VideoFrame: one reference to a frame. Its pixels leave through the buffer protocol, so every array made
 // from it holds the object, and with it the frame.
-#include "native.h"
+#include "frame.h"
 
 #include <string.h>
 
 #define MIB ((size_t)1024 * 1024)
 
-struct frame {
-    PyObject ob_base;
-    struct tl_frame *handle;
-    PyObject *color_info; // or NULL
-    int64_t timestamp_ns;
-    Py_ssize_t shape[3], strides[3];
-};
-
 static PyTypeObject *frame_type;
-static PyObject *key_surface_id, *key_width, *key_height, *key_timestamp, *key_color_info;
 
 static size_t size_of(const struct frame *frame)
 {
@@ -38,6 +29,18 @@ static void collect_if_heavy(void)
         return;
     PyGC_Collect();
     weight_after_collection = weight_held;
+}
+
+bool tl_py_make_room(const struct tl_error *err)
+{
+    if (!strstr(err->message, "would hold more than"))
+        return false;
+    size_t before = weight_held;
+    int was_enabled = PyGC_Enable();
+    PyGC_Collect();
+    if (!was_enabled)
+        PyGC_Disable();
+    return weight_held < before;
 }
 
 // Takes `handle`.
@@ -67,6 +70,8 @@ static void frame_dealloc(PyObject *self)
     struct frame *frame = (struct frame *)self;
     PyTypeObject *type = Py_TYPE(self);
     weight_held -= weight_of(frame);
+    if (weight_after_collection > weight_held)
+        weight_after_collection = weight_held;
     tl_frame_release(frame->handle);
     Py_XDECREF(frame->color_info);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
@@ -89,6 +94,8 @@ static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, i
     if (!ctx)
         return NULL;
     struct tl_frame *handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
+    if (!handle && tl_py_make_room(&err))
+        handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
     if (!handle)
         return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
     struct frame *frame = wrap(type, handle);
@@ -141,46 +148,24 @@ static PyObject *frame_copy(PyObject *type, PyObject *original)
     return (PyObject *)copy;
 }
 
-static struct tl_frame *open_named(PyObject *bag)
+PyObject *tl_py_open_frame(PyObject *type, const char *surface_id, size_t size, int64_t timestamp_ns,
+                           PyObject *color_info)
 {
-    PyObject *id = PyDict_GetItem(bag, key_surface_id);
-    if (!id || !PyUnicode_Check(id)) {
-        TL_OWNED PyObject *keys = PyDict_Keys(bag);
-        if (keys)
-            PyErr_Format(PyExc_ValueError, "the bag names no frame: it has no text under 'surface_id'. Its keys: %R",
-                         keys);
-        return NULL;
-    }
-    Py_ssize_t size;
-    const char *text = PyUnicode_AsUTF8AndSize(id, &size);
-    struct tl_context *ctx = text ? tl_py_context() : NULL;
+    struct tl_error err;
+    struct tl_context *ctx = tl_py_context();
     if (!ctx)
         return NULL;
-    struct tl_error err;
-    struct tl_frame *handle = tl_frame_open(ctx, text, (size_t)size, &err);
+    struct tl_frame *handle = tl_frame_open(ctx, surface_id, size, &err);
+    if (!handle && tl_py_make_room(&err))
+        handle = tl_frame_open(ctx, surface_id, size, &err);
     if (!handle)
-        tl_py_raise(PyExc_RuntimeError, &err);
-    return handle;
-}
-
-static PyObject *frame_from_bag(PyObject *type, PyObject *mapping)
-{
-    if (!PyDict_Check(mapping) && !PyObject_HasAttrString(mapping, "keys"))
-        return tl_py_wrong_type("a video bag", "a mapping", mapping);
-    TL_OWNED PyObject *bag = PyDict_CheckExact(mapping)
-                                 ? Py_NewRef(mapping)
-                                 : PyObject_CallFunctionObjArgs((PyObject *)&PyDict_Type, mapping, NULL);
-    int64_t timestamp_ns;
-    if (!bag || tl_py_timestamp(PyDict_GetItem(bag, key_timestamp), &timestamp_ns) < 0)
-        return NULL;
-    struct tl_frame *handle = open_named(bag);
-    struct frame *frame = handle ? wrap(type, handle) : NULL;
+        return tl_py_raise(PyExc_RuntimeError, &err);
+    struct frame *frame = wrap(type, handle);
     if (!frame)
         return NULL;
 
     if (timestamp_ns != TL_NO_TIME)
         frame->timestamp_ns = timestamp_ns;
-    PyObject *color_info = PyDict_GetItem(bag, key_color_info);
     frame->color_info = color_info == Py_None ? NULL : Py_XNewRef(color_info);
     return (PyObject *)frame;
 }
@@ -206,7 +191,7 @@ static PyObject *get_height(PyObject *self, void *unused)
 static PyObject *get_timestamp(PyObject *self, void *unused)
 {
     (void)unused;
-    return PyLong_FromLongLong(tl_py_frame_timestamp(self));
+    return PyLong_FromLongLong(((struct frame *)self)->timestamp_ns);
 }
 
 static PyObject *get_color_info(PyObject *self, void *unused)
@@ -214,25 +199,6 @@ static PyObject *get_color_info(PyObject *self, void *unused)
     (void)unused;
     PyObject *color_info = ((struct frame *)self)->color_info;
     return Py_NewRef(color_info ? color_info : Py_None);
-}
-
-static int put(PyObject *bag, PyObject *key, getter get, PyObject *self)
-{
-    TL_OWNED PyObject *value = get(self, NULL);
-    if (!value)
-        return -1;
-    return value == Py_None ? 0 : PyDict_SetItem(bag, key, value);
-}
-
-PyObject *tl_py_frame_to_bag(PyObject *frame, PyObject *unused)
-{
-    (void)unused;
-    TL_OWNED PyObject *bag = PyDict_New();
-    if (!bag || put(bag, key_surface_id, get_surface_id, frame) < 0 || put(bag, key_width, get_width, frame) < 0 ||
-        put(bag, key_height, get_height, frame) < 0 || put(bag, key_timestamp, get_timestamp, frame) < 0 ||
-        put(bag, key_color_info, get_color_info, frame) < 0)
-        return NULL;
-    return Py_NewRef(bag);
 }
 
 static int frame_get_buffer(PyObject *self, Py_buffer *view, int flags)
@@ -271,13 +237,9 @@ bool tl_py_is_frame(PyObject *value)
     return PyObject_TypeCheck(value, frame_type);
 }
 
-int64_t tl_py_frame_timestamp(PyObject *frame)
-{
-    return ((struct frame *)frame)->timestamp_ns;
-}
-
 static PyMethodDef methods[] = {
-    {"from_bag", frame_from_bag, METH_O | METH_CLASS, "The frame that a video bag names. Other keys are ignored."},
+    {"from_bag", tl_py_frame_from_bag, METH_O | METH_CLASS,
+     "The frame that a video bag names. Other keys are ignored."},
     {"to_bag", tl_py_frame_to_bag, METH_NOARGS, "A new video bag that names this frame."},
     {"_blank", frame_blank, METH_VARARGS | METH_CLASS, NULL},
     {"_copy", frame_copy, METH_O | METH_CLASS, NULL},
@@ -302,10 +264,5 @@ int tl_py_add_frame_type(PyObject *module)
         .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
         .slots = slots,
     };
-    bool made =
-        (key_surface_id = PyUnicode_InternFromString("surface_id")) &&
-        (key_width = PyUnicode_InternFromString("width")) && (key_height = PyUnicode_InternFromString("height")) &&
-        (key_timestamp = PyUnicode_InternFromString("timestamp_ns")) &&
-        (key_color_info = PyUnicode_InternFromString("color_info")) && (frame_type = tl_py_add_type(module, &spec));
-    return made ? 0 : -1;
+    return tl_py_make_video_keys() == 0 && (frame_type = tl_py_add_type(module, &spec)) ? 0 : -1;
 }

@@ -4,12 +4,13 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
-// How long a node that has ended may take over its exit handlers.
-#define EXIT_SECONDS 2
+// How long a node that has ended may take over its executors and exit handlers. The runtime kills it after 5.
+#define EXIT_SECONDS 4
 
 // The items of the tuple that `prepare` returns: what the hooks are called with, then each hook or None.
 enum hook {
@@ -60,22 +61,10 @@ static _Noreturn void end_forked_child(void)
     _exit(failed);
 }
 
-static PyObject *take_exception(void)
-{
-    TL_OWNED PyObject *type = NULL;
-    TL_OWNED PyObject *traceback = NULL;
-    PyObject *exception = NULL;
-    PyErr_Fetch(&type, &exception, &traceback);
-    PyErr_NormalizeException(&type, &exception, &traceback);
-    if (traceback)
-        PyException_SetTraceback(exception, traceback);
-    return exception;
-}
-
 // Fills `err` from the pending exception, and clears that. Returns 0 when it only asks to finish.
 static int fail_with_exception(struct tl_error *err)
 {
-    TL_OWNED PyObject *exception = take_exception();
+    TL_OWNED PyObject *exception = tl_py_take_exception();
     TL_OWNED PyObject *description = PyObject_CallFunctionObjArgs(host.describe, exception, NULL);
     if (description == Py_None) {
         tl_finish(tl_py_node);
@@ -103,6 +92,9 @@ static int call(enum hook hook, struct tl_error *err)
     PyObject *result = PyObject_CallFunctionObjArgs(host.hooks[hook], host.hooks[CONTEXT], NULL);
     if (forked)
         end_forked_child();
+    // No further bag may come. If one does, a call that only raised would leave it unread.
+    if (hook != START && tl_py_flush_postponed() < 0)
+        Py_CLEAR(result);
 
     // `process` outlives an ordinary exception, but sys.exit(1) means what it says.
     bool exits = !result && hook == PROCESS && PyErr_ExceptionMatches(PyExc_SystemExit);
@@ -172,6 +164,9 @@ static void *exit_when_late(void *status)
     struct timespec left = {.tv_sec = EXIT_SECONDS};
     while (nanosleep(&left, &left) < 0 && errno == EINTR)
         continue;
+    dprintf(STDERR_FILENO,
+            "the node's exit was cut short after %d s: an executor's work or an atexit handler had not ended\n",
+            EXIT_SECONDS);
     _exit(*(int *)status);
 }
 
@@ -205,6 +200,8 @@ static PyObject *run_node(PyObject *module, PyObject *args)
     int status = tl_node_main(1, argv, classes);
     limit_exit_time(status);
     PyEval_RestoreThread(host.thread);
+    if (tl_py_flush_postponed() < 0)
+        PyErr_WriteUnraisable(NULL);
     Py_CLEAR(host.prepared);
     Py_CLEAR(host.trace);
     return PyLong_FromLong(status);

@@ -31,6 +31,8 @@ PyObject *tl_py_raise(PyObject *kind, const struct tl_error *err);
 PyObject *tl_py_wrong_type(const char *what, const char *expected, PyObject *given);
 // A str as UTF-8 bytes, with escapes for what UTF-8 cannot hold.
 PyObject *tl_py_encode(PyObject *text);
+// Clears the pending exception and returns it, with its traceback.
+PyObject *tl_py_take_exception(void);
 // None, and NULL, give TL_NO_TIME.
 int tl_py_timestamp(PyObject *given, int64_t *timestamp_ns);
 // Makes a type and adds it to the module, which keeps it alive.
@@ -58,6 +60,8 @@ int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping);
 // Appends a dict that no other code can reach, with its repr for each value that cannot be packed.
 int tl_py_pack_attrs(struct tl_bag *bag, PyObject *attrs);
 PyObject *tl_py_unpack_bag(struct tl_cursor cursor);
+// The value under one of a bag's top-level keys.
+PyObject *tl_py_unpack_member(struct tl_cursor cursor);
 
 // arrays.c
 
@@ -74,15 +78,36 @@ PyObject *tl_py_numpy(void);
 // The bool, int or float that a numpy scalar stands for; None when it is something else.
 PyObject *tl_py_plain_scalar(PyObject *scalar);
 // Returns 1, with no exception, for an array that a bag cannot hold.
-int tl_py_pack_array(struct tl_bag *bag, PyObject *array);
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value);
 PyObject *tl_py_unpack_array(const struct tl_array *array);
 
 // frame.c
 
 int tl_py_add_frame_type(PyObject *module);
 bool tl_py_is_frame(PyObject *value);
-int64_t tl_py_frame_timestamp(PyObject *frame);
-PyObject *tl_py_frame_to_bag(PyObject *frame, PyObject *unused);
+// If `err` is that the node holds too many frames, collects garbage. Returns whether that let any go.
+bool tl_py_make_room(const struct tl_error *err);
+
+// video_bag.c
+
+// The class whose own `from_bag` this is, borrowed from it. NULL, with no exception, for any other function.
+PyObject *tl_py_frame_type_built_by(PyObject *builder);
+// As that class's `from_bag`, for a packed bag.
+PyObject *tl_py_unpack_frame(PyObject *type, struct tl_cursor cursor);
+// Appends a frame's bag. Returns its `color_info`, borrowed, which the caller appends; NULL when it has none.
+PyObject *tl_py_start_video_bag(struct tl_bag *bag, PyObject *self);
+// The time that a frame, or a video bag, gives itself. Else TL_NO_TIME.
+int64_t tl_py_video_timestamp(PyObject *sent, const struct tl_bag *packed);
+
+// postponed.c
+
+// Keeps the pending exception for the input's next read, and clears it.
+void tl_py_postpone(struct tl_input *input);
+bool tl_py_has_postponed(struct tl_input *input);
+// Raises what was kept for the input, if anything.
+int tl_py_raise_postponed(struct tl_input *input);
+// Raises one of those that are still kept, unless an exception is pending, and prints the others.
+int tl_py_flush_postponed(void);
 
 // canvas.c
 

@@ -137,8 +137,10 @@ static int pack_sequence(struct packer *packer, PyObject *sequence, bool is_list
 
 static int pack_frame(struct packer *packer, PyObject *frame, unsigned depth)
 {
-    TL_OWNED PyObject *bag = tl_py_frame_to_bag(frame, NULL);
-    return bag ? pack_dict(packer, bag, depth) : -1;
+    if (depth >= TL_BAG_MAX_DEPTH)
+        return refuse_depth(packer);
+    PyObject *color_info = tl_py_start_video_bag(packer->bag, frame);
+    return color_info ? pack_value(packer, color_info, depth + 1) : 0;
 }
 
 static int is_mapping(PyObject *value)
@@ -194,6 +196,8 @@ static int pack_numpy_array(struct packer *packer, PyObject *array)
 
 static int pack_unusual(struct packer *packer, PyObject *value, unsigned depth)
 {
+    if (tl_py_is_frame(value))
+        return pack_frame(packer, value, depth);
     if (PyUnicode_Check(value))
         return pack_text(packer, value);
     if (PyLong_Check(value))
@@ -206,8 +210,6 @@ static int pack_unusual(struct packer *packer, PyObject *value, unsigned depth)
         return pack_buffer(packer, value);
     if (PyList_Check(value) || PyTuple_Check(value))
         return pack_sequence(packer, value, PyList_Check(value), depth);
-    if (tl_py_is_frame(value))
-        return pack_frame(packer, value, depth);
 
     enum tl_py_numpy_kind kind = tl_py_numpy_kind(value);
     if (kind == TL_PY_NUMPY_SCALAR)

@@ -56,7 +56,7 @@ static void *port_named(struct port_cache *cache, PyObject *name)
 }
 
 // The function that builds `into` from a bag, which Python works out once for each class.
-static PyObject *builder_for(PyObject *into)
+static PyObject *ask_for_builder(PyObject *into)
 {
     static PyObject *find_builder;
     if (!find_builder) {
@@ -65,6 +65,21 @@ static PyObject *builder_for(PyObject *into)
             return NULL;
     }
     return PyObject_CallFunctionObjArgs(find_builder, into, NULL);
+}
+
+static PyObject *builder_for(PyObject *into)
+{
+    static PyObject *last_into, *last_builder;
+    if (into == last_into)
+        return Py_NewRef(last_builder);
+    PyObject *builder = ask_for_builder(into);
+    if (!builder)
+        return NULL;
+    TL_OWNED PyObject *previous_into = last_into;
+    TL_OWNED PyObject *previous_builder = last_builder;
+    last_into = Py_NewRef(into);
+    last_builder = Py_NewRef(builder);
+    return builder;
 }
 
 // One call of a reading method.
@@ -100,7 +115,18 @@ static int begin_reading(struct reading *reading, const char *function, PyObject
     // Before anything is read, so that a class that cannot be built costs no bag.
     if (values[1] && values[1] != Py_None && !(reading->builder = builder_for(values[1])))
         return -1;
-    return 0;
+    return tl_py_raise_postponed(reading->input);
+}
+
+static PyObject *build(PyObject *builder, struct tl_cursor cursor)
+{
+    if (!builder)
+        return tl_py_unpack_bag(cursor);
+    PyObject *frame_type = tl_py_frame_type_built_by(builder);
+    if (frame_type)
+        return tl_py_unpack_frame(frame_type, cursor);
+    TL_OWNED PyObject *dict = tl_py_unpack_bag(cursor);
+    return dict ? PyObject_CallFunctionObjArgs(builder, dict, NULL) : NULL;
 }
 
 static PyObject *take(struct reading *reading)
@@ -108,16 +134,15 @@ static PyObject *take(struct reading *reading)
     struct tl_error err;
     struct tl_bag bag = tl_py_borrow_bag();
     int found = tl_read(reading->input, &bag, &err);
-    TL_OWNED PyObject *dict = found > 0 ? tl_py_unpack_bag(tl_bag_cursor(&bag)) : NULL;
+    PyObject *built = found > 0 ? build(reading->builder, tl_bag_cursor(&bag)) : NULL;
     reading->timestamp_ns = bag.timestamp_ns;
     reading->source = found > 0 ? bag.source : NULL;
     tl_py_return_bag(&bag);
 
-    if (found <= 0)
-        return found == 0 ? Py_NewRef(Py_None) : tl_py_raise(PyExc_RuntimeError, &err);
-    if (dict && reading->builder)
-        return PyObject_CallFunctionObjArgs(reading->builder, dict, NULL);
-    return Py_XNewRef(dict);
+    if (found >= 0)
+        return found ? built : Py_NewRef(Py_None);
+    tl_py_make_room(&err); // for the next bag: this one is dropped
+    return tl_py_raise(PyExc_RuntimeError, &err);
 }
 
 static PyObject *read_one(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
@@ -161,6 +186,10 @@ static PyObject *read_all(PyObject *self, PyObject *const *args, Py_ssize_t coun
         TL_OWNED PyObject *bag = take(&reading);
         if (bag && !reading.source)
             break;
+        if (!bag && PyList_Size(bags) > 0 && PyErr_ExceptionMatches(PyExc_Exception)) {
+            tl_py_postpone(reading.input);
+            break;
+        }
         if (!bag || PyList_Append(bags, bag) < 0)
             return NULL;
     }
@@ -178,7 +207,7 @@ static PyObject *has_data(PyObject *self, PyObject *const *args, Py_ssize_t coun
 {
     (void)self;
     struct tl_input *input = sole_input("has_data", args, count, keywords);
-    return input ? PyBool_FromLong(tl_input_queued(input) > 0) : NULL;
+    return input ? PyBool_FromLong(tl_input_queued(input) > 0 || tl_py_has_postponed(input)) : NULL;
 }
 
 static PyObject *dropped(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
@@ -210,13 +239,11 @@ static PyObject *write_one(PyObject *self, PyObject *const *args, Py_ssize_t cou
     struct tl_output *output = port_named(&outputs, values[0]);
     if (!output)
         return NULL;
-    if (timestamp_ns == TL_NO_TIME && !PyDict_CheckExact(values[1]) && tl_py_is_frame(values[1]))
-        timestamp_ns = tl_py_frame_timestamp(values[1]);
 
     struct tl_bag bag = tl_py_borrow_bag();
     int packed = tl_py_pack_bag(&bag, values[1]);
     if (packed == 0)
-        send_bag(output, &bag, timestamp_ns);
+        send_bag(output, &bag, timestamp_ns == TL_NO_TIME ? tl_py_video_timestamp(values[1], &bag) : timestamp_ns);
     tl_py_return_bag(&bag);
     return packed < 0 || tl_py_seal_canvases() < 0 ? NULL : Py_NewRef(Py_None);
 }

@@ -17,6 +17,18 @@ PyObject *tl_py_encode(PyObject *text)
     return PyUnicode_AsEncodedString(text, "utf-8", "backslashreplace");
 }
 
+PyObject *tl_py_take_exception(void)
+{
+    TL_OWNED PyObject *type = NULL;
+    TL_OWNED PyObject *traceback = NULL;
+    PyObject *exception = NULL;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    if (traceback)
+        PyException_SetTraceback(exception, traceback);
+    return exception;
+}
+
 int tl_py_timestamp(PyObject *given, int64_t *timestamp_ns)
 {
     *timestamp_ns = TL_NO_TIME;

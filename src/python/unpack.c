@@ -136,3 +136,8 @@ PyObject *tl_py_unpack_bag(struct tl_cursor cursor)
         return damaged("bytes follow its map");
     return Py_NewRef(bag);
 }
+
+PyObject *tl_py_unpack_member(struct tl_cursor cursor)
+{
+    return unpack_value(&cursor, 1);
+}

@@ -12,8 +12,16 @@ from . import Refusal, values
 
 
 def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
-    is_text = any([field["name"]] == keys and field["type"] == "str" for field in cls._description["config"])
-    return str if is_text else Any
+    kinds = [field["type"] for field in cls._description["config"] if [field["name"]] == keys]
+    return {"str": str, "int": int, "float": float}.get(kinds[0], Any) if kinds else Any
+
+
+def _fingerprint(path: object) -> dict[str, str]:
+    """Differs once a source's file has been replaced, so that a reload does not keep the node that read the old one."""
+    if not isinstance(path, str) or not os.path.isfile(path):
+        return {}
+    status = os.stat(path)
+    return {"fingerprint": f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"}
 
 
 class Check:
@@ -23,6 +31,7 @@ class Check:
         self.name = name
         self.description = cls._description
         self.config = values.strict(config)
+        self.shown = values.shown(config)
         self.program = os.path.join(PACKAGE, "libexec", cls._program)
         command = [self.program, "--check", self.description["name"]]
         read_end, write_end = os.pipe()
@@ -56,9 +65,10 @@ class Check:
             "command": [self.program, self.description["name"]],
             "language": "native",
             "description": self.description["help"],
-            "config": self.config,
+            **self.shown,
             "config_text": json.dumps(self.config),
             "unpaced": self._verdict()["unpaced"],
             "survives_reload": True,
+            **({} if self.description["inputs"] else _fingerprint(self.config.get("path"))),
             **{key: self.description[key] for key in ("execution", "interval_ns", "inputs", "outputs")},
         }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import _config, _convert, _project, _traces
 from ..stream._node import HOOKS, is_hook, options_of, ports_of
-from . import Refusal, settings, values
+from . import Refusal, secrets, settings, values
 
 BOOT = os.path.join(_project.PACKAGE, "_boot.py")
 
@@ -79,7 +79,7 @@ def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
         )
     hint = _config_hint(name, cls)
     try:
-        _convert.build_config(hint, config)
+        secrets.mark(_convert.build_config(hint, config))
     except _convert.Mismatch as mismatch:
         raise Refusal(f"the config of node {name}: {mismatch}") from None
     except Exception as error:  # from the class's own checks
@@ -105,7 +105,7 @@ def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dic
         "execution": options.execution or ("reactive" if inputs else "continuous"),
         "interval_ns": round(options.interval_ms * 1_000_000),
         **({} if options.timeout_s is None else {"timeout_s": options.timeout_s}),
-        "config": values.strict(config),
+        **values.shown(config),
         "config_text": config_text,
         "inputs": inputs,
         "outputs": outputs,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import types
 import typing
 from collections.abc import Callable
@@ -26,7 +27,13 @@ def _is_text(hint: Any) -> bool:
     return isinstance(hint, type) and (issubclass(hint, str | os.PathLike) or hint.__name__ == "SecretStr")
 
 
-def parse_value(text: str, hint: Any) -> object:
+def _is_number(hint: Any) -> bool:
+    if typing.get_origin(hint) is typing.Literal:
+        return not _is_text(hint)
+    return isinstance(hint, type) and issubclass(hint, int | float)
+
+
+def parse_value(text: str, hint: Any, is_password: bool) -> object:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
@@ -34,6 +41,8 @@ def parse_value(text: str, hint: Any) -> object:
     members = _convert.alternatives(hint)
     if isinstance(value, str) or (value is None and types.NoneType in members):
         return value
+    if is_password and type(value) in (int, float) and not any(map(_is_number, members)):
+        return text  # only text is hidden
     return text if all(_is_text(member) or member is types.NoneType for member in members) else value
 
 
@@ -61,4 +70,6 @@ def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[s
         place = place[key]
         if not isinstance(place, dict):
             raise Refusal(f"--set {target}: '{key}' in the config of {name} is not a mapping. Set it whole")
-    place[keys[-1]] = parse_value(text, hint_of(name, keys))
+    is_password = any(re.search("password|secret", key, re.I) for key in keys)
+    place[keys[-1]] = parse_value(text, hint_of(name, keys), is_password)
+    secrets.remember(place[keys[-1]], target)

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._config import PAIRS
 from .._convert import Mismatch, is_model
+from . import secrets
 
 DEEPEST = 32
 
@@ -37,6 +38,7 @@ def _simpler(value: Any, path: tuple[object, ...]) -> object:
     if is_model(type(value)):
         return value.model_dump(by_alias=True, round_trip=True)
     if hasattr(type(value), "get_secret_value"):
+        secrets.mark(value)
         return value.get_secret_value()
     if type(value).__module__ == "numpy" and hasattr(value, "tolist") and type(value.tolist()) is not type(value):
         return value.tolist()
@@ -69,6 +71,13 @@ def _tagged(value: Any) -> object:
 def for_node(config: dict[str, Any]) -> str:
     """The text that `_config.decode` turns back into the same data."""
     return json.dumps(_tagged(config))
+
+
+def shown(config: dict[str, Any]) -> dict[str, Any]:
+    """A plan node's `config`, and its `secrets` if it has any."""
+    found: list[str] = []
+    concealed = strict(secrets.conceal(config, found))
+    return {"config": concealed, **({"secrets": strict(found)} if found else {})}
 
 
 def strict(value: Any) -> Any:

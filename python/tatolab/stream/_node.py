@@ -66,9 +66,18 @@ def _ports_on(member: object) -> tuple[tuple[str, dict[str, Any]], ...]:
 
 
 def is_hook(cls: type, name: str) -> bool:
-    """A port may be named like a hook, as an input `start` is."""
+    """A port may be named like a hook, as an input `start` is, and so may a plain attribute."""
     member = getattr(cls, name, None)
-    return member is not None and not _ports_on(member)
+    return callable(member) and not _ports_on(member)
+
+
+def bind_hook(instance: object, name: str) -> Any:
+    """The class's method, whatever the instance keeps under that name. None when it has no such hook."""
+    cls = type(instance)
+    if not is_hook(cls, name):
+        return None
+    member = next(vars(owner)[name] for owner in cls.__mro__ if name in vars(owner))
+    return member.__get__(instance, cls) if hasattr(type(member), "__get__") else member
 
 
 def ports_of(cls: type) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

@@ -1,0 +1,28 @@
+// What frame.c and video_bag.c share.
+#ifndef TL_PYTHON_FRAME_H
+#define TL_PYTHON_FRAME_H
+
+#include "native.h"
+
+struct frame {
+    PyObject ob_base;
+    struct tl_frame *handle;
+    PyObject *color_info; // or NULL
+    int64_t timestamp_ns;
+    Py_ssize_t shape[3], strides[3];
+};
+
+// frame.c
+
+// The frame with that ID, as an object of `type`. Borrows `color_info`, which may be NULL or None. With TL_NO_TIME it
+// has the frame's own timestamp.
+PyObject *tl_py_open_frame(PyObject *type, const char *surface_id, size_t size, int64_t timestamp_ns,
+                           PyObject *color_info);
+
+// video_bag.c
+
+int tl_py_make_video_keys(void);
+PyObject *tl_py_frame_from_bag(PyObject *type, PyObject *mapping);
+PyObject *tl_py_frame_to_bag(PyObject *self, PyObject *unused);
+
+#endif
