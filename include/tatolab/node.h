@@ -64,7 +64,7 @@ struct tl_node_class {
     size_t state_size;
 
     // Runs while the stream loads, in the project folder, in a process of its own. A failure refuses the whole load.
-    // Its context has only the config and tl_declare_unpaced.
+    // Its context has only the config, tl_check_is_linked and tl_declare_unpaced.
     tl_hook check;
     tl_hook setup;    // a failure puts the node in Error, and it is started again
     tl_hook start;    // once every node of the stream is set up; fails like `setup`
@@ -78,7 +78,7 @@ TL_API int tl_node_main_versioned(int api_version, int argc, char **argv, const 
 // A node program's whole `main`. `classes` ends with NULL. Returns the exit status.
 //
 //   PROGRAM --describe        prints every class as JSON
-//   PROGRAM --check [CLASS]   checks the JSON config on stdin
+//   PROGRAM --check [CLASS]   checks the JSON config on stdin; a further word lists the linked ports, with commas
 //   PROGRAM [CLASS]           runs as a node, under the runtime; the first class by default
 static inline int tl_node_main(int argc, char **argv, const struct tl_node_class *const *classes)
 {

@@ -21,6 +21,14 @@ struct tl_output;
 TL_API struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err);
 TL_API struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err);
 
+// What the stream's graph links to the port, whether or not the other end is there now. Readers in other streams are
+// not in it.
+TL_API size_t tl_input_link_count(struct tl_input *input);
+TL_API bool tl_input_is_linked(struct tl_input *input);
+TL_API bool tl_output_is_linked(struct tl_output *output);
+// The same from a `check` hook, which has no ports.
+TL_API bool tl_check_is_linked(const struct tl_context *ctx, const char *port);
+
 // Copies the oldest queued bag into `bag`. Returns 1, 0 when there is none, or -1 when the node holds too many frames
 // to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns. Outside
 // `process`, the input keeps those of its last four bags, or of as many as tl_input_queued last counted. Either way the

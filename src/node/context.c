@@ -1,6 +1,7 @@
 // A node's identity and its ways to end.
 #include "node/context.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
 
 #include "wire/json.h"
@@ -23,6 +24,32 @@ const char *tl_runtime_id(const struct tl_context *ctx)
 void tl_declare_unpaced(struct tl_context *ctx)
 {
     ctx->is_unpaced = true;
+}
+
+size_t tl_input_link_count(struct tl_input *input)
+{
+    return input->link_count;
+}
+
+bool tl_input_is_linked(struct tl_input *input)
+{
+    return input->link_count > 0;
+}
+
+bool tl_output_is_linked(struct tl_output *output)
+{
+    return output->is_linked;
+}
+
+bool tl_check_is_linked(const struct tl_context *ctx, const char *port)
+{
+    for (const char *at = ctx->linked_ports; *at; at += *at == ',') {
+        size_t size = strcspn(at, ",");
+        if (size == strlen(port) && strncmp(at, port, size) == 0)
+            return true;
+        at += size;
+    }
+    return false;
 }
 
 void tl_count_lost(struct tl_context *ctx, uint64_t count)

@@ -27,6 +27,7 @@ struct tl_source {
 struct tl_input {
     struct tl_context *ctx;
     char name[TL_NAME_SIZE];
+    size_t link_count;
     struct tl_source *sources;
     struct tl_holds read_outside_calls; // frames
     size_t last_counted;                // by tl_input_queued
@@ -43,6 +44,7 @@ struct tl_destination {
 struct tl_output {
     struct tl_context *ctx;
     char name[TL_NAME_SIZE];
+    bool is_linked;
     struct tl_ring ring;
     struct tl_writer writer;
 };
@@ -85,6 +87,7 @@ struct tl_context {
     void *self;
     pthread_t main_thread;
     char runtime_id[TL_ID_SIZE], node_id[TL_ID_SIZE], name[TL_NAME_SIZE];
+    const char *linked_ports; // in a check
     char *config_text;
     json_t *config;
     struct tl_input *inputs;

@@ -18,12 +18,16 @@ static int make_ports(struct tl_context *ctx, const json_t *inputs, const json_t
     for (; ctx->input_count < json_array_size(inputs); ctx->input_count++) {
         struct tl_input *input = &ctx->inputs[ctx->input_count];
         input->ctx = ctx;
-        tl_name_cast(json_string_value(json_array_get(inputs, ctx->input_count)), input->name);
+        const json_t *port = json_array_get(inputs, ctx->input_count);
+        tl_name_cast(tl_json_get_text(port, "name", ""), input->name);
+        input->link_count = (size_t)tl_json_get_int(port, "links", 0);
     }
     for (; ctx->output_count < json_array_size(outputs); ctx->output_count++) {
         struct tl_output *output = &ctx->outputs[ctx->output_count];
         output->ctx = ctx;
-        tl_name_cast(json_string_value(json_array_get(outputs, ctx->output_count)), output->name);
+        const json_t *port = json_array_get(outputs, ctx->output_count);
+        tl_name_cast(tl_json_get_text(port, "name", ""), output->name);
+        output->is_linked = tl_json_get_int(port, "links", 0) > 0;
     }
     return 0;
 }

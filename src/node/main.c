@@ -93,6 +93,7 @@ int tl_node_main_versioned(int api_version, int argc, char **argv, const struct 
     context.class = find_class(classes, argc > 1 + is_check ? argv[1 + is_check] : NULL);
     if (!context.class)
         return 2;
+    context.linked_ports = is_check && argc > 3 ? argv[3] : "";
     context.main_thread = pthread_self();
     context.self = calloc(1, TL_MAX(context.class->state_size, (size_t)1));
     if (!context.self) {

@@ -87,8 +87,13 @@ bool tl_graph_can_keep(const struct tl_graph *old, const struct tl_node *node, c
     // A lossless link must miss nothing, so neither of its ends may run on while the other is away.
     if (!json_equal(spec->json, node->spec->json) || spec->has_lossless_link || node->spec->has_lossless_link)
         return false;
+    // A node learns in `setup` which of its ports are linked.
+    for (size_t i = 0; i < spec->inputs.count; i++)
+        if (spec->inputs.items[i].links != node->spec->inputs.items[i].links)
+            return false;
     for (size_t i = 0; i < spec->outputs.count; i++)
-        if (tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
+        if (!spec->outputs.items[i].links != !node->spec->outputs.items[i].links ||
+            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
             return false;
     return true;
 }

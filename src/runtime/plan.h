@@ -25,7 +25,7 @@ struct tl_plan_port {
     enum tl_delivery delivery; // of an input
     uint32_t capacity;         // of an input, 0 for the default; of an output, its links' largest
     enum tl_exposure exposure; // of an output
-    size_t readers;            // of an output, in this stream
+    size_t links;              // in this stream
 };
 
 struct tl_plan_ports {

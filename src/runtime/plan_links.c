@@ -154,6 +154,7 @@ static int refuse_lossless_cycles(const struct tl_plan *plan, struct tl_error *e
 
 static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_error *err)
 {
+    plan->nodes[link->target_node].inputs.items[link->target_port].links++;
     if (!link->capacity)
         link->capacity = link->delivery == TL_NEWEST ? 1 : DEFAULT_CAPACITY;
     if (tl_link_is_remote(link)) {
@@ -164,7 +165,7 @@ static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_
     output->capacity = TL_MAX(output->capacity, link->capacity);
     plan->nodes[link->source_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
     plan->nodes[link->target_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
-    if (++output->readers > TL_MAX_READERS)
+    if (++output->links > TL_MAX_READERS)
         return tl_fail(err, "%s/%s has more readers than the limit of %d", link->source.node, link->source.port,
                        TL_MAX_READERS);
     return 0;

@@ -111,7 +111,7 @@ static int open_output(struct call *call)
         return -1;
     struct tl_outlet *outlet = &call->stream->graph.nodes[node]->outlets[port];
     bool attach = tl_json_get_bool(call->body, "attach");
-    if (!attach && !outlet->readers && !outlet->node->spec->outputs.items[port].readers)
+    if (!attach && !outlet->readers && !outlet->node->spec->outputs.items[port].links)
         return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input, or add --attach");
     tl_client_tap(call->client, outlet, attach);
     return give_pool(call, outlet);

@@ -94,12 +94,13 @@ static void on_process_exit(void *owner, const char *how)
     tl_wiring_mourn(node);
 }
 
-static json_t *port_names(const struct tl_plan_ports *ports)
+static json_t *describe_ports(const struct tl_plan_ports *ports)
 {
-    json_t *names = json_array();
+    json_t *list = json_array();
     for (size_t i = 0; i < ports->count; i++)
-        json_array_append_new(names, json_string(ports->items[i].name));
-    return names;
+        json_array_append_new(
+            list, json_pack("{sssI}", "name", ports->items[i].name, "links", (json_int_t)ports->items[i].links));
+    return list;
 }
 
 static void send_setup(struct tl_node *node)
@@ -111,7 +112,7 @@ static void send_setup(struct tl_node *node)
                              tl_execution_names[spec->execution], "interval_ns",
                              (json_int_t)tl_json_get_int(spec->json, "interval_ns", 0), "config_text",
                              tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder,
-                             "inputs", port_names(&spec->inputs), "outputs", port_names(&spec->outputs));
+                             "inputs", describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs));
     tl_node_send(node, body, fds, TL_LENGTH(fds));
 }
 
