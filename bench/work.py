@@ -68,6 +68,10 @@ class Sending(Side):
         if self.index == self.milestone:
             self.pass_milestone()
 
+    def wait_for_receiver(self) -> None:
+        while not Path(self.job.folder, "receiver.json").exists():
+            time.sleep(0.01)
+
 
 class Receiving(Side):
     def __init__(self) -> None:

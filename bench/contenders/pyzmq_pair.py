@@ -22,6 +22,8 @@ def send(address: str) -> None:
                 time.sleep(interval - time.monotonic() % interval)
             socket.send(pack(side.message()))
             side.sent()
+        # A receiver whose queue is full when the socket closes loses what the kernel still holds for it.
+        side.wait_for_receiver()
 
 
 def receive(address: str) -> None:
