@@ -16,6 +16,3 @@ tl_builtins(plain)
 tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
             Threads::Threads)
 tl_builtins(sdl PkgConfig::sdl)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/alsa)
-    tl_builtins(alsa PkgConfig::alsa PkgConfig::swresample PkgConfig::avutil)
-endif()

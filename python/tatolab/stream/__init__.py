@@ -8,28 +8,39 @@ from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAc
 from ._frame import VideoFrame
 from ._node import node
 
-_LAZY = {"AudioBlock": "_audio", "AudioWindowContract": "_audio", "EncodedAudioPacket": "_audio"}
-_LAZY |= {"EncodedVideoFrame": "_encoded_video", "GlslPixelEffect": "_effect"}
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ._builtins import *  # noqa: F403
+    from ._builtins import (
+        DisplayWindow,
+        FileSource,
+        TestPatternSource,
+    )
 else:
-    import importlib
 
     def __getattr__(name: str) -> type:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        try:
-            return getattr(importlib.import_module("." + _LAZY.get(name, "_builtins"), __name__), name)
-        except ModuleNotFoundError:
-            raise AttributeError(name) from None
+        """The built-ins, which only a stream's file needs."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from . import _builtins
+
+        return getattr(_builtins, name)
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
-__all__ = ["Context", "Exposure", "RuntimeContextFullAccess", "RuntimeContextLimitedAccess", "StreamBuilder"]
-__all__ += ["VideoFrame", "clock", "log", "node", "stream"]
-if not TYPE_CHECKING:  # until every media module exists
-    import os
-
-    __all__ += importlib.import_module("._builtins", __name__).__all__
-    __all__ += [n for n, m in _LAZY.items() if os.path.exists(f"{os.path.dirname(__file__)}/{m}.py")]
+__all__ = [
+    "Context",
+    "DisplayWindow",
+    "Exposure",
+    "FileSource",
+    "RuntimeContextFullAccess",
+    "RuntimeContextLimitedAccess",
+    "StreamBuilder",
+    "TestPatternSource",
+    "VideoFrame",
+    "clock",
+    "log",
+    "node",
+    "stream",
+]
