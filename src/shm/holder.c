@@ -22,8 +22,9 @@ static void unmap(struct tl_frame *frame)
 void tl_holder_free(struct tl_holder *holder)
 {
     for (size_t slot = 0; holder->by_slot && slot < TL_POOL_SLOTS; slot++) {
-        if (holder->by_slot[slot])
-            unmap(holder->by_slot[slot]);
+        if (!holder->by_slot[slot])
+            continue;
+        unmap(holder->by_slot[slot]);
         free(holder->by_slot[slot]);
     }
     free(holder->by_slot);

@@ -2,6 +2,11 @@
 
 #include "shm/wake.h"
 
+static uint64_t count_between(uint64_t from, uint64_t to)
+{
+    return tl_before(to, from) ? 0 : to - from;
+}
+
 struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
 {
     const struct tl_wiring *wiring = &reader->wiring;
@@ -15,9 +20,11 @@ struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
         end = wiring->base + limit;
 
     end = tl_later(end, cursor);
-    uint64_t first = tl_later(tl_later(cursor, tail), tl_later(wiring->start, end - wiring->capacity));
-    // By distance, not by order: a scribbled tail may be half the circle away.
-    uint64_t queued = end - first <= wiring->capacity ? end - first : 0;
+    // By distances from the end, not by order: a scribbled tail may be half the circle away, and must not move the
+    // cursor back.
+    uint64_t unread = TL_MIN(end - cursor, (uint64_t)wiring->capacity);
+    uint64_t whole = TL_MIN(count_between(tail, end), count_between(wiring->start, end));
+    uint64_t queued = TL_MIN(unread, whole);
     return (struct tl_backlog){.first = end - queued, .queued = queued, .sent = end - wiring->base};
 }
 

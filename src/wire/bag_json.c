@@ -155,6 +155,6 @@ static json_t *next_to_json(struct tl_cursor *cursor, int depth)
 json_t *tl_bag_to_json(const struct tl_bag *bag)
 {
     struct tl_cursor cursor = tl_bag_cursor(bag);
-    json_auto_t *map = next_to_json(&cursor, 0);
-    return json_is_object(map) ? json_incref(map) : NULL;
+    struct tl_value map;
+    return tl_unpack(&cursor, &map) && map.type == TL_MAP ? map_to_json(&cursor, map.count, 1) : NULL;
 }

@@ -115,6 +115,15 @@ static void add_integer(struct tl_buffer *out, json_int_t value)
     tl_buffer_add(out, text, (size_t)snprintf(text, sizeof text, "%" JSON_INTEGER_FORMAT, value));
 }
 
+// It is no number any longer if a secret in it has been hidden.
+static void add_big_number(struct tl_buffer *out, const char *digits)
+{
+    if (digits[strspn(digits, "0123456789")])
+        tl_json_add_text(out, digits, strlen(digits));
+    else
+        tl_buffer_add_text(out, digits);
+}
+
 static void add_line_break(struct tl_buffer *out, int depth)
 {
     if (depth == ON_ONE_LINE)
@@ -158,7 +167,7 @@ static void add_value(struct tl_buffer *out, const json_t *value, int depth)
 {
     const char *text = json_string_value(value);
     if (text && *text == BIG_NUMBER_MARK)
-        tl_buffer_add_text(out, text + 1);
+        add_big_number(out, text + 1);
     else if (text)
         tl_json_add_text(out, text, json_string_length(value));
     else if (json_is_integer(value))

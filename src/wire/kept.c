@@ -52,6 +52,7 @@ json_t *tl_kept_parse(const char *name, const char *text, size_t size)
     struct tl_error why;
     json_error_t fault;
     json_auto_t *kept = json_loadb(text, size, JSON_ALLOW_NUL, &fault);
+    json_object_del(kept, "damage"); // that is for this function to say
     int64_t version = tl_json_get_int(kept, "version", 0);
     // Not Jansson's own words: they quote the file, which holds the environment.
     if (!kept)
