@@ -7,6 +7,9 @@ usage() {
 usage: ./x demo [VIDEO]       run the two examples and look inside them
        ./x test [STAGE...]    run every check, or only those named
        ./x bench [OPTION...]  measure beside the peers
+       ./x chaos [OPTION...]  kill and suspend parts of running streams, and check every byte
+       ./x soak [OPTION...]   check that memory and descriptors stay flat
+       ./x fuzz [OPTION...]   fuzz the parsers
        ./x build              build build/release/bin/tatolab
 END
 }
@@ -30,6 +33,16 @@ bench)
     set_up build
     install_python build/peers -r bench/requirements.txt
     exec build/venv/bin/python -u -m bench "$@"
+    ;;
+chaos | soak)
+    set_up build
+    install_python build/venv -r requirements-dev.txt
+    exec build/venv/bin/python -u -m "tests.chaos.$job" "$@"
+    ;;
+fuzz)
+    install_packages build test
+    install_python build/venv -r requirements-dev.txt
+    exec build/venv/bin/python -u -m tools.fuzz "$@"
     ;;
 test)
     trap 'echo "0 passed, 1 failed"' EXIT

@@ -1,0 +1,80 @@
+"""Whether anything is left that should have gone."""
+
+import signal
+
+from . import processes
+from .machine import require
+
+# While all flows, the senders' frames are in queues, with readers or kept for taps. That comes to fewer than this.
+MOST_SLOTS = 100
+
+
+def check_processes(machine):
+    """There are the runtime, each `dev`, each node and a child for each Parent, and no others."""
+
+    def trouble():
+        machine.look()
+        nodes = machine.nodes().values()
+        known = {machine.runtime.pid, *(dev.pid for dev in machine.devs.values())}
+        known |= {node["components"]["pid"] for node in nodes}
+        parents = {node["components"]["pid"] for node in nodes if node["type"].endswith(":Parent")}
+        strays = [
+            pid for pid in machine.living() if {pid} - known and processes.state_and_parent(pid)[1] not in parents
+        ]
+        return strays and f"processes are left: { {pid: processes.command_of(pid) for pid in strays} }"
+
+    machine.wait_until_none(trouble)
+
+
+def check_descriptors(machine, expected):
+    def trouble():
+        found = processes.descriptors(machine.runtime.pid)
+        return found != expected and f"the runtime's descriptors are {dict(found)}, and were {dict(expected)}"
+
+    machine.wait_until_none(trouble)
+
+
+def check_slots(machine, most):
+    def trouble():
+        count = processes.slots_with_memory(machine.runtime.pid)
+        return count > most and f"the frame pool has memory for {count} frames, and should have for {most} at most"
+
+    machine.wait_until_none(trouble)
+
+
+def steady_descriptors(machine):
+    """The runtime's, once they have stopped changing."""
+    samples = []
+
+    def trouble():
+        samples.append(processes.descriptors(machine.runtime.pid))
+        return samples[-4:] != [samples[-1]] * 4 and "the runtime's descriptors still change"
+
+    machine.wait_until_none(trouble)
+    return samples[-1]
+
+
+def check_while_flowing(machine, descriptors):
+    """With no onlooker about."""
+    check_processes(machine)
+    check_descriptors(machine, descriptors)
+    for pid in machine.living():
+        require(not processes.uses_dev_shm(pid), f"{processes.command_of(pid)} uses /dev/shm")
+    machine.checked["searches for leaks"] += 1
+
+
+def check_after_the_end(machine, descriptors):
+    """Ends the streams and then the runtime. `descriptors` are those of a runtime that never had a stream."""
+    check_slots(machine, MOST_SLOTS)
+    for dev in machine.devs.values():
+        dev.terminate()
+    for stream in machine.kept:
+        machine.call("rm", stream)
+    machine.wait_until_none(lambda: any(dev.poll() is None for dev in machine.devs.values()) and "`dev` has not ended")
+    machine.devs.clear()
+    check_while_flowing(machine, descriptors)
+    check_slots(machine, 0)
+
+    machine.runtime.send_signal(signal.SIGTERM)
+    machine.wait_until_none(lambda: machine.living() and "the runtime has not ended")
+    require(machine.runtime.returncode == 0, f"the runtime ended with status {machine.runtime.returncode}")

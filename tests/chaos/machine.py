@@ -1,0 +1,229 @@
+"""A runtime with folders of its own, the streams of project/stream.py, and what must hold of them at any moment."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from tools.private_runtime import BIN, ENDING_SIGNALS, Failure, leave
+
+from . import processes
+from .project.cargo import Tally
+
+KEPT = ("plant", "studio", "tower")
+DEV = ("porch", "garden")
+PATIENCE = 60
+# The only failures that anyone asked for.
+EXPECTED_ERRORS = re.compile(r"killed by signal 9|raised on purpose")
+
+
+def require(condition, text):
+    if not condition:
+        raise Failure(text)
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder = folder
+        self.records = folder / "records"
+        self.records.mkdir()
+        self.env = dict(os.environ, XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
+        self.env["CHAOS_RECORDS"] = str(self.records)
+        self.serials = itertools.count()
+        self.children = {}
+        self.runtime = None
+        self.kept = []
+        self.devs = {}
+        self.revisions = Counter()
+        self.graphs = {}
+        self.checked = Counter()
+
+    def start(self, *args, **variables):
+        """Starts a command. What it prints is in the files `.out` and `.err`."""
+        stem = self.folder / f"{args[0]}-{next(self.serials)}"
+        out, err = stem.with_suffix(".out"), stem.with_suffix(".err")
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            options = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr, "start_new_session": True}
+            command, env = [BIN / "tatolab", *map(str, args)], self.env | variables
+            child = subprocess.Popen(command, env=env, preexec_fn=processes.die_with_parent, **options)
+        child.out, child.err = out, err
+        self.children[child.pid] = child
+        return child
+
+    def call(self, *args):
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": PATIENCE}
+        done = subprocess.run([BIN / "tatolab", *map(str, args)], env=self.env, **options)
+        require(done.returncode == 0, f"tatolab {args[0]} ended with status {done.returncode}: {done.stderr}")
+        return done.stdout
+
+    def living(self):
+        """Every process that was started here, and all of theirs. Reaps those that have ended."""
+        self.children = {pid: child for pid, child in self.children.items() if child.poll() is None}
+        living = []
+        for pid, (state, parent) in processes.descendants().items():
+            if state != "Z" or parent != os.getpid() or pid in self.children or not os.waitpid(pid, os.WNOHANG)[0]:
+                living.append(pid)
+        return living
+
+    def wait_until_none(self, find_trouble):
+        """`find_trouble` says what is not yet as it should be."""
+        give_up = time.monotonic() + PATIENCE
+        while trouble := find_trouble():
+            require(time.monotonic() < give_up, f"after {PATIENCE} s, {trouble}")
+            time.sleep(0.05)
+
+    def start_runtime(self):
+        def trouble():
+            if not self.runtime or self.runtime.poll() is not None:
+                self.runtime = self.start("runtime")
+            pid = (json.loads(self.call("streams", "--json"))["runtime"] or {}).get("pid")
+            if pid and pid != self.runtime.pid:  # `dev` tired of waiting, and launched its own
+                processes.send(pid, signal.SIGTERM)
+            return pid != self.runtime.pid and f"the runtime has not started: {self.runtime.err.read_text()}"
+
+        self.wait_until_none(trouble)
+
+    def project(self, stream):
+        if not (self.folder / stream).exists():
+            shutil.copytree(Path(__file__).with_name("project"), self.folder / stream)
+        return self.folder / stream
+
+    def keep(self, stream):
+        self.call("run", "-d", f"stream.py:{stream}", "--dir", self.project(stream))
+        self.kept.append(stream)
+
+    def start_devs(self):
+        for stream in DEV:
+            if stream not in self.devs:
+                self.devs[stream] = self.start("dev", f"stream.py:{stream}", "--dir", self.project(stream))
+
+    def save(self, stream, by_rename):
+        self.revisions[stream] += 1
+        file = self.project(stream) / "stream.py"
+        text = re.sub(r"REVISION = \d+", f"REVISION = {self.revisions[stream]}", file.read_text())
+        draft = file.with_suffix(".draft") if by_rename else file
+        draft.write_text(text)
+        draft.rename(file)
+
+    def nodes(self):
+        """As last seen, by `stream/node`."""
+        return {f"{name}/{node['name']}": node for name, graph in self.graphs.items() for node in graph["nodes"]}
+
+    def links(self):
+        return {link["id"]: (name, link) for name, graph in self.graphs.items() for link in graph["links"]}
+
+    def look(self):
+        """Asks for every graph, and checks all that can be checked at any moment."""
+        for child in (self.runtime, *self.devs.values()):
+            if child.poll() is not None:
+                raise Failure(f"{child.args[1]} ended with status {child.returncode}: {child.err.read_text()}")
+        before = self.links()
+        self.graphs = {graph["stream"]: graph for graph in json.loads(self.call("graph"))["streams"]}
+        nodes = self.nodes()
+        for key, (stream, link) in self.links().items():
+            check_link(link, before.get(key, (stream, link))[1], nodes[f"{stream}/{link['target']['node']}"])
+            self.checked["link counts in graph answers"] += 1
+        for address, node in nodes.items():
+            for words in filter(None, map(node["components"].get, ("error_reason", "last_exception"))):
+                require(EXPECTED_ERRORS.search(words), f"{address} failed by itself: {words}")
+        self.check_complaints()
+
+    def check_complaints(self):
+        if (self.records / "complaints").exists():
+            raise Failure((self.records / "complaints").read_text()[:2000])
+
+    def wait_flowing(self):
+        """Until every node runs the code that was last saved, and every link has delivered more bags."""
+        goals = {}
+
+        def trouble():
+            self.look()
+            if missing := {*self.kept, *self.devs} - set(self.graphs):
+                return f"{min(missing)} is not loaded"
+            for stream, dev in self.devs.items():
+                if "watching" not in dev.err.read_text():
+                    return f"{stream} is not loaded by its new `dev`"
+            for address, node in self.nodes().items():
+                revision = self.revisions[address.partition("/")[0]]
+                if node["components"]["state"] != "Running" or node["config"].get("revision", revision) != revision:
+                    return f"{address} does not run revision {revision}: {node}"
+            late = [
+                f"a link in {stream} is stuck: {link}"
+                for key, (stream, link) in self.links().items()
+                # More than a queue can hold, so that its writer has had to move too.
+                if link["metrics"]["received"] < goals.setdefault(key, goal_for(link))
+            ]
+            return late and late[0]
+
+        self.wait_until_none(trouble)
+
+    def check_logs(self):
+        """Every line is a record, but for a last one that a kill cut short, and none tells of a surprise."""
+        for file in self.folder.glob("*/.streamlib/logs/*.jsonl"):
+            for line in file.read_bytes().split(b"\n")[:-1]:
+                record = json.loads(line)
+                require(record["level"] != "error" or EXPECTED_ERRORS.search(record["message"]), f"{file}: {record}")
+                self.checked["log records"] += 1
+
+    def count_what_nodes_checked(self):
+        kinds = {Tally.BAGS: "bags read", Tally.FRAMES: "frames read", Tally.LOSSLESS: "bags in a row, lossless"}
+        for tally in map(Tally.open, self.records.glob("*.read")):
+            self.checked.update({name: tally[index] for index, name in kinds.items()})
+
+    def kill_all(self):
+        while living := self.living():
+            for pid in living:
+                processes.send(pid, signal.SIGKILL)
+            time.sleep(0.01)
+
+
+def goal_for(link):
+    return link["metrics"]["received"] + link["metrics"]["queued"] + 2
+
+
+def check_link(link, before, reader):
+    counts, state = link["metrics"], reader["components"]
+    adds_up = counts["sent"] == counts["received"] + counts["dropped"] + counts["queued"]
+    require(adds_up and counts["queued"] <= link["capacity"], f"the counts do not add up: {link}")
+    require(state["metrics"]["dropped_bags_by_link"][link["id"]] == counts["dropped"], f"{reader} contradicts {link}")
+    if state["state"] == "Running":
+        went_back = any(counts[key] < before["metrics"][key] for key in ("sent", "received"))
+        require(not went_back, f"the counts went back from {before} to {link}")
+        if link["delivery_profile"] == "lossless" and not state["restarts"]:
+            require(not counts["dropped"], f"a lossless link dropped bags, though its reader never died: {link}")
+
+
+@contextlib.contextmanager
+def running_machine():
+    """With a runtime and no streams. A Failure ends the program, and leaves the folder to be looked at."""
+    for number in ENDING_SIGNALS:
+        signal.signal(number, leave)
+    processes.adopt_orphans()
+    machine = Machine(Path(tempfile.mkdtemp(prefix="tatolab-")))
+    try:
+        try:
+            machine.start_runtime()
+            yield machine
+        finally:
+            machine.kill_all()
+    except Failure as failure:
+        sys.exit(f"FAILED: {failure}\nThe projects, logs and transcripts are in {machine.folder}")
+    except SystemExit:
+        shutil.rmtree(machine.folder)
+        raise
+    shutil.rmtree(machine.folder)
+
+
+def print_counts(title, counts):
+    print(f"\n{title}")
+    for name, count in sorted(counts.items()):
+        print(f"{count:>14,}  {name}")

@@ -1,0 +1,66 @@
+"""The streams of the chaos run and the soak. Each gets a copy of this folder."""
+
+from nodes import Checker, Grumbler, Parent, Relay, Sender, Still
+
+from tatolab.stream import TestPatternSource, stream
+
+# A save raises this, and `graph` shows it in the config.
+REVISION = 0
+
+
+def add(b, cls, name, *, lossless=(), ordered=(), newest=(), **config):
+    """Adds a node that reads those outputs or addresses. Returns its own output, exposed, if it has one."""
+    added = b.add(cls, name=name, config={"name": name, "revision": REVISION, **config})
+    for port, sources in {"lossless": lossless, "ordered": ordered, "newest": newest}.items():
+        for source in sources:
+            b.connect(b.remote_output(source) if isinstance(source, str) else source, added.input(port))
+    if cls not in (Sender, Relay):
+        return None
+    b.expose(added.output("out"))
+    return added.output("out")
+
+
+@stream
+def plant(b):
+    steady = add(b, Sender, "steady")
+    bursts = add(b, Sender, "bursts", burst=20)
+    belt = add(b, Relay, "belt", lossless=[steady])
+    add(b, Checker, "merger", lossless=[belt, bursts])
+    add(b, Checker, "laggard", ordered=[bursts], pause=0.01)
+    add(b, Parent, "parent", newest=[steady], ordered=[belt])
+
+
+@stream
+def studio(b):
+    painter = add(b, Sender, "painter", frames=True, burst=2)
+    courier = add(b, Relay, "courier", ordered=[painter])
+    add(b, Checker, "critic", lossless=[painter])
+    add(b, Checker, "buyer", lossless=[courier])
+    add(b, Checker, "dreamer", ordered=[courier], newest=[painter], pause=0.03)
+
+
+@stream
+def porch(b):
+    camera = b.add(TestPatternSource, name="camera", config={"width": 64, "height": 48})
+    b.connect(camera.output("video"), b.add(Still).input("newest"))
+    bell = add(b, Sender, "bell")
+    door = add(b, Relay, "door", lossless=[bell], ordered=["studio/painter/out"])
+    add(b, Parent, "guest", lossless=[door], newest=["plant/belt/out"])
+
+
+@stream
+def garden(b):
+    sketcher = add(b, Sender, "sketcher", frames=True)
+    add(b, Checker, "gardener", lossless=[sketcher], ordered=["porch/bell/out"])
+    add(b, Checker, "snail", newest=[sketcher], pause=0.05)
+
+
+@stream
+def tower(b):
+    mast = add(b, Relay, "mast", ordered=["garden/sketcher/out", "plant/steady/out"])
+    add(b, Checker, "lookout", lossless=[mast], newest=["porch/door/out"])
+
+
+@stream
+def cellar(b):
+    b.add(Grumbler)

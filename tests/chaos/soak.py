@@ -1,0 +1,109 @@
+"""`./x soak`: leaves streams running while it looks inside them, and checks that memory and descriptors stay flat."""
+
+import argparse
+import random
+import statistics
+import time
+from collections import defaultdict
+
+from . import processes
+from .machine import KEPT, print_counts, require, running_machine
+from .onlookers import Onlookers
+
+# Longer than the minute for which the runtime keeps tapped frames.
+WARM_UP = 75
+KIB = 1024
+# How far a figure may rise, as a share of itself plus an amount. Queues come and go in shared memory, and a ring
+# doubles the first time that a reader falls far behind.
+ALLOWANCES = {"private": (0, 256 * KIB), "shared": (0.25, 64 * KIB), "descriptors": (0, 0)}
+
+
+def watched_processes(machine):
+    pids = {"runtime": machine.runtime.pid} | {f"dev {stream}": dev.pid for stream, dev in machine.devs.items()}
+    return pids | {address: node["components"]["pid"] for address, node in machine.nodes().items()}
+
+
+def measure(pids):
+    figures = {(name, "shared"): size for name, size in processes.shared_bytes(pids["runtime"]).items()}
+    for name, pid in pids.items():
+        figures[name, "private"] = processes.private_bytes(pid)
+        figures[name, "descriptors"] = len(processes.open_files(pid))
+    return figures
+
+
+def first_and_last(samples):
+    """The medians of the first and the last fifth."""
+    count = max(len(samples) // 5, 1)
+    return statistics.median_low(samples[:count]), statistics.median_low(samples[-count:])
+
+
+def is_flat(kind, samples):
+    share, amount = ALLOWANCES[kind]
+    first, last = first_and_last(samples)
+    return last <= first * (1 + share) + amount
+
+
+def print_table(history):
+    headings = {"private": "private KiB", "shared": "shared KiB", "descriptors": "descriptors"}
+    print(f"\n{'':<20}" + "".join(f"{heading:>20}" for heading in headings.values()))
+    print(f"{'':<20}" + f"{'first':>10}{'last':>10}" * len(headings))
+    for name in dict.fromkeys(name for name, _ in history):
+        cells = []
+        for kind in headings:
+            pair = first_and_last(history[name, kind]) if (name, kind) in history else None
+            unit = 1 if kind == "descriptors" else KIB
+            cells += [f"{figure // unit:>10,}" for figure in pair] if pair else [" " * 20]
+        print(f"{name:<20}{''.join(cells)}".rstrip())
+
+
+def look_inside(machine, onlookers):
+    """One of each, as a user would."""
+    onlookers.start_sample()
+    onlookers.start_follower()
+    onlookers.start_exchange()
+    machine.call("logs", "--stream", "cellar", "-n", 5)
+    machine.call("streams")
+    machine.wait_flowing()
+    onlookers.wait_for_all()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./x soak", description=__doc__.partition(": ")[2])
+    parser.add_argument("--minutes", type=float, default=15, help=f"after a warm-up of {WARM_UP} s; 15 by default")
+    minutes = parser.parse_args().minutes
+    if not minutes >= 0.5:
+        parser.error("--minutes takes 0.5 or more")
+
+    with running_machine() as machine:
+        machine.start_devs()
+        for stream in (*KEPT, "cellar"):
+            machine.keep(stream)
+        machine.wait_flowing()
+        pids = watched_processes(machine)
+        print(f"{len(machine.graphs)} streams, {len(machine.nodes())} nodes: {WARM_UP} s to warm up, {minutes:g} min")
+
+        onlookers = Onlookers(machine, random.Random(0))
+        history = defaultdict(list)
+        warm = time.monotonic() + WARM_UP
+        while time.monotonic() < warm + 60 * minutes:
+            look_inside(machine, onlookers)
+            time.sleep(0.5)
+            require(watched_processes(machine) == pids, "a node was restarted")
+            if time.monotonic() > warm:
+                for key, figure in measure(pids).items():
+                    history[key].append(figure)
+
+        machine.check_logs()
+        machine.count_what_nodes_checked()
+        metrics = machine.nodes()["cellar/grumbler"]["components"]["metrics"]
+        machine.checked.update(exceptions=metrics["process_errors"], samples=len(history["runtime", "private"]))
+        print_table(history)
+        print_counts("Checked", machine.checked)
+        require(all(machine.checked.values()) and machine.checked["samples"] >= 5, "too little happened to tell")
+        risen = [f"{name} ({kind})" for (name, kind), samples in history.items() if not is_flat(kind, samples)]
+        require(not risen, f"these did not stay flat: {', '.join(risen)}")
+    print(f"\nMemory and descriptors stayed flat for {minutes:g} min.")
+
+
+if __name__ == "__main__":
+    main()
