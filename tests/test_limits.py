@@ -77,6 +77,6 @@ def test_starting_and_killing_streams_leaves_the_runtime_as_it_was(desk):
 
     cycle()
     before = wait_for(lambda: (first := holdings()) == holdings() and first, "rest")
-    for _ in range(12):
+    for _ in range(100):
         cycle()
     wait_for(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)), "everything's return")

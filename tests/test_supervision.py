@@ -170,6 +170,15 @@ def test_no_child_of_a_node_outlives_it(desk, victim):
     wait_gone(pids)
 
 
+def test_no_child_is_left_when_the_runtime_dies_before_it_has_buried_a_node(desk):
+    pids = pids_in(desk.launch("family", "b.add(Parent)", FAMILY).project / "pids")
+    with desk.suspended(desk.runtime.pid):
+        os.kill(pids[0], signal.SIGKILL)
+        wait_gone(pids[:1])
+        desk.runtime.kill()
+    wait_gone(pids)
+
+
 @pytest.mark.parametrize("in_node", [False, True])
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_ending_dev_during_a_slow_import_leaves_nothing(desk, how, in_node):

@@ -19,8 +19,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-# The control socket, the log socket and the lifeline.
-RUNTIME_DESCRIPTORS = (3, 4, 5)
+# The control socket and the log socket.
+RUNTIME_DESCRIPTORS = (3, 4)
 # Short, because a thread that loops for ever would add this to every reload.
 THREAD_GRACE_S = 0.5
 

@@ -60,7 +60,7 @@ static int run(struct tl_context *ctx, const char *program)
                 program);
         return 2;
     }
-    for (int fd = TL_CONTROL_FD; fd <= TL_LIFELINE_FD; fd++)
+    for (int fd = TL_CONTROL_FD; fd <= TL_LOG_FD; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     pthread_atfork(NULL, NULL, note_fork);
     setvbuf(stdout, NULL, _IONBF, 0); // what a node prints just before it dies matters most

@@ -103,9 +103,9 @@ struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *co
                                     const struct tl_process_hooks *hooks, void *owner, struct tl_error *err)
 {
     static const int numbers[] = {STDOUT_FILENO, STDERR_FILENO, TL_LOG_FD};
-    int fds[TL_CHILD_FDS];
+    int fds[TL_CHILD_FDS], lifeline[2];
     struct tl_process *process = calloc(1, sizeof *process);
-    pid_t pid = process ? tl_spawn(command, recipe, fds, err) : tl_fail_errno(err, "cannot start a process");
+    pid_t pid = process ? tl_spawn(command, recipe, fds, lifeline, err) : tl_fail_errno(err, "cannot start a process");
     if (!process || pid < 0) {
         free(process);
         return NULL;
@@ -115,7 +115,7 @@ struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *co
                                    .control = {.on_message = hooks->on_message, .owner = owner},
                                    .hooks = hooks,
                                    .owner = owner,
-                                   .lifeline = fds[TL_LIFELINE_FD]};
+                                   .lifeline = {lifeline[0], lifeline[1]}};
     runtime->processes = process;
 
     bool is_heard = tl_peer_open(&process->control, runtime, fds[TL_CONTROL_FD], NULL) == 0;
@@ -152,7 +152,8 @@ static void bury(struct tl_runtime *runtime, struct tl_process *process, const s
         close_feed(&process->feeds[i]);
     tl_peer_receive(&process->control);
     tl_peer_close(&process->control);
-    tl_close(&process->lifeline);
+    tl_close(&process->lifeline[0]);
+    tl_close(&process->lifeline[1]);
     TL_REMOVE(runtime->processes, process);
 
     TL_AUTO_BUFFER struct tl_buffer how = {0};

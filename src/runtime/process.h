@@ -28,7 +28,7 @@ struct tl_process {
         struct tl_watch *watch;
         struct tl_buffer line;
     } feeds[3]; // stdout, stderr and the log socket
-    int lifeline;
+    int lifeline[2];
     char last_words[512]; // on stderr
     int64_t last_words_ns;
 };

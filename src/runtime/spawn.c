@@ -18,6 +18,7 @@ struct launch {
     char **arguments;
     char **environment;
     int theirs[TL_CHILD_FDS];
+    int lifeline[2];
 };
 
 static void free_list(char **list)
@@ -33,6 +34,8 @@ static void free_launch(struct launch *launch)
     free_list(launch->environment);
     for (size_t i = 0; i < TL_CHILD_FDS; i++)
         tl_close(&launch->theirs[i]);
+    tl_close(&launch->lifeline[0]);
+    tl_close(&launch->lifeline[1]);
 }
 
 static bool make_arguments(struct launch *launch, const json_t *command)
@@ -67,8 +70,8 @@ static bool connect_fd(int fd, int *ours, int *theirs)
     int type = (fd == TL_LOG_FD ? SOCK_SEQPACKET : SOCK_STREAM) | SOCK_CLOEXEC;
     if ((is_socket ? socketpair(AF_UNIX, type, 0, ends) : pipe2(ends, O_CLOEXEC)) < 0)
         return false;
-    *ours = ends[fd == TL_LIFELINE_FD];
-    *theirs = ends[fd != TL_LIFELINE_FD];
+    *ours = ends[0];
+    *theirs = ends[1];
     return true;
 }
 
@@ -83,8 +86,9 @@ static _Noreturn void fail_in_child(const char *doing, const char *what)
     _exit(writev(STDERR_FILENO, parts, TL_LENGTH(parts)) < 0 ? 126 : 127);
 }
 
-// The kernel kills the whole group when the pipe's last writer goes, however the runtime ends. PR_SET_PDEATHSIG would
-// spare the node's children.
+// The runtime alone keeps both ends of a pipe. However it ends, one closes first, and the kernel then kills the whole
+// group through the other. PR_SET_PDEATHSIG would spare the node's children, and so would an end that the node kept, if
+// the node died just before the runtime.
 static bool arm_lifeline(int fd)
 {
     return fcntl(fd, F_SETOWN, -getpid()) == 0 && fcntl(fd, F_SETSIG, SIGKILL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
@@ -108,7 +112,8 @@ static _Noreturn void become_child(struct launch *launch)
 {
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
-    if (setsid() < 0 || !arm_lifeline(launch->theirs[TL_LIFELINE_FD]) || !place_descriptors(launch->theirs))
+    if (setsid() < 0 || !arm_lifeline(launch->lifeline[0]) || !arm_lifeline(launch->lifeline[1]) ||
+        !place_descriptors(launch->theirs))
         fail_in_child("cannot prepare a process for ", launch->arguments[0]);
     sigset_t none;
     sigemptyset(&none);
@@ -132,20 +137,26 @@ static pid_t fork_child(struct launch *launch)
     return pid;
 }
 
-pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], struct tl_error *err)
+pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], int lifeline[2],
+               struct tl_error *err)
 {
-    __attribute__((cleanup(free_launch))) struct launch launch = {.folder = tl_json_get_text(recipe, "project", "/")};
+    __attribute__((cleanup(free_launch))) struct launch launch = {.folder = tl_json_get_text(recipe, "project", "/"),
+                                                                  .lifeline = {-1, -1}};
     for (int fd = 0; fd < TL_CHILD_FDS; fd++)
         ours[fd] = launch.theirs[fd] = -1;
 
     launch.theirs[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    bool is_ready = launch.theirs[STDIN_FILENO] >= 0 && make_arguments(&launch, command) &&
+    bool is_ready = launch.theirs[STDIN_FILENO] >= 0 && pipe2(launch.lifeline, O_CLOEXEC) == 0 &&
+                    make_arguments(&launch, command) &&
                     make_environment(&launch, json_object_get(recipe, "environment"));
     for (int fd = STDOUT_FILENO; is_ready && fd < TL_CHILD_FDS; fd++)
         is_ready = connect_fd(fd, &ours[fd], &launch.theirs[fd]);
     pid_t pid = is_ready ? fork_child(&launch) : -1;
-    if (pid >= 0)
+    if (pid >= 0) {
+        lifeline[0] = tl_take_fd(&launch.lifeline[0]);
+        lifeline[1] = tl_take_fd(&launch.lifeline[1]);
         return pid;
+    }
 
     tl_fail_errno(err, "cannot start a process%s", errno == EMFILE ? " (raise the hard limit of `ulimit -n`)" : "");
     for (int fd = 0; fd < TL_CHILD_FDS; fd++)

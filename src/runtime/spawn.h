@@ -9,9 +9,10 @@
 #include "wire/channel.h"
 
 // The child has /dev/null as stdin. Each of its other descriptors is paired with one that the runtime keeps.
-#define TL_CHILD_FDS (TL_LIFELINE_FD + 1)
+#define TL_CHILD_FDS (TL_LOG_FD + 1)
 
 // Runs `command`, a list of text, in the recipe's project and environment, as the leader of a process group that is
-// killed when `ours[TL_LIFELINE_FD]` closes. A child that cannot run says why on stderr and exits with 127.
-// Returns its ID and fills `ours`, or returns -1.
-pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], struct tl_error *err);
+// killed when either end of `lifeline` closes. A child that cannot run says why on stderr and exits with 127.
+// Returns its ID and fills `ours` and `lifeline`, or returns -1.
+pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], int lifeline[2],
+               struct tl_error *err);

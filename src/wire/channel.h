@@ -20,8 +20,7 @@
 // Where a child of the runtime finds its connections.
 enum {
     TL_CONTROL_FD = 3,
-    TL_LOG_FD,
-    TL_LIFELINE_FD
+    TL_LOG_FD
 };
 
 // Starts zeroed. Take a descriptor with tl_take_fd to keep it.
