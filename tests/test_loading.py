@@ -160,14 +160,27 @@ def test_each_kind_of_config_arrives(desk):
 def test_settings_follow_the_fields_type(desk):
     wiring = 'b.add(Typed, name="Cam.1"); b.add(Untyped, config={"a": 0}); b.add(Keyed)'
     settings = ["CAM.1.level=2", "cam.1.zone.label=007", "cam.1.api_token=1e3", "cam.1.path=12", "keyed.count=1"]
-    settings += ["keyed.note=true", "untyped.a=[1, null]", "untyped.b=x=y", "untyped.c="]
+    settings += ["keyed.note=true", "untyped.a=[1, null]", "untyped.b=x=y", "untyped.c=", "untyped.d=False"]
     done = desk.run_to_end("tuned", wiring, CONFIGS, *[part for setting in settings for part in ("--set", setting)])
     assert messages(done) == {
         "cam.1": "Settings(level=2.0, zone=Zone(size=(1, 1), label='007'), mode=<Mode.FAST: 'fast'>, side='left', "
         "path=PosixPath('12'), api_token='1e3')",
-        "untyped": "{'a': [1, None], 'b': 'x=y', 'c': ''}",
+        "untyped": "{'a': [1, None], 'b': 'x=y', 'c': '', 'd': False}",
         "keyed": "{'count': 1, 'note': 'true'}",
     }
+
+
+def test_a_misspelt_hook_is_pointed_out(desk):
+    nodes = """
+        @node
+        class Hasty:
+            def set_up(self, ctx): ...
+            def process_one(self, ctx): ...
+            def process(self, ctx):
+                ctx.finish()
+    """
+    done = desk.run_to_end("hasty", "b.add(Hasty)", nodes)
+    assert "Hasty.set_up is not a hook. Did you mean `setup`?" in done.stderr and "process_one" not in done.stderr
 
 
 def test_names_types_and_config_in_the_graph(desk):

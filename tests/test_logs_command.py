@@ -66,6 +66,7 @@ def test_filters_combine(logs):
     for flags, expected in {
         "": ["loaded", "detail", "printed", "careful", "broken"],
         "--level WARN": ["careful", "broken"],
+        "--level warning": ["careful", "broken"],
         "--source rust": ["loaded"],
         "--source=runtime": ["loaded"],
         "--source python --level info": ["printed", "careful", "broken"],

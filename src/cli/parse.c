@@ -89,6 +89,13 @@ static int take_letters(struct parser *parser, const char *word, struct tl_error
     return 0;
 }
 
+static bool has_stream_flag(const struct tl_option *option)
+{
+    while (option->name && strcmp(option->name, "stream") != 0)
+        option++;
+    return option->name && !option->positional;
+}
+
 static int take_positional(struct parser *parser, const char *word, struct tl_error *err)
 {
     for (const struct tl_option *option = parser->options; option->name; option++)
@@ -96,7 +103,8 @@ static int take_positional(struct parser *parser, const char *word, struct tl_er
             return store(parser, option, word, err);
     // What follows a `=` may be the secret of a setting that lost its flag.
     int size = (int)tl_utf8_cut(word, strcspn(word, "="), 200);
-    return tl_fail(err, "\"%.*s%s\" is one argument too many", size, word, word[size] ? "..." : "");
+    return tl_fail(err, "\"%.*s%s\" is one argument too many%s", size, word, word[size] ? "..." : "",
+                   has_stream_flag(parser->options) ? ". A stream is named with --stream" : "");
 }
 
 json_t *tl_parse_words(const struct tl_option *options, char *const *words, struct tl_error *err)

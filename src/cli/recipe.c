@@ -57,7 +57,8 @@ static int refuse_missing(const char *folder, const char *name, struct tl_error 
         for (size_t i = 0; i < others.gl_pathc; i++)
             tl_choices_add(&choices, others.gl_pathv[i]);
     if (choices.count)
-        tl_fail(err, "there is no %s in %s. Name one of its Python files: %s", name, folder, tl_choices_text(&choices));
+        tl_fail(err, "there is no %s in %s. Name a project with --dir, or one of these Python files: %s", name, folder,
+                tl_choices_text(&choices));
     else
         tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with `tatolab new DIR`", name,
                 folder);

@@ -87,7 +87,8 @@ static const struct tl_option restart_options[] = {
 const struct tl_operation tl_restart_operation = {
     .usage = {.name = "restart",
               .summary = "Restart a stream, or one of its nodes",
-              .details = "A node that is restarted alone keeps its links and counters.",
+              .details = "The stream is loaded again from its project; if that fails, the old one runs on. A node that "
+                         "is restarted alone keeps its links and counters.",
               .examples = "tatolab restart porch\n"
                           "tatolab restart porch camera",
               .options = restart_options},

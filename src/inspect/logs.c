@@ -112,6 +112,8 @@ static int check_processor(struct reading *reading, const struct tl_log_source *
 static struct reading read_filters(const struct tl_call *call)
 {
     const char *level = tl_call_text(call, "level"), *source = tl_call_text(call, "source");
+    if (level && strcmp(level, "warning") == 0)
+        level = "warn";
     int64_t age_ns = tl_call_duration(call, "since"), now_ns = tl_to_wall_ns(tl_now_ns());
     struct reading reading = {
         .call = call,
@@ -194,7 +196,7 @@ static const struct tl_option options[] = {
     {.name = "level",
      .type = TL_OPTION_TEXT,
      .value_name = "LEVEL",
-     .choices = tl_level_names,
+     .choices = (const char *const[]){"trace", "debug", "info", "warn", "warning", "error", NULL},
      .help = "Only this level and above"},
     {.name = "source",
      .type = TL_OPTION_TEXT,

@@ -1,5 +1,6 @@
 """A Python node's entry in the plan. Its class and config are checked here, but its `__init__` is not run."""
 
+import difflib
 import functools
 import inspect
 import os
@@ -71,6 +72,15 @@ def _check_methods(name: str, cls: type) -> None:
         raise Refusal(f"node {name}: {cls.__name__}.__init__ must be `(self)` or `(self, config)`")
 
 
+@functools.cache
+def _warn_of_misspelt_hooks(cls: type) -> None:
+    missing = [hook for hook in HOOKS if not hasattr(cls, hook)]
+    for method, function in vars(cls).items():
+        if inspect.isfunction(function) and not method.startswith("_") and _accepts(function, "self", "ctx"):
+            for hook in difflib.get_close_matches(method.lower(), missing, n=1, cutoff=0.85):
+                print(f"warning: {cls.__name__}.{method} is not a hook. Did you mean `{hook}`?", file=sys.stderr)
+
+
 def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
     if config and _config.parameter_of(cls) is None:
         raise Refusal(
@@ -90,6 +100,7 @@ def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dic
     config_text = values.for_node(config)
     _check_importable(name, cls)
     _check_methods(name, cls)
+    _warn_of_misspelt_hooks(cls)
     _check_config(name, cls, _config.decode(config_text))
 
     options = options_of(cls)

@@ -11,6 +11,9 @@ from typing import Any
 from .. import _convert, _native
 from . import Refusal, secrets
 
+# As text, "False" would count as true.
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+
 
 def hint_under(hint: Any, keys: list[str]) -> Any:
     """The annotation of the field that `keys` lead to, or Any."""
@@ -35,7 +38,7 @@ def _is_number(hint: Any) -> bool:
 
 def parse_value(text: str, hint: Any, is_password: bool) -> object:
     try:
-        value = json.loads(text)
+        value = json.loads(_PYTHON_WORDS.get(text, text))
     except (ValueError, RecursionError):
         return text
     members = _convert.alternatives(hint)
