@@ -16,3 +16,6 @@ tl_builtins(plain)
 tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
             Threads::Threads)
 tl_builtins(sdl PkgConfig::sdl)
+
+# Its loops are written to be vectorized, which GCC does not do at -O2.
+set_source_files_properties(ffmpeg/yuv420.c PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,14 @@
+// Between RGBA and 8-bit 4:2:0, the layout of nearly all video. swscale is either fast at this or accurate: these loops
+// are both, because the compiler can vectorize them.
+#ifndef TL_BUILTINS_YUV420_H
+#define TL_BUILTINS_YUV420_H
+
+#include <stdbool.h>
+
+#include <libavutil/frame.h>
+
+// Fills `picture`, which is yuv420p or nv12 of even size, by its own matrix, in limited range with chroma on the left.
+// Where it is larger than the packed `rgba`, the last column and row repeat. Alpha is left out.
+void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int height);
+
+#endif
