@@ -5,6 +5,7 @@
 from . import clock, log
 from ._builder import Exposure, StreamBuilder, stream
 from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAccess
+from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
 from ._node import node
 
@@ -13,6 +14,10 @@ if TYPE_CHECKING:
     from ._builtins import (
         DisplayWindow,
         FileSource,
+        H264Decoder,
+        H264Encoder,
+        H265Decoder,
+        H265Encoder,
         TestPatternSource,
     )
 else:
@@ -32,8 +37,13 @@ else:
 __all__ = [
     "Context",
     "DisplayWindow",
+    "EncodedVideoFrame",
     "Exposure",
     "FileSource",
+    "H264Decoder",
+    "H264Encoder",
+    "H265Decoder",
+    "H265Encoder",
     "RuntimeContextFullAccess",
     "RuntimeContextLimitedAccess",
     "StreamBuilder",

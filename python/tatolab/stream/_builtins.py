@@ -7,6 +7,10 @@ from ._native_node import NativeNode
 __all__ = [
     "DisplayWindow",
     "FileSource",
+    "H264Decoder",
+    "H264Encoder",
+    "H265Decoder",
+    "H265Encoder",
     "TestPatternSource",
 ]
 
@@ -126,6 +130,206 @@ class FileSource(NativeNode):
                 "type": "bool",
                 "required": False,
                 "default": True,
+            },
+        ],
+    }
+
+
+class H264Decoder(NativeNode):
+    """Decodes H.264 video, from its next sync point on.
+
+    Ports:
+        encoded_video (input, ordered): Access units from one encoder or camera.
+        video (output): The frames, in the order in which they are shown.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "H264Decoder",
+        "help": "Decodes H.264 video, from its next sync point on.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "encoded_video",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "Access units from one encoder or camera",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "video",
+                "description": "The frames, in the order in which they are shown",
+            },
+        ],
+        "config": [],
+    }
+
+
+class H264Encoder(NativeNode):
+    """Compresses video to H.264, on a GPU or else in software.
+
+    Ports:
+        video (input, ordered): The frames to encode.
+        encoded_video (output): One access unit for each frame.
+
+    Config:
+        bitrate_bps (int, 1000 to 800000000; optional): Bits a second to aim for; without it the quality is constant.
+        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between sync points; at 0 every frame is one.
+        encoder ("auto", "nvenc", "vaapi" or "software"; default "auto"): What encodes; `auto` takes the first of the
+            others that works.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "H264Encoder",
+        "help": "Compresses video to H.264, on a GPU or else in software.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "video",
+                "delivery_profile": "ordered",
+                "description": "The frames to encode",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "encoded_video",
+                "description": "One access unit for each frame",
+            },
+        ],
+        "config": [
+            {
+                "name": "bitrate_bps",
+                "help": "Bits a second to aim for; without it the quality is constant",
+                "type": "int",
+                "required": False,
+                "min": 1000,
+                "max": 800000000,
+            },
+            {
+                "name": "keyframe_interval_seconds",
+                "help": "The time between sync points; at 0 every frame is one",
+                "type": "float",
+                "required": False,
+                "default": 2,
+                "min": 0.0,
+                "max": 3600.0,
+            },
+            {
+                "name": "encoder",
+                "help": "What encodes; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvenc",
+                    "vaapi",
+                    "software",
+                ],
+            },
+        ],
+    }
+
+
+class H265Decoder(NativeNode):
+    """Decodes H.265 video, from its next sync point on.
+
+    Ports:
+        encoded_video (input, ordered): Access units from one encoder or camera.
+        video (output): The frames, in the order in which they are shown.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "H265Decoder",
+        "help": "Decodes H.265 video, from its next sync point on.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "encoded_video",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "Access units from one encoder or camera",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "video",
+                "description": "The frames, in the order in which they are shown",
+            },
+        ],
+        "config": [],
+    }
+
+
+class H265Encoder(NativeNode):
+    """Compresses video to H.265, on a GPU or else in software.
+
+    Ports:
+        video (input, ordered): The frames to encode.
+        encoded_video (output): One access unit for each frame.
+
+    Config:
+        bitrate_bps (int, 1000 to 800000000; optional): Bits a second to aim for; without it the quality is constant.
+        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between sync points; at 0 every frame is one.
+        encoder ("auto", "nvenc", "vaapi" or "software"; default "auto"): What encodes; `auto` takes the first of the
+            others that works.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "H265Encoder",
+        "help": "Compresses video to H.265, on a GPU or else in software.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "video",
+                "delivery_profile": "ordered",
+                "description": "The frames to encode",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "encoded_video",
+                "description": "One access unit for each frame",
+            },
+        ],
+        "config": [
+            {
+                "name": "bitrate_bps",
+                "help": "Bits a second to aim for; without it the quality is constant",
+                "type": "int",
+                "required": False,
+                "min": 1000,
+                "max": 800000000,
+            },
+            {
+                "name": "keyframe_interval_seconds",
+                "help": "The time between sync points; at 0 every frame is one",
+                "type": "float",
+                "required": False,
+                "default": 2,
+                "min": 0.0,
+                "max": 3600.0,
+            },
+            {
+                "name": "encoder",
+                "help": "What encodes; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvenc",
+                    "vaapi",
+                    "software",
+                ],
             },
         ],
     }

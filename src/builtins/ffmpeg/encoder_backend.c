@@ -62,7 +62,8 @@ static void configure(AVCodecContext *encoder, const AVFrame *picture, const str
     encoder->thread_count = 0; // by the number of cores
     encoder->thread_type = FF_THREAD_SLICE;
 
-    // The frame rate is part of the parameter sets, which should not change in mid-recording. So the bit rate is scaled.
+    // The frame rate is part of the parameter sets, which should not change in mid-recording. So the bit rate is
+    // scaled.
     double bitrate = (double)params->bitrate_bps, nominal = fmin(bitrate * TL_NOMINAL_FPS / params->fps, 1e9);
     encoder->bit_rate = encoder->rc_max_rate = bitrate > 0 ? llround(fmax(nominal, 1000)) : 0;
     encoder->rc_buffer_size = (int)fmax(bitrate, 2 * nominal / TL_NOMINAL_FPS);

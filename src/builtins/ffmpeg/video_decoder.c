@@ -221,7 +221,8 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
         return -1;
     }
 
-    bool follows = self->in_step && encoded.sequence_index == self->next_index && !strcmp(self->in.source, self->source);
+    bool follows =
+        self->in_step && encoded.sequence_index == self->next_index && !strcmp(self->in.source, self->source);
     int result = follows ? 0 : end_run(ctx, self, err);
     return admit(ctx, self, &encoded) && decode(ctx, self, &encoded, err) < 0 ? -1 : result;
 }
