@@ -27,13 +27,13 @@ def _fingerprint(path: object) -> dict[str, str]:
 class Check:
     """Starts at once, so that the programs of all the stream's built-ins load their libraries side by side."""
 
-    def __init__(self, name: str, cls: type[NativeNode], config: dict[str, Any]) -> None:
+    def __init__(self, name: str, cls: type[NativeNode], config: dict[str, Any], linked_ports: set[str]) -> None:
         self.name = name
         self.description = cls._description
         self.config = values.strict(config)
         self.shown = values.shown(config)
         self.program = os.path.join(PACKAGE, "libexec", cls._program)
-        command = [self.program, "--check", self.description["name"]]
+        command = [self.program, "--check", self.description["name"], ",".join(sorted(linked_ports))]
         read_end, write_end = os.pipe()
         # A program that died without reading is reported with its verdict.
         with contextlib.suppress(BrokenPipeError), open(write_end, "w") as stdin:

@@ -29,7 +29,15 @@ def name_nodes(nodes: list[Node]) -> dict[Node, str]:
     return {node: given[node] if node in given else default_name(node._cls) for node in nodes}
 
 
-def _entries(names: dict[Node, str], changes: list[str], imports: Imports) -> list[dict[str, Any]]:
+def _linked_ports(builder: StreamBuilder, node: Node) -> set[str]:
+    return {
+        cast_name(end._port) for source, target, _ in builder._links for end in (source, target) if end._node is node
+    }
+
+
+def _entries(
+    builder: StreamBuilder, names: dict[Node, str], changes: list[str], imports: Imports
+) -> list[dict[str, Any]]:
     classes = {name: node._cls for node, name in names.items()}
 
     def hint_of(name: str, keys: list[str]) -> Any:
@@ -40,7 +48,7 @@ def _entries(names: dict[Node, str], changes: list[str], imports: Imports) -> li
         settings.apply(setting, {name: node._config for node, name in names.items()}, hint_of)
 
     checks = {
-        node: native_nodes.Check(name, node._cls, node._config)
+        node: native_nodes.Check(name, node._cls, node._config, _linked_ports(builder, node))
         for node, name in names.items()
         if issubclass(node._cls, NativeNode)
     }
@@ -58,7 +66,7 @@ def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports
 
     return {
         "name": name,
-        "nodes": _entries(names, changes, imports),
+        "nodes": _entries(builder, names, changes, imports),
         "links": [
             {"source": address(source), "target": address(target), **options}
             for source, target, options in builder._links
