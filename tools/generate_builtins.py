@@ -27,7 +27,7 @@ from ._native_node import NativeNode
 def describe(build: Path) -> list[tuple[str, Entry]]:
     """Every built-in with its program's name, by class name."""
     found: list[tuple[str, Entry]] = []
-    for source in {file.parent for file in REPOSITORY.glob("src/builtins/*/*.c") if file.parent.name != "common"}:
+    for source in {file.parent for file in REPOSITORY.glob("src/builtins/*/*.c") if "TL_BUILTIN(" in file.read_text()}:
         program = build / f"python/tatolab/libexec/tatolab-{source.name}"
         if not program.exists():
             sys.exit(f"error: {program} is missing; build first")

@@ -23,6 +23,7 @@ struct tl_bag {
     bool overflowed;
 
     // Set by tl_read.
+    bool follows_drop; // its link dropped the bag before it
     int64_t timestamp_ns;
     const char *source; // `node/port`, or `stream/node/port` from another stream. Lives as long as the context.
 };

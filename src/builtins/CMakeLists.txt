@@ -12,9 +12,14 @@ function(tl_builtins name)
     install(TARGETS tatolab-${name} RUNTIME DESTINATION tatolab/libexec)
 endfunction()
 
+# Shared by the programs that convert sound, and by the SDK's audio windows.
+add_library(tl_resampler STATIC resampler/resampler.c)
+target_include_directories(tl_resampler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig::swresample PkgConfig::avutil)
+
 tl_builtins(plain)
 tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
-            Threads::Threads)
+            tl_resampler Threads::Threads)
 tl_builtins(sdl PkgConfig::sdl)
 
 # Its loops are written to be vectorized, which GCC does not do at -O2.

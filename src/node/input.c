@@ -107,9 +107,24 @@ static void survey_input(const struct tl_input *input, struct tl_survey *survey)
 struct tl_survey tl_inputs_survey(struct tl_context *ctx)
 {
     struct tl_survey survey = {0};
-    for (size_t i = 0; i < ctx->input_count; i++)
+    for (size_t i = 0; i < ctx->input_count; i++) {
         survey_input(&ctx->inputs[i], &survey);
+        survey.queued += ctx->inputs[i].has_pieces;
+    }
     return survey;
+}
+
+void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more)
+{
+    struct tl_context *ctx = input->ctx;
+    if (!tl_context_lock(ctx))
+        return;
+    input->has_pieces = has_more;
+    if (tl_context_in_call(ctx)) {
+        ctx->call.read_a_bag = true;
+        ctx->call.last_timestamp_ns = timestamp_ns;
+    }
+    tl_context_unlock(ctx);
 }
 
 uint64_t tl_input_queued(struct tl_input *input)
@@ -165,6 +180,11 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
         source->reader.spare = holds;
         result = tl_reader_next(&source->reader, &input->ctx->holder, bag, frames);
         bag->source = source->address;
+        if (result == TL_READ_BAG) {
+            uint64_t skipped = tl_load(&source->reader.page->skipped, relaxed);
+            bag->follows_drop = skipped != source->skipped;
+            source->skipped = skipped;
+        }
         if (is_alone)
             break;
     }

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         H264Encoder,
         H265Decoder,
         H265Encoder,
+        OpusDecoder,
+        OpusEncoder,
         TestPatternSource,
     )
 else:
@@ -44,6 +46,8 @@ __all__ = [
     "H264Encoder",
     "H265Decoder",
     "H265Encoder",
+    "OpusDecoder",
+    "OpusEncoder",
     "RuntimeContextFullAccess",
     "RuntimeContextLimitedAccess",
     "StreamBuilder",

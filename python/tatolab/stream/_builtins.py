@@ -11,6 +11,8 @@ __all__ = [
     "H264Encoder",
     "H265Decoder",
     "H265Encoder",
+    "OpusDecoder",
+    "OpusEncoder",
     "TestPatternSource",
 ]
 
@@ -330,6 +332,82 @@ class H265Encoder(NativeNode):
                     "vaapi",
                     "software",
                 ],
+            },
+        ],
+    }
+
+
+class OpusDecoder(NativeNode):
+    """Turns Opus packets back into sound.
+
+    Ports:
+        encoded_audio (input, ordered): Opus packets.
+        audio (output): A block of `f32` at 48 kHz for each packet.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "OpusDecoder",
+        "help": "Turns Opus packets back into sound.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "encoded_audio",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "Opus packets",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "audio",
+                "description": "A block of `f32` at 48 kHz for each packet",
+            },
+        ],
+        "config": [],
+    }
+
+
+class OpusEncoder(NativeNode):
+    """Compresses sound as Opus.
+
+    Ports:
+        audio (input, ordered): Sound of any rate, in blocks of any size.
+        encoded_audio (output): A packet of 20 ms a bag.
+
+    Config:
+        bitrate_bps (int, 6000 to 510000; optional): Bits a second: 48,000 a channel by default, and 256,000 a channel
+            at most.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "OpusEncoder",
+        "help": "Compresses sound as Opus.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "audio",
+                "delivery_profile": "ordered",
+                "description": "Sound of any rate, in blocks of any size",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "encoded_audio",
+                "description": "A packet of 20 ms a bag",
+            },
+        ],
+        "config": [
+            {
+                "name": "bitrate_bps",
+                "help": "Bits a second: 48,000 a channel by default, and 256,000 a channel at most",
+                "type": "int",
+                "required": False,
+                "min": 6000,
+                "max": 510000,
             },
         ],
     }

@@ -26,6 +26,11 @@ struct tl_audio {
     int64_t timestamp_ns; // of the first sample
 };
 
+static inline bool tl_audio_same_format(struct tl_audio_format a, struct tl_audio_format b)
+{
+    return a.type == b.type && a.rate == b.rate && a.channels == b.channels;
+}
+
 // The bytes that one sample of every channel takes.
 static inline size_t tl_audio_stride(struct tl_audio_format format)
 {
