@@ -6,6 +6,7 @@
 #include "clock.h"
 #include "error.h"
 #include "frame.h"
+#include "gpu.h"
 #include "log.h"
 #include "name.h"
 #include "node.h"

@@ -32,6 +32,14 @@ class Frame:
     def _array(self) -> NDArray[numpy.uint8]: ...
 
 @final
+class Effect:
+    def __new__(cls, glsl: str, dials: tuple[tuple[str, int], ...], /) -> Self:
+        """Each dial is a name and a `tl_dial_type`."""
+
+    def apply(self, source: Frame, values: bytes, /) -> Frame:
+        """`values` is a `tl_dial_value` for each dial."""
+
+@final
 class Inputs:
     @overload
     def read(self, port: str, *, into: None = None) -> dict[str, Any] | None:

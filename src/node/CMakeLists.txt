@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(tatolab SHARED ${sources})
-target_link_libraries(tatolab PUBLIC tl_public_headers PRIVATE tl_wire tl_shm Threads::Threads)
+target_link_libraries(tatolab PUBLIC tl_public_headers PRIVATE tl_wire tl_shm tl_gpu Threads::Threads)
 # Whole, since some of the public API is defined there and used only by nodes.
 set_property(TARGET tatolab PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,tl_base,tl_wire")
 target_link_options(tatolab PRIVATE LINKER:-Bsymbolic-functions)

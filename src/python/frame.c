@@ -85,9 +85,7 @@ static PyObject *frame_construct(PyTypeObject *type, PyObject *args, PyObject *k
                                          "VideoFrame.from_bag or ctx.inputs.read(port, into=VideoFrame)");
 }
 
-// A new frame that holds `pixels`, or zeros when that is NULL.
-static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns,
-                          const uint8_t *pixels)
+static struct frame *make_unpainted(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns)
 {
     struct tl_error err;
     struct tl_context *ctx = tl_py_context();
@@ -98,10 +96,27 @@ static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, i
         handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
     if (!handle)
         return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
-    struct frame *frame = wrap(type, handle);
+    return wrap(type, handle);
+}
+
+struct frame *tl_py_frame_like(struct frame *model)
+{
+    PyObject *type = (PyObject *)Py_TYPE((PyObject *)model);
+    struct frame *frame = make_unpainted(type, model->shape[1], model->shape[0], model->timestamp_ns);
+    if (frame)
+        frame->color_info = Py_XNewRef(model->color_info);
+    return frame;
+}
+
+// A new frame that holds `pixels`, or zeros when that is NULL.
+static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns,
+                          const uint8_t *pixels)
+{
+    struct frame *frame = make_unpainted(type, width, height, timestamp_ns);
     if (!frame)
         return NULL;
 
+    struct tl_frame *handle = frame->handle;
     PyThreadState *thread = size_of(frame) >= MIB ? PyEval_SaveThread() : NULL;
     if (pixels)
         memcpy(tl_frame_canvas(handle), pixels, size_of(frame));

@@ -1,4 +1,4 @@
-// What frame.c and video_bag.c share.
+// What the files that handle frames share.
 #ifndef TL_PYTHON_FRAME_H
 #define TL_PYTHON_FRAME_H
 
@@ -18,6 +18,9 @@ struct frame {
 // has the frame's own timestamp.
 PyObject *tl_py_open_frame(PyObject *type, const char *surface_id, size_t size, int64_t timestamp_ns,
                            PyObject *color_info);
+
+// A new frame with the size, timestamp and colour of `model`, whose pixels hold leftovers.
+struct frame *tl_py_frame_like(struct frame *model);
 
 // video_bag.c
 

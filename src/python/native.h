@@ -116,6 +116,10 @@ int tl_py_lend_canvas(struct tl_frame *frame, PyObject *array);
 // Makes the noted arrays of frames that have been sent read-only.
 int tl_py_seal_canvases(void);
 
+// effect.c
+
+int tl_py_add_effect_type(PyObject *module);
+
 // ports.c
 
 int tl_py_add_port_types(PyObject *module);

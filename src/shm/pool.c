@@ -138,9 +138,11 @@ void tl_pool_resize(struct tl_pool *pool, uint32_t index, uint32_t width, uint32
     tl_store(&slot->width, width, relaxed);
     tl_store(&slot->height, height, relaxed);
     // Not for a small difference, so that frames of varying size keep their pages.
-    if (size < resident / 2)
+    if (size < resident / 2) {
+        atomic_fetch_add(&slot->punches, 1); // first, so that a kill cannot leave a hole uncounted
         fallocate(pool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)(tl_pool_offset(index) + size),
                   (off_t)(TL_FRAME_MAX_BYTES - size));
+    }
     if (size < resident / 2 || size > resident)
         tl_store(&slot->resident, size, relaxed);
 }

@@ -24,6 +24,7 @@ struct tl_slot {
     _Atomic uint32_t owner; // the holder that alone may recycle it, so that its pages stay mapped and warm
     _Atomic uint32_t width;
     _Atomic uint32_t height;
+    _Atomic uint32_t punches;  // how often memory was given back, which leaves a GPU with the old pages
     _Atomic uint64_t resident; // bytes that may have memory behind them
     _Atomic int64_t timestamp_ns;
     _Atomic uint64_t bits[TL_POOL_HOLDERS / 64];

@@ -5,6 +5,7 @@
 from . import clock, log
 from ._builder import Exposure, StreamBuilder, stream
 from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAccess
+from ._effect import GlslPixelEffect
 from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
 from ._node import node
@@ -42,6 +43,7 @@ __all__ = [
     "EncodedVideoFrame",
     "Exposure",
     "FileSource",
+    "GlslPixelEffect",
     "H264Decoder",
     "H264Encoder",
     "H265Decoder",

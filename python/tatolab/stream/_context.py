@@ -12,10 +12,18 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+class Gpu:
+    """What `ctx.gpu` is. It stands for the node's Vulkan device, which the first `GlslPixelEffect` opens."""
+
+    __slots__ = ()
+
+
 class Context:
     """A running node's ports, frames and identity. Any thread may use it, but not the child of a fork."""
 
     __slots__ = ("config", "inputs", "node_id", "outputs", "runtime_id")
+
+    gpu = gpu_full_access = gpu_limited_access = Gpu()
 
     def __init__(self, config: dict[str, Any], node_id: str, runtime_id: str) -> None:
         self.inputs = _native.Inputs()
