@@ -13,6 +13,7 @@ from ._node import node
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._builtins import (
+        CameraSource,
         DisplayWindow,
         FileSource,
         H264Decoder,
@@ -38,6 +39,7 @@ else:
 
 
 __all__ = [
+    "CameraSource",
     "Context",
     "DisplayWindow",
     "EncodedVideoFrame",

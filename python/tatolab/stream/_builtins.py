@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from ._native_node import NativeNode
 
 __all__ = [
+    "CameraSource",
     "DisplayWindow",
     "FileSource",
     "H264Decoder",
@@ -15,6 +16,114 @@ __all__ = [
     "OpusEncoder",
     "TestPatternSource",
 ]
+
+
+class CameraSource(NativeNode):
+    """Takes video from a USB or network camera, and comes back when the camera does.
+
+    Ports:
+        video (output): The camera's frames.
+        encoded_video (output): A network camera's H.264 or H.265, as it came.
+        audio (output): A network camera's sound.
+
+    Config:
+        device_id (str; optional): A V4L2 device, or an `rtsp://` or `http://` URL; by default the first device.
+        max_width (int, 2 to 16384; default 1920): Wider frames are scaled down.
+        max_height (int, 2 to 16384; default 1080): Taller frames are scaled down.
+        fps (float, 0.001 to 1000; optional): The most frames a second on `video`.
+        format ("yuyv", "nv12" or "mjpeg"; optional): What to ask a V4L2 device for.
+        transport ("tcp" or "udp"; default "tcp"): How RTSP carries the media.
+        stall_timeout_seconds (float, 0.1 to 3600; default 5): A camera that sends no picture for this long is opened
+            anew.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "CameraSource",
+        "help": "Takes video from a USB or network camera, and comes back when the camera does.",
+        "execution": "manual",
+        "interval_ns": 0,
+        "inputs": [],
+        "outputs": [
+            {
+                "name": "video",
+                "description": "The camera's frames",
+            },
+            {
+                "name": "encoded_video",
+                "description": "A network camera's H.264 or H.265, as it came",
+            },
+            {
+                "name": "audio",
+                "description": "A network camera's sound",
+            },
+        ],
+        "config": [
+            {
+                "name": "device_id",
+                "help": "A V4L2 device, or an `rtsp://` or `http://` URL; by default the first device",
+                "type": "str",
+                "required": False,
+            },
+            {
+                "name": "max_width",
+                "help": "Wider frames are scaled down",
+                "type": "int",
+                "required": False,
+                "default": 1920,
+                "min": 2,
+                "max": 16384,
+            },
+            {
+                "name": "max_height",
+                "help": "Taller frames are scaled down",
+                "type": "int",
+                "required": False,
+                "default": 1080,
+                "min": 2,
+                "max": 16384,
+            },
+            {
+                "name": "fps",
+                "help": "The most frames a second on `video`",
+                "type": "float",
+                "required": False,
+                "min": 0.001,
+                "max": 1000.0,
+            },
+            {
+                "name": "format",
+                "help": "What to ask a V4L2 device for",
+                "type": "str",
+                "required": False,
+                "choices": [
+                    "yuyv",
+                    "nv12",
+                    "mjpeg",
+                ],
+            },
+            {
+                "name": "transport",
+                "help": "How RTSP carries the media",
+                "type": "str",
+                "required": False,
+                "default": "tcp",
+                "choices": [
+                    "tcp",
+                    "udp",
+                ],
+            },
+            {
+                "name": "stall_timeout_seconds",
+                "help": "A camera that sends no picture for this long is opened anew",
+                "type": "float",
+                "required": False,
+                "default": 5,
+                "min": 0.1,
+                "max": 3600.0,
+            },
+        ],
+    }
 
 
 class DisplayWindow(NativeNode):

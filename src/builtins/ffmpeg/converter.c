@@ -22,12 +22,13 @@
 
 // All that the scaler depends on. Only ints, so that memcmp compares two.
 struct recipe {
-    int width, height, shown_width;
+    int width, height, shown_width, shown_height;
     int format, range, matrix, primaries, transfer, chroma_location;
 };
 
 struct tl_converter {
     struct recipe recipe;
+    int max_width, max_height; // 0 for no limit
     struct SwsContext *scaler; // NULL until a recipe has worked
     AVFrame *canvas;           // lends a frame's canvas to swscale
     AVFrame *scratch;          // with padded rows; filled on first need
@@ -74,6 +75,27 @@ static int shown_width(const AVFrame *picture)
     return (int)av_clipd(round(picture->width * aspect), 1, INT_MAX);
 }
 
+void tl_converter_limit(struct tl_converter *converter, int max_width, int max_height)
+{
+    converter->max_width = max_width;
+    converter->max_height = max_height;
+}
+
+// Even, as encoders want it.
+static int shrink(int side, double factor)
+{
+    return FFMAX((int)(side * factor + 1e-6) & ~1, 1);
+}
+
+static void shrink_to_fit(struct recipe *recipe, int max_width, int max_height)
+{
+    if (!max_width || (recipe->shown_width <= max_width && recipe->shown_height <= max_height))
+        return;
+    double factor = fmin((double)max_width / recipe->shown_width, (double)max_height / recipe->shown_height);
+    recipe->shown_width = shrink(recipe->shown_width, factor);
+    recipe->shown_height = shrink(recipe->shown_height, factor);
+}
+
 static enum AVPixelFormat scaled_format(const struct recipe *recipe)
 {
     return tl_is_hdr(recipe->transfer) ? AV_PIX_FMT_RGBA64 : AV_PIX_FMT_RGBA;
@@ -106,7 +128,7 @@ static struct SwsContext *make_scaler(const struct recipe *recipe)
     av_opt_set_int(scaler, "src_format", recipe->format, 0);
     av_opt_set_int(scaler, "src_range", full_range, 0);
     av_opt_set_int(scaler, "dstw", recipe->shown_width, 0);
-    av_opt_set_int(scaler, "dsth", recipe->height, 0);
+    av_opt_set_int(scaler, "dsth", recipe->shown_height, 0);
     av_opt_set_int(scaler, "dst_format", scaled_format(recipe), 0);
     av_opt_set_int(scaler, "sws_flags", SCALER_FLAGS, 0);
     av_opt_set_int(scaler, "threads", large ? FFMIN(av_cpu_count(), MAX_THREADS) : 1, 0);
@@ -135,6 +157,7 @@ int tl_converter_prepare(struct tl_converter *converter, AVFrame *picture, struc
         .width = picture->width,
         .height = picture->height,
         .shown_width = shown_width(picture),
+        .shown_height = picture->height,
         .format = picture->format,
         .range = picture->color_range,
         .matrix = picture->colorspace,
@@ -142,9 +165,10 @@ int tl_converter_prepare(struct tl_converter *converter, AVFrame *picture, struc
         .transfer = picture->color_trc,
         .chroma_location = picture->chroma_location,
     };
+    shrink_to_fit(&recipe, converter->max_width, converter->max_height);
     if (converter->scaler && memcmp(&recipe, &converter->recipe, sizeof recipe) == 0)
         return 0;
-    if (tl_video_check_size(recipe.shown_width, recipe.height, err) < 0)
+    if (tl_video_check_size(recipe.shown_width, recipe.shown_height, err) < 0)
         return -1;
 
     sws_freeContext(converter->scaler);
@@ -165,7 +189,7 @@ static void set_shape(AVFrame *target, const struct recipe *recipe)
 {
     target->format = scaled_format(recipe);
     target->width = recipe->shown_width;
-    target->height = recipe->height;
+    target->height = recipe->shown_height;
 }
 
 static int convert_in_place(struct tl_converter *converter, const AVFrame *picture, uint8_t *canvas)
@@ -204,8 +228,8 @@ struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_cont
                                   struct tl_orientation orientation, int64_t timestamp_ns, struct tl_error *err)
 {
     const struct recipe *recipe = &converter->recipe;
-    uint32_t width = (uint32_t)(orientation.transpose ? recipe->height : recipe->shown_width);
-    uint32_t height = (uint32_t)(orientation.transpose ? recipe->shown_width : recipe->height);
+    uint32_t width = (uint32_t)(orientation.transpose ? recipe->shown_height : recipe->shown_width);
+    uint32_t height = (uint32_t)(orientation.transpose ? recipe->shown_width : recipe->shown_height);
     struct tl_frame *frame = tl_frame_new(ctx, width, height, timestamp_ns, err);
     if (!frame)
         return NULL;

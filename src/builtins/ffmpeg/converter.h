@@ -15,6 +15,9 @@ struct tl_converter *tl_converter_new(void);
 // Accepts NULL.
 void tl_converter_free(struct tl_converter *converter);
 
+// Larger pictures are from now on scaled down to fit, before they are turned. They keep their shape.
+void tl_converter_limit(struct tl_converter *converter, int max_width, int max_height);
+
 // Gets ready for `picture`, whose tags it completes. Fails when such a picture cannot be converted.
 int tl_converter_prepare(struct tl_converter *converter, AVFrame *picture, struct tl_error *err);
 

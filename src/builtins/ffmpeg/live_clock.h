@@ -1,0 +1,33 @@
+// Puts a network camera's timestamps on our clock.
+//
+// Arrival times alone would carry the network's jitter into every recording. The camera's stamps alone would drift
+// away from our clock. So the camera's spacing is kept, and the offset leans towards the quickest arrivals.
+#ifndef TL_BUILTINS_LIVE_CLOCK_H
+#define TL_BUILTINS_LIVE_CLOCK_H
+
+#include <tatolab/tatolab.h>
+
+// One track's. Starts zeroed.
+struct tl_live_clock {
+    bool is_anchored;
+    int64_t offset_ns; // from the camera's time to ours
+    bool has_placed;
+    int64_t last_camera_ns; // until one is placed, the first that was previewed
+    int64_t last_ns;
+    int64_t steps_ns[3]; // between the camera's latest stamps, the newest first
+};
+
+// Lets it see a packet ahead of its turn. A stream opens with a burst, which would otherwise be stamped in the future.
+void tl_live_clock_preview(struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns);
+
+// The next packet's time, which always rises.
+int64_t tl_live_clock_place(struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns);
+
+// The same for a packet that has no stamp.
+int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns);
+
+// How many packets are missing before the last but one. A gap counts only where the rate is the same on both sides of
+// it, since cameras slow down in the dark.
+uint64_t tl_live_clock_missing(const struct tl_live_clock *clock);
+
+#endif

@@ -1,0 +1,33 @@
+// One connection to a network camera. No call waits past the stall timeout, or for long once the node is ending.
+#ifndef TL_BUILTINS_NETWORK_STREAM_H
+#define TL_BUILTINS_NETWORK_STREAM_H
+
+#include <libavformat/avformat.h>
+
+#include "ffmpeg/camera.h"
+#include "ffmpeg/camera_url.h"
+
+// Starts zeroed, and does not move. One thread at a time.
+struct tl_network_stream {
+    struct tl_camera_url url;
+    AVFormatContext *container;
+    AVStream *video;
+    AVStream *audio; // or NULL
+
+    struct tl_context *ctx;
+    int64_t stall_ns;
+    int64_t waited_ns; // since the last picture
+    int64_t give_up_ns;
+    bool has_stalled;
+    bool is_closing;
+};
+
+// Close it after a failure too.
+int tl_network_stream_open(struct tl_network_stream *stream, struct tl_context *ctx,
+                           const struct tl_camera_config *config, struct tl_error *err);
+void tl_network_stream_close(struct tl_network_stream *stream);
+
+// The next packet of `video` or `audio`.
+int tl_network_stream_read(struct tl_network_stream *stream, AVPacket *packet, struct tl_error *err);
+
+#endif

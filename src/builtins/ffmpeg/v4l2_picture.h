@@ -1,0 +1,13 @@
+// What the bytes in a V4L2 buffer of YUYV or NV12 mean.
+#ifndef TL_BUILTINS_V4L2_PICTURE_H
+#define TL_BUILTINS_V4L2_PICTURE_H
+
+#include <linux/videodev2.h>
+#include <stdbool.h>
+
+#include <libavutil/frame.h>
+
+// Points the empty `picture` at `data`, which it borrows until it is unreferenced. False when `size` is too small.
+bool tl_v4l2_picture(const struct v4l2_pix_format *format, uint8_t *data, size_t size, AVFrame *picture);
+
+#endif
