@@ -12,6 +12,7 @@ __all__ = [
     "H264Encoder",
     "H265Decoder",
     "H265Encoder",
+    "Mp4Sink",
     "OpusDecoder",
     "OpusEncoder",
     "TestPatternSource",
@@ -441,6 +442,66 @@ class H265Encoder(NativeNode):
                     "vaapi",
                     "software",
                 ],
+            },
+        ],
+    }
+
+
+class Mp4Sink(NativeNode):
+    """Records encoded video and sound to MP4 files that play even after a kill.
+
+    Ports:
+        tracks (input, ordered): H.264, H.265 or Opus. Each link is a track.
+        record (input, ordered): If linked, only events are recorded: a file from each `on` that is true to the next
+            that is false.
+        clips (output): The `path`, `start_ns` and `end_ns` of each finished file.
+
+    Config:
+        path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
+        pre_roll_seconds (float, 0 to 3600; default 0): How long before its event a clip starts.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "Mp4Sink",
+        "help": "Records encoded video and sound to MP4 files that play even after a kill.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "tracks",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "H.264, H.265 or Opus. Each link is a track",
+            },
+            {
+                "name": "record",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "If linked, only events are recorded: a file from each `on` that is true to the next that is false",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "clips",
+                "description": "The `path`, `start_ns` and `end_ns` of each finished file",
+            },
+        ],
+        "config": [
+            {
+                "name": "path",
+                "help": "The file: absolute, under `~` or in the project. It may hold `strftime` fields",
+                "type": "str",
+                "required": True,
+            },
+            {
+                "name": "pre_roll_seconds",
+                "help": "How long before its event a clip starts",
+                "type": "float",
+                "required": False,
+                "default": 0,
+                "min": 0.0,
+                "max": 3600.0,
             },
         ],
     }
