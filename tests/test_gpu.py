@@ -73,7 +73,7 @@ def check(desk, body):
 def test_a_word_from_the_validation_layer_fails_a_test(desk):
     # This stricter mode finds fault with any small allocation, and with being on.
     desk.env["VK_LAYER_ENABLES"] = "VK_VALIDATION_FEATURE_ENABLE_BEST_PRACTICES_EXT"
-    with pytest.raises(AssertionError, match="the validation layer spoke.*Vulkan: .*small"):
+    with pytest.raises(AssertionError, match=r"the validation layer spoke.*Vulkan: .*small"):
         check(desk, "compile(ctx, INVERT)")
 
 
