@@ -189,10 +189,11 @@ int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
     return 0;
 }
 
-// Players seek best when a sync point starts its fragment.
+// Players seek best when a sync point starts its fragment. The first is short, since the file is empty until then.
 static bool ends_fragment(const struct tl_mp4_file *file, int stream, const struct tl_sample *sample)
 {
-    int64_t enough_ns = sample->is_sync && tl_sample_is_video(sample) ? SHORTEST_FRAGMENT_NS : LONGEST_FRAGMENT_NS;
+    bool is_eager = !file->safe_size || (sample->is_sync && tl_sample_is_video(sample));
+    int64_t enough_ns = is_eager ? SHORTEST_FRAGMENT_NS : LONGEST_FRAGMENT_NS;
     return !file->unstarted && sample->dts_ns - enough_ns >= file->first_dts_ns[stream];
 }
 

@@ -18,12 +18,18 @@ static bool must_not_wait(const struct tl_recorder *self)
     return self->is_ending || tl_recorder_is_full(self);
 }
 
+// Until then a link only seems silent, as after a write that took long.
+static bool is_read_out(const struct tl_recorder *self)
+{
+    return tl_input_queued(self->input) == 0;
+}
+
 // Whether the track has sent all that it will from before that time.
 static bool has_reached(const struct tl_recorder *self, const struct tl_track *track, int64_t time_ns)
 {
     int64_t ahead_ns = time_ns - tl_now_ns();
     bool is_coming = ahead_ns > 0 && ahead_ns < STALE_NS;
-    return track->dts_ns >= time_ns || self->is_ending || (tl_track_is_quiet(track) && !is_coming);
+    return track->dts_ns >= time_ns || self->is_ending || (tl_track_is_quiet(track) && !is_coming && is_read_out(self));
 }
 
 // The sample with which the track would enter a file that starts then, or the backlog's end.
@@ -50,15 +56,19 @@ static size_t count_missing_links(const struct tl_recorder *self)
 
 static bool can_open(const struct tl_recorder *self)
 {
-    bool has_video = false, lacks_video = false;
+    bool has_video = false, lacks_video = false, is_any_there = false, is_any_behind = false;
     TL_EACH_LANE(lane, self) {
-        if (lane->track.heard_ns && !has_reached(self, &lane->track, self->spans[0].from_ns))
-            return must_not_wait(self) && lane->track.dts_ns >= self->spans[0].from_ns - self->pre_roll_ns - STALE_NS;
+        bool is_there = has_reached(self, &lane->track, self->spans[0].from_ns);
+        is_any_there |= lane->track.heard_ns && is_there;
+        is_any_behind |= lane->track.heard_ns && !is_there;
         has_video |= lane->track.is_video && lane->track.heard_ns;
         lacks_video |= lane->track.is_video && !lane->track.heard_ns;
     }
+    if (is_any_behind)
+        return is_any_there && must_not_wait(self);
     int64_t patience_ns = has_video && !lacks_video ? SOUND_PATIENCE_NS : VIDEO_PATIENCE_NS;
-    return !count_missing_links(self) || must_not_wait(self) || tl_now_ns() - self->began_ns > patience_ns;
+    return !count_missing_links(self) || must_not_wait(self) ||
+           (tl_now_ns() - self->began_ns > patience_ns && is_read_out(self));
 }
 
 // Video comes first, and the rest by name, so that the order does not depend on which link spoke first.
@@ -81,8 +91,7 @@ static int choose_streams(struct tl_recorder *self, struct tl_mp4_stream *stream
     int count = 0;
     TL_EACH_LANE(lane, self) {
         if (!lane->track.is_video)
-            lane->first =
-                find_entry(lane, self->span_has_file && lane->floor ? -TL_FOR_EVER_NS : sound_ns, span.until_ns);
+            lane->first = find_entry(lane, lane->carries_on ? -TL_FOR_EVER_NS : sound_ns, span.until_ns);
         lane->stream = lane->first < lane->track.backlog.end ? 0 : -1;
         count += lane->stream == 0;
     }
@@ -154,7 +163,8 @@ static int close_file(struct tl_recorder *self, struct tl_error *err)
     TL_EACH_LANE(lane, self) {
         // A track that can go on from where it is repeats nothing.
         const struct tl_sample *next = tl_backlog_at(&lane->track.backlog, lane->cursor);
-        if (lane->format && (!lane->track.is_video || (next && next->is_sync)))
+        lane->carries_on = lane->format && (!lane->track.is_video || (next && next->is_sync));
+        if (lane->carries_on)
             lane->floor = lane->cursor;
         av_buffer_unref(&lane->format);
     }
@@ -253,8 +263,10 @@ static void end_span(struct tl_recorder *self)
                self->is_continuous ? "nothing was recorded" : "an event has no clip");
     self->span_has_file = false;
     memmove(self->spans, self->spans + 1, (size_t)--self->span_count * sizeof *self->spans);
-    TL_EACH_LANE(lane, self)
+    TL_EACH_LANE(lane, self) {
         lane->floor = 0;
+        lane->carries_on = false;
+    }
 }
 
 // Returns 1 when the file has been completed.

@@ -21,7 +21,8 @@ struct tl_span {
 // A track, and its place in the files.
 struct tl_lane {
     struct tl_track track;
-    int64_t floor; // the span's next file takes no sample before this one
+    int64_t floor;   // the span's next file takes no sample before this one
+    bool carries_on; // and starts with that one, where the last file ended
 
     AVBufferRef *format; // NULL unless the track is in the open file
     int stream;

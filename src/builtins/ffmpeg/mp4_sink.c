@@ -70,7 +70,8 @@ static const struct tl_track *latest_track(const struct tl_recorder *recorder)
     return latest;
 }
 
-// An event's stamp as a time of the tracks. A detector passes their stamps on, but a button can only read the clock.
+// An event's stamp as a time of the tracks. A detector passes their stamps on, but a button can only read a clock.
+// An event whose stamp cannot be theirs happens now.
 static int64_t event_time(const struct tl_recorder *recorder, int64_t stamp_ns)
 {
     const struct tl_track *track = latest_track(recorder);
@@ -78,8 +79,9 @@ static int64_t event_time(const struct tl_recorder *recorder, int64_t stamp_ns)
     if (!track)
         return stamp_ns;
     int64_t now = tl_now_ns(), position_ns = track->dts_ns + (now - track->heard_ns);
-    bool is_far = FFABS(stamp_ns + track->shift_ns - position_ns) > FAR_NS;
-    return is_far && FFABS(stamp_ns - now) < NEAR_NS ? position_ns : stamp_ns + track->shift_ns;
+    int64_t limit_ns = FFABS(stamp_ns - now) < NEAR_NS ? FAR_NS : TL_LONGEST_GAP_NS;
+    stamp_ns += track->shift_ns;
+    return FFABS(stamp_ns - position_ns) > limit_ns ? position_ns : stamp_ns;
 }
 
 static int take_event(struct mp4_sink *self, struct tl_error *err)
@@ -100,7 +102,8 @@ static int take_event(struct mp4_sink *self, struct tl_error *err)
         self->on_ns = time_ns;
         recorder->spans[recorder->span_count++] = (struct tl_span){time_ns - recorder->pre_roll_ns, TL_FOR_EVER_NS};
     } else {
-        recorder->spans[recorder->span_count - 1].until_ns = FFMAX(time_ns, self->on_ns + 1);
+        recorder->spans[recorder->span_count - 1].until_ns =
+            latest_track(recorder) ? FFMAX(time_ns, self->on_ns + 1) : time_ns;
     }
     return 0;
 }
@@ -131,20 +134,25 @@ static struct tl_track *find_track(struct tl_recorder *recorder, const char *sou
 static void line_up(struct tl_track *track, const struct tl_track *other, int64_t stamp_ns)
 {
     int64_t position_ns = other->dts_ns + (tl_now_ns() - other->heard_ns);
-    if (track->shift_ns || FFABS(stamp_ns - position_ns) <= TL_LONGEST_GAP_NS)
-        return;
-    track->shift_ns = position_ns - stamp_ns;
-    tl_log(track->ctx, TL_WARN, "the timestamps of %s and %s are over an hour apart, so they are lined up by arrival",
-           track->source, other->source);
+    bool was_apart = track->shift_ns;
+    track->shift_ns = FFABS(stamp_ns - position_ns) > TL_LONGEST_GAP_NS ? position_ns - stamp_ns : 0;
+    if (track->shift_ns && !was_apart)
+        tl_log(track->ctx, TL_WARN,
+               "the timestamps of %s and %s are over an hour apart, so they are lined up by arrival", track->source,
+               other->source);
 }
 
+// The events so far had no track to be compared with.
 static void note_first_sample(struct mp4_sink *self)
 {
     struct tl_recorder *recorder = &self->recorder;
     recorder->began_ns = tl_now_ns();
-    if (self->is_on) {
-        self->on_ns = event_time(recorder, self->on_ns);
-        recorder->spans[recorder->span_count - 1].from_ns = self->on_ns - recorder->pre_roll_ns;
+    for (int i = 0; i < recorder->span_count && !recorder->is_continuous; i++) {
+        struct tl_span *span = &recorder->spans[i];
+        self->on_ns = event_time(recorder, span->from_ns + recorder->pre_roll_ns);
+        span->from_ns = self->on_ns - recorder->pre_roll_ns;
+        if (span->until_ns < TL_FOR_EVER_NS)
+            span->until_ns = FFMAX(event_time(recorder, span->until_ns), self->on_ns + 1);
     }
 }
 
