@@ -21,3 +21,6 @@ foreach(source ${tests})
     # A lost wake-up shows as a hang.
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+target_sources(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins/ffmpeg/live_clock.c)
+target_include_directories(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins ${avutil_INCLUDE_DIRS})

@@ -163,6 +163,9 @@ class Desk:
     def wait_running(self, stream):
         wait_for(lambda: set(self.states(stream).values()) == {"Running"}, f"the start of {stream}")
 
+    def wait_reason(self, stream, node, words):
+        wait_for(lambda: words in self.nodes(stream)[node].get("error_reason", ""), f"{node} to say {words!r}")
+
     def link(self, stream, target):
         return next(link for link in self.graph(stream)["links"] if link["target"]["node"] == target)
 

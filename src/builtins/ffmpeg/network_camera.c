@@ -16,7 +16,7 @@
 #include "ffmpeg/live_clock.h"
 #include "ffmpeg/network_stream.h"
 
-// The first packets are held back for this long, until the burst that a stream opens with is over.
+// The first packets are held back until one comes after this long, when the burst that a stream opens with is over.
 #define PREVIEW_NS (100 * TL_MILLISECOND)
 #define MOST_PREVIEWED 512
 // Sound that is further than this from the picture is not on the picture's clock.
