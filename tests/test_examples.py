@@ -12,6 +12,7 @@ def start(desk, example):
     project = desk.folder / example
     shutil.copytree(REPOSITORY / "examples" / example, project, ignore=shutil.ignore_patterns(".*"))
     name = example.replace("-", "_")
+    desk.env.setdefault("MOTION_VIDEO", "pattern")  # never this machine's own camera
     command = desk.background("run", cwd=project)
     wait_for(lambda: name in desk.streams() or command.poll() is not None, f"the load of {name}")
     assert command.poll() is None, command.transcript.read_text()
@@ -57,6 +58,14 @@ def test_the_watcher_finds_motion_in_noisy_h264(desk, size):
     start(desk, "motion-watcher")
     desk.wait_logged("motion_watcher", "motion started")
     desk.wait_logged("motion_watcher", "motion stopped")
+
+
+def test_the_watcher_tints_the_picture_on_request(desk):
+    desk.env["MOTION_TINT"] = "1"
+    start(desk, "motion-watcher")
+    desk.wait_running("motion_watcher")
+    desk.wait_flowing("motion_watcher", "displaywindow")
+    assert desk.link("motion_watcher", "displaywindow")["source"] == {"node": "motiontint", "port": "tinted_video"}
 
 
 def test_noise_alone_is_not_motion(desk):

@@ -25,6 +25,7 @@ def shell(desk, command, cwd):
 @pytest.fixture
 def watcher(desk):
     """The watcher's folder, with both examples running under `dev`."""
+    desk.env["MOTION_VIDEO"] = "pattern"  # never this machine's own camera
     for name in "motion-watcher", "motion-log":
         project = desk.folder / "examples" / name
         shutil.copytree(REPOSITORY / "examples" / name, project, ignore=shutil.ignore_patterns(".*", "frames"))

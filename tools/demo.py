@@ -37,7 +37,9 @@ def is_running(runtime: PrivateRuntime, stream: str) -> bool:
 
 
 def command_line(verb: str, project: str, video: str) -> str:
-    variable = f"MOTION_VIDEO={shlex.quote(video)} " if video else ""
+    # Some cameras take their password in the path or the query, so a URL is shown by its scheme alone.
+    shown = f"{video.partition('://')[0]}://..." if "://" in video else video
+    variable = f"MOTION_VIDEO={shlex.quote(shown)} " if video else ""
     return f"{variable}tatolab {verb} --dir examples/{project}"
 
 
@@ -69,11 +71,14 @@ def look_inside(runtime: PrivateRuntime, out: Path) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./x demo", description="Runs the two examples and looks inside them.")
-    parser.add_argument("video", nargs="?", metavar="VIDEO", help="a video file to watch in place of the test pattern")
+    parser.add_argument(
+        "video", nargs="?", metavar="VIDEO", help="a video file or camera, in place of the test pattern"
+    )
     parser.add_argument("--out", metavar="DIR", help="where to save the picture (default: build/frames)")
     parser.add_argument("--caller", type=Path, default=Path.cwd(), help=argparse.SUPPRESS)
     args = parser.parse_args()
-    video = str(args.caller / args.video) if args.video else ""
+    # The demo never opens a camera that it was not given.
+    video = "pattern" if not args.video else args.video if "://" in args.video else str(args.caller / args.video)
 
     with private_runtime() as runtime:
         say("Start two streams. One watches for motion, and the other reads its reports.")
