@@ -16,14 +16,20 @@
 #include "cli/output.h"
 #include "wire/json.h"
 
-#define NAME_MARK "@NAME@"
 #define NODES_FOLDER "nodes"
+#define MOST_CAMERAS 256
 
 static const struct template_file {
     const char *path;
     const char *text;
 } templates[] = {
 #include "templates.inc"
+};
+
+// What takes the place of the templates' marks.
+struct project {
+    char name[TL_NAME_SIZE];
+    bool has_test_pattern;
 };
 
 // Python's keywords in lower case, and the name that stream.py imports.
@@ -70,14 +76,34 @@ static int check_room(int folder, const char *dir, struct tl_error *err)
     return 0;
 }
 
+static void fill_in(const char *template, const struct project *project, struct tl_buffer *text)
+{
+    bool is_pattern = project->has_test_pattern;
+    const char *const marks[][2] = {
+        {"@NAME@", project->name},
+        {"@IMPORTS@",
+         is_pattern ? "DisplayWindow, StreamBuilder, TestPatternSource" : "CameraSource, DisplayWindow, StreamBuilder"},
+        {"@SOURCE@", is_pattern ? "TestPatternSource, name=\"camera\", config={\"pattern\": \"motion\"}"
+                                : "CameraSource, name=\"camera\""},
+    };
+    while (*template) {
+        size_t i = 0;
+        while (i < TL_LENGTH(marks) && strncmp(template, marks[i][0], strlen(marks[i][0])) != 0)
+            i++;
+        if (i < TL_LENGTH(marks)) {
+            tl_buffer_add_text(text, marks[i][1]);
+            template += strlen(marks[i][0]);
+        } else {
+            tl_buffer_add(text, template ++, 1);
+        }
+    }
+}
+
 // Leaves no file behind when it fails.
-static int write_file(int folder, const struct template_file *file, const char *name)
+static int write_file(int folder, const struct template_file *file, const struct project *project)
 {
     TL_AUTO_BUFFER struct tl_buffer text = {0};
-    const char *rest = file->text;
-    for (const char *mark; (mark = strstr(rest, NAME_MARK)); rest = mark + strlen(NAME_MARK))
-        tl_buffer_printf(&text, "%.*s%s", (int)(mark - rest), rest, name);
-    tl_buffer_add_text(&text, rest);
+    fill_in(file->text, project, &text);
 
     TL_AUTO_CLOSE int fd = text.failed ? -1 : openat(folder, file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
@@ -90,7 +116,7 @@ static int write_file(int folder, const struct template_file *file, const char *
     return -1;
 }
 
-static int write_project(const char *dir, char name[TL_NAME_SIZE], struct tl_error *err)
+static int write_project(const char *dir, struct project *project, struct tl_error *err)
 {
     if (tl_make_folders(dir, 0777, err) < 0)
         return -1;
@@ -99,11 +125,11 @@ static int write_project(const char *dir, char name[TL_NAME_SIZE], struct tl_err
         return tl_fail_errno(err, "cannot open the folder %s", dir);
     if (check_room(folder, dir, err) < 0)
         return -1;
-    name_after(dir, name);
+    name_after(dir, project->name);
 
     bool made_nodes = mkdirat(folder, NODES_FOLDER, 0777) == 0;
     size_t written = 0;
-    while (written < TL_LENGTH(templates) && write_file(folder, &templates[written], name) == 0)
+    while (written < TL_LENGTH(templates) && write_file(folder, &templates[written], project) == 0)
         written++;
     if (written == TL_LENGTH(templates))
         return 0;
@@ -128,12 +154,23 @@ static void print_quoted(const char *path)
     tl_out_printable(tl_buffer_text(&word));
 }
 
+static bool is_camera_plugged_in(void)
+{
+    for (int number = 0; number < MOST_CAMERAS; number++) {
+        char path[32];
+        snprintf(path, sizeof path, "/dev/video%d", number);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
 int tl_new_main(const json_t *arguments)
 {
     struct tl_error err;
-    char name[TL_NAME_SIZE];
-    const char *dir = tl_json_get_text(arguments, "dir", "");
-    if (write_project(dir, name, &err) < 0)
+    struct project project = {.has_test_pattern = tl_json_get_bool(arguments, "test_pattern")};
+    const char *name = project.name, *dir = tl_json_get_text(arguments, "dir", "");
+    if (write_project(dir, &project, &err) < 0)
         return tl_say_error(err.message);
     tl_buffer_printf(tl_out(), "Made the stream %s. Run it:\n\n  cd ", name);
     print_quoted(dir);
@@ -143,6 +180,11 @@ int tl_new_main(const json_t *arguments)
                      "  tatolab graph --stream %s\n"
                      "  tatolab exchange --channel %s/inverter/inverted --out frames/\n",
                      name, name);
+    if (!project.has_test_pattern && !is_camera_plugged_in())
+        tl_buffer_add_text(tl_out(),
+                           "\nNo camera is plugged in, so the stream will wait for one. To do without, change "
+                           "CameraSource to\nTestPatternSource in stream.py, as `tatolab new "
+                           "--test-pattern` does.\n");
     return TL_EXIT_DONE;
 }
 
@@ -153,14 +195,14 @@ static const struct tl_option options[] = {
      .positional = true,
      .required = true,
      .help = "The project's folder, which is made if need be"},
-    {.name = "test_pattern", .help = "Use the test pattern as the source, as every new project does for now"},
+    {.name = "test_pattern", .help = "Use the test pattern as the source, in place of a camera"},
     {0},
 };
 
 const struct tl_usage tl_new_usage = {
     .name = "new",
     .summary = "Write a small working project",
-    .details = "It has a source, a Python node and a window, and its stream is named after the folder. If any of its "
+    .details = "It has a camera, a Python node and a window, and its stream is named after the folder. If any of its "
                "files is already there, nothing is written.",
     .examples = "tatolab new porch",
     .options = options,
