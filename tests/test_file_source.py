@@ -379,7 +379,10 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_not_a_video_file_refuses_the_load(desk, name):
     make, cause = REFUSED[name]
-    project = desk.write_project("wrong", f'b.add(FileSource, config={{"path": {name!r}}})')
+    wiring = f'source = b.add(FileSource, config={{"path": {name!r}}})'
+    if name == "song.flac":
+        wiring += '\nb.connect(source.output("video"), b.add(Drain).input("inp"))'
+    project = desk.write_project("wrong", wiring)
     make(project / name)
     (line,) = desk.refusal("run", cwd=project).splitlines()
     assert f"cannot play {name}: " in line and cause in line

@@ -2,6 +2,7 @@
 
 import numpy
 import pytest
+
 from support.sound import NODES, SECOND, START_NS, end_of, error_from_tone, gaps_in, heard, samples_of, start_of
 
 PACKET_NS = SECOND // 50

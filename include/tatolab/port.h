@@ -36,7 +36,8 @@ TL_API bool tl_check_is_linked(const struct tl_context *ctx, const char *port);
 TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err);
 
 // For a node that cuts its bags into pieces and handles one a call: says that it took a piece, and whether it has more.
-// To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued.
+// To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With TL_NO_TIME
+// it took none.
 TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more);
 
 // Bags that wait on, and bags that were lost by, the input's links together.

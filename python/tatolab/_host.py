@@ -13,7 +13,7 @@ import time
 
 from . import _bridges, _config, _native, _project
 from .stream._context import Context
-from .stream._node import HOOKS, bind_hook
+from .stream._node import HOOKS, audio_windows_of, bind_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,10 +76,15 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
         ctx = Context(_config.decode(config_text), node_id, runtime_id)
         instance = _config.construct(cls, _config.decode(config_text))
         instances.append(instance)
-        setup, *hooks = (bind_hook(instance, name) for name in HOOKS)
+        setup, start, process, stop, teardown = (bind_hook(instance, name) for name in HOOKS)
+        if windows := audio_windows_of(cls):
+            from ._windows import WindowedContext
+
+            ctx = WindowedContext(ctx, windows)
+            stop = ctx._ending_with(process, stop)
         if setup:
             setup(ctx)
-        return (ctx, *hooks)
+        return ctx, start, process, stop, teardown
 
     instances: list[object] = []  # keeps alive a node whose only hook is `setup`
     for descriptor in RUNTIME_DESCRIPTORS:

@@ -71,6 +71,13 @@ class Inputs:
     def dropped(self, port: str) -> int:
         """How many bags the input's links have lost."""
 
+    def _queued(self, port: str, /) -> int: ...
+    def _read_packed(self, port: str, /) -> tuple[bytes, str, int, bool] | None:
+        """The next bag, its source, its timestamp, and whether its link dropped the one before."""
+
+    def _note_piece(self, port: str, timestamp_ns: int | None, has_more: bool, /) -> None:
+        """See tl_input_note_piece."""
+
 @final
 class Outputs:
     def write(self, port: str, bag: Mapping[str, Any] | Frame, timestamp_ns: int | None = None) -> None:

@@ -120,7 +120,7 @@ void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_
     if (!tl_context_lock(ctx))
         return;
     input->has_pieces = has_more;
-    if (tl_context_in_call(ctx)) {
+    if (timestamp_ns != TL_NO_TIME && tl_context_in_call(ctx)) {
         ctx->call.read_a_bag = true;
         ctx->call.last_timestamp_ns = timestamp_ns;
     }

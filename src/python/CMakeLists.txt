@@ -8,3 +8,13 @@ set_target_properties(tl_python PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}
     INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS tl_python LIBRARY DESTINATION tatolab)
+
+# Audio windows, apart so that other nodes do not load libswresample.
+add_library(tl_python_audio MODULE audio/module.c ../builtins/common/audio_bag.c)
+target_compile_definitions(tl_python_audio PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(tl_python_audio PRIVATE tl_resampler Python::Module)
+set_target_properties(tl_python_audio PROPERTIES
+    PREFIX "" OUTPUT_NAME _audio SUFFIX .abi3.so
+    LIBRARY_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}
+    INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS tl_python_audio LIBRARY DESTINATION tatolab)

@@ -217,6 +217,45 @@ static PyObject *dropped(PyObject *self, PyObject *const *args, Py_ssize_t count
     return input ? PyLong_FromUnsignedLongLong(tl_input_dropped(input)) : NULL;
 }
 
+// These three serve audio windows, in python/tatolab/_windows.py.
+static PyObject *queued(PyObject *self, PyObject *port)
+{
+    (void)self;
+    struct tl_input *input = port_named(&inputs, port);
+    return input ? PyLong_FromUnsignedLongLong(tl_input_queued(input)) : NULL;
+}
+
+static PyObject *read_packed(PyObject *self, PyObject *port)
+{
+    (void)self;
+    struct tl_input *input = port_named(&inputs, port);
+    if (!input)
+        return NULL;
+    struct tl_error err;
+    struct tl_bag bag = tl_py_borrow_bag();
+    int found = tl_read(input, &bag, &err);
+    PyObject *result = found < 0    ? tl_py_raise(PyExc_RuntimeError, &err)
+                       : found == 0 ? Py_NewRef(Py_None)
+                                    : Py_BuildValue("(y#sLO)", bag.data, (Py_ssize_t)bag.size, bag.source,
+                                                    (long long)bag.timestamp_ns, bag.follows_drop ? Py_True : Py_False);
+    tl_py_return_bag(&bag);
+    return result;
+}
+
+static PyObject *note_piece(PyObject *self, PyObject *args)
+{
+    (void)self;
+    PyObject *port, *stamp;
+    int has_more;
+    int64_t timestamp_ns;
+    if (!PyArg_ParseTuple(args, "OOp", &port, &stamp, &has_more) || tl_py_timestamp(stamp, &timestamp_ns) < 0)
+        return NULL;
+    struct tl_input *input = port_named(&inputs, port);
+    if (input)
+        tl_input_note_piece(input, timestamp_ns, has_more);
+    return input ? Py_NewRef(Py_None) : NULL;
+}
+
 // Gives up the GIL only to wait: taking it back from a busy thread can cost milliseconds.
 static void send_bag(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns)
 {
@@ -257,6 +296,9 @@ static PyMethodDef input_methods[] = {
     {"read_all", TL_METHOD(read_all), FAST, "Every bag that is queued now."},
     {"has_data", TL_METHOD(has_data), FAST, "Whether a bag is queued."},
     {"dropped", TL_METHOD(dropped), FAST, "How many bags the input's links have lost."},
+    {"_queued", queued, METH_O, NULL},
+    {"_read_packed", read_packed, METH_O, NULL},
+    {"_note_piece", note_piece, METH_VARARGS, NULL},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import defaultdict
+from itertools import pairwise
 
 import numpy
 
@@ -91,7 +92,7 @@ def end_of(bag):
 
 def gaps_in(bags, tolerance_ns=10**6):
     """How far each block that does not follow the one before is off, in seconds."""
-    steps = [start_of(after) - end_of(before) for before, after in zip(bags, bags[1:], strict=False)]
+    steps = [start_of(after) - end_of(before) for before, after in pairwise(bags)]
     return [step / SECOND for step in steps if abs(step) > tolerance_ns]
 
 

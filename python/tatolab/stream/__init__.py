@@ -9,6 +9,7 @@ from ._effect import GlslPixelEffect
 from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
 from ._node import node
+from ._sound import AudioBlock, AudioWindowContract, EncodedAudioPacket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,9 +21,11 @@ if TYPE_CHECKING:
         H264Encoder,
         H265Decoder,
         H265Encoder,
+        MicrophoneSource,
         Mp4Sink,
         OpusDecoder,
         OpusEncoder,
+        SpeakerSink,
         TestPatternSource,
     )
 else:
@@ -40,9 +43,12 @@ else:
 
 
 __all__ = [
+    "AudioBlock",
+    "AudioWindowContract",
     "CameraSource",
     "Context",
     "DisplayWindow",
+    "EncodedAudioPacket",
     "EncodedVideoFrame",
     "Exposure",
     "FileSource",
@@ -51,11 +57,13 @@ __all__ = [
     "H264Encoder",
     "H265Decoder",
     "H265Encoder",
+    "MicrophoneSource",
     "Mp4Sink",
     "OpusDecoder",
     "OpusEncoder",
     "RuntimeContextFullAccess",
     "RuntimeContextLimitedAccess",
+    "SpeakerSink",
     "StreamBuilder",
     "TestPatternSource",
     "VideoFrame",

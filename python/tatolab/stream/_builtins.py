@@ -12,9 +12,11 @@ __all__ = [
     "H264Encoder",
     "H265Decoder",
     "H265Encoder",
+    "MicrophoneSource",
     "Mp4Sink",
     "OpusDecoder",
     "OpusEncoder",
+    "SpeakerSink",
     "TestPatternSource",
 ]
 
@@ -197,10 +199,11 @@ class DisplayWindow(NativeNode):
 
 
 class FileSource(NativeNode):
-    """Plays a video file, and finishes at its end.
+    """Plays a video or sound file, and finishes at its end.
 
     Ports:
         video (output): The file's frames, each with its `position_ns` in the file.
+        audio (output): The file's sound, at its own rate and with its own channels, and `position_ns`.
 
     Config:
         path (str; required): The file: absolute, under `~` or in the project.
@@ -212,7 +215,7 @@ class FileSource(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "FileSource",
-        "help": "Plays a video file, and finishes at its end.",
+        "help": "Plays a video or sound file, and finishes at its end.",
         "execution": "continuous",
         "interval_ns": 0,
         "inputs": [],
@@ -220,6 +223,10 @@ class FileSource(NativeNode):
             {
                 "name": "video",
                 "description": "The file's frames, each with its `position_ns` in the file",
+            },
+            {
+                "name": "audio",
+                "description": "The file's sound, at its own rate and with its own channels, and `position_ns`",
             },
         ],
         "config": [
@@ -447,6 +454,61 @@ class H265Encoder(NativeNode):
     }
 
 
+class MicrophoneSource(NativeNode):
+    """Records from a sound device.
+
+    Ports:
+        audio (output): Blocks of about 20 ms, stamped at capture.
+
+    Config:
+        device_id (str; default "default"): An ALSA device, such as `hw:1,0`.
+        sample_rate (int, 8000 to 384000; default 48000): Samples a second, converted if the device lacks that rate.
+        channels (int, 1 to 64; default 1): How many channels, mixed if the device lacks that number.
+    """
+
+    _program: ClassVar[str] = "tatolab-alsa"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "MicrophoneSource",
+        "help": "Records from a sound device.",
+        "execution": "continuous",
+        "interval_ns": 0,
+        "inputs": [],
+        "outputs": [
+            {
+                "name": "audio",
+                "description": "Blocks of about 20 ms, stamped at capture",
+            },
+        ],
+        "config": [
+            {
+                "name": "device_id",
+                "help": "An ALSA device, such as `hw:1,0`",
+                "type": "str",
+                "required": False,
+                "default": "default",
+            },
+            {
+                "name": "sample_rate",
+                "help": "Samples a second, converted if the device lacks that rate",
+                "type": "int",
+                "required": False,
+                "default": 48000,
+                "min": 8000,
+                "max": 384000,
+            },
+            {
+                "name": "channels",
+                "help": "How many channels, mixed if the device lacks that number",
+                "type": "int",
+                "required": False,
+                "default": 1,
+                "min": 1,
+                "max": 64,
+            },
+        ],
+    }
+
+
 class Mp4Sink(NativeNode):
     """Records encoded video and sound to MP4 files that play even after a kill.
 
@@ -578,6 +640,42 @@ class OpusEncoder(NativeNode):
                 "required": False,
                 "min": 6000,
                 "max": 510000,
+            },
+        ],
+    }
+
+
+class SpeakerSink(NativeNode):
+    """Plays sound on a sound device.
+
+    Ports:
+        audio (input, ordered): Sound of any rate, in blocks of any size.
+
+    Config:
+        device_id (str; default "default"): An ALSA device, such as `hw:0,0`.
+    """
+
+    _program: ClassVar[str] = "tatolab-alsa"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "SpeakerSink",
+        "help": "Plays sound on a sound device.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "audio",
+                "delivery_profile": "ordered",
+                "description": "Sound of any rate, in blocks of any size",
+            },
+        ],
+        "outputs": [],
+        "config": [
+            {
+                "name": "device_id",
+                "help": "An ALSA device, such as `hw:0,0`",
+                "type": "str",
+                "required": False,
+                "default": "default",
             },
         ],
     }

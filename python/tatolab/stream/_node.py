@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from types import FunctionType
 
+from ._sound import AudioWindowContract
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -80,14 +82,25 @@ def bind_hook(instance: object, name: str) -> Any:
     return member.__get__(instance, cls) if hasattr(type(member), "__get__") else member
 
 
-def ports_of(cls: type) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """The inputs and the outputs, as a plan lists them, inherited ones first."""
+def _marked_ports(cls: type) -> dict[str, list[dict[str, Any]]]:
     members = {name: member for owner in reversed(cls.__mro__) for name, member in vars(owner).items()}
     ports: dict[str, list[dict[str, Any]]] = {"input": [], "output": []}
     for name, member in members.items():
         for direction, port in _ports_on(member):
             ports[direction].append({"name": name} | port)
+    return ports
+
+
+def ports_of(cls: type) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The inputs and the outputs, as a plan lists them, inherited ones first."""
+    ports = _marked_ports(cls)
+    for port in ports["input"]:
+        del port["audio_window"]
     return ports["input"], ports["output"]
+
+
+def audio_windows_of(cls: type) -> dict[str, AudioWindowContract]:
+    return {port["name"]: port["audio_window"] for port in _marked_ports(cls)["input"] if port["audio_window"]}
 
 
 def _port_marker(direction: str, name: str | None, description: str, **port: object) -> Callable[[_Method], _Method]:
@@ -154,14 +167,17 @@ class NodeDecorator:
         delivery_profile: DeliveryProfile,
         capacity: int | None = None,
         description: str = "",
+        audio_window: AudioWindowContract | None = None,
     ) -> Callable[[_Method], _Method]:
         """An input, named after the method unless it has `name`.
 
         A reader that falls behind gets the latest bag (`newest`), loses the oldest past `capacity` (`ordered`), or
-        makes the writer wait (`lossless`).
+        makes the writer wait (`lossless`). With `audio_window`, it reads sound in windows of one size and format.
         """
         expect("delivery_profile", delivery_profile, str)
-        return _port_marker("input", name, description, **link_options(delivery_profile, capacity))
+        expect("audio_window", audio_window, AudioWindowContract, optional=True)
+        options = link_options(delivery_profile, capacity)
+        return _port_marker("input", name, description, audio_window=audio_window, **options)
 
     def output(self, name: str | None = None, *, description: str = "") -> Callable[[_Method], _Method]:
         """An output, named after the method unless it has `name`."""

@@ -8,4 +8,7 @@
 #define TL_BUILTIN(class)                                                                                              \
     __attribute__((used, section("tl_builtins"))) static const struct tl_node_class *class##_entry = &(class)
 
+// A program that defines this answers `--devices` with it: it prints a JSON list, and returns the exit status.
+__attribute__((weak)) int tl_print_devices(void);
+
 #endif

@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "common/builtins.h"
 
 #define MOST_CLASSES 32
@@ -7,6 +9,9 @@ extern const struct tl_node_class *after_last_class[] __asm__("__stop_tl_builtin
 
 int main(int argc, char **argv)
 {
+    if (tl_print_devices && argc > 1 && strcmp(argv[1], "--devices") == 0)
+        return tl_print_devices();
+
     static const struct tl_node_class *classes[MOST_CLASSES + 1];
     for (size_t i = 0; i < MOST_CLASSES && (uintptr_t)&first_class[i] < (uintptr_t)after_last_class; i++)
         classes[i] = first_class[i];

@@ -26,11 +26,11 @@ static int check_file(const char *path, struct tl_error *err)
     if (stat(path, &status) < 0)
         return errno == ENOENT ? explain_missing(path, err) : tl_fail(err, "%s", strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return tl_fail(err, "it is a folder. Name a video file in it");
+        return tl_fail(err, "it is a folder. Name a video or sound file in it");
     if (!S_ISREG(status.st_mode))
-        return tl_fail(err, "it is a device, a pipe or a socket. Name a video file");
+        return tl_fail(err, "it is a device, a pipe or a socket. Name a video or sound file");
     if (status.st_size == 0)
-        return tl_fail(err, "the file is empty. Name a video file");
+        return tl_fail(err, "the file is empty. Name a video or sound file");
     return 0;
 }
 
@@ -42,9 +42,9 @@ static const AVInputFormat *detect_format(AVIOContext *file, struct tl_error *er
     if (status < 0 && status != AVERROR_INVALIDDATA)
         tl_fail(err, "%s", av_err2str(status));
     else if (status < 0 || av_match_name(format->name, "tty,bin,xbin,adf,idf"))
-        tl_fail(err, "it is not video in any format that FFmpeg knows. Name a video file");
+        tl_fail(err, "it is not video or sound in any format that FFmpeg knows. Name a video or sound file");
     else if (av_match_name(format->name, "hls,dash,concat,imf,sdp"))
-        tl_fail(err, "it is a playlist, not video. Name a video file");
+        tl_fail(err, "it is a playlist, not video. Name a video or sound file");
     else
         return format;
     return NULL;
@@ -133,7 +133,20 @@ AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *
             best = stream;
     }
     if (!best)
-        tl_fail(err, "it is not video%s%s. Name a video file", has_sound ? ", only sound" : "",
-                has_sound && has_cover ? " and cover art" : "");
+        tl_fail(err, "it is not video%s%s. Name a video file%s", has_sound ? ", only sound" : "",
+                has_sound && has_cover ? " and cover art" : "", has_sound ? ", or link only `audio`" : "");
+    return best;
+}
+
+AVStream *tl_container_sound(const AVFormatContext *container, struct tl_error *err)
+{
+    AVStream *best = NULL;
+    for (unsigned i = 0; i < container->nb_streams; i++) {
+        AVStream *stream = container->streams[i];
+        if (stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO && (!best || rank(stream) > rank(best)))
+            best = stream;
+    }
+    if (!best)
+        tl_fail(err, "it has no sound");
     return best;
 }

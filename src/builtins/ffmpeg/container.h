@@ -1,4 +1,4 @@
-// Opening a media file, and choosing its video.
+// Opening a media file, and choosing its video and its sound.
 #ifndef TL_BUILTINS_CONTAINER_H
 #define TL_BUILTINS_CONTAINER_H
 
@@ -14,5 +14,7 @@ void tl_container_close(AVFormatContext *container);
 
 // The stream that a player would show. NULL when there is none, with the bare cause in `err`.
 AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *err);
+// The same for the stream that a player would play.
+AVStream *tl_container_sound(const AVFormatContext *container, struct tl_error *err);
 
 #endif

@@ -1,31 +1,26 @@
-#include <inttypes.h>
-
 #include "common/builtins.h"
 #include "common/path.h"
 #include "ffmpeg/converter.h"
+#include "ffmpeg/file_pass.h"
 #include "ffmpeg/library_log.h"
-#include "ffmpeg/video_reader.h"
 
-// How long the load, and then each call, may search a damaged file for a picture.
+// How long the load, and then each call, may search a damaged file for something to play.
 #define CHECK_PATIENCE_NS (3 * TL_SECOND)
 #define CALL_PATIENCE_NS (100 * TL_MILLISECOND)
 
 struct file_source {
     char path[PATH_MAX];
     bool realtime, loop;
-    struct tl_output *video;
+    bool links_video, links_audio;
+    struct tl_output *video, *audio;
     struct tl_converter *converter;
 
-    // One pass through the file.
-    struct tl_video_reader *reader;
-    struct tl_picture picture; // the latest
-    int64_t start_ns;          // the stamp of position 0; itself 0 until the very first picture
-    int64_t counted_lost;
+    struct tl_file_pass pass;
+    int64_t start_ns; // the stamp of position 0; itself 0 until something has been found
     bool is_repeat;
-    bool warned;
+    bool is_ready; // the pass has found what comes next
 
     // A picture is converted ahead, so that it is sent on time however long that takes.
-    bool waiting;
     struct tl_frame *frame; // NULL when nothing read the output
     struct tl_bag bag;
 };
@@ -35,26 +30,44 @@ static int cannot_play(const struct file_source *self, struct tl_error *err)
     return tl_fail(err, "cannot play %s: %s", self->path, err->message);
 }
 
-static int no_pictures(const struct file_source *self, struct tl_error *err)
+// Only decoding proves that a file is what it seems. One whose start is badly damaged gets the benefit of the doubt.
+static int check_content(const struct file_source *self, struct tl_error *err)
 {
-    return tl_fail(err,
-                   "cannot play %s: it is not video, or so damaged that no picture can be decoded. Try another copy",
-                   self->path);
+    const struct tl_file_pass *pass = &self->pass;
+    bool lacks_pictures = pass->video.step == TL_STEP_END && !tl_file_pass_gave_pictures(pass);
+    bool lacks_sound = pass->sound.step == TL_STEP_END && !tl_file_pass_gave_sound(pass);
+    if (!lacks_pictures || (!lacks_sound && !self->links_video))
+        return 0;
+    return tl_fail(err, "cannot play %s: it is not video, or so damaged that no %s can be decoded. Try another copy",
+                   self->path, pass->video_reader ? "picture" : "sound");
 }
 
 static int open_file(struct file_source *self, struct tl_error *err)
 {
-    tl_video_reader_close(self->reader);
-    self->counted_lost = 0;
-    self->reader = tl_video_reader_open(self->path, err);
-    return self->reader ? 0 : cannot_play(self, err);
+    tl_file_pass_close(&self->pass);
+    bool wants_sound = self->links_audio || (self->audio && tl_output_is_read(self->audio));
+    return tl_file_pass_open(&self->pass, self->links_video, wants_sound, err) < 0 ? cannot_play(self, err) : 0;
+}
+
+// With `video` linked too, a film that has no sound is still worth playing.
+static int check_sound(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
+{
+    if (!self->links_audio || self->pass.sound_reader || tl_file_pass_add_sound(&self->pass, err) == 0)
+        return 0;
+    if (!self->links_video)
+        return tl_fail(err, "cannot play %s: %s. Link its `video`, or name another file", self->path, err->message);
+    if (self->audio)
+        tl_log(ctx, TL_WARN, "`audio` is linked, but nothing of %s will come from it: %s", self->path, err->message);
+    return 0;
 }
 
 static int open_all(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
     self->realtime = tl_config_bool(ctx, "realtime");
     self->loop = tl_config_bool(ctx, "loop");
-    if (tl_path_expand(tl_config_text(ctx, "path"), self->path, err) < 0 || open_file(self, err) < 0)
+    self->pass.path = self->path;
+    if (tl_path_expand(tl_config_text(ctx, "path"), self->path, err) < 0 || open_file(self, err) < 0 ||
+        check_sound(ctx, self, err) < 0)
         return -1;
     self->converter = tl_converter_new();
     return self->converter ? 0 : tl_fail(err, "cannot play %s: out of memory", self->path);
@@ -64,41 +77,30 @@ static void close_all(struct file_source *self)
 {
     tl_frame_release(self->frame);
     tl_bag_free(&self->bag);
-    tl_video_reader_close(self->reader);
+    tl_file_pass_close(&self->pass);
     tl_converter_free(self->converter);
     *self = (struct file_source){0};
 }
 
-static enum tl_step seek_picture(struct file_source *self, int64_t patience_ns)
+static int check_start(struct file_source *self, struct tl_error *err)
 {
-    int64_t give_up = tl_now_ns() + patience_ns;
-    enum tl_step step;
-    do
-        step = tl_video_reader_step(self->reader, &self->picture);
-    while (step == TL_STEP_AGAIN && tl_now_ns() < give_up);
-    return step;
-}
-
-// Only a decoded picture proves that a file is video. One whose start is badly damaged gets the benefit of the doubt.
-static int check_first_picture(struct file_source *self, struct tl_error *err)
-{
-    enum tl_step step = seek_picture(self, CHECK_PATIENCE_NS);
-    if (step == TL_STEP_END)
-        return no_pictures(self, err);
-    if (step == TL_STEP_PICTURE && tl_converter_prepare(self->converter, self->picture.frame, err) < 0)
+    tl_file_pass_advance(&self->pass, CHECK_PATIENCE_NS);
+    if (self->pass.video.step == TL_STEP_FOUND &&
+        tl_converter_prepare(self->converter, self->pass.picture.frame, err) < 0)
         return cannot_play(self, err);
-    return 0;
+    return check_content(self, err);
 }
 
 static int check(struct tl_context *ctx, void *state, struct tl_error *err)
 {
-    (void)state;
-    struct file_source trial = {0};
+    struct file_source *self = state;
     tl_av_log_route(NULL);
-    int result = open_all(ctx, &trial, err) < 0 ? -1 : check_first_picture(&trial, err);
-    if (!trial.realtime)
+    self->links_video = tl_check_is_linked(ctx, "video");
+    self->links_audio = tl_check_is_linked(ctx, "audio");
+    int result = open_all(ctx, self, err) < 0 ? -1 : check_start(self, err);
+    if (!self->realtime)
         tl_declare_unpaced(ctx);
-    close_all(&trial);
+    close_all(self);
     return result;
 }
 
@@ -106,113 +108,118 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct file_source *self = state;
     tl_av_log_route(ctx);
-    self->video = tl_output(ctx, "video", err);
-    if (self->video && open_all(ctx, self, err) == 0)
+    if (!(self->video = tl_output(ctx, "video", err)) || !(self->audio = tl_output(ctx, "audio", err)))
+        return -1;
+    self->links_video = tl_output_is_linked(self->video);
+    self->links_audio = tl_output_is_linked(self->audio);
+    if (open_all(ctx, self, err) == 0)
         return 0;
     close_all(self);
     return -1;
 }
 
-// Losses count on every pass, but are put in words only on the first.
-static void report_damage(struct tl_context *ctx, struct file_source *self, bool at_end)
-{
-    const struct tl_damage *damage = tl_video_reader_damage(self->reader);
-    if (damage->lost > self->counted_lost)
-        tl_count_lost(ctx, (uint64_t)(damage->lost - self->counted_lost));
-    self->counted_lost = damage->lost;
-    if (self->is_repeat || !tl_damage_is_seen(damage))
-        return;
-
-    if (at_end && damage->lost == 0)
-        tl_log(ctx, TL_WARN, "%s is damaged or truncated: %" PRId64 " frames were read, and it may have had more",
-               self->path, damage->frames);
-    else if (at_end)
-        tl_log(ctx, TL_WARN, "%s is damaged or truncated: %" PRId64 " frames were read, and about %" PRId64 " lost",
-               self->path, damage->frames, damage->lost);
-    else if (!self->warned)
-        tl_log(ctx, TL_WARN, "%s is damaged near %.1f s; playing what can be read", self->path,
-               (double)self->picture.position_ns / (double)TL_SECOND);
-    self->warned = true;
-}
-
 // Opening the file anew works for every format, which seeking does not.
 static int end_pass(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (tl_video_reader_damage(self->reader)->frames == 0)
-        return no_pictures(self, err);
+    if (check_content(self, err) < 0)
+        return -1;
     if (!self->loop) {
         tl_log(ctx, TL_INFO, "reached the end of %s", self->path);
         tl_finish(ctx);
         return 0;
     }
-    self->start_ns += self->picture.end_ns;
+    self->start_ns += self->pass.end_ns - self->pass.first_ns;
     self->is_repeat = true;
     return open_file(self, err);
 }
 
-static int64_t due_ns(const struct file_source *self)
-{
-    return self->start_ns + self->picture.position_ns;
-}
-
 static int convert(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (self->frame || !tl_output_is_read(self->video))
+    if (self->frame || self->pass.video.step != TL_STEP_FOUND || !tl_output_is_read(self->video))
         return 0;
 
-    const struct tl_picture *picture = &self->picture;
+    const struct tl_picture *picture = &self->pass.picture;
     if (tl_converter_prepare(self->converter, picture->frame, err) == 0)
-        self->frame = tl_converter_run(self->converter, ctx, picture->frame, picture->orientation, due_ns(self), err);
+        self->frame = tl_converter_run(self->converter, ctx, picture->frame, picture->orientation,
+                                       self->start_ns + picture->position_ns, err);
     if (self->frame)
         return 0;
-    self->waiting = false;
+    self->pass.video.step = TL_STEP_AGAIN;
+    self->is_ready = false;
     tl_count_lost(ctx, 1);
     return tl_fail(err, "a frame of %s is lost: %s", self->path, err->message);
 }
 
+static void send_bag(struct file_source *self, struct tl_output *output, int64_t position_ns)
+{
+    tl_pack_text(&self->bag, "position_ns");
+    tl_pack_int(&self->bag, position_ns);
+    tl_write(output, &self->bag, self->start_ns + position_ns);
+}
+
 static int send_picture(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    self->waiting = false;
     if (convert(ctx, self, err) < 0) // a reader may have come in the meantime
         return -1;
+    self->pass.video.step = TL_STEP_AGAIN;
     if (!self->frame)
         return 0;
 
     tl_video_bag_start(&self->bag, self->frame, tl_converter_color(self->converter), 1);
-    tl_pack_text(&self->bag, "position_ns");
-    tl_pack_int(&self->bag, self->picture.position_ns);
-    tl_write(self->video, &self->bag, due_ns(self));
+    send_bag(self, self->video, self->pass.picture.position_ns);
     tl_frame_release(self->frame);
     self->frame = NULL;
     return 0;
 }
 
-static int fetch_picture(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
+static void send_sound(struct file_source *self)
 {
-    enum tl_step step = seek_picture(self, CALL_PATIENCE_NS);
-    report_damage(ctx, self, step == TL_STEP_END);
+    struct tl_audio block = self->pass.block;
+    block.timestamp_ns += self->start_ns;
+    tl_audio_bag_start(&self->bag, &block, 1);
+    send_bag(self, self->audio, self->pass.block.timestamp_ns);
+    self->pass.sound.step = TL_STEP_AGAIN;
+}
+
+static int fetch(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
+{
+    if (!self->pass.sought_sound && tl_output_is_read(self->audio)) // by a tap, or from another stream
+        tl_file_pass_add_sound(&self->pass, NULL);
+    enum tl_step step = tl_file_pass_advance(&self->pass, CALL_PATIENCE_NS);
+    tl_file_pass_report(&self->pass, ctx, !self->is_repeat);
     if (step == TL_STEP_END && end_pass(ctx, self, err) < 0)
         tl_abort(ctx, err);
-    if (step != TL_STEP_PICTURE)
+    if (step != TL_STEP_FOUND)
         return 0;
 
     if (!self->start_ns)
-        self->start_ns = tl_now_ns();
-    self->waiting = true;
+        self->start_ns = tl_now_ns() - self->pass.first_ns;
+    self->is_ready = true;
     return convert(ctx, self, err);
+}
+
+static int64_t due_ns(const struct file_source *self)
+{
+    const struct tl_file_pass *pass = &self->pass;
+    return self->start_ns + (tl_file_pass_is_sound_next(pass) ? pass->block.timestamp_ns : pass->picture.position_ns);
 }
 
 static bool is_early(const struct file_source *self)
 {
-    return self->waiting && self->realtime && tl_now_ns() < due_ns(self);
+    return self->is_ready && self->realtime && tl_now_ns() < due_ns(self);
 }
 
 static int process(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct file_source *self = state;
-    if (self->waiting && !is_early(self) && send_picture(ctx, self, err) < 0)
-        return -1;
-    if (!self->waiting && self->reader && fetch_picture(ctx, self, err) < 0)
+    if (self->is_ready && !is_early(self)) {
+        self->is_ready = false;
+        if (tl_file_pass_is_sound_next(&self->pass))
+            send_sound(self);
+        else if (send_picture(ctx, self, err) < 0)
+            return -1;
+    }
+    if (!self->is_ready && fetch(ctx, self, err) < 0)
         return -1;
     if (is_early(self))
         tl_call_at(ctx, due_ns(self));
@@ -229,6 +236,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 
 static const struct tl_port outputs[] = {
     {.name = "video", .help = "The file's frames, each with its `position_ns` in the file"},
+    {.name = "audio", .help = "The file's sound, at its own rate and with its own channels, and `position_ns`"},
     {0},
 };
 
@@ -247,7 +255,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_file_source = {
     .name = "FileSource",
-    .help = "Plays a video file, and finishes at its end.",
+    .help = "Plays a video or sound file, and finishes at its end.",
     .execution = TL_CONTINUOUS,
     .outputs = outputs,
     .config = config,

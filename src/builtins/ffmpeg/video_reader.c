@@ -144,6 +144,7 @@ static void describe(struct tl_video_reader *reader, struct tl_picture *picture)
     picture->frame = frame;
     picture->orientation = reader->orientation;
     picture->position_ns = tl_timeline_place(&reader->timeline, stamp_ns, duration_ns);
+    picture->origin_ns = -reader->timeline.offset_ns;
     picture->end_ns = reader->timeline.end_ns;
 }
 
@@ -154,7 +155,7 @@ enum tl_step tl_video_reader_step(struct tl_video_reader *reader, struct tl_pict
         reader->errors_in_a_row = 0;
         tl_damage_note_frame(&reader->damage, reader->frame);
         describe(reader, picture);
-        return TL_STEP_PICTURE;
+        return TL_STEP_FOUND;
     }
     if (status == AVERROR(EAGAIN) && !reader->flushing) {
         feed_decoder(reader);

@@ -14,10 +14,11 @@ struct tl_picture {
     struct tl_orientation orientation;
     int64_t position_ns; // from the first picture; always rises
     int64_t end_ns;      // where the next would be
+    int64_t origin_ns;   // position 0, on the file's own clock
 };
 
 enum tl_step {
-    TL_STEP_PICTURE,
+    TL_STEP_FOUND,
     TL_STEP_AGAIN,
     TL_STEP_END,
 };

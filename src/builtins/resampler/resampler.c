@@ -202,6 +202,7 @@ void tl_resampler_consume(struct tl_resampler *resampler, int count)
 
 void tl_resampler_stretch(struct tl_resampler *resampler, double fraction)
 {
-    if (resampler->swr)
+    // Even a stretch of 0 would turn the filter on, and the samples would no longer be exact.
+    if (resampler->swr && fraction != 0)
         swr_set_compensation(resampler->swr, (int)lround(fraction * resampler->target.rate), resampler->target.rate);
 }
