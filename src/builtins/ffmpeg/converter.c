@@ -11,6 +11,7 @@
 
 #include "ffmpeg/color.h"
 #include "ffmpeg/tone_map.h"
+#include "ffmpeg/yuv420.h"
 
 // Without accurate rounding and full chroma, swscale is a few levels off and gives pairs of pixels one colour.
 #define SCALER_FLAGS (SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP)
@@ -235,6 +236,11 @@ struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_cont
         return NULL;
 
     bool upright = !orientation.transpose && !orientation.mirror_x && !orientation.mirror_y;
+    bool same_size = recipe->shown_width == recipe->width && recipe->shown_height == recipe->height;
+    if (upright && same_size && !tl_is_hdr(recipe->transfer) && tl_yuv420_is_plain(picture)) {
+        tl_yuv420_to_rgba(picture, tl_frame_canvas(frame));
+        return frame;
+    }
     int status = upright && width % BLOCK_PIXELS == 0 && !tl_is_hdr(recipe->transfer)
                      ? convert_in_place(converter, picture, tl_frame_canvas(frame))
                      : convert_by_scratch(converter, picture, orientation, frame);

@@ -17,6 +17,9 @@
 // A pixel is read as one little-endian word. Red and blue are then far enough apart to be summed together.
 #define RED_AND_BLUE 0x00ff00ffU
 
+// A row of chroma is spread out on the stack.
+#define MAX_WIDTH 8192
+
 struct weights {
     int red, green, blue;
 };
@@ -104,5 +107,74 @@ void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int h
         if (y % 2)
             chroma_row(row_of(picture, 1, y / 2), picture->format == AV_PIX_FMT_NV12 ? NULL : row_of(picture, 2, y / 2),
                        picture->width / 2, rows, width);
+    }
+}
+
+bool tl_yuv420_is_plain(const AVFrame *picture)
+{
+    enum AVColorSpace matrix = picture->colorspace;
+    return picture->format == AV_PIX_FMT_YUV420P && picture->width <= MAX_WIDTH &&
+           (matrix == AVCOL_SPC_BT709 || matrix == AVCOL_SPC_BT470BG || matrix == AVCOL_SPC_SMPTE170M) &&
+           (picture->chroma_location == AVCHROMA_LOC_LEFT || picture->chroma_location == AVCHROMA_LOC_CENTER);
+}
+
+// Gives each pixel of row `y` its chroma from `plane`, in sixteenths of a level and with 0 for none.
+VECTORIZED static void spread_chroma(int16_t *restrict spread, const AVFrame *picture, int plane, int y)
+{
+    int count = (picture->width + 1) / 2, last_row = (picture->height - 1) / 2;
+    const uint8_t *near = row_of(picture, plane, y / 2);
+    const uint8_t *far = row_of(picture, plane, av_clip(y / 2 + (y % 2 ? 1 : -1), 0, last_row));
+    int16_t blend[MAX_WIDTH / 2 + 2]; // with each end repeated
+    for (int x = 0; x < count; x++)
+        blend[x + 1] = (int16_t)(3 * near[x] + far[x] - 4 * 128);
+    blend[0] = (int16_t)(3 * near[0] + far[0] - 4 * 128);
+    blend[count + 1] = blend[count];
+
+    // The quarters that an even pixel takes from the sample before, and an odd one from the sample after.
+    int before = picture->chroma_location == AVCHROMA_LOC_CENTER, after = 2 - before;
+    for (ptrdiff_t x = 0; x < count; x++) {
+        spread[2 * x] = (int16_t)((4 - before) * blend[x + 1] + before * blend[x]);
+        spread[2 * x + 1] = (int16_t)((4 - after) * blend[x + 1] + after * blend[x + 2]);
+    }
+}
+
+struct unmixing {
+    int black, by_luma;
+    struct weights by_u, by_v;
+};
+
+static inline uint32_t level_of(int weighed)
+{
+    return (uint32_t)FFMIN(FFMAX(weighed >> SHIFT, 0), 255);
+}
+
+VECTORIZED static void rgba_row(uint32_t *restrict row, const uint8_t *restrict luma, const int16_t *u,
+                                const int16_t *v, int width, struct unmixing mix)
+{
+    for (int x = 0; x < width; x++) {
+        int grey = (luma[x] - mix.black) * mix.by_luma + ONE / 2;
+        row[x] = level_of(grey + v[x] * mix.by_v.red) |
+                 level_of(grey + u[x] * mix.by_u.green + v[x] * mix.by_v.green) << 8 |
+                 level_of(grey + u[x] * mix.by_u.blue) << 16 | 0xff000000U;
+    }
+}
+
+void tl_yuv420_to_rgba(const AVFrame *picture, uint8_t *rgba)
+{
+    const AVLumaCoefficients *matrix = av_csp_luma_coeffs_from_avcsp(picture->colorspace);
+    double red = av_q2d(matrix->cr), green = av_q2d(matrix->cg), blue = av_q2d(matrix->cb);
+    bool full = picture->color_range == AVCOL_RANGE_JPEG;
+    double per_sixteenth = (full ? 2 : 255.0 / 112) / 16;
+    struct unmixing mix = {.black = full ? 0 : 16,
+                           .by_luma = full ? ONE : ONE * 255 / 219,
+                           .by_u = scaled(0, -blue / green, 1, per_sixteenth * (1 - blue)),
+                           .by_v = scaled(1, -red / green, 0, per_sixteenth * (1 - red))};
+
+    int16_t u[MAX_WIDTH], v[MAX_WIDTH];
+    for (int y = 0; y < picture->height; y++) {
+        spread_chroma(u, picture, 1, y);
+        spread_chroma(v, picture, 2, y);
+        rgba_row((uint32_t *)(void *)rgba + (ptrdiff_t)y * picture->width, row_of(picture, 0, y), u, v, picture->width,
+                 mix);
     }
 }

@@ -11,4 +11,9 @@
 // Where it is larger than the packed `rgba`, the last column and row repeat. Alpha is left out.
 void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int height);
 
+// Whether tl_yuv420_to_rgba takes `picture`, whose tags are complete.
+bool tl_yuv420_is_plain(const AVFrame *picture);
+// Writes packed, opaque pixels. Chroma is interpolated from where the picture's tag puts it.
+void tl_yuv420_to_rgba(const AVFrame *picture, uint8_t *rgba);
+
 #endif
