@@ -43,16 +43,15 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     return 0;
 }
 
+// Each run gets a new one: a decoder that was only flushed keeps the colour tags of the run before.
 static int open_decoder(struct video_decoder *self, struct tl_error *err)
 {
     const AVCodec *codec = avcodec_find_decoder(tl_av_codec_id(self->codec));
     if (!codec)
         return tl_fail(err, "this FFmpeg has no %s decoder. Install one that has", tl_codec_name(self->codec));
+    avcodec_free_context(&self->decoder);
     self->decoder = avcodec_alloc_context3(codec);
-    self->packet = av_packet_alloc();
-    self->picture = av_frame_alloc();
-    self->converter = tl_converter_new();
-    if (!self->decoder || !self->packet || !self->picture || !self->converter)
+    if (!self->decoder)
         return tl_fail(err, "out of memory");
 
     self->decoder->pkt_timebase = TL_NANOSECONDS;
@@ -61,7 +60,10 @@ static int open_decoder(struct video_decoder *self, struct tl_error *err)
     self->decoder->thread_count = 0;
     self->decoder->thread_type = FF_THREAD_SLICE; // a thread for each frame would hold as many frames back
     int status = avcodec_open2(self->decoder, codec, NULL);
-    return status < 0 ? tl_fail(err, "cannot open the %s decoder: %s", codec->name, av_err2str(status)) : 0;
+    if (status >= 0)
+        return 0;
+    avcodec_free_context(&self->decoder);
+    return tl_fail(err, "cannot open the %s decoder: %s", codec->name, av_err2str(status));
 }
 
 static int setup(struct tl_context *ctx, struct video_decoder *self, enum tl_codec codec, struct tl_error *err)
@@ -70,7 +72,14 @@ static int setup(struct tl_context *ctx, struct video_decoder *self, enum tl_cod
     self->codec = codec;
     self->input = tl_input(ctx, "encoded_video", err);
     self->output = tl_output(ctx, "video", err);
-    if (self->input && self->output && open_decoder(self, err) == 0)
+    if (!self->input || !self->output)
+        return -1;
+    self->packet = av_packet_alloc();
+    self->picture = av_frame_alloc();
+    self->converter = tl_converter_new();
+    if (!self->packet || !self->picture || !self->converter)
+        tl_fail(err, "out of memory");
+    else if (open_decoder(self, err) == 0)
         return 0;
     teardown(ctx, self, NULL);
     return -1;
@@ -148,7 +157,8 @@ static int end_run(struct tl_context *ctx, void *state, struct tl_error *err)
     avcodec_send_packet(self->decoder, NULL);
     int result = send_pictures(ctx, self, err);
     count_missing(ctx, self, 0);
-    avcodec_flush_buffers(self->decoder);
+    if (open_decoder(self, err) < 0)
+        tl_abort(ctx, err);
     return result;
 }
 
@@ -224,6 +234,8 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     bool follows =
         self->in_step && encoded.sequence_index == self->next_index && !strcmp(self->in.source, self->source);
     int result = follows ? 0 : end_run(ctx, self, err);
+    if (!self->decoder)
+        return -1;
     return admit(ctx, self, &encoded) && decode(ctx, self, &encoded, err) < 0 ? -1 : result;
 }
 
