@@ -148,6 +148,11 @@ def encoded(tmp_path_factory):
     return play(tmp_path_factory, cases)
 
 
+def parameter_sets(packet):
+    first_bytes = {"h264": (0x67, 0x68), "h265": (0x40, 0x42, 0x44)}[packet.codec]
+    return [unit.rstrip(b"\0") for unit in packet.bitstream.split(b"\0\0\1")[1:] if unit[0] in first_bytes]
+
+
 def probe(packet):
     command = ["ffprobe", "-v", "error", "-f", FORMATS[packet.codec], "-show_streams", "-of", "json", "-"]
     return parse(subprocess.run(command, input=packet.bitstream, capture_output=True, check=True).stdout)["streams"][0]
@@ -197,6 +202,7 @@ def test_the_bit_rate_holds_at_the_true_frame_rate(encoded, codec):
     packets = encoded[f"{codec}-rate"].packets
     assert sum(8 * len(packet.bitstream) for packet in packets[20:]) / 8 == pytest.approx(BITRATE, rel=0.25)
     assert [packet.sequence_index for packet in packets if packet.is_sync_point] == [0, 20, 40, 60, 80]
+    assert parameter_sets(packets[0]) == parameter_sets(packets[80]) != [], "a recording would be split"
 
 
 def test_auto_says_what_it_took_and_goes_on_after_a_bag_that_is_no_frame(encoded):

@@ -1,6 +1,7 @@
 #include "ffmpeg/encoder_backend.h"
 
 #include <glob.h>
+#include <limits.h>
 #include <math.h>
 
 #include <libavutil/hwcontext.h>
@@ -10,6 +11,8 @@
 
 // The caller asks for sync points by time. This only bounds a group whose timestamps stand still.
 #define MAX_GROUP_FRAMES 30000
+// Slower video gets fewer bits a second than were asked for.
+#define MIN_FPS 5
 
 static const struct backend {
     const char *name;
@@ -62,11 +65,14 @@ static void configure(AVCodecContext *encoder, const AVFrame *picture, const str
     encoder->thread_count = 0; // by the number of cores
     encoder->thread_type = FF_THREAD_SLICE;
 
-    // The frame rate is part of the parameter sets, which should not change in mid-recording. So the bit rate is
-    // scaled.
-    double bitrate = (double)params->bitrate_bps, nominal = fmin(bitrate * TL_NOMINAL_FPS / params->fps, 1e9);
-    encoder->bit_rate = encoder->rc_max_rate = bitrate > 0 ? llround(fmax(nominal, 1000)) : 0;
-    encoder->rc_buffer_size = (int)fmax(bitrate, 2 * nominal / TL_NOMINAL_FPS);
+    // A recording has to start a new file when the parameter sets change. They hold the frame rate, and a level that
+    // follows from the peak rate. So those two stay, and only the mean is scaled to the true frame rate.
+    double bitrate = (double)params->bitrate_bps;
+    encoder->rc_max_rate = llround(fmin(bitrate * TL_NOMINAL_FPS / MIN_FPS, INT_MAX));
+    encoder->rc_buffer_size = (int)bitrate;
+    // A mean that met the peak would turn on constant bit rate.
+    double mean = fmin(bitrate * TL_NOMINAL_FPS / params->fps, 0.99 * (double)encoder->rc_max_rate);
+    encoder->bit_rate = bitrate > 0 ? llround(fmax(mean, 1000)) : 0;
 }
 
 static int attach_device(AVCodecContext *encoder, const char *path)
