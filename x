@@ -30,7 +30,7 @@ demo)
     exec build/venv/bin/python -u -m tools.demo --caller "$caller" "$@"
     ;;
 bench)
-    set_up build
+    set_up build bench
     install_python build/peers -r bench/requirements.txt
     exec build/venv/bin/python -u -m bench "$@"
     ;;
