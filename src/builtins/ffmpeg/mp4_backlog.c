@@ -17,7 +17,7 @@ static bool grow(struct tl_backlog *backlog)
     if (!ring)
         return false;
     for (int64_t index = backlog->first; index < backlog->end; index++)
-        ring[index % room] = tl_backlog_at(backlog, index);
+        ring[index & (room - 1)] = tl_backlog_at(backlog, index);
     free(backlog->ring);
     backlog->ring = ring;
     backlog->room = room;
@@ -37,14 +37,14 @@ struct tl_sample *tl_backlog_add(struct tl_backlog *backlog, AVBufferRef *format
     }
     sample->size = size;
     memcpy(sample->data, data, size);
-    backlog->ring[backlog->end++ % backlog->room] = sample;
+    backlog->ring[backlog->end++ & (backlog->room - 1)] = sample;
     backlog->bytes += footprint(size);
     return sample;
 }
 
 struct tl_sample *tl_backlog_at(const struct tl_backlog *backlog, int64_t index)
 {
-    return index >= backlog->first && index < backlog->end ? backlog->ring[index % backlog->room] : NULL;
+    return index >= backlog->first && index < backlog->end ? backlog->ring[index & (backlog->room - 1)] : NULL;
 }
 
 int64_t tl_backlog_find_sync(const struct tl_backlog *backlog, int64_t floor, int64_t time_ns)

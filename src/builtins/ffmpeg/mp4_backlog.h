@@ -37,7 +37,8 @@ static inline bool tl_sample_is_video(const struct tl_sample *sample)
 // Samples are numbered from 0 as they come; those from `first` to before `end` are here. Starts zeroed.
 struct tl_backlog {
     struct tl_sample **ring;
-    int64_t room, first, end;
+    int64_t room; // a power of two
+    int64_t first, end;
     size_t bytes;
 };
 

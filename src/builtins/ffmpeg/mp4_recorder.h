@@ -53,14 +53,14 @@ struct tl_recorder {
 };
 
 #define TL_EACH_LANE(lane, recorder)                                                                                   \
-    for (__typeof__(&(recorder)->lanes[0]) lane = (recorder)->lanes;                                                   \
+    for (__typeof__ (&(recorder)->lanes[0])(lane) = (recorder)->lanes;                                                 \
          (lane) < (recorder)->lanes + (recorder)->lane_count; (lane)++)
 
 // Writes what can be written. After a failure the open file is closed, and the recorder is only to be freed.
-int tl_recorder_advance(struct tl_recorder *recorder, struct tl_error *err);
+int tl_recorder_advance(struct tl_recorder *self, struct tl_error *err);
 
 // Whether tl_recorder_advance has anything left to do once time has passed, even if no bag comes.
-bool tl_recorder_is_waiting(const struct tl_recorder *recorder);
+bool tl_recorder_is_waiting(const struct tl_recorder *self);
 
 // Whether the track has sent nothing for so long that no one should wait for it.
 bool tl_track_is_quiet(const struct tl_track *track);
