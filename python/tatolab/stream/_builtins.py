@@ -514,8 +514,7 @@ class Mp4Sink(NativeNode):
 
     Ports:
         tracks (input, ordered): H.264, H.265 or Opus. Each link is a track.
-        record (input, ordered): If linked, only events are recorded: a file from each `on` that is true to the next
-            that is false.
+        record (input, ordered): If linked, a file from each `on` of true to the next of false.
         clips (output): The `path`, `start_ns` and `end_ns` of each finished file.
 
     Config:
@@ -540,7 +539,7 @@ class Mp4Sink(NativeNode):
                 "name": "record",
                 "delivery_profile": "ordered",
                 "capacity": 256,
-                "description": "If linked, only events are recorded: a file from each `on` that is true to the next that is false",
+                "description": "If linked, a file from each `on` of true to the next of false",
             },
         ],
         "outputs": [

@@ -225,9 +225,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 
 static const struct tl_port inputs[] = {
     {.name = "tracks", .capacity = 256, .help = "H.264, H.265 or Opus. Each link is a track"},
-    {.name = "record",
-     .capacity = 256,
-     .help = "If linked, only events are recorded: a file from each `on` that is true to the next that is false"},
+    {.name = "record", .capacity = 256, .help = "If linked, a file from each `on` of true to the next of false"},
     {0},
 };
 
