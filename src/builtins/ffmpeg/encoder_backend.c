@@ -25,7 +25,8 @@ static const struct backend {
     [TL_SOFTWARE] = {{"libx264", "preset=veryfast,tune=zerolatency,forced-idr=1,x264-params=scenecut=0", "crf=23"},
                      {"libx265",
                       "preset=superfast,tune=zerolatency,forced-idr=1,"
-                      "x265-params=scenecut=0:open-gop=0:repeat-headers=1:info=0:log-level=none",
+                      // Without SAO, x265 leaks some 200 kB at 1080p each time that it is opened.
+                      "x265-params=sao=1:scenecut=0:open-gop=0:repeat-headers=1:info=0:log-level=none",
                       "crf=26"}},
 };
 
