@@ -70,6 +70,7 @@ static int parse_samples(const struct tl_value *value, struct tl_audio *audio, s
 
 static int parse(const struct tl_bag *bag, struct tl_audio *audio, struct tl_error *err)
 {
+    *audio = (struct tl_audio){0};
     struct tl_value samples = {0};
     if (!tl_bag_get(bag, "samples", &samples))
         return tl_fail(err, "it has no `samples`. Link an `audio` output here");
