@@ -6,7 +6,7 @@
 
 #define FRAME_NS (40 * TL_MILLISECOND)
 #define START_NS (1000 * TL_SECOND)
-#define TWENTY_MINUTES (20 * 60 * 25)
+#define TWENTY_MINUTES (1200 * TL_SECOND / FRAME_NS)
 
 TEST(stamps_neither_drift_nor_jitter)
 {

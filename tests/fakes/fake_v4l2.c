@@ -2,7 +2,6 @@
 //
 // The driver greets with an errno. An ioctl is a request number and its argument, and is answered by an errno and the
 // argument. A message of one byte only makes the descriptor readable.
-#undef _FORTIFY_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -12,11 +11,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+// These take the place of the C library's.
+int fake_open(const char *path, int flags, ...) __asm__("open");
+int fake_access(const char *path, int mode) __asm__("access");
+int fake_ioctl(int fd, unsigned long request, ...) __asm__("ioctl");
+void *fake_mmap(void *start, size_t size, int protection, int flags, int fd, off_t offset) __asm__("mmap");
 
 static bool find_driver(const char *path, struct sockaddr_un *address)
 {
@@ -48,7 +52,7 @@ static int await_answer(int fd, void *argument, size_t size)
     return errno ? -1 : 0;
 }
 
-int open(const char *path, int flags, ...)
+int fake_open(const char *path, int flags, ...)
 {
     struct sockaddr_un address = {0};
     if (!find_driver(path, &address)) {
@@ -67,13 +71,13 @@ int open(const char *path, int flags, ...)
     return -1;
 }
 
-int access(const char *path, int mode)
+int fake_access(const char *path, int mode)
 {
     struct sockaddr_un address = {0};
     return (int)syscall(SYS_faccessat, AT_FDCWD, find_driver(path, &address) ? address.sun_path : path, mode);
 }
 
-int ioctl(int fd, unsigned long request, ...)
+int fake_ioctl(int fd, unsigned long request, ...)
 {
     va_list rest;
     va_start(rest, request);
@@ -91,14 +95,14 @@ int ioctl(int fd, unsigned long request, ...)
     return -1;
 }
 
-void *mmap(void *start, size_t size, int protection, int flags, int fd, off_t offset)
+void *fake_mmap(void *start, size_t size, int protection, int flags, int fd, off_t offset)
 {
     struct sockaddr_un address = {0};
     int memory = -1;
     if (fd >= 0 && is_device(fd, &address)) {
         char path[sizeof address.sun_path + sizeof ".memory"];
         snprintf(path, sizeof path, "%s.memory", address.sun_path);
-        fd = memory = open(path, O_RDWR | O_CLOEXEC);
+        fd = memory = fake_open(path, O_RDWR | O_CLOEXEC, 0);
     }
     long mapped = syscall(SYS_mmap, start, size, protection, flags, fd, offset);
     if (memory >= 0)

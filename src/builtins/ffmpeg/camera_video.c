@@ -9,6 +9,7 @@
 #include "ffmpeg/converter.h"
 
 #define MOST_FRAME_THREADS 4
+#define MOST_REFUSALS_IN_A_ROW 10
 
 struct tl_camera_video {
     struct tl_context *ctx;
@@ -19,6 +20,7 @@ struct tl_camera_video {
     AVCodecContext *decoder;
     AVFrame *decoded;
     bool pictures_stand_alone; // as in MJPEG, so one that is not wanted need not be decoded
+    uint64_t refusals_in_a_row;
 
     int64_t interval_ns; // 0 to send every picture
     int64_t due_ns;
@@ -140,6 +142,16 @@ void tl_camera_video_send(struct tl_camera_video *video, AVFrame *picture)
         convert_and_write(video, picture);
 }
 
+// Some cameras end every JPEG a little early. A flawed picture is then better than none.
+static void note_refusal(struct tl_camera_video *video)
+{
+    tl_camera_video_lose(video, 1, "the camera's picture was damaged");
+    if (++video->refusals_in_a_row < MOST_REFUSALS_IN_A_ROW || !(video->decoder->err_recognition & AV_EF_EXPLODE))
+        return;
+    video->decoder->err_recognition &= ~AV_EF_EXPLODE;
+    tl_log(video->ctx, TL_WARN, "every picture is damaged, so from now on they are shown as far as they can be read");
+}
+
 void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packet)
 {
     bool is_wanted = !(packet->flags & AV_PKT_FLAG_DISCARD);
@@ -153,9 +165,10 @@ void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packe
         else
             tl_camera_video_send(video, video->decoded);
         av_frame_unref(video->decoded);
+        video->refusals_in_a_row = 0;
     }
     if (status != AVERROR(EAGAIN) && is_wanted)
-        tl_camera_video_lose(video, 1, "the camera's picture was damaged");
+        note_refusal(video);
 }
 
 void tl_camera_video_flush(struct tl_camera_video *video)

@@ -54,7 +54,7 @@ uint64_t tl_decode_queue_push(struct tl_decode_queue *queue, const AVPacket *pac
         queue->bytes += (size_t)kept->size;
     }
     pthread_mutex_unlock(&queue->lock);
-    return lost + (is_wanted && !kept);
+    return is_wanted ? lost + !kept : 0; // what a reader left behind is no loss
 }
 
 AVPacket *tl_decode_queue_pop(struct tl_decode_queue *queue, bool *after_break)
