@@ -19,7 +19,7 @@ target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig:
 
 tl_builtins(plain)
 tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
-            tl_resampler Threads::Threads)
+            PkgConfig::jansson tl_resampler Threads::Threads)
 tl_builtins(alsa PkgConfig::alsa PkgConfig::jansson tl_resampler)
 tl_builtins(sdl PkgConfig::sdl)
 

@@ -17,6 +17,7 @@ const struct tl_command tl_commands[] = {
     {&tl_new_usage, .heading = "Make and run a stream", .main = tl_new_main},
     {&tl_run_usage, .main = tl_run_main},
     {&tl_dev_usage, .main = tl_dev_main},
+    {&tl_devices_usage, .main = tl_devices_main},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
     {OPERATION(graph), .print_result = tl_print_json},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},

@@ -1,0 +1,151 @@
+// `devices`: asks the programs that link FFmpeg, ALSA and Vulkan, so that this one need not.
+#include <errno.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/places.h"
+#include "base/util.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "wire/json.h"
+
+struct probe {
+    const char *program;
+    const char *finds;
+    const char *key; // where its answer goes if that is a list; a map is merged
+    pid_t pid;
+    int answer;
+};
+
+// Only the launcher knows where the package, and so its programs, are installed.
+static int start_probe(struct probe *probe, const char *launcher, struct tl_error *err)
+{
+    probe->answer = memfd_create("devices", MFD_CLOEXEC);
+    if (probe->answer < 0)
+        return tl_fail_errno(err, "cannot look for %s", probe->finds);
+    char *argv[] = {(char *)launcher, "devices", (char *)probe->program, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, probe->answer, STDOUT_FILENO);
+    errno = posix_spawn(&probe->pid, launcher, &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return errno ? tl_fail_errno(err, "cannot run %s", launcher) : 0;
+}
+
+static int finish_probe(struct probe *probe, json_t *found, struct tl_error *err)
+{
+    TL_AUTO_CLOSE int fd = probe->answer;
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(probe->pid, &status, 0));
+    if (WIFSIGNALED(status))
+        return tl_fail(err, "the list lacks %s: a driver %s", probe->finds,
+                       WTERMSIG(status) == SIGALRM ? "did not answer" : "crashed");
+    json_auto_t *answer = status == 0 && lseek(fd, 0, SEEK_SET) == 0 ? json_loadfd(fd, 0, NULL) : NULL;
+    if ((probe->key ? json_object_set(found, probe->key, answer) : json_object_update(found, answer)) < 0)
+        return tl_fail(err, "the list lacks %s: %s failed. Install Tatolab again", probe->finds, probe->program);
+    return 0;
+}
+
+static void add_row(json_t *rows, const char *kind, const char *id, const char *name, const char *note)
+{
+    TL_AUTO_BUFFER struct tl_buffer about = {0};
+    tl_buffer_printf(&about, *name && *note ? "%s: %s" : "%s%s", name, note);
+    json_array_append_new(rows, json_pack("[sss]", kind, id, tl_buffer_text(&about)));
+}
+
+static void add_camera(json_t *rows, const json_t *camera)
+{
+    TL_AUTO_BUFFER struct tl_buffer note = {0};
+    const json_t *formats = json_object_get(camera, "formats");
+    for (size_t i = 0; i < json_array_size(formats); i++)
+        tl_buffer_printf(&note, "%s%s", i ? ", " : "", json_string_value(json_array_get(formats, i)));
+    add_row(rows, "camera", tl_json_get_text(camera, "stable_id", tl_json_get_text(camera, "device_id", "")),
+            tl_json_get_text(camera, "name", ""), tl_json_get_text(camera, "problem", tl_buffer_text(&note)));
+}
+
+static void add_sound_device(json_t *rows, const json_t *device)
+{
+    bool records = tl_json_get_bool(device, "microphone"), plays = tl_json_get_bool(device, "speaker");
+    const char *note = records && plays ? "microphone, speaker" : records ? "microphone" : "speaker";
+    add_row(rows, "sound", tl_json_get_text(device, "device_id", ""), tl_json_get_text(device, "name", ""), note);
+}
+
+static void add_gpu(json_t *rows, const json_t *gpu)
+{
+    add_row(rows, "gpu", "-", tl_json_get_text(gpu, "name", ""), tl_json_get_text(gpu, "kind", ""));
+}
+
+static void add_encoder(json_t *rows, const json_t *encoder)
+{
+    add_row(rows, "encoder", tl_json_get_text(encoder, "encoder", ""), tl_json_get_text(encoder, "codec", ""),
+            tl_json_get_text(encoder, "name", ""));
+}
+
+static void print_table(const json_t *found)
+{
+    static const struct {
+        const char *key, *kind;
+        void (*add)(json_t *rows, const json_t *device);
+    } sections[] = {
+        {"cameras", "camera", add_camera},
+        {"sound", "sound", add_sound_device},
+        {"gpus", "gpu", add_gpu},
+        {"encoders", "encoder", add_encoder},
+    };
+    json_t *rows = json_pack("[[sss]]", "KIND", "ID", "ABOUT");
+    for (size_t i = 0; i < TL_LENGTH(sections); i++) {
+        const json_t *list = json_object_get(found, sections[i].key);
+        for (size_t at = 0; at < json_array_size(list); at++)
+            sections[i].add(rows, json_array_get(list, at));
+        if (list && json_array_size(list) == 0)
+            add_row(rows, sections[i].kind, "-", "", "none found");
+    }
+    tl_print_table(rows);
+}
+
+int tl_devices_main(const json_t *arguments)
+{
+    struct probe probes[] = {
+        {"tatolab-ffmpeg", "cameras and encoders"},
+        {"tatolab-alsa", "sound devices", "sound"},
+        {"tatolab-gpus", "GPUs"},
+    };
+    struct tl_error err;
+    char launcher[PATH_MAX];
+    if (tl_own_launcher(launcher, &err) < 0)
+        return tl_say_error(err.message);
+    for (size_t i = 0; i < TL_LENGTH(probes); i++)
+        if (start_probe(&probes[i], launcher, &err) < 0)
+            return tl_say_error(err.message);
+
+    int status = TL_EXIT_DONE;
+    json_auto_t *found = json_object();
+    for (size_t i = 0; i < TL_LENGTH(probes); i++)
+        if (finish_probe(&probes[i], found, &err) < 0)
+            status = tl_say_error(err.message);
+    if (tl_json_get_bool(arguments, "json"))
+        tl_out_json(found);
+    else
+        print_table(found);
+    return status;
+}
+
+static const struct tl_option options[] = {
+    {.name = "json", .help = "Print JSON, in place of a table"},
+    {0},
+};
+
+const struct tl_usage tl_devices_usage = {
+    .name = "devices",
+    .summary = "List cameras, sound devices, GPUs and usable encoders",
+    .details = "An ID is what a built-in's `device_id` or `encoder` takes. Network cameras are not searched for. It "
+               "needs no runtime, and disturbs no device that is in use.",
+    .examples = "tatolab devices\ntatolab devices --json | jq .cameras",
+    .options = options,
+};
