@@ -3,7 +3,12 @@
 import os
 import textwrap
 
+import numpy
 import pytest
+from PIL import Image
+
+from support.desk import wait_for
+from test_examples import start
 
 HELPERS = """
 import numpy
@@ -290,3 +295,19 @@ def test_frames_of_another_node_whose_slots_were_punched_unseen(desk):
 
 def test_a_node_with_no_effect_loads_no_vulkan(desk):
     check(desk, 'assert ctx.gpu and "vulkan" not in open("/proc/self/maps").read().replace(os.getcwd(), "")')
+
+
+def test_the_watcher_tints_its_picture_during_motion(desk):
+    desk.env.update(MOTION_TINT="1", MOTION_VIDEO="pattern")
+    start(desk, "motion-watcher")
+
+    def corners(*flags, channel="motion_watcher/motiontint/tinted_video"):
+        paths = desk.call("exchange", "--channel", channel, *flags, "--out", "frames/").stdout.splitlines()
+        return [numpy.asarray(Image.open(desk.folder / path))[0, 0].astype(int) for path in paths]
+
+    assert len(corners("--count", 3, "--every", 30)) == 3
+    (plain,) = corners(channel="motion_watcher/camera/video")
+    tinted = plain + 0.65 * ((255, 0, 0, 255) - plain)
+    wait_for(lambda: abs(corners()[0] - tinted).max() < 1.5, "a fully tinted frame", 40)
+    wait_for(lambda: (corners()[0] == plain).all(), "a frame at rest", 40)
+    assert IMPORTED in messages_of(desk.records("motion_watcher"))
