@@ -7,7 +7,7 @@ import numpy
 import pytest
 from PIL import Image
 
-from support.desk import wait_for
+from support.desk import BUILD, wait_for
 from test_examples import start
 
 HELPERS = """
@@ -291,6 +291,32 @@ def test_frames_of_another_node_whose_slots_were_punched_unseen(desk):
     """
     messages = messages_of(desk.run_to_end("gpu", wiring, HELPERS + textwrap.dedent(nodes), "--strict").records)
     assert messages.count("exact") == 30 and IMPORTED in messages
+
+
+def test_a_gpu_that_refuses_memory_gets_copies_and_one_that_is_reset_restarts_its_node(desk):
+    desk.env["LD_LIBRARY_PATH"] = str(BUILD / "tests/fakes/failing_vulkan")
+    nodes = """
+        @node(interval_ms=1)
+        class Unlucky:
+            def setup(self, ctx):
+                self.effect, self.i = compile(ctx, INVERT), 0
+                self.fates = ["", ""] if os.path.exists("ran") else ["", "import", "", "reset"]
+                open("ran", "w").close()
+
+            def process(self, ctx):
+                os.environ["FAIL"] = self.fates[self.i]
+                self.i += 1
+                picture = pattern(self.i, 100 * self.i, 30)
+                assert (pixels_of(self.effect.apply_to_frame(ctx.gpu, frame_of(ctx, picture))) == 255 - picture).all()
+                log.info("exact")
+                if self.i == len(self.fates):
+                    ctx.finish()
+    """
+    messages = messages_of(desk.run_to_end("gpu", "b.add(Unlucky)", HELPERS + textwrap.dedent(nodes)).records)
+    refused = "frames are copied to the GPU and back: cannot import a frame: the driver refused (VkResult -1000072003)"
+    story = [text for text in messages if text.startswith(("frames are", "exact"))]
+    assert story == [IMPORTED, "exact", refused, "exact", "exact", IMPORTED, "exact", "exact"]
+    assert any("the GPU was reset or removed" in text for text in messages)
 
 
 def test_a_node_with_no_effect_loads_no_vulkan(desk):

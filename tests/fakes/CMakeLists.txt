@@ -1,3 +1,11 @@
 # Libraries for LD_PRELOAD that stand in for absent hardware.
 add_library(fake_v4l2 MODULE fake_v4l2.c)
 set_target_properties(fake_v4l2 PROPERTIES C_VISIBILITY_PRESET default)
+
+# This one is found through LD_LIBRARY_PATH, as the Vulkan loader.
+list(GET vulkan_LINK_LIBRARIES 0 vulkan_loader)
+add_library(failing_vulkan MODULE failing_vulkan.c)
+target_include_directories(failing_vulkan SYSTEM PRIVATE ${vulkan_INCLUDE_DIRS})
+target_compile_definitions(failing_vulkan PRIVATE LOADER="${vulkan_loader}")
+set_target_properties(failing_vulkan PROPERTIES C_VISIBILITY_PRESET default OUTPUT_NAME vulkan SUFFIX .so.1
+                      LIBRARY_OUTPUT_DIRECTORY failing_vulkan)
