@@ -45,10 +45,11 @@ static int parse_format(const struct tl_bag *bag, struct tl_audio_format *format
 
     struct tl_value name;
     if (tl_bag_get(bag, "dtype", &name) && name.type == TL_TEXT)
-        for (format->type = TL_F32; format->type <= TL_I16; format->type++)
-            if (name.size == strlen(type_names[format->type]) &&
-                !memcmp(name.data, type_names[format->type], name.size))
+        for (enum tl_sample_type type = TL_F32; type <= TL_I16; type++)
+            if (name.size == strlen(type_names[type]) && !memcmp(name.data, type_names[type], name.size)) {
+                format->type = type;
                 return 0;
+            }
     return tl_fail(err, "its `dtype` must be \"f32\" or \"i16\"");
 }
 
