@@ -13,6 +13,8 @@ def prepare(build: Path, folder: Path) -> dict[str, str]:
     # Python does not free everything when it exits, so only our own programs are checked for leaks.
     for program in [build / "bin/tatolab", *build.glob("python/tatolab/libexec/*")]:
         (folder / f"{program.name}.options").write_text("detect_leaks=1\n")
+    # x265 leaks one parameter block each time that it is opened. An encoder that we leak still shows, by FFmpeg's part.
+    (folder / "leaks.txt").write_text("leak:x265_malloc\n")
     log = f'log_path="{folder}/report":log_exe_name=1'
     options = [
         log,
@@ -26,6 +28,7 @@ def prepare(build: Path, folder: Path) -> dict[str, str]:
     return {
         "LD_PRELOAD": library.strip(),
         "ASAN_OPTIONS": ":".join(options),
+        "LSAN_OPTIONS": f'suppressions="{folder}/leaks.txt":print_suppressions=0',
         "UBSAN_OPTIONS": f"{log}:abort_on_error=1",
         # Mesa's drivers leak when they are unloaded, and by then no suppression can name them.
         "SDL_RENDER_DRIVER": "software",
