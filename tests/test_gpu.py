@@ -203,6 +203,8 @@ def test_mistakes_are_named(desk):
             assert "must define `vec4 effect(vec4 source, ivec2 at)`" in bad(glsl), bad(glsl)
         fine = head + "return source; }"
         assert "line 1 of the GLSL: '#version'" in bad("#version 450\n" + fine)
+        assert "Leave that line out" in bad("#version 450\n" + fine)
+        assert "Pass values as dials" in bad("uniform float t;" + fine)
         assert "Pass values as dials" in bad("layout(binding = 5) uniform sampler2D other;" + fine)
         assert "uses `double`" in bad(head + "return vec4(double(source.r) * 0.3lf); }")
         for name in "input", "two words", "", "x;":

@@ -93,11 +93,21 @@ static void add_line(struct tl_buffer *out, const char *text)
     tl_buffer_printf(out, "%.*s", (int)TL_MIN(strcspn(text, "\r\n"), (size_t)200), text);
 }
 
+// For the habits that people bring from other shaders, where the compiler's own words do not help.
+static const char *advice_for(const char *complaint)
+{
+    size_t size = strcspn(complaint, "\n");
+    if (memmem(complaint, size, "'#version'", strlen("'#version'")))
+        return ". Leave that line out";
+    return memmem(complaint, size, "uniforms outside", strlen("uniforms outside")) ? ". Pass values as dials" : "";
+}
+
 static void add_complaint(struct tl_buffer *out, const char *complaint, size_t line, const char *glsl)
 {
     const char *why = strstr(complaint, "error: ");
     tl_buffer_printf(out, "%sline %zu of the GLSL: ", out->size ? "\n" : "", line);
     add_line(out, why ? why + strlen("error: ") : complaint);
+    tl_buffer_add_text(out, advice_for(complaint));
     while (--line && *glsl)
         glsl = next_line(glsl);
     tl_buffer_add_text(out, "\n    ");
