@@ -22,6 +22,7 @@ static inline void tl_py_drop(PyObject **object)
 #define TL_OWNED __attribute__((cleanup(tl_py_drop), unused))
 
 #define TL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
+#define TL_FAST (METH_FASTCALL | METH_KEYWORDS)
 
 // support.c
 
@@ -123,6 +124,13 @@ int tl_py_add_effect_type(PyObject *module);
 // ports.c
 
 int tl_py_add_port_types(PyObject *module);
+// The running node's port of that name.
+struct tl_input *tl_py_input(PyObject *name);
+struct tl_output *tl_py_output(PyObject *name);
+
+// inputs.c, outputs.c
+
+extern PyMethodDef tl_py_input_methods[], tl_py_output_methods[];
 
 // host.c
 

@@ -1,0 +1,38 @@
+// The methods of ctx.outputs.
+#include "native.h"
+
+// Gives up the GIL only to wait: taking it back from a busy thread can cost milliseconds.
+static void send_bag(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns)
+{
+    if (tl_try_write(output, bag, timestamp_ns) != TL_WRITE_FULL)
+        return;
+    PyThreadState *thread = PyEval_SaveThread();
+    tl_write(output, bag, timestamp_ns);
+    PyEval_RestoreThread(thread);
+}
+
+static PyObject *write_one(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+{
+    (void)self;
+    static const struct tl_py_signature signature = {
+        "write", {"port", "bag", "timestamp_ns"}, .required = 2, .positional = 3};
+    PyObject *values[3] = {0};
+    int64_t timestamp_ns;
+    if (tl_py_parse(&signature, args, count, keywords, values) < 0 || tl_py_timestamp(values[2], &timestamp_ns) < 0)
+        return NULL;
+    struct tl_output *output = tl_py_output(values[0]);
+    if (!output)
+        return NULL;
+
+    struct tl_bag bag = tl_py_borrow_bag();
+    int packed = tl_py_pack_bag(&bag, values[1]);
+    if (packed == 0)
+        send_bag(output, &bag, timestamp_ns == TL_NO_TIME ? tl_py_video_timestamp(values[1], &bag) : timestamp_ns);
+    tl_py_return_bag(&bag);
+    return packed < 0 || tl_py_seal_canvases() < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+PyMethodDef tl_py_output_methods[] = {
+    {"write", TL_METHOD(write_one), TL_FAST, "Sends a bag or a frame. Any thread may call it."},
+    {0},
+};
