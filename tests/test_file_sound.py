@@ -5,6 +5,7 @@ import os
 import numpy
 import pytest
 
+from support.desk import wait_for
 from support.footage import ffmpeg
 from support.sound import NODES, SECOND, end_of, gaps_in, heard, samples_of, start_of
 
@@ -87,6 +88,31 @@ def test_a_loop_has_no_gap_and_a_late_reader_gets_the_sound(desk):
     bags = heard(project)["filesource"]
     assert gaps_in(bags, 1000) == [] and [bag["position_ns"] for bag in bags].count(0) >= 4
     assert all(bag["arrival_ns"] >= start_of(bag) for bag in bags)
+
+
+def test_pictures_are_decoded_only_for_a_reader_and_still_set_the_length_of_a_loop(desk):
+    ffmpeg(TONE, "-f lavfi -i testsrc=s=32x32:r=50:d=1.2 -bf 3 -g 10", desk.folder / "film.mp4")
+    ffmpeg("-i", desk.folder / "film.mp4", "-c copy -bsf:v noise=amount=gt(n\\,40)", desk.folder / "spoilt.mp4")
+    wiring = """
+        ear = b.add(Ear)
+        for name, path in ("film", "film"), ("heard", "spoilt"), ("seen", "spoilt"):
+            source = b.add(FileSource, name=name, config={"path": f"../{path}.mp4", "loop": True})
+            b.connect(source.output("audio"), ear.input("audio"))
+        b.connect(source.output("video"), b.add(Drain).input("inp"))
+    """
+    project = desk.launch("skim", wiring, NODES).project
+    desk.wait_flowing("skim", "ear", 3 * 50)
+    tapped = desk.ask("tap", "skim/film/video", "--attach", "--decode", "--count", 5, "--window", 20)["bags"]
+    assert len(tapped) == 5 and all(bag["bag"]["position_ns"] % (SECOND // 50) == 0 for bag in tapped)
+    wait_for(lambda: desk.nodes("skim")["seen"]["metrics"]["lost_at_source"], "the spoilt pictures")
+    wait_for(
+        lambda: desk.nodes("skim")["heard"]["metrics"]["sent_bags_by_output_port"]["audio"] > 50, "the second pass"
+    )
+    assert [desk.nodes("skim")[name]["metrics"]["lost_at_source"] for name in ("film", "heard")] == [0, 0]
+    desk.call("stop", "skim")
+
+    starts = [start_of(bag) for bag in heard(project)["heard"] if bag["position_ns"] == 0]
+    assert set(numpy.diff(starts)) == {1_200_000_000}
 
 
 def test_damaged_sound_gives_what_can_be_read_and_says_so(desk):

@@ -34,7 +34,7 @@ void tl_file_pass_close(struct tl_file_pass *pass)
 
 static void step_video(struct tl_file_pass *pass)
 {
-    pass->video.step = tl_video_reader_step(pass->video_reader, &pass->picture);
+    pass->video.step = tl_video_reader_step(pass->video_reader, pass->skims, &pass->picture);
     if (pass->video.step != TL_STEP_FOUND)
         return;
     if (pass->origin_ns == TL_NO_TIME)

@@ -16,6 +16,7 @@ struct tl_file_pass {
     struct tl_video_reader *video_reader; // NULL when the file has only sound
     struct tl_sound_reader *sound_reader; // NULL until the sound is wanted
     bool sought_sound;
+    bool skims; // set by the caller while only the sound is wanted
 
     struct tl_file_track video, sound;
     struct tl_picture picture;

@@ -135,7 +135,8 @@ static int end_pass(struct tl_context *ctx, struct file_source *self, struct tl_
 
 static int convert(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (self->frame || self->pass.video.step != TL_STEP_FOUND || !tl_output_is_read(self->video))
+    if (self->frame || self->pass.video.step != TL_STEP_FOUND || !self->pass.picture.frame ||
+        !tl_output_is_read(self->video))
         return 0;
 
     const struct tl_picture *picture = &self->pass.picture;
@@ -185,6 +186,7 @@ static int fetch(struct tl_context *ctx, struct file_source *self, struct tl_err
 {
     if (!self->pass.sought_sound && tl_output_is_read(self->audio)) // by a tap, or from another stream
         tl_file_pass_add_sound(&self->pass, NULL);
+    self->pass.skims = self->links_audio && !self->links_video && !tl_output_is_read(self->video);
     enum tl_step step = tl_file_pass_advance(&self->pass, CALL_PATIENCE_NS);
     tl_file_pass_report(&self->pass, ctx, !self->is_repeat);
     if (step == TL_STEP_END && end_pass(ctx, self, err) < 0)

@@ -10,6 +10,8 @@
 
 // A demuxer or decoder often gets past damage if it is asked again, but some repeat one error for ever.
 #define MAX_ERRORS_IN_A_ROW 1000
+// A picture is stored at most this long after one that is shown later.
+#define LONGEST_REORDERING_NS (2 * TL_SECOND)
 
 struct tl_video_reader {
     AVFormatContext *container;
@@ -23,6 +25,7 @@ struct tl_video_reader {
     int64_t usual_duration_ns;
     int errors_in_a_row;
     bool flushing;
+    bool is_skimming; // the decoder is empty, and can go on only from a key frame
 };
 
 static int open_decoder(struct tl_video_reader *reader, struct tl_error *err)
@@ -100,7 +103,48 @@ static void decode(struct tl_video_reader *reader, const AVPacket *packet)
         reader->damage.lost++;
 }
 
-static void feed_decoder(struct tl_video_reader *reader)
+static int64_t to_ns(const struct tl_video_reader *reader, int64_t ticks)
+{
+    return ticks == AV_NOPTS_VALUE ? TL_NO_TIME : av_rescale_q(ticks, reader->stream->time_base, TL_NANOSECONDS);
+}
+
+static void place(struct tl_video_reader *reader, int64_t stamp_ns, int64_t duration_ns, struct tl_picture *picture)
+{
+    if (duration_ns <= 0)
+        duration_ns = FFMAX(reader->usual_duration_ns, 1);
+    picture->position_ns = tl_timeline_place(&reader->timeline, stamp_ns, duration_ns);
+    picture->origin_ns = -reader->timeline.offset_ns;
+    picture->end_ns = reader->timeline.end_ns;
+}
+
+// Only a picture that is later than those before it moves the timeline on.
+static enum tl_step skim(struct tl_video_reader *reader, const AVPacket *packet, struct tl_picture *picture)
+{
+    reader->damage.frames = reader->damage.packets;
+    int64_t stamp_ns = to_ns(reader, packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts);
+    int64_t latest_ns = reader->timeline.last_ns - reader->timeline.offset_ns;
+    if (packet->flags & AV_PKT_FLAG_DISCARD || (stamp_ns <= latest_ns && stamp_ns > latest_ns - LONGEST_REORDERING_NS))
+        return TL_STEP_AGAIN;
+    picture->frame = NULL;
+    place(reader, stamp_ns, to_ns(reader, packet->duration), picture);
+    return TL_STEP_FOUND;
+}
+
+static enum tl_step take_packet(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
+{
+    if (skims && !reader->is_skimming && reader->damage.frames > 0) {
+        avcodec_flush_buffers(reader->decoder);
+        reader->is_skimming = true;
+    } else if (!skims && reader->packet->flags & AV_PKT_FLAG_KEY) {
+        reader->is_skimming = false;
+    }
+    if (reader->is_skimming)
+        return skim(reader, reader->packet, picture);
+    decode(reader, reader->packet);
+    return TL_STEP_AGAIN;
+}
+
+static enum tl_step read_packet(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
 {
     AVPacket *packet = reader->packet;
     int status = av_read_frame(reader->container, packet);
@@ -109,10 +153,9 @@ static void feed_decoder(struct tl_video_reader *reader)
         bool is_video = packet->stream_index == reader->stream->index && packet->size > 0;
         reader->errors_in_a_row = 0;
         tl_damage_note_packet(&reader->damage, packet, reader->container->streams[packet->stream_index], is_video);
-        if (is_video)
-            decode(reader, packet);
+        enum tl_step step = is_video ? take_packet(reader, skims, picture) : TL_STEP_AGAIN;
         av_packet_unref(packet);
-        return;
+        return step;
     }
 
     if (status != AVERROR_EOF && status != AVERROR(EAGAIN))
@@ -122,6 +165,7 @@ static void feed_decoder(struct tl_video_reader *reader)
         reader->errors_in_a_row = 0;
         decode(reader, NULL); // it still holds the pictures that it had to reorder
     }
+    return TL_STEP_AGAIN;
 }
 
 static void describe(struct tl_video_reader *reader, struct tl_picture *picture)
@@ -134,21 +178,12 @@ static void describe(struct tl_video_reader *reader, struct tl_picture *picture)
     if (matrix && matrix->size >= 9 * sizeof(int32_t))
         reader->orientation = tl_orientation_from_matrix((const int32_t *)matrix->data);
 
-    AVRational unit = reader->stream->time_base;
-    int64_t stamp = frame->best_effort_timestamp;
-    int64_t stamp_ns = stamp == AV_NOPTS_VALUE ? TL_NO_TIME : av_rescale_q(stamp, unit, TL_NANOSECONDS);
-    int64_t duration_ns = av_rescale_q(tl_av_frame_duration(frame), unit, TL_NANOSECONDS);
-    if (duration_ns <= 0)
-        duration_ns = FFMAX(reader->usual_duration_ns, 1);
-
     picture->frame = frame;
     picture->orientation = reader->orientation;
-    picture->position_ns = tl_timeline_place(&reader->timeline, stamp_ns, duration_ns);
-    picture->origin_ns = -reader->timeline.offset_ns;
-    picture->end_ns = reader->timeline.end_ns;
+    place(reader, to_ns(reader, frame->best_effort_timestamp), to_ns(reader, tl_av_frame_duration(frame)), picture);
 }
 
-enum tl_step tl_video_reader_step(struct tl_video_reader *reader, struct tl_picture *picture)
+enum tl_step tl_video_reader_step(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
 {
     int status = avcodec_receive_frame(reader->decoder, reader->frame);
     if (status >= 0) {
@@ -157,10 +192,8 @@ enum tl_step tl_video_reader_step(struct tl_video_reader *reader, struct tl_pict
         describe(reader, picture);
         return TL_STEP_FOUND;
     }
-    if (status == AVERROR(EAGAIN) && !reader->flushing) {
-        feed_decoder(reader);
-        return TL_STEP_AGAIN;
-    }
+    if (status == AVERROR(EAGAIN) && !reader->flushing)
+        return read_packet(reader, skims, picture);
     if (status != AVERROR(EAGAIN) && status != AVERROR_EOF && reader->errors_in_a_row++ < MAX_ERRORS_IN_A_ROW) {
         if (reader->errors_in_a_row == 1)
             reader->damage.lost++;
