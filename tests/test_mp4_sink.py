@@ -7,6 +7,7 @@ import re
 import resource
 import signal
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,9 +18,11 @@ from support.desk import Desk, wait_for
 from support.footage import encode, ffmpeg, numbered
 
 MS, SECOND = 10**6, 10**9
+HOUR = 3600 * SECOND
 START = 7 * SECOND
 FRAME, PACKET = 100 * MS, 20 * MS
 PRE_SKIP = 312
+SILENCE = b"\xf8\xff\xfe"
 H264 = "-c:v libx264 -pix_fmt yuv420p -crf 8 -x264-params keyint=10:scenecut=0:b-adapt=0:bframes="
 H265 = "-c:v libx265 -pix_fmt yuv420p -x265-params log-level=none:keyint=10:scenecut=0:b-adapt=0:bframes=3:open-gop=1"
 
@@ -89,16 +92,24 @@ def beeps_in(path):
     return loud[numpy.diff(loud, prepend=-8000) > 4000] / 8000
 
 
+def beeps_by_count(path, media):
+    """As `beeps_in`, but by counting packets of 20 ms, since decoding many minutes is slow."""
+    track = ffmpeg("-i", path, "-map 0:a -c copy -f data -")
+    packets = re.findall(b"|".join(map(re.escape, sorted({*media.opus, SILENCE}, key=len, reverse=True))), track)
+    assert b"".join(packets) == track
+    return [index / 50 for index, packet in enumerate(packets) if packet == media.opus[25]]
+
+
 def packets_of(path):
-    packets = ffprobe(path, "-show_packets -show_data")["packets"]
-    for packet in packets:
+    """A list for each track."""
+    tracks = defaultdict(list)
+    for packet in ffprobe(path, "-show_packets -show_data")["packets"]:
         packet["data"] = bytes.fromhex("".join(line[10:50] for line in packet["data"].split("\n")))
-    return packets
+        tracks[packet["stream_index"]].append(packet)
+    return tracks
 
 
-def video_bags(path, codec, options, width=64, height=48):
-    """Six seconds of numbered pictures, ten a second, with a sync point each second."""
-    packets = packets_of(encode(path, numbered(60, width, height), options, rate=10))
+def video_bags(packets, codec, width, height):
     bags = []
     for index, packet in enumerate(packets):
         shown, decoded = (START + (packet[key] - packets[0]["pts"]) * SECOND // 90000 for key in ("pts", "dts"))
@@ -110,17 +121,25 @@ def video_bags(path, codec, options, width=64, height=48):
 
 @pytest.fixture(scope="module")
 def media(tmp_path_factory):
+    """Six seconds of numbered pictures, ten a second, with a sync point each second. And a second of Opus."""
     folder = tmp_path_factory.mktemp("media")
+    kinds = {
+        "plain": ("h264", 64, 48, f"{H264}0"),
+        "wide": ("h264", 96, 32, f"{H264}0"),
+        "baseline": ("h264", 64, 48, f"-profile:v baseline {H264}0"),
+        "reordered": ("h264", 64, 48, f"{H264}3"),
+        "h265": ("h265", 64, 48, H265),
+    }
+    # Each run of ffmpeg or ffprobe costs more than the work, so these are the tracks of one file.
+    options = " ".join(
+        re.sub(r"(?<!\S)(-[\w-]+)(:v)?", rf"\1:v:{index}", f"-s {width}x{height} {coding}") + " -map 0"
+        for index, (_, width, height, coding) in enumerate(kinds.values())
+    )
+    tracks = packets_of(encode(folder / "all.ts", numbered(60, 64, 48), options, rate=10))
+    videos = {name: video_bags(tracks[index], *kind[:3]) for index, (name, kind) in enumerate(kinds.items())}
     beep = r"aevalsrc=0.8*sin(6283*t)*between(t\,0.5\,0.6):s=48000:d=1"
     ffmpeg(f"-f lavfi -i {beep} -c:a libopus -b:a 32k", folder / "beep.opus")
-    return SimpleNamespace(
-        plain=video_bags(folder / "plain.ts", "h264", f"{H264}0"),
-        wide=video_bags(folder / "wide.ts", "h264", f"{H264}0", 96, 32),
-        baseline=video_bags(folder / "baseline.ts", "h264", f"-profile:v baseline {H264}0"),
-        reordered=video_bags(folder / "reordered.ts", "h264", f"{H264}3"),
-        h265=video_bags(folder / "h265.ts", "h265", H265),
-        opus=[packet["data"] for packet in packets_of(folder / "beep.opus")][:50],
-    )
+    return SimpleNamespace(**videos, opus=[packet["data"] for packet in packets_of(folder / "beep.opus")[0]][:50])
 
 
 def sound_bags(media, seconds, start=START, step=PACKET, beeping=lambda second: True):
@@ -169,6 +188,11 @@ def scripts_of(media):
     plain, sound = media.plain, sound_bags(media, 6)
     jumps = {20: -60 * SECOND, 40: 10**6 * SECOND}
     rings = [event(True, 2.5), event(True, 2.7), event(False, 3.2), event(True, 3.2), event(False, 4.5)]
+
+    def away(n):
+        """Any longer would be a jump, since no time passes. Five pictures come before the next sync point."""
+        return n * FRAME if n < 15 else HOUR + max((n - 5) * FRAME, 14 * FRAME + n * MS)
+
     return {
         "both": in_time(video=media.reordered, sound=sound),
         "h265": steps("video", media.h265[4:]),
@@ -181,6 +205,11 @@ def scripts_of(media):
             restamped(plain, lambda n: START + (n - (n == 5)) * FRAME + sum(j for at, j in jumps.items() if n >= at)),
         ),
         "paused": steps("video", restamped(plain, lambda n: START + n * FRAME + (n >= 25) * 30 * SECOND)),
+        "away": in_time(
+            video=restamped(plain[:15] + plain[5:30], lambda n: START + away(n)),
+            sound=restamped(sound[:175], lambda n: START + n * PACKET + (n >= 75) * HOUR),
+        ),
+        "hushed": steps("sound", restamped(sound[:100], lambda n: START + n * PACKET + (n >= 50) * HOUR)),
         "offset": in_time(video=plain, sound=sound_bags(media, 2, start=START + 2 * SECOND)),
         "late": [*steps("video", plain[:30]), ("await", "late/*"), *in_time(video=plain[30:], sound=sound[150:])],
         "wrong": [
@@ -282,6 +311,13 @@ def test_a_pause_and_a_track_that_starts_later_keep_their_place(taped):
     assert (video.times[0], sound.times[0]) == pytest.approx((0, 2), abs=0.01)
 
 
+def test_a_track_that_comes_back_after_an_hour_starts_a_file(taped):
+    before, after = taped.away.files
+    assert (numbers_in(before), numbers_in(after), taped.away.lost) == (list(range(15)), list(range(10, 30)), 5)
+    assert numpy.ravel(taped.away.spans) == pytest.approx([0, 1.5, 3601.5, 3603.5], abs=0.02)
+    assert [end - start for start, end in taped.hushed.spans] == pytest.approx([1, 1], abs=0.01)
+
+
 def test_a_silent_link_is_not_waited_for_and_joins_in_a_new_file(taped):
     first, second = taped.late.files
     assert "with 1 of 2 tracks" in taped.late.said
@@ -324,13 +360,14 @@ def test_an_event_with_nothing_to_record_says_so_and_leaves_no_file(taped):
 def test_a_sound_clock_that_is_off_stays_within_a_frame(tmp_path_factory, media):
     scripts, runs = {}, {"fast": (1200, 1.001), "slow": (120, 0.99)}
     for name, (seconds, speed) in runs.items():
-        sound = sound_bags(media, seconds, step=round(PACKET / speed), beeping=lambda second: second % 40 == 39)
+        sound = sound_bags(media, seconds, step=round(PACKET / speed), beeping=lambda second: second % 37 == 36)
         video = restamped(media.plain[:1] * round(seconds / speed), lambda n: START + n * SECOND)
         scripts[name] = in_time(video=video, sound=sound)
     taped = record_all(tmp_path_factory, scripts, {})
     for name, (seconds, speed) in runs.items():
-        beeps = beeps_in(*getattr(taped, name).files)
-        assert beeps == pytest.approx(numpy.arange(39.5, seconds, 40) / speed, abs=0.02)
+        beeps = beeps_by_count(*getattr(taped, name).files, media)
+        assert beeps == pytest.approx(numpy.arange(36.5, seconds, 37) / speed, abs=0.02)
+    assert beeps_in(*taped.slow.files) == pytest.approx(beeps_by_count(*taped.slow.files, media), abs=0.002)
     assert (taped.fast.lost, taped.slow.lost) == (60, 0)
 
 

@@ -190,7 +190,7 @@ static struct tl_sample *next_sample(struct tl_recorder *self, const struct tl_l
 {
     struct tl_sample *sample = lane->format ? tl_backlog_at(&lane->track.backlog, lane->cursor) : NULL;
     if (sample && sample->format->data != lane->format->data) {
-        split_at(self, lane, sample->pts_ns, "changed its size or format");
+        split_at(self, lane, sample->pts_ns, "changed its size or format, or paused for over an hour");
         return NULL;
     }
     return sample && (sample->dts_ns < file_end_ns(self) || lane->cursor == lane->first) ? sample : NULL;

@@ -63,12 +63,38 @@ static int64_t undo_jumps(struct tl_track *track, int64_t stamp_ns)
     return stamp_ns + track->shift_ns;
 }
 
+static bool ends_long_pause(const struct tl_track *track, int64_t time_ns)
+{
+    return track->heard_ns && time_ns - track->dts_ns > TL_LONGEST_GAP_NS;
+}
+
+// MP4 cannot hold a pause of over six hours. With a format of their own, the samples from here on go in a new file.
+static int start_afresh(struct tl_track *track, struct tl_error *err)
+{
+    return av_buffer_make_writable(&track->format) < 0 ? tl_fail(err, "out of memory") : 0;
+}
+
+static void skip_picture(struct tl_track *track)
+{
+    track->skipped++;
+    tl_count_lost(track->ctx, 1);
+}
+
 static int add_picture(struct tl_track *track, const struct tl_encoded *packet, struct tl_error *err)
 {
     int64_t delay_ns = packet->timestamp_ns - packet->decode_timestamp_ns;
     if (delay_ns < 0 || delay_ns > TL_LONGEST_GAP_NS)
         delay_ns = 0;
     int64_t dts_ns = undo_jumps(track, packet->timestamp_ns - delay_ns), pts_ns = dts_ns + delay_ns;
+    bool resumes = ends_long_pause(track, dts_ns);
+    if (resumes && !packet->is_sync_point) {
+        track->is_in_step = false;
+        skip_picture(track);
+        return 0;
+    }
+    if (resumes && start_afresh(track, err) < 0)
+        return -1;
+
     if (!track->heard_ns)
         track->step_ns = FIRST_STEP_NS;
     else if (dts_ns - track->dts_ns < SHORTEST_STEP_NS)
@@ -77,8 +103,8 @@ static int add_picture(struct tl_track *track, const struct tl_encoded *packet, 
         track->step_ns = dts_ns - track->dts_ns;
 
     struct tl_sample *before = tl_backlog_at(&track->backlog, track->backlog.end - 1);
-    if (before)
-        before->duration_ns = FFMIN(dts_ns - before->dts_ns, TL_LONGEST_GAP_NS);
+    if (before && !resumes)
+        before->duration_ns = dts_ns - before->dts_ns;
     struct tl_sample times = {.pts_ns = FFMAX(pts_ns, dts_ns), .dts_ns = dts_ns, .is_sync = packet->is_sync_point};
     return append(track, packet->bitstream, packet->size, &times, err);
 }
@@ -116,6 +142,8 @@ static int add_sound(struct tl_track *track, const struct tl_encoded *packet, bo
 {
     int64_t stamp_ns = undo_jumps(track, packet->timestamp_ns);
     int64_t lead_ns = stamp_ns - (track->dts_ns + track->step_ns);
+    if (ends_long_pause(track, stamp_ns) && start_afresh(track, err) < 0)
+        return -1;
     if (!track->heard_ns || lead_ns > LONGEST_FILL_NS) {
         track->dts_ns = stamp_ns - track->step_ns;
         track->drift_ns = 0;
@@ -172,8 +200,7 @@ static int add(struct tl_track *track, const struct tl_encoded *packet, struct t
         return add_sound(track, packet, follows_gap, err);
     if (is_decodable(track, packet))
         return add_picture(track, packet, err);
-    track->skipped++;
-    tl_count_lost(track->ctx, 1);
+    skip_picture(track);
     return 0;
 }
 
