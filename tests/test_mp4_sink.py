@@ -9,6 +9,7 @@ import signal
 import subprocess
 from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
 import numpy
@@ -77,10 +78,19 @@ def tracks_of(path):
     return [SimpleNamespace(**track) for track in found["streams"]]
 
 
+def numbers_in_each(paths):
+    """The number of each picture, which has to decode without complaint. One run of ffmpeg, as it is slow to start."""
+    with TemporaryDirectory() as folder:
+        results, inputs, outputs = [Path(folder, str(index)) for index in range(len(paths))], [], []
+        for index, path in enumerate(paths):
+            inputs += "-err_detect explode -threads 1 -i", path
+            outputs += f"-map {index}:v:0 -s 2x2 -f rawvideo -pix_fmt gray", results[index]
+        ffmpeg("-xerror -vsync passthrough", *inputs, *outputs)
+        return [[round((level - 10) / 4) for level in result.read_bytes()[::4]] for result in results]
+
+
 def numbers_in(path):
-    """The number of each picture, which has to decode without complaint."""
-    options = "-xerror -err_detect explode -i", Path(path), "-an -vsync passthrough -s 2x2 -f rawvideo -pix_fmt gray -"
-    return [round((level - 10) / 4) for level in ffmpeg(*options)[::4]]
+    return numbers_in_each([path])[0]
 
 
 def beeps_in(path):
@@ -254,7 +264,12 @@ def taped(tmp_path_factory, media):
     configs = {name: {"pre_roll_seconds": 1} for name in ("events", "early")}
     configs["button"] = {"pre_roll_seconds": 3600}
     configs["h265"] = {"path": "h265/%Y/100%%.%H.mp4"}
-    return record_all(tmp_path_factory, scripts_of(media), configs)
+    taped = record_all(tmp_path_factory, scripts_of(media), configs)
+    filmed = [case for case in vars(taped).values() if case is not taped.hushed]
+    numbers = iter(numbers_in_each([file for case in filmed for file in case.files]))
+    for case in filmed:
+        case.numbers = [next(numbers) for _ in case.files]
+    return taped
 
 
 def test_b_frames_and_sound_keep_their_times(taped):
@@ -264,7 +279,7 @@ def test_b_frames_and_sound_keep_their_times(taped):
     assert video.times == pytest.approx(numpy.arange(60) / 10)
     assert sound.times == pytest.approx(numpy.arange(300) / 50 - PRE_SKIP / 48000)
     assert [float(video.duration), float(sound.duration)] == pytest.approx([6, 6], abs=0.01)
-    assert numbers_in(file) == list(range(60))
+    assert taped.both.numbers == [list(range(60))]
     assert beeps_in(file) == pytest.approx(numpy.arange(6) + 0.5, abs=0.002)
     assert (taped.both.spans, taped.both.lost, taped.both.said) == ([(0, 6)], 0, "")
 
@@ -272,7 +287,7 @@ def test_b_frames_and_sound_keep_their_times(taped):
 def test_h265_joined_in_mid_group_starts_at_a_sync_point_and_is_tagged_for_apple(taped):
     (file,) = taped.h265.files
     assert tracks_of(file)[0].codec_tag_string == "hvc1"
-    assert numbers_in(file) == list(range(10, 60))
+    assert taped.h265.numbers == [list(range(10, 60))]
     assert taped.h265.lost == 6 and "while waiting for a sync point" in taped.h265.said
 
 
@@ -283,7 +298,7 @@ def test_the_path_takes_the_time_and_its_folders_are_made(taped):
 def test_after_a_drop_video_waits_for_a_sync_point_and_sound_stays_in_place(taped):
     (file,) = taped.gaps.files
     kept = [*range(13), *range(20, 60)]
-    assert numbers_in(file) == kept
+    assert taped.gaps.numbers == [kept]
     assert tracks_of(file)[0].times == pytest.approx(numpy.array(kept) / 10)
     assert beeps_in(file) == pytest.approx([0.5, 1.5, 3.5, 4.5, 5.5], abs=0.002)
     assert taped.gaps.lost == 5 and "skipped 5 frames of gaps-sender/video" in taped.gaps.said
@@ -294,13 +309,13 @@ def test_a_change_of_size_or_parameters_starts_a_file_and_loses_nothing(taped):
     assert [file.name for file in files] == ["out.mp4", "out-2.mp4", "out-3.mp4", "out-4.mp4"]
     videos, sounds = zip(*map(tracks_of, files), strict=True)
     assert [(v.width, v.profile == "High") for v in videos] == [(64, True), (96, True), (64, True), (64, False)]
-    assert [number for file in files for number in numbers_in(file)] == list(range(60))
+    assert [number for numbers in taped.changes.numbers for number in numbers] == list(range(60))
     assert (sum(len(sound.times) for sound in sounds), taped.changes.lost) == (300, 0)
 
 
 def test_stamps_that_repeat_or_jump_lose_no_picture_and_add_no_time(taped):
     (file,) = taped.jumps.files
-    assert numbers_in(file) == list(range(60))
+    assert taped.jumps.numbers == [list(range(60))]
     assert tracks_of(file)[0].times == pytest.approx([0.401 if n == 5 else n / 10 for n in range(60)])
     assert "jumped by -60.0 s" in taped.jumps.said
 
@@ -312,8 +327,7 @@ def test_a_pause_and_a_track_that_starts_later_keep_their_place(taped):
 
 
 def test_a_track_that_comes_back_after_an_hour_starts_a_file(taped):
-    before, after = taped.away.files
-    assert (numbers_in(before), numbers_in(after), taped.away.lost) == (list(range(15)), list(range(10, 30)), 5)
+    assert (taped.away.numbers, taped.away.lost) == ([list(range(15)), list(range(10, 30))], 5)
     assert numpy.ravel(taped.away.spans) == pytest.approx([0, 1.5, 3601.5, 3603.5], abs=0.02)
     assert [end - start for start, end in taped.hushed.spans] == pytest.approx([1, 1], abs=0.01)
 
@@ -322,14 +336,14 @@ def test_a_silent_link_is_not_waited_for_and_joins_in_a_new_file(taped):
     first, second = taped.late.files
     assert "with 1 of 2 tracks" in taped.late.said
     assert [len(tracks_of(first)), len(tracks_of(second)[1].times)] == [1, 150]
-    assert sorted({*numbers_in(first), *numbers_in(second)}) == list(range(60))
+    assert set().union(*taped.late.numbers) == set(range(60))
     assert taped.late.lost == 0
 
 
 def test_bags_that_are_not_encoded_are_explained_and_the_other_track_is_recorded(taped):
     assert re.search("wrong-sender/sound is not encoded.*Link an encoder", taped.wrong.said)
     assert "sync point without parameter sets" in taped.wrong.said
-    assert numbers_in(*taped.wrong.files) == list(range(60))
+    assert taped.wrong.numbers == [list(range(60))]
 
 
 @pytest.mark.parametrize("name", ["events", "early"])
@@ -337,14 +351,14 @@ def test_back_to_back_events_each_get_their_pre_roll_whenever_they_arrive(taped,
     case = getattr(taped, name)
     assert [start for start, _ in case.spans] == [1, 2]
     assert [end for _, end in case.spans] == pytest.approx([3.2, 4.5], abs=0.02)
-    assert list(map(numbers_in, case.files)) == [list(range(10, 32)), list(range(20, 45))]
+    assert case.numbers == [list(range(10, 32)), list(range(20, 45))]
     assert beeps_in(case.files[1]) == pytest.approx([0.5, 1.5, 2.5], abs=0.01)
     assert (case.lost, case.said) == (0, "")
 
 
 def test_an_event_by_another_clock_than_the_tracks_happens_when_it_arrives(taped):
-    assert numbers_in(*taped.button.files) == list(range(60))
-    assert numbers_in(*taped.epoch.files) == list(range(32))
+    assert taped.button.numbers == [list(range(60))]
+    assert taped.epoch.numbers == [list(range(32))]
 
 
 def test_each_link_is_a_track_named_after_its_source(taped):
