@@ -47,6 +47,7 @@ struct tl_node {
     uint64_t same_failures; // in a row
     int64_t pause_ns;       // before the next restart
     int64_t restart_ns;
+    int64_t failed_ns; // the first failure since it last ran, or 0
     uint64_t log_losses_seen;
 
     bool has_tried_setup; // passed or failed, so the stream need not wait for it

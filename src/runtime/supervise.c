@@ -39,6 +39,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->error_reason = strdup(reason);
     node->state = TL_FAILED;
     node->failures++;
+    node->failed_ns = node->failed_ns ? node->failed_ns : tl_now_ns();
     node->awaited_until_ns = 0;
     node->has_tried_setup = node->is_done = true;
     node->restart_ns = tl_now_ns() + node->pause_ns;
@@ -159,6 +160,9 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
 
 static void start(struct tl_node *node)
 {
+    if (node->failed_ns)
+        tl_node_say(node, TL_INFO, "running, %.1f s after it failed", (double)(tl_now_ns() - node->failed_ns) / 1e9);
+    node->failed_ns = 0;
     node->state = TL_RUNNING;
     node->is_started = true;
     node->started_ns = node->runtime->now_ns;
