@@ -74,6 +74,7 @@ def test_every_format_gives_the_true_colours_with_the_drivers_stamp(desk, plug):
     cases = {  # the mode, the driver's options, the picture, the config, and the size that comes out
         "yuyv": ((b"YUYV", 96, 48), {}, raw(b"YUYV", 96, 48), {}, (96, 48)),
         "padded": ((b"YUYV", 90, 50), {"padding": 12}, raw(b"YUYV", 90, 50, padding=12), {}, (90, 50)),
+        "brimful": ((b"YUYV", 90, 3), {"padding": 32498}, raw(b"YUYV", 90, 3, padding=32498)[:65536], {}, (90, 3)),
         "full": ((b"YUYV", 96, 48), {"colour": (8, 2, 1)}, raw(b"YUYV", 96, 48, BT709, full=True), {}, (96, 48)),
         "nv12": (
             (b"NV12", 90, 48),
@@ -154,6 +155,7 @@ def test_a_camera_comes_back_after_it_is_plugged_in_again(desk, plug):
     desk.wait_logged("cams", "the camera /dev/video10 was unplugged")
     stamps.append(plug(11).capture(GREY))
     assert desk.states("cams") == {"keeper": "Running", "camera": "Running"}
+    desk.wait_logged("cams", "s after it failed")
     assert [frame.timestamp_ns for frame in finish(desk, run)["camera"]] == stamps
 
 

@@ -4,6 +4,7 @@
 // argument. A message of one byte only makes the descriptor readable.
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/mman.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -103,6 +104,12 @@ void *fake_mmap(void *start, size_t size, int protection, int flags, int fd, off
         char path[sizeof address.sun_path + sizeof ".memory"];
         snprintf(path, sizeof path, "%s.memory", address.sun_path);
         fd = memory = fake_open(path, O_RDWR | O_CLOEXEC, 0);
+    }
+    if (memory >= 0 && !(flags & MAP_FIXED)) { // nothing readable follows a buffer by luck
+        long room =
+            syscall(SYS_mmap, NULL, size + (size_t)getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+        start = (void *)room; // NOLINT(performance-no-int-to-ptr)
+        flags |= MAP_FIXED;
     }
     long mapped = syscall(SYS_mmap, start, size, protection, flags, fd, offset);
     if (memory >= 0)

@@ -77,6 +77,22 @@ static int set_mode(struct camera *self, struct tl_error *err)
     return 0;
 }
 
+// swscale reads a little past a row's end, and a picture may end with its buffer. So a page of zeros follows each.
+static size_t with_margin(size_t size)
+{
+    return size + (size_t)getpagesize();
+}
+
+static int map_buffer(struct camera *self, const struct v4l2_buffer *buffer)
+{
+    void *data = mmap(NULL, with_margin(buffer->length), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return -1;
+    self->buffers[self->buffer_count++] = (struct mapping){data, buffer->length};
+    data = mmap(data, buffer->length, PROT_READ, MAP_SHARED | MAP_FIXED, self->device.fd, buffer->m.offset);
+    return data == MAP_FAILED ? -1 : 0;
+}
+
 static int map_buffers(struct camera *self, struct tl_error *err)
 {
     int fd = self->device.fd;
@@ -88,10 +104,8 @@ static int map_buffers(struct camera *self, struct tl_error *err)
         struct v4l2_buffer buffer = {.index = self->buffer_count, .type = request.type, .memory = request.memory};
         if (tl_v4l2_ask(fd, VIDIOC_QUERYBUF, &buffer) < 0)
             return explain(self, "find a buffer of", err);
-        void *data = mmap(NULL, buffer.length, PROT_READ, MAP_SHARED, fd, buffer.m.offset);
-        if (data == MAP_FAILED)
+        if (map_buffer(self, &buffer) < 0)
             return explain(self, "map a buffer of", err);
-        self->buffers[self->buffer_count++] = (struct mapping){data, buffer.length};
         if (tl_v4l2_ask(fd, VIDIOC_QBUF, &buffer) < 0)
             return explain(self, "give a buffer to", err);
     }
@@ -126,7 +140,7 @@ static void close_camera(void *camera)
     av_frame_free(&self->picture);
     av_packet_free(&self->packet);
     for (uint32_t i = 0; i < self->buffer_count; i++)
-        munmap(self->buffers[i].data, self->buffers[i].size);
+        munmap(self->buffers[i].data, with_margin(self->buffers[i].size));
     if (self->device.fd >= 0)
         close(self->device.fd); // which stops the stream
     free(self);

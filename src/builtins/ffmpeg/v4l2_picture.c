@@ -31,7 +31,7 @@ bool tl_v4l2_picture(const struct v4l2_pix_format *format, uint8_t *data, size_t
     bool is_nv12 = format->pixelformat == V4L2_PIX_FMT_NV12;
     size_t row = ((size_t)format->width + 1) / 2 * (is_nv12 ? 2 : 4), stride = FFMAX(format->bytesperline, row);
     size_t rows = (size_t)format->height + (is_nv12 ? ((size_t)format->height + 1) / 2 : 0);
-    if (rows == 0 || size < stride * (rows - 1) + row)
+    if (rows == 0 || row == 0 || size < row || (size - row) / stride < rows - 1)
         return false;
 
     picture->format = is_nv12 ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUYV422;
