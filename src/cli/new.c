@@ -76,7 +76,7 @@ static int check_room(int folder, const char *dir, struct tl_error *err)
     return 0;
 }
 
-static void fill_in(const char *template, const struct project *project, struct tl_buffer *text)
+static void fill_in(const char *rest, const struct project *project, struct tl_buffer *text)
 {
     bool is_pattern = project->has_test_pattern;
     const char *const marks[][2] = {
@@ -86,15 +86,15 @@ static void fill_in(const char *template, const struct project *project, struct 
         {"@SOURCE@", is_pattern ? "TestPatternSource, name=\"camera\", config={\"pattern\": \"motion\"}"
                                 : "CameraSource, name=\"camera\""},
     };
-    while (*template) {
+    while (*rest) {
         size_t i = 0;
-        while (i < TL_LENGTH(marks) && strncmp(template, marks[i][0], strlen(marks[i][0])) != 0)
+        while (i < TL_LENGTH(marks) && strncmp(rest, marks[i][0], strlen(marks[i][0])) != 0)
             i++;
         if (i < TL_LENGTH(marks)) {
             tl_buffer_add_text(text, marks[i][1]);
-            template += strlen(marks[i][0]);
+            rest += strlen(marks[i][0]);
         } else {
-            tl_buffer_add(text, template ++, 1);
+            tl_buffer_add(text, rest++, 1);
         }
     }
 }
