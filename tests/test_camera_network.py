@@ -8,6 +8,7 @@ import pickle
 import select
 import socket
 import socketserver
+import ssl
 import subprocess
 import threading
 import time
@@ -315,6 +316,29 @@ def test_http_gives_annex_b_from_any_container(desk):
         assert numbers_in(collected(run.project, f"{name}/encoded_video")[10:20]) == [*range(10, 20)], name
 
 
+def test_https_takes_a_cameras_own_certificate_and_gaps_in_sound_are_counted(desk):
+    sources = "-f lavfi -i color=s=64x48:d=12 -f lavfi -i sine=r=8000:d=12:samples_per_frame=160"
+    film = ffmpeg(sources, r"-af aselect=not(between(n\,10\,12)) -c:v libx264 -bf 0 -c:a pcm_alaw -f matroska -")
+    pem = desk.folder / "camera.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera -keyout - -out -"
+    pem.write_bytes(subprocess.run(request.split(), capture_output=True, check=True).stdout)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(pem)
+
+    def serve(port, connection):
+        with contextlib.suppress(ssl.SSLError), tls.wrap_socket(connection, server_side=True) as secured:
+            web_camera(port, secured)
+
+    with Port(serve) as port, Port(web_camera) as proxy:
+        desk.env.update(http_proxy=f"http://127.0.0.1:{proxy.number}", no_proxy="")
+        port.streams = {"/live": film}
+        run = watch(desk, {"camera": ({"device_id": f"https://127.0.0.1:{port.turn_on().number}/live"}, "audio")})
+        desk.wait_logged("cams", "lost 3 sound packets: the camera or the network dropped them")
+        wait_received(desk, 50)
+        assert desk.nodes("cams")["camera"]["metrics"]["lost_at_source"] == 3
+        stop(run)
+
+
 def test_a_wrong_url_says_why_and_shows_no_password(desk, rtsp):
     with Port(web_camera) as port:
         web = f"127.0.0.1:{port.turn_on().number}"
@@ -322,6 +346,7 @@ def test_a_wrong_url_says_why_and_shows_no_password(desk, rtsp):
             (url(rtsp, "h264", "hunter/2"), "refused the user or the password"),
             (url(rtsp, "nothing"), "no stream at that path"),
             (f"http://admin:hunter3@{web}/live?pwd=hunter4", "refused the user or the password"),
+            (f"http://{web}/user=admin_password=hunter5_channel=1", "refused the user or the password"),
             (f"http://{web}/page", "not a camera's stream"),
             (f"http://{web}/list.m3u8", "not a camera's stream"),
             (f"http://{web}/snapshot", "one picture or file"),
@@ -339,6 +364,7 @@ def test_a_wrong_url_says_why_and_shows_no_password(desk, rtsp):
 def test_a_config_that_can_never_work_refuses_the_load(desk):
     cases = [
         ({"device_id": "file:///film.mp4"}, "video", "starts with rtsp://"),
+        ({"device_id": "me:hunter2@127.0.0.1/live"}, "video", "starts with rtsp://"),
         ({"device_id": "rtsp://me:hunter2@/live"}, "video", "has no host"),
         ({"device_id": "rtsp://127.0.0.1/live\r\nX: y"}, "video", "a space or a line break"),
         ({"device_id": "rtsp://127.0.0.1/live", "format": "nv12"}, "video", "format is for V4L2"),

@@ -10,6 +10,7 @@
 // Hiding a shorter one wherever it occurs would shred the log, and give it away by the gaps.
 #define SHORTEST_SOUGHT 4
 #define LONGEST_URL ((size_t)4096)
+#define LONGEST_NAME 64
 
 struct span {
     const char *start, *end;
@@ -22,7 +23,7 @@ static bool is_secret_key(const char *key)
 
 static bool is_secret_parameter(const char *start, const char *end)
 {
-    char name[64] = {0};
+    char name[LONGEST_NAME] = {0};
     memcpy(name, start, TL_MIN((size_t)(end - start), sizeof name - 1));
     return is_secret_key(name) || !strcasecmp(name, "pwd") || !strcasecmp(name, "pass") || !strcasecmp(name, "passwd");
 }
@@ -49,11 +50,11 @@ static struct span userinfo_password(struct span url)
     return at ? (struct span){colon + 1, at} : (struct span){0};
 }
 
-// Cameras take `?user=…&password=…` too.
+// Cameras take `?user=…&password=…` too, and some `/user=…_password=…`.
 static struct span parameter_password(struct span url)
 {
-    for (const char *mark = url.start; (mark = find_any(mark, url.end, "?&;/")) < url.end; mark++) {
-        const char *equals = find_any(mark + 1, url.end, "=?&;/");
+    for (const char *mark = url.start; (mark = find_any(mark, url.end, "?&;/_")) < url.end; mark++) {
+        const char *equals = find_any(mark + 1, mark + TL_MIN(url.end - mark, (ptrdiff_t)LONGEST_NAME), "=?&;/");
         if (equals < url.end && *equals == '=' && is_secret_parameter(mark + 1, equals))
             return (struct span){equals + 1, find_any(equals, url.end, "&;'")};
     }

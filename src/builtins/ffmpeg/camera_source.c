@@ -26,9 +26,10 @@ static struct tl_camera_config read_config(const struct tl_context *ctx)
     };
 }
 
+// One whose scheme is missing or mistyped is no path either: errors show a path, and this may hold a password.
 static bool is_url(const char *device_id)
 {
-    return device_id && strstr(device_id, "://");
+    return device_id && (strstr(device_id, "://") || (*device_id != '/' && strchr(device_id, '@')));
 }
 
 // Only what can never work refuses the load. A camera that is absent now may come later.

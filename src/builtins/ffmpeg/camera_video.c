@@ -1,7 +1,6 @@
 #include "ffmpeg/camera_video.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include <libavutil/cpu.h>
@@ -96,17 +95,23 @@ bool tl_camera_video_is_read(const struct tl_camera_video *video)
     return tl_output_is_read(video->output);
 }
 
-void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause)
+void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *mishaps, uint64_t count, const char *unit,
+                    const char *cause)
 {
     if (count == 0)
         return;
-    tl_count_lost(video->ctx, count);
-    uint64_t mishaps = atomic_fetch_add(&video->mishaps, 1) + 1, digit = mishaps;
+    tl_count_lost(ctx, count);
+    uint64_t number = atomic_fetch_add(mishaps, 1) + 1, digit = number;
     while (digit % 10 == 0)
         digit /= 10;
     if (digit == 1)
-        tl_log(video->ctx, TL_WARN, "lost %" PRIu64 " frame%s: %s (loss %" PRIu64 "; lost_at_source counts them all)",
-               count, count == 1 ? "" : "s", cause, mishaps);
+        tl_log(ctx, TL_WARN, "lost %" PRIu64 " %s%s: %s (loss %" PRIu64 "; lost_at_source counts them all)", count,
+               unit, count == 1 ? "" : "s", cause, number);
+}
+
+void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause)
+{
+    tl_camera_lose(video->ctx, &video->mishaps, count, "frame", cause);
 }
 
 // Turns are on a grid, with some slack, so that a camera which runs at just `fps` keeps every picture despite jitter.

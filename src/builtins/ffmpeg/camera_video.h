@@ -2,6 +2,8 @@
 #ifndef TL_BUILTINS_CAMERA_VIDEO_H
 #define TL_BUILTINS_CAMERA_VIDEO_H
 
+#include <stdatomic.h>
+
 #include <libavcodec/avcodec.h>
 
 #include "ffmpeg/camera.h"
@@ -27,5 +29,8 @@ void tl_camera_video_flush(struct tl_camera_video *video);
 
 // Counts pictures as lost, and logs the cause the 1st, 10th, 100th time and so on. Any thread.
 void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause);
+// The same for another `unit`, such as "sound packet". `mishaps` numbers its losses.
+void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *mishaps, uint64_t count, const char *unit,
+                    const char *cause);
 
 #endif

@@ -65,3 +65,14 @@ uint64_t tl_live_clock_missing(const struct tl_live_clock *clock)
     int64_t usual = (before + after) / 2;
     return gap < usual * 7 / 4 ? 0 : (uint64_t)((gap + usual / 2) / usual - 1);
 }
+
+uint64_t tl_sound_gaps_note(struct tl_sound_gaps *gaps, int64_t camera_ns, int64_t length_ns)
+{
+    int64_t gap = camera_ns - gaps->end_ns, usual = gaps->length_ns;
+    bool is_seamless = FFABS(gap) < usual / 8;
+    bool is_gap = gaps->was_seamless && usual >= TL_MILLISECOND && gap > usual * 3 / 4 && gap < LATEST_NS;
+    uint64_t missing = is_seamless ? gaps->suspected : 0;
+    *gaps = (struct tl_sound_gaps){camera_ns + length_ns, length_ns, is_seamless,
+                                   is_gap ? (uint64_t)((gap + usual / 2) / usual) : 0};
+    return missing;
+}

@@ -30,4 +30,15 @@ int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns);
 // it, since cameras slow down in the dark.
 uint64_t tl_live_clock_missing(const struct tl_live_clock *clock);
 
+// Sound packets differ in length, so there a gap is measured from the end of the packet before. Starts zeroed.
+struct tl_sound_gaps {
+    int64_t end_ns, length_ns; // of the last packet; a length of 0 is unknown
+    bool was_seamless;         // the last packet began where the one before ended
+    uint64_t suspected;
+};
+
+// Takes the next packet, and says how many are missing before the last. A gap counts only between seamless packets,
+// since some cameras stamp their sound with much jitter.
+uint64_t tl_sound_gaps_note(struct tl_sound_gaps *gaps, int64_t camera_ns, int64_t length_ns);
+
 #endif

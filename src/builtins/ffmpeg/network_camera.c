@@ -23,6 +23,7 @@
 #define FURTHEST_SOUND_NS (2 * TL_SECOND)
 // No real stamp comes near this, and below it the sums cannot overflow.
 #define LARGEST_STAMP_NS (INT64_MAX / 8)
+#define DROPPED "the camera or the network dropped them"
 
 struct camera {
     struct tl_context *ctx;
@@ -41,6 +42,8 @@ struct camera {
     struct tl_audio_track *sound;  // or NULL
     struct tl_output *audio;
     struct tl_live_clock video_clock, audio_clock;
+    struct tl_sound_gaps sound_gaps;
+    atomic_uint_fast64_t sound_mishaps;
     bool has_sync_point, has_sound_stamp;
 };
 
@@ -71,7 +74,7 @@ static void stamp_picture(struct camera *self, AVPacket *packet, int64_t arrival
     int64_t decode_ns = camera_time(self, packet, packet->dts), show_ns = camera_time(self, packet, packet->pts);
     if (decode_ns != TL_NO_TIME) {
         packet->dts = tl_live_clock_place(clock, decode_ns, arrival_ns);
-        tl_camera_video_lose(self->video, tl_live_clock_missing(clock), "the camera or the network dropped them");
+        tl_camera_video_lose(self->video, tl_live_clock_missing(clock), DROPPED);
     } else {
         packet->dts = tl_live_clock_guess(clock, arrival_ns);
     }
@@ -113,8 +116,21 @@ static int64_t stamp_sound(struct camera *self, const AVPacket *packet, int64_t 
     return tl_live_clock_place(&self->audio_clock, camera_ns, arrival_ns);
 }
 
+static void count_sound_gaps(struct camera *self, const AVPacket *packet)
+{
+    int64_t camera_ns = camera_time(self, packet, packet->pts), length_ns = camera_time(self, packet, packet->duration);
+    if (camera_ns == TL_NO_TIME || length_ns == TL_NO_TIME) {
+        self->sound_gaps = (struct tl_sound_gaps){0};
+        return;
+    }
+    uint64_t missing = tl_sound_gaps_note(&self->sound_gaps, camera_ns, length_ns);
+    if (missing && tl_output_is_read(self->audio))
+        tl_camera_lose(self->ctx, &self->sound_mishaps, missing, "sound packet", DROPPED);
+}
+
 static void take_sound(struct camera *self, const AVPacket *packet, int64_t arrival_ns)
 {
+    count_sound_gaps(self, packet);
     // A packet with no stamp follows the one before, so sound begins with the first that has one.
     int64_t time_ns = stamp_sound(self, packet, arrival_ns);
     self->has_sound_stamp = tl_output_is_read(self->audio) && (self->has_sound_stamp || time_ns != TL_NO_TIME);

@@ -79,6 +79,7 @@ static AVDictionary *make_options(const struct tl_camera_url *url, const char *t
         // Else the environment's proxy, which is for the internet, would get the camera's password.
         av_dict_set(&options, "http_proxy", "", 0);
     }
+    av_dict_set(&options, "tls_verify", "0", 0); // cameras sign their own certificates
     av_dict_set_int(&options, "analyzeduration", ANALYSIS_NS / TL_MICROSECOND, 0);
     av_dict_set(&options, "fpsprobesize", "0", 0);
     return options;

@@ -1,4 +1,5 @@
-// One connection to a network camera. No call waits past the stall timeout, or for long once the node is ending.
+// One connection to a network camera. But for the look-up of its name, no call waits past the stall timeout, or for
+// long once the node is ending.
 #ifndef TL_BUILTINS_NETWORK_STREAM_H
 #define TL_BUILTINS_NETWORK_STREAM_H
 
