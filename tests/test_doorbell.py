@@ -1,10 +1,12 @@
 """examples/doorbell, as it ships."""
 
+import os
 import shutil
+import signal
 
 import numpy
 
-from support.desk import REPOSITORY
+from support.desk import REPOSITORY, wait_for
 from support.footage import encode, ffmpeg
 
 RATE, WIDTH, HEIGHT = 10, 160, 96
@@ -21,9 +23,26 @@ def porch():
     return pictures
 
 
+def copy_example(desk):
+    ignored = shutil.ignore_patterns(".*", "clips")
+    return shutil.copytree(REPOSITORY / "examples/doorbell", desk.folder / "doorbell", ignore=ignored)
+
+
+def test_a_visit_outlasts_the_recorders_death_and_ends_with_the_picture(desk):
+    project = copy_example(desk)
+    restless = numpy.random.default_rng(1).integers(0, 256, (10, HEIGHT, WIDTH, 3))
+    desk.env["DOORBELL_VIDEO"] = str(encode(desk.folder / "busy.mp4", restless, "-c:v libx264 -pix_fmt yuv420p", RATE))
+    desk.call("run", "-d", "--set", "camera.loop=true", "--set", "detector.quiet_seconds=1", cwd=project)
+    wait_for(lambda: list(project.glob("clips/*.mp4")), "a clip")
+    os.kill(desk.nodes("doorbell")["recorder"]["pid"], signal.SIGKILL)
+    wait_for(lambda: len(list(project.glob("clips/*.mp4"))) >= 2, "the rest of the visit")
+    with desk.suspended(desk.nodes("doorbell")["camera"]["pid"]):
+        desk.wait_logged("doorbell", "the picture stopped")
+        desk.wait_logged("doorbell", "clip saved")
+
+
 def test_each_visit_gives_a_marked_clip_that_starts_before_it(desk):
-    project = desk.folder / "doorbell"
-    shutil.copytree(REPOSITORY / "examples/doorbell", project, ignore=shutil.ignore_patterns(".*", "clips"))
+    project = copy_example(desk)
     footage = encode(desk.folder / "porch.mp4", porch(), "-c:v libx264 -preset ultrafast -pix_fmt yuv420p", RATE)
     desk.env["DOORBELL_VIDEO"] = str(footage)
     done = desk.call("run", "--strict", "--set", "camera.realtime=false", cwd=project)

@@ -220,6 +220,10 @@ def scripts_of(media):
             sound=restamped(sound[:175], lambda n: START + n * PACKET + (n >= 75) * HOUR),
         ),
         "hushed": steps("sound", restamped(sound[:100], lambda n: START + n * PACKET + (n >= 50) * HOUR)),
+        "outage": in_time(
+            video=restamped(plain[:20], lambda n: START + n * FRAME + (n >= 10) * 80 * SECOND),
+            sound=restamped(sound[:100], lambda n: START + n * PACKET + (n >= 50) * 80 * SECOND),
+        ),
         "offset": in_time(video=plain, sound=sound_bags(media, 2, start=START + 2 * SECOND)),
         "late": [*steps("video", plain[:30]), ("await", "late/*"), *in_time(video=plain[30:], sound=sound[150:])],
         "wrong": [
@@ -324,6 +328,10 @@ def test_a_pause_and_a_track_that_starts_later_keep_their_place(taped):
     assert tracks_of(*taped.paused.files)[0].times == pytest.approx([n / 10 + 30 * (n >= 25) for n in range(60)])
     video, sound = tracks_of(*taped.offset.files)
     assert (video.times[0], sound.times[0]) == pytest.approx((0, 2), abs=0.01)
+
+
+def test_sound_stays_in_place_after_a_long_outage(taped, media):
+    assert beeps_by_count(*taped.outage.files, media) == pytest.approx([0.5, 81.5], abs=0.02)
 
 
 def test_a_track_that_comes_back_after_an_hour_starts_a_file(taped):
@@ -440,7 +448,12 @@ def test_a_pre_roll_past_the_memory_limit_is_shortened_and_says_so(desk, tmp_pat
 
 @pytest.mark.parametrize(
     ("path", "words"),
-    [("/proc/out.mp4", "no file can be made in /proc"), ("stream.py/%H/a.mp4", "Not a directory"), (".", "a folder")],
+    [
+        ("/proc/out.mp4", "no file can be made in /proc"),
+        ("stream.py/%H/a.mp4", "Not a directory"),
+        (".", "a folder"),
+        ("out.mkv", "End its name in .mp4"),
+    ],
 )
 def test_a_path_that_cannot_be_written_refuses_the_load(desk, path, words):
     project = desk.write_project("tape", f"b.add(Mp4Sink, config={{'path': {path!r}}})")

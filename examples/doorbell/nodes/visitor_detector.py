@@ -20,13 +20,14 @@ class VisitorConfig:
     quiet_seconds: float = 5.0  # how long the picture has to rest before a visit is over
 
 
-@node(description="Marks what moves, and reports visits")
+@node(interval_ms=1000, description="Marks what moves, and reports visits")
 class VisitorDetector:
     def __init__(self, config: VisitorConfig) -> None:
         self.config = config
         self.cells: NDArray[np.float32] | None = None
         self.looked_ns = 0
         self.moved_ns = 0
+        self.last_frame_came_ns = 0
         self.box: tuple[slice, slice] | None = None  # rows and columns, while a visit lasts
 
     @node.input(delivery_profile="ordered")
@@ -35,13 +36,19 @@ class VisitorDetector:
     @node.output(description="Every frame; during a visit, with a red box round the latest motion")
     def marked_video(self) -> None: ...
 
-    @node.output(description="`on`: true as a visit begins, false as it ends")
+    @node.output(description="`on`: whether a visit is going on, ten times a second")
     def visit(self) -> None: ...
 
     def process(self, ctx: Context) -> None:
         frame = ctx.inputs.read("video", into=VideoFrame)
         if frame is None:
+            # A visitor who unplugs the camera still ends the clip, and so rings the chime.
+            if self.box and ctx.time - self.last_frame_came_ns > self.config.quiet_seconds * 1e9:
+                log.warn("the picture stopped during a visit")
+                self.box = None
+                ctx.outputs.write("visit", {"on": False}, self.looked_ns + LOOK_EVERY_NS)
             return
+        self.last_frame_came_ns = ctx.time
         if abs(frame.timestamp_ns - self.looked_ns) >= LOOK_EVERY_NS:
             self.looked_ns = frame.timestamp_ns
             self.follow_visit(ctx, frame)
@@ -60,7 +67,9 @@ class VisitorDetector:
             self.box = None
         if was_on != (self.box is not None):
             log.info("visit over" if was_on else "someone is here")
-            ctx.outputs.write("visit", {"on": not was_on})  # stamped like the frame, so the clip lines up with it
+        # Sent at every look, so that neither this node's restart nor the recorder's leaves the two at odds. It is
+        # stamped like the frame, so the clip lines up with it.
+        ctx.outputs.write("visit", {"on": self.box is not None})
 
     def find_motion(self, frame: VideoFrame) -> tuple[slice, slice] | None:
         """The part of the picture that has changed since the last look."""

@@ -45,6 +45,17 @@ static void cut_to_folder(char *path)
     } while (path[1] && lstat(path, &status) < 0);
 }
 
+static bool names_another_container(const char *path)
+{
+    static const char *const suffixes[] = {".mkv", ".webm", ".avi", ".ts",  ".flv",
+                                           ".ogg", ".opus", ".wav", ".mp3", NULL};
+    const char *suffix = strrchr(path, '.');
+    for (const char *const *other = suffixes; suffix && *other; other++)
+        if (strcasecmp(suffix, *other) == 0)
+            return true;
+    return false;
+}
+
 static int check(const char *pattern, char folder[PATH_MAX], struct tl_error *err)
 {
     char path[PATH_MAX];
@@ -53,6 +64,8 @@ static int check(const char *pattern, char folder[PATH_MAX], struct tl_error *er
         return -1;
     if (path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return tl_fail(err, "cannot record to %s: it is a folder or a device. Name a file, such as out.mp4", path);
+    if (names_another_container(path))
+        return tl_fail(err, "cannot record to %s: the file would be an MP4. End its name in .mp4", path);
 
     // Only making a file tells: `access` says yes to root in places such as /proc.
     char trial[PATH_MAX + 32];

@@ -16,7 +16,6 @@
 #define NUDGE_NS TL_MILLISECOND
 #define LONGEST_JITTER_NS (250 * TL_MILLISECOND)
 #define ALLOWED_DRIFT_NS (15 * TL_MILLISECOND)
-#define LONGEST_FILL_NS (60 * TL_SECOND)
 
 static const uint8_t silence[] = {0xf8, 0xff, 0xfe}; // 20 ms of Opus, for any number of channels
 
@@ -142,9 +141,10 @@ static int add_sound(struct tl_track *track, const struct tl_encoded *packet, bo
 {
     int64_t stamp_ns = undo_jumps(track, packet->timestamp_ns);
     int64_t lead_ns = stamp_ns - (track->dts_ns + track->step_ns);
-    if (ends_long_pause(track, stamp_ns) && start_afresh(track, err) < 0)
+    bool resumes = ends_long_pause(track, stamp_ns);
+    if (resumes && start_afresh(track, err) < 0)
         return -1;
-    if (!track->heard_ns || lead_ns > LONGEST_FILL_NS) {
+    if (!track->heard_ns || resumes) {
         track->dts_ns = stamp_ns - track->step_ns;
         track->drift_ns = 0;
     } else if (follows_gap || FFABS(lead_ns) > LONGEST_JITTER_NS) {
