@@ -270,6 +270,7 @@ def test_a_file_that_does_not_load_is_reported_with_its_line(desk):
     two = "from tatolab.stream import stream\n@stream\ndef one(b): ...\n@stream\ndef two(b): ...\ndef three(b): ...\n"
     cases = {
         'x = 1\nurl = = "rtsp://me:hunter2@camera"\n': ["stream.py:2: SyntaxError"],
+        'url = = "http://camera/user=me_password=hunter2&pwd=hunter2"\n': ["me_password=***&pwd=***"],
         "import helper\n": ["helper.py:3: ModuleNotFoundError", "no_such_package", 'stream.py", line 1'],
         'print("printed first")\nraise SystemExit(3)\n': ["printed first", "stream.py:2: SystemExit"],
         "x = 1\n": ["has no stream", "@stream"],

@@ -16,6 +16,7 @@ _IN_URL = re.compile(r"(://[^\s/:@]*:)[^\s/]*@")
 # Where a URL's end is known, its password may hold anything.
 _IN_QUOTED_URL = re.compile(r"""((["'])[\w+.-]+://[^/:\["'\n]*:)(?:(?!\2).)*@""")
 _WHOLE_URL = re.compile(r"\s*[\w+.-]+://[^/:\[]*:(.+)@", re.S)
+_PARAMETER = re.compile(rf"""([?&;/_](?:[a-z]*(?:{_KEY})\w*|pwd|pass|passwd)=)[^&;'"\s]+""", re.I)
 _SHORTEST = 3  # hiding every "a" would hide the message
 
 _known: set[str] = set()
@@ -76,5 +77,6 @@ def hide(text: str) -> str:
         text = text.replace(secret, "***")
     for password in _url_passwords:
         text = text.replace(f":{password}@", ":***@")
+    text = re.sub(r"://\S*", lambda url: _PARAMETER.sub(r"\1***", url[0]), text)
     text = _IN_QUOTED_URL.sub(r"\1***@", text)
     return _IN_URL.sub(r"\1***@", _QUOTED_AFTER_KEY.sub(r"\1***\3", text))
