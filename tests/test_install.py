@@ -38,9 +38,10 @@ def install_with_uv(checkout, home):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-C", checkout]
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         call(*git, *words, GIT_CONFIG_GLOBAL=os.devnull)
-    folders = {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(home / "bin")}
+    variables = {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(home / "bin")}
+    variables["SKBUILD_CMAKE_BUILD_TYPE"] = "Debug"  # twice as quick to compile, and pip's install is optimised
     options = ["--no-cache", "--no-python-downloads", "--python", sys.executable]
-    call(sys.executable, "-m", "uv", "tool", "install", *options, f"git+{checkout.as_uri()}", **folders)
+    call(sys.executable, "-m", "uv", "tool", "install", *options, f"git+{checkout.as_uri()}", **variables)
     return home / "bin/tatolab", home / "tools/tatolab-c"
 
 
