@@ -50,13 +50,18 @@ static VkResult create(struct tl_device *device, struct tl_gpu_buffer *buffer, v
     VkBufferCreateInfo info = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, pages ? &external : NULL, .size = size,
                                .usage = VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT};
     VkResult result = vk->CreateBuffer(device->handle, &info, NULL, &buffer->handle);
-    if (result == VK_SUCCESS)
-        result = allocate(device, buffer, pages);
+    if (result != VK_SUCCESS) {
+        buffer->handle = VK_NULL_HANDLE; // a call that fails leaves its output undefined
+        return result;
+    }
+    result = allocate(device, buffer, pages);
     VkBufferViewCreateInfo view = {VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO, .buffer = buffer->handle,
                                    .format = VK_FORMAT_R8G8B8A8_UNORM, .range = size};
     if (result == VK_SUCCESS)
         result = vk->CreateBufferView(device->handle, &view, NULL, &buffer->texels);
-    if (result == VK_SUCCESS && !pages)
+    if (result != VK_SUCCESS)
+        buffer->texels = VK_NULL_HANDLE;
+    else if (!pages)
         result = vk->MapMemory(device->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &buffer->data);
     if (result != VK_SUCCESS)
         tl_gpu_buffer_free(device, buffer);

@@ -5,7 +5,7 @@
 #include "gpu/imports.h"
 #include "gpu/shader.h"
 
-// An import pins memory that the pool may have given back, so one that is idle for this long is let go.
+// An import pins memory that the pool may have given back, so each apply lets go of those idle for this long.
 #define IDLE_NS (2 * TL_SECOND)
 
 enum path {

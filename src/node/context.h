@@ -21,7 +21,7 @@ struct tl_source {
     struct tl_ring ring;
     struct tl_reader reader;
     bool is_cut;
-    uint64_t sent; // once it is cut and read out, and its ring unmapped
+    uint64_t sent;    // once it is cut and read out, and its ring unmapped
     uint64_t skipped; // as of the last bag read
 };
 
@@ -32,7 +32,7 @@ struct tl_input {
     struct tl_source *sources;
     struct tl_holds read_outside_calls; // frames
     size_t last_counted;                // by tl_input_queued
-    bool has_pieces; // see tl_input_note_piece
+    bool has_pieces;                    // see tl_input_note_piece
 };
 
 // A link out of this node.
