@@ -149,7 +149,8 @@ def test_every_version_of_the_kept_file_opens(bare_desk, sample):
     desk = bare_desk
     kept = json.loads(sample.read_text())
     kept["recipe"]["project"] = str(desk.write_project("pair", PAIR))
-    kept["recipe"]["environment"] += [f"{name}={desk.env[name]}" for name in desk.env if "SAN_OPTIONS" in name]
+    for_sanitizers = [name for name in desk.env if name.endswith("SAN_OPTIONS") or name == "LD_PRELOAD"]
+    kept["recipe"]["environment"] += [f"{name}={desk.env[name]}" for name in for_sanitizers]
     kept_file(desk, "sample").parent.mkdir(parents=True)
     kept_file(desk, "sample").write_text(json.dumps(kept))
     assert desk.streams() == {"sample": "stopped"}
