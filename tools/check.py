@@ -102,7 +102,9 @@ def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
     # The tests mostly wait, so there is one more worker than there are cores.
     workers = [f"--numprocesses={min(CORES + 1, 8)}", "--dist=worksteal"]
     command = [*PYTHON, "pytest", "-q", "-rfEs", *workers, f"--junit-xml={results}", *options]
-    return run_tests(command, results, {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset)})
+    # numpy's idle threads spin as it is imported, which is a third of what a node with numpy costs to start.
+    env = {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset), "OPENBLAS_NUM_THREADS": "1"}
+    return run_tests(command, results, env)
 
 
 def pytest_under_asan() -> Verdicts:

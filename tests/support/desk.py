@@ -21,11 +21,11 @@ PRELUDE = "import os, sys, time\nfrom tatolab.stream import *\nfrom parts import
 
 def wait_for(condition, what, seconds=20):
     """Returns the first true result of `condition`."""
-    give_up = time.monotonic() + seconds
-    while time.monotonic() < give_up:
+    start = time.monotonic()
+    while (waited := time.monotonic() - start) < seconds:
         if outcome := condition():
             return outcome
-        time.sleep(0.02)
+        time.sleep(min(0.02 + waited / 5, 0.3))  # most conditions start a process, so a long wait looks less often
     raise AssertionError(f"{what} did not happen in {seconds} s")
 
 
