@@ -132,8 +132,12 @@ static json_t *report_link_metrics(const struct snapshot *snapshot, size_t index
         int64_t written = tl_load(&tl_ring_entry(ring, tl_ring_head(ring) - 1)->written_ns, relaxed);
         age = json_integer(written > 0 ? TL_MAX(snapshot->now_ns - written, 0) : 0);
     }
-    return json_pack("{sosososo so? so}", "sent", count(counts->sent), "received", count(counts->received), "dropped",
-                     count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age, "latency_ns",
+    json_t *capture_age = NULL;
+    if (edge && counts->received)
+        capture_age = json_integer(tl_load(&edge->link.page->capture_age_ns, relaxed));
+    return json_pack("{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received),
+                     "dropped", count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age,
+                     "capture_age_ns", capture_age, "latency_ns",
                      report_percentiles(edge ? &edge->link.page->latency : NULL, snapshot->now_ns));
 }
 

@@ -9,6 +9,7 @@ struct tl_link_page {
     // Written by the reader.
     alignas(TL_CACHE_LINE) _Atomic uint64_t received;
     _Atomic uint64_t skipped;
+    _Atomic int64_t capture_age_ns; // from the latest received bag's timestamp to its read
 
     // Written by the runtime.
     alignas(TL_CACHE_LINE) _Atomic uint32_t wiring; // which one may be read

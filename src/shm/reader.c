@@ -95,8 +95,10 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
         return TL_READ_OVER_LIMIT;
     }
     TL_STEP();
-    commit(reader, &page->received, 1);
     int64_t now = tl_now_ns();
+    // Before the count, whose release publishes it and whose cache line it shares.
+    tl_store(&page->capture_age_ns, (int64_t)((uint64_t)now - (uint64_t)bag->timestamp_ns), relaxed);
+    commit(reader, &page->received, 1);
     tl_histogram_add(&page->latency, now, (int64_t)((uint64_t)now - (uint64_t)about.written_ns));
     return TL_READ_BAG;
 }
