@@ -12,12 +12,18 @@ struct tl_item {
     size_t line_size;
 };
 
+struct tl_frame_info;
+
 // Whoever runs an operation. The callbacks are optional, run on the calling thread, and borrow what they are given.
 struct tl_caller {
     int cancel_fd; // the operation ends soon after this becomes readable; may be -1
     void *user;
     bool (*emit)(void *user, const struct tl_item *item); // false cancels
     void (*note)(void *user, const char *text);           // worth telling, but no part of the result
+
+    // With this, `exchange` writes no file, and hands over each frame's packed RGBA8 instead. It runs on another
+    // thread, beside `note`, one frame at a time.
+    int (*take_frame)(void *user, const struct tl_frame_info *frame, const uint8_t *pixels, struct tl_error *err);
 };
 
 // What a person needs in order to use it.

@@ -64,6 +64,9 @@ static int write_file(struct tl_saver *saver, struct job *job, const void *png, 
 
 static int save(struct tl_saver *saver, struct job *job, struct tl_error *err)
 {
+    const struct tl_caller *caller = saver->call->caller;
+    if (caller->take_frame)
+        return caller->take_frame(caller->user, &job->frame->info, job->pixels, err);
     size_t size = 0;
     TL_AUTO_FREE void *png = tl_png_encode(job->pixels, job->width, job->height, &size, err);
     return png ? write_file(saver, job, png, size, err) : -1;
@@ -108,8 +111,8 @@ static int open_folder(const char *folder, struct tl_error *err)
 
 struct tl_saver *tl_saver_open(const struct tl_call *call, const char *folder, const char *stem, struct tl_error *err)
 {
-    TL_AUTO_CLOSE int fd = open_folder(folder, err);
-    if (fd < 0) {
+    TL_AUTO_CLOSE int fd = call->caller->take_frame ? -1 : open_folder(folder, err);
+    if (fd < 0 && !call->caller->take_frame) {
         tl_fail(err, "%s. Choose another --out", err->message);
         return NULL;
     }
@@ -190,7 +193,7 @@ int tl_saver_collect(struct tl_saver *saver, struct tl_error *err)
     int status = 0;
     for (; status == 0 && saver->collected < saved; saver->collected++) {
         struct job *job = &saver->jobs[saver->collected % TL_LENGTH(saver->jobs)];
-        status = announce(saver, job, err);
+        status = saver->call->caller->take_frame ? 0 : announce(saver, job, err);
         tl_holder_release(job->frame);
     }
     return failed ? tl_fail(err, "%s", saver->failure.message) : status;

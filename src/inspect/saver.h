@@ -8,7 +8,7 @@
 struct tl_saver;
 
 // Makes `folder` and proves that it takes files. They are named `<stem>-<number>.png`, by the first numbers that are
-// free. Borrows `call` and `folder`. NULL on failure.
+// free. Borrows `call` and `folder`. NULL on failure. A caller with `take_frame` gets the frames, and no file is made.
 struct tl_saver *tl_saver_open(const struct tl_call *call, const char *folder, const char *stem, struct tl_error *err);
 
 // Finishes the file that it is writing, emits what is saved, and releases the other frames unsaved. Accepts NULL.
