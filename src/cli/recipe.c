@@ -1,7 +1,8 @@
 #include "cli/recipe.h"
 
+#include <dirent.h>
 #include <errno.h>
-#include <glob.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -48,21 +49,27 @@ static int resolve_folder(const char *typed, char folder[PATH_MAX], struct tl_er
     return is_folder(folder) ? 0 : tl_fail(err, "%s is not a folder", typed);
 }
 
+static int is_python_file(const struct dirent *entry)
+{
+    return fnmatch("*.py", entry->d_name, FNM_PERIOD) == 0;
+}
+
 static int refuse_missing(const char *folder, const char *name, struct tl_error *err)
 {
-    glob_t others = {0};
+    struct dirent **others = NULL;
+    int count = scandir(folder, &others, is_python_file, alphasort);
     struct tl_choices choices = {.typed = name};
-    // The command ends here, so it may as well move.
-    if (chdir(folder) == 0 && glob("*.py", 0, NULL, &others) == 0)
-        for (size_t i = 0; i < others.gl_pathc; i++)
-            tl_choices_add(&choices, others.gl_pathv[i]);
+    for (int i = 0; i < count; i++)
+        tl_choices_add(&choices, others[i]->d_name);
     if (choices.count)
         tl_fail(err, "there is no %s in %s. Name a project with --dir, or one of these Python files: %s", name, folder,
                 tl_choices_text(&choices));
     else
         tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with `tatolab new DIR`", name,
                 folder);
-    globfree(&others);
+    for (int i = 0; i < count; i++)
+        free(others[i]);
+    free((void *)others);
     return -1;
 }
 
