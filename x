@@ -48,6 +48,7 @@ test)
     trap 'echo "0 passed, 1 failed"' EXIT
     install_packages build demo test
     install_python build/venv -r requirements-dev.txt
+    install_older_mcp
     exec build/venv/bin/python -u -m tools.check "$@"
     ;;
 help | -h | --help) usage ;;

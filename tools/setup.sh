@@ -53,6 +53,15 @@ install_python() {
     cp "$2" "$stamp"
 }
 
+# The first generation's MCP client has the same package name as the current one, so it gets a folder of its own.
+# What it needs is in requirements-dev.txt.
+install_older_mcp() {
+    version=1.30.0
+    [ -d "build/venv/mcp-1/mcp-$version.dist-info" ] && return
+    rm -rf build/venv/mcp-1
+    quietly build/venv/bin/pip install --disable-pip-version-check --no-deps --target build/venv/mcp-1 "mcp==$version"
+}
+
 # Builds the product, given the sections of packages.txt to install first.
 set_up() {
     install_packages "$@"
