@@ -133,8 +133,8 @@ const struct tl_operation tl_expose_operation = {
               .summary = "Open an output to other streams, or close it",
               .details = "With no flag the output becomes `private`: this machine's streams may read it. Links that "
                          "waited for it wire themselves. `tap` and `exchange` work at every level.",
-              .examples = "tatolab expose porch meter level\n"
-                          "tatolab expose porch meter level --remove",
+              .examples = "tatolab expose porch inverter inverted\n"
+                          "tatolab expose porch inverter inverted --remove",
               .options = expose_options},
     .changes_streams = true,
     .run = expose,

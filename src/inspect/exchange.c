@@ -5,9 +5,11 @@
 #include "base/text.h"
 #include "inspect/probe.h"
 #include "inspect/saver.h"
+#include "inspect/wav.h"
 #include "wire/bag.h"
 
 #define QUIET_SECONDS 5
+#define FOUND_SOUND 1
 #define COLLECT_EVERY_NS (10 * TL_MILLISECOND)
 
 struct sampling {
@@ -21,8 +23,25 @@ struct sampling {
     uint64_t too_late, no_room;
 };
 
+static bool bag_has(const struct sampling *sampling, const char *key)
+{
+    return tl_bag_get(&sampling->probe->bag, key, &(struct tl_value){0});
+}
+
+static bool is_sound(const struct sampling *sampling)
+{
+    return bag_has(sampling, "samples") && !bag_has(sampling, sampling->field) &&
+           !tl_call_was_given(sampling->probe->call, "field");
+}
+
 static int refuse_missing_field(const struct sampling *sampling, struct tl_error *err)
 {
+    if (bag_has(sampling, "bitstream"))
+        return tl_fail(
+            err,
+            "%s is encoded: its bags have a bitstream and no %.200s. Name the output that feeds its encoder, "
+            "or a decoder's; an Mp4Sink records it as it is",
+            sampling->probe->channel, sampling->field);
     json_auto_t *bag = tl_bag_to_json(&sampling->probe->bag);
     struct tl_choices keys = {.typed = sampling->field};
     const char *key = NULL;
@@ -78,6 +97,8 @@ static int take_frame(struct sampling *sampling, struct tl_error *err)
 // The steps are counted from the first frame taken, and keep their rhythm through any that are missed.
 static int consider_bag(struct sampling *sampling, struct tl_error *err)
 {
+    if (!sampling->seen && is_sound(sampling))
+        return FOUND_SOUND;
     uint64_t place = sampling->seen++ + sampling->probe->missed;
     if (!sampling->taken)
         sampling->due = place;
@@ -92,7 +113,7 @@ static int consider_bag(struct sampling *sampling, struct tl_error *err)
     return take_frame(sampling, err);
 }
 
-// Returns 0 also when the output fell quiet.
+// Returns 0 also when the output fell quiet, and FOUND_SOUND when its first bag is that.
 static int sample(struct sampling *sampling, struct tl_error *err)
 {
     int status = 0;
@@ -138,6 +159,10 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
         return -1;
 
     status = sample(&sampling, err);
+    if (status == FOUND_SOUND) {
+        tl_saver_close(sampling.saver);
+        return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
+    }
     // Whatever ended the sampling, the frames that it took are saved.
     int saving = tl_saver_finish(sampling.saver, status < 0 ? NULL : err);
     tl_saver_close(sampling.saver);
@@ -217,7 +242,7 @@ static const struct tl_option options[] = {
      .fallback = "1",
      .min = 1,
      .max = TL_MAX_COUNT,
-     .help = "Save this many frames"},
+     .help = "Save this many frames, or blocks of sound"},
     {.name = "every",
      .type = TL_OPTION_COUNT,
      .value_name = "N",
@@ -236,11 +261,13 @@ static const struct tl_option options[] = {
 
 const struct tl_operation tl_exchange_operation = {
     .usage = {.name = "exchange",
-              .summary = "Save frames as exact PNG files",
+              .summary = "Save frames as exact PNG files, or sound as a WAV file",
               .details =
                   "Give either a surface ID or `--channel`. It prints each file's path, and removes and "
                   "overwrites nothing. It needs no display.\n"
-                  "It waits as long as bags keep coming. After 5 s without one it keeps what it has and exits 1.",
+                  "It waits as long as bags keep coming. After 5 s without one it keeps what it has and exits 1.\n"
+                  "An audio output gives one WAV file with exactly the samples of `--count` consecutive blocks. A "
+                  "missed block or a change of format ends the file there, with exit status 1.",
               .examples = "tatolab exchange --channel porch/camera/video --count 3 --every 30 --out frames/\n"
                           "tatolab exchange '7#42' --out frames/",
               .options = options},

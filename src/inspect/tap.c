@@ -240,8 +240,8 @@ const struct tl_operation tl_tap_operation = {
                          "the writer wait; `dropped_bags` counts what the tap itself missed. A quiet output gives an "
                          "empty sample, and exit status 0.\n"
                          "The first 16 frames that a sample names can be fetched with `tatolab exchange` for 60 s.",
-              .examples = "tatolab tap porch/meter/level --count 3 --decode\n"
-                          "tatolab tap porch/meter/level -f | jq .bag.mean",
+              .examples = "tatolab tap porch/camera/video --count 3 --decode\n"
+                          "tatolab tap porch/inverter/inverted -f | jq .bag.surface_id",
               .options = options},
     .run = tap,
 };
