@@ -11,8 +11,8 @@ import pytest
 
 from support.desk import REPOSITORY, TATOLAB
 
-COMMANDS = ["new", "run", "dev", "devices", "streams", "graph", "tap", "logs", "exchange"]
-COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "service", "help"]
+COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "graph", "tap", "logs", "exchange"]
+COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],

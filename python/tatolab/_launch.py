@@ -27,17 +27,17 @@ def lend_package(project: str) -> None:
         raise
 
 
-def list_devices(program: str) -> None:
-    """Becomes one of the package's programs, for `tatolab devices`."""
+def ask_program(topic: str, program: str) -> None:
+    """Becomes one of the package's programs, for `tatolab devices` and `tatolab nodes`."""
     import signal
 
     signal.alarm(30)  # it outlives the exec, and ends a driver that hangs
-    os.execv(os.path.join(PACKAGE, "libexec", program), [program, "--devices"])
+    os.execv(os.path.join(PACKAGE, "libexec", program), [program, f"--{topic}"])
 
 
 def main() -> int:
-    if len(sys.argv) == 3 and sys.argv[1] == "devices":
-        list_devices(sys.argv[2])
+    if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
+        ask_program(sys.argv[1], sys.argv[2])
     if sys.argv[1:] != ["load"]:
         print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
         return 2

@@ -18,6 +18,7 @@ const struct tl_command tl_commands[] = {
     {&tl_run_usage, .main = tl_run_main},
     {&tl_dev_usage, .main = tl_dev_main},
     {&tl_devices_usage, .main = tl_devices_main},
+    {&tl_nodes_usage, .main = tl_nodes_main},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
     {OPERATION(graph), .print_result = tl_print_json},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
@@ -31,6 +32,7 @@ const struct tl_command tl_commands[] = {
     {&tl_runtime_usage, .main = tl_runtime_main},
     {&tl_service_usage, .main = tl_service_main},
     {&tl_help_usage, .heading = "Learn more", .main = tl_help_main},
+    {&tl_completion_usage, .main = tl_completion_main},
     {0},
 };
 

@@ -28,12 +28,14 @@ const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
 int tl_command_run(const struct tl_command *command, char *const *words);
 
 extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
-    tl_service_usage, tl_help_usage;
+    tl_service_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage;
 
 int tl_new_main(const json_t *arguments);
 int tl_run_main(const json_t *arguments);
 int tl_dev_main(const json_t *arguments);
 int tl_devices_main(const json_t *arguments);
+int tl_nodes_main(const json_t *arguments);
+int tl_completion_main(const json_t *arguments);
 int tl_runtime_main(const json_t *arguments);
 int tl_service_main(const json_t *arguments);
 int tl_help_main(const json_t *arguments);

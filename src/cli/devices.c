@@ -1,56 +1,10 @@
 // `devices`: asks the programs that link FFmpeg, ALSA and Vulkan, so that this one need not.
-#include <errno.h>
-#include <signal.h>
-#include <spawn.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include "base/fd.h"
-#include "base/places.h"
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/programs.h"
 #include "cli/table.h"
 #include "wire/json.h"
-
-struct probe {
-    const char *program;
-    const char *finds;
-    const char *key; // where its answer goes if that is a list; a map is merged
-    pid_t pid;
-    int answer;
-};
-
-// Only the launcher knows where the package, and so its programs, are installed.
-static int start_probe(struct probe *probe, const char *launcher, struct tl_error *err)
-{
-    probe->answer = memfd_create("devices", MFD_CLOEXEC);
-    if (probe->answer < 0)
-        return tl_fail_errno(err, "cannot look for %s", probe->finds);
-    char *argv[] = {(char *)launcher, "devices", (char *)probe->program, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, probe->answer, STDOUT_FILENO);
-    errno = posix_spawn(&probe->pid, launcher, &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return errno ? tl_fail_errno(err, "cannot run %s", launcher) : 0;
-}
-
-static int finish_probe(struct probe *probe, json_t *found, struct tl_error *err)
-{
-    TL_AUTO_CLOSE int fd = probe->answer;
-    int status = 0;
-    TEMP_FAILURE_RETRY(waitpid(probe->pid, &status, 0));
-    if (WIFSIGNALED(status))
-        return tl_fail(err, "the list lacks %s: a driver %s", probe->finds,
-                       WTERMSIG(status) == SIGALRM ? "did not answer" : "crashed");
-    json_auto_t *answer = status == 0 && lseek(fd, 0, SEEK_SET) == 0 ? json_loadfd(fd, 0, NULL) : NULL;
-    if ((probe->key ? json_object_set(found, probe->key, answer) : json_object_update(found, answer)) < 0)
-        return tl_fail(err, "the list lacks %s: %s failed. Install Tatolab again", probe->finds, probe->program);
-    return 0;
-}
 
 static void add_row(json_t *rows, const char *kind, const char *id, const char *name, const char *note)
 {
@@ -111,24 +65,27 @@ static void print_table(const json_t *found)
 
 int tl_devices_main(const json_t *arguments)
 {
-    struct probe probes[] = {
+    struct tl_question questions[] = {
         {"tatolab-ffmpeg", "cameras and encoders"},
-        {"tatolab-alsa", "sound devices", "sound"},
+        {"tatolab-alsa", "sound devices"},
         {"tatolab-gpus", "GPUs"},
     };
     struct tl_error err;
-    char launcher[PATH_MAX];
-    if (tl_own_launcher(launcher, &err) < 0)
-        return tl_say_error(err.message);
-    for (size_t i = 0; i < TL_LENGTH(probes); i++)
-        if (start_probe(&probes[i], launcher, &err) < 0)
+    for (size_t i = 0; i < TL_LENGTH(questions); i++)
+        if (tl_question_ask(&questions[i], "devices", &err) < 0)
             return tl_say_error(err.message);
 
     int status = TL_EXIT_DONE;
     json_auto_t *found = json_object();
-    for (size_t i = 0; i < TL_LENGTH(probes); i++)
-        if (finish_probe(&probes[i], found, &err) < 0)
+    for (size_t i = 0; i < TL_LENGTH(questions); i++) {
+        json_auto_t *answer = tl_question_answer(&questions[i], &err);
+        if (!answer)
             status = tl_say_error(err.message);
+        else if (json_is_array(answer)) // only sound comes as a bare list
+            json_object_set(found, "sound", answer);
+        else
+            json_object_update(found, answer);
+    }
     if (tl_json_get_bool(arguments, "json"))
         tl_out_json(found);
     else

@@ -110,7 +110,7 @@ void tl_add_overview(struct tl_buffer *out)
     for (const struct tl_command *command = tl_commands; command->usage; command++) {
         if (command->heading)
             tl_buffer_printf(out, "\n%s:\n", command->heading);
-        tl_buffer_printf(out, "  %-10s%s\n", command->usage->name, command->usage->summary);
+        tl_buffer_printf(out, "  %-12s%s\n", command->usage->name, command->usage->summary);
     }
     tl_buffer_add_text(out, "\nBegin with `tatolab new my-stream`. `tatolab --version` prints the version.");
 }

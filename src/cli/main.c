@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/complete.h"
 #include "cli/help.h"
 #include "cli/output.h"
 
@@ -26,6 +27,10 @@ static int dispatch(char *const *words)
     }
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
         tl_buffer_add_text(tl_out(), "tatolab " TL_VERSION "\n");
+        return TL_EXIT_DONE;
+    }
+    if (strcmp(first, TL_COMPLETE_COMMAND) == 0) {
+        tl_complete(words + 1);
         return TL_EXIT_DONE;
     }
     struct tl_error err;

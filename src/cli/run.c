@@ -56,8 +56,8 @@ const struct tl_usage tl_run_usage = {
                "file's up to the current one, that has `stream.py`, `pyproject.toml`, `.venv` or `nodes/`; failing "
                "that, the file's own. Nodes run there, with this command's environment.",
     .examples = "tatolab run\n"
-                "tatolab run cameras.py:porch --set camera.fps=15\n"
-                "tatolab run -d --dir ~/porch",
+                "tatolab run stream.py:porch --set camera.fps=15\n"
+                "tatolab run -d --dir ../porch",
     .options = options,
 };
 
