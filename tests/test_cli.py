@@ -11,7 +11,7 @@ import pytest
 
 from support.desk import REPOSITORY, TATOLAB
 
-COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "graph", "tap", "logs", "exchange"]
+COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "graph", "top", "tap", "logs", "exchange"]
 COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
 
 MISUSES = {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/drawing.h"
 #include "cli/help.h"
 #include "cli/interrupt.h"
 #include "cli/launch.h"
@@ -20,7 +21,8 @@ const struct tl_command tl_commands[] = {
     {&tl_devices_usage, .main = tl_devices_main},
     {&tl_nodes_usage, .main = tl_nodes_main},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
-    {OPERATION(graph), .print_result = tl_print_json},
+    {OPERATION(graph), .print_result = tl_print_graph},
+    {&tl_top_usage, .main = tl_top_main},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},
@@ -73,7 +75,7 @@ static void print_note(void *user, const char *text)
     tl_say("%s", text);
 }
 
-static int present(const struct tl_command *command, const json_t *arguments)
+int tl_command_present(const struct tl_command *command, const json_t *arguments)
 {
     struct tl_error err;
     bool follows = tl_json_get_bool(arguments, "follow");
@@ -111,5 +113,5 @@ int tl_command_run(const struct tl_command *command, char *const *words)
     json_auto_t *arguments = given ? tl_options_complete(command->usage->options, given, &err) : NULL;
     if (!arguments)
         return refuse_usage(command, &err);
-    return command->main ? command->main(arguments) : present(command, given);
+    return command->main ? command->main(arguments) : tl_command_present(command, given);
 }

@@ -26,6 +26,11 @@ const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
 
 // Runs it with the words that followed its name, which end with NULL. Returns the exit status.
 int tl_command_run(const struct tl_command *command, char *const *words);
+// Runs its operation and prints what comes of that. Returns the exit status.
+int tl_command_present(const struct tl_command *command, const json_t *arguments);
+
+extern const struct tl_usage tl_top_usage;
+int tl_top_main(const json_t *arguments);
 
 extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
     tl_service_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage;

@@ -1,7 +1,9 @@
 // What the runtime holds: `streams` and `graph`.
+#include <string.h>
 #include <unistd.h>
 
 #include "inspect/call.h"
+#include "inspect/meter.h"
 #include "wire/kept.h"
 
 static json_t *stored_row(const json_t *kept)
@@ -58,6 +60,9 @@ static bool is_stored(const char *stream)
 
 static int show_graph(struct tl_call *call, struct tl_error *err)
 {
+    // A drawing shows rates, and those take two looks.
+    if (strcmp(tl_call_text(call, "format"), "json") != 0)
+        return tl_meter_once(call, err);
     char name[TL_NAME_SIZE];
     const char *stream = tl_call_name(call, "stream", name);
     int status = tl_call_ask(call, json_pack("{ssss*}", "op", "graph", "stream", stream), &call->result, err);
@@ -75,9 +80,9 @@ static const struct tl_option graph_options[] = {
      .type = TL_OPTION_TEXT,
      .value_name = "FORMAT",
      .fallback = "json",
-     .choices = (const char *const[]){"json", NULL},
+     .choices = (const char *const[]){"json", "dot", "mermaid", NULL},
      .terminal_only = true,
-     .help = "How to print it"},
+     .help = "How to print it. A drawing takes a second, to measure the rates"},
     {0},
 };
 
@@ -86,6 +91,7 @@ const struct tl_operation tl_graph_operation = {
               .summary = "Show nodes and links, with their states and counters",
               .details = "On every link, sent = received + dropped + queued, also while its reader is stuck or dead.",
               .examples = "tatolab graph --stream porch\n"
+                          "tatolab graph --format dot | dot -Tsvg >streams.svg\n"
                           "tatolab graph --stream porch | jq '.links[] | select(.state != \"wired\")'",
               .options = graph_options},
     .run = show_graph,
