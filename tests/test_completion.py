@@ -114,6 +114,7 @@ def test_nodes_lists_and_explains_every_builtin(bare_desk):
     text = bare_desk.call("nodes", "filesource").stdout
     assert "Outputs:\n  video\n" in text and "path: str (required)" in text and "loop: bool (default: false)" in text
     assert "Nearest first: Mp4Sink" in bare_desk.refusal("nodes", "Mp3Sink")
+    assert "Nearest first: CameraSource\n" in bare_desk.refusal("nodes", "cam")
 
 
 def test_the_examples_work_on_a_new_project(porch):

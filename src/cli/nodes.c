@@ -108,14 +108,17 @@ static void print_type(const json_t *type)
 
 static const json_t *find_type(const json_t *types, const char *name, struct tl_error *err)
 {
-    struct tl_choices choices = {.typed = name};
+    struct tl_choices choices = {.typed = name}, containing = {.typed = name};
     for (size_t i = 0; i < json_array_size(types); i++) {
         const json_t *type = json_array_get(types, i);
         if (strcasecmp(text_of(type, "name"), name) == 0)
             return type;
         tl_choices_add(&choices, text_of(type, "name"));
+        if (strcasestr(text_of(type, "name"), name))
+            tl_choices_add(&containing, text_of(type, "name"));
     }
-    tl_fail(err, "there is no built-in named %.200s. Nearest first: %s", name, tl_choices_text(&choices));
+    tl_fail(err, "there is no built-in named %.200s. Nearest first: %s", name,
+            tl_choices_text(containing.count ? &containing : &choices));
     return NULL;
 }
 
