@@ -45,7 +45,7 @@ struct tl_figure tl_figure_bytes(const json_t *value)
 const char *tl_link_end_text(const json_t *end, bool with_port, char text[TL_ADDRESS_SIZE])
 {
     const char *machine = tl_json_get_text(end, "machine", ""), *stream = tl_json_get_text(end, "stream", "");
-    snprintf(text, TL_ADDRESS_SIZE, "%s%s%s%s%s%s%s", machine, *machine ? "/" : "", stream, *stream ? "/" : "",
+    snprintf(text, (size_t)TL_ADDRESS_SIZE, "%s%s%s%s%s%s%s", machine, *machine ? "/" : "", stream, *stream ? "/" : "",
              tl_json_get_text(end, "node", ""), with_port ? "/" : "",
              with_port ? tl_json_get_text(end, "port", "") : "");
     return text;
