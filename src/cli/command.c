@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/drawing.h"
+#include "cli/findings.h"
 #include "cli/help.h"
 #include "cli/interrupt.h"
 #include "cli/launch.h"
@@ -21,6 +22,7 @@ const struct tl_command tl_commands[] = {
     {&tl_devices_usage, .main = tl_devices_main},
     {&tl_nodes_usage, .main = tl_nodes_main},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
+    {OPERATION(diagnose), .print_result = tl_print_findings, .is_bad_news = tl_has_problems},
     {OPERATION(graph), .print_result = tl_print_graph},
     {&tl_top_usage, .main = tl_top_main},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
@@ -97,6 +99,8 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
         tl_out_flush();
         tl_interrupt_pass_on();
     }
+    if (result && command->is_bad_news && command->is_bad_news(result))
+        return TL_EXIT_REFUSED;
     if (status == TL_BAD_ARGUMENTS)
         return refuse_usage(command, &err);
     return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);

@@ -14,7 +14,8 @@ struct tl_command {
     const struct tl_operation *operation;
     void (*print_result)(const struct tl_command *command, const json_t *arguments, const json_t *result);
     bool (*print_item)(const json_t *arguments, const struct tl_item *item);
-    const char *done; // "stopped", for an operation whose result says only that
+    bool (*is_bad_news)(const json_t *result); // optional: makes the exit status 1
+    const char *done;                          // "stopped", for an operation whose result says only that
     bool launches_runtime;
 };
 

@@ -4,6 +4,7 @@
 
 const struct tl_operation *const tl_operations[] = {
     &tl_streams_operation,
+    &tl_diagnose_operation,
     &tl_graph_operation,
     &tl_top_operation,
     &tl_tap_operation,

@@ -46,9 +46,9 @@ struct tl_operation {
 // Ends with NULL.
 extern const struct tl_operation *const tl_operations[];
 
-extern const struct tl_operation tl_streams_operation, tl_graph_operation, tl_tap_operation, tl_logs_operation,
-    tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation, tl_rm_operation,
-    tl_expose_operation, tl_top_operation;
+extern const struct tl_operation tl_streams_operation, tl_diagnose_operation, tl_graph_operation, tl_tap_operation,
+    tl_logs_operation, tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation,
+    tl_rm_operation, tl_expose_operation, tl_top_operation;
 
 // Checks `arguments` and runs it. Returns 0, or a failure from status.h. `*result` is the caller's, and NULL after a
 // failure or when the operation only emits.

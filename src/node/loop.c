@@ -270,6 +270,14 @@ static bool begin_with(struct tl_context *ctx, tl_hook hook)
     return false;
 }
 
+static bool start(struct tl_context *ctx)
+{
+    tl_store(&ctx->page->is_in_start, true, relaxed);
+    bool has_started = begin_with(ctx, ctx->class->start);
+    tl_store(&ctx->page->is_in_start, false, relaxed);
+    return has_started;
+}
+
 static void end_with(struct tl_context *ctx, tl_hook hook)
 {
     struct tl_error err;
@@ -287,7 +295,7 @@ int tl_loop_run(struct tl_context *ctx)
 {
     if (await_order(ctx, TL_ORDER_SET_UP) && begin_with(ctx, load_config) && begin_with(ctx, ctx->class->setup)) {
         tell(ctx, "ready");
-        if (await_order(ctx, TL_ORDER_GO) && begin_with(ctx, ctx->class->start)) {
+        if (await_order(ctx, TL_ORDER_GO) && start(ctx)) {
             process_until_ordered(ctx);
             drain(ctx);
             end_with(ctx, ctx->class->stop);

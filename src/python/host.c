@@ -193,6 +193,8 @@ static PyObject *run_node(PyObject *module, PyObject *args)
         return NULL;
     if (pthread_atfork(NULL, NULL, after_fork) != 0)
         return PyErr_NoMemory();
+    if (tl_py_serve_stacks() < 0)
+        return NULL;
     // Python's handler would only note the signal, and an idle node runs no Python to act on it.
     PyOS_setsig(SIGINT, SIG_DFL);
 

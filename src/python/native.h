@@ -24,6 +24,11 @@ static inline void tl_py_drop(PyObject **object)
 #define TL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define TL_FAST (METH_FASTCALL | METH_KEYWORDS)
 
+// stacks.c
+
+// From now on, answers the runtime's requests for the stacks of this process.
+int tl_py_serve_stacks(void);
+
 // support.c
 
 // Raises `kind` with the error's message. Returns NULL.

@@ -70,6 +70,7 @@ void tl_node_destroy(struct tl_node *node)
     tl_close(&node->page_fd);
     tl_close(&node->bell);
     free(node->error_reason);
+    json_decref(node->remarks);
     free(node);
 }
 

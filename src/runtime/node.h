@@ -49,6 +49,8 @@ struct tl_node {
     int64_t restart_ns;
     int64_t failed_ns; // the first failure since it last ran, or 0
     uint64_t log_losses_seen;
+    uint64_t crashes;    // failures after it had started, with no long run between them
+    int64_t last_run_ns; // how long it had run at the last of those
 
     bool has_tried_setup; // passed or failed, so the stream need not wait for it
     bool has_finished;    // by itself, or because all its sources did
@@ -63,7 +65,8 @@ struct tl_node {
     bool is_set_up, is_started;
     bool is_done; // it has finished or failed, and only has to exit
     enum tl_told told;
-    int64_t started_ns;
+    int64_t launched_ns, started_ns;
+    json_t *remarks; // see vitals.h
     int64_t kill_ns; // 0 for no deadline
 };
 

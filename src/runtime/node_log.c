@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/stream.h"
+#include "runtime/vitals.h"
 #include "wire/bag.h"
 
 static void add(const struct tl_node *node, struct tl_log_record record)
@@ -95,12 +95,14 @@ void tl_node_log_packet(void *node, const void *data, size_t size)
     if (packed.size && !attrs)
         attrs = json_pack("{ss}", "$left_out", "the attributes were no map with text keys");
 
-    add(self, (struct tl_log_record){.wall_ns = tl_to_wall_ns(header.time_ns),
-                                     .from_python = self->spec->is_python && !header.from_library,
-                                     .level = (enum tl_level)header.level,
-                                     .message = bytes + sizeof header + header.target_size,
-                                     .message_size = header.message_size,
-                                     .target = target[0] ? target : module_of(self, target),
-                                     .attrs = attrs});
+    struct tl_log_record record = {.wall_ns = tl_to_wall_ns(header.time_ns),
+                                   .from_python = self->spec->is_python && !header.from_library,
+                                   .level = (enum tl_level)header.level,
+                                   .message = bytes + sizeof header + header.target_size,
+                                   .message_size = header.message_size,
+                                   .target = target[0] ? target : module_of(self, target),
+                                   .attrs = attrs};
+    add(self, record);
+    tl_vitals_hear(self, &record);
     tl_node_log_losses(self);
 }

@@ -65,6 +65,9 @@ static bool read_feed(struct tl_process_feed *feed)
     size_t total = 0;
     for (int packets = 0; packets < PACKETS_PER_TURN && total < BYTES_PER_TURN; packets++) {
         ssize_t size = feed->watch ? read(feed->fd, data, is_log ? sizeof data : BYTES_PER_TURN) : 0;
+        // It ended with a request for its stack unread. Its last records are still to come.
+        if (size < 0 && errno == ECONNRESET)
+            continue;
         if (size == 0 || (size < 0 && errno != EAGAIN))
             close_feed(feed);
         if (size <= 0)

@@ -3,9 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "runtime/frames.h"
 #include "runtime/load.h"
 #include "runtime/report.h"
+#include "runtime/vitals.h"
 #include "wire/json.h"
 #include "wire/kept.h"
 #include "wire/words.h"
@@ -79,6 +81,23 @@ static int show_graph(struct call *call)
     if (!tl_json_get_text(call->body, "stream", NULL))
         return answer(call, tl_report_machine(call->runtime));
     return find_stream(call) < 0 ? -1 : answer(call, tl_report_graph(call->stream));
+}
+
+static int show_vitals(struct call *call)
+{
+    if (tl_json_get_text(call->body, "stream", NULL) && find_stream(call) < 0)
+        return -1;
+    return answer(call, tl_vitals_report(call->runtime));
+}
+
+static int ask_for_stack(struct call *call)
+{
+    int index = require_running(call) < 0 ? -1 : find_node(call);
+    TL_AUTO_CLOSE int fd = index < 0 ? -1 : tl_vitals_ask_for_stack(call->stream->graph.nodes[index], &call->err);
+    if (fd < 0)
+        return -1;
+    tl_request_answer(call->runtime, call->request, json_object(), &fd, 1);
+    return 0;
 }
 
 static int find_log_folder(struct call *call)
@@ -222,6 +241,8 @@ static const struct operation {
 } operations[] = {
     {"streams", list_streams},
     {"graph", show_graph},
+    {"vitals", show_vitals},
+    {"stack", ask_for_stack, true},
     {"log_folder", find_log_folder, true},
     {"open_output", open_output, true},
     {"open_pool", open_pool},

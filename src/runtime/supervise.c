@@ -10,6 +10,8 @@
 #define LONGEST_PAUSE_NS (30 * TL_SECOND)
 // A node that ran this long was healthy, so its next failure counts as a first.
 #define HEALTHY_NS (10 * TL_SECOND)
+// A node that crashes less often than this is not one that keeps crashing.
+#define LONG_RUN_NS (600 * TL_SECOND)
 #define TIME_TO_END_NS (5 * TL_SECOND)
 // A node that is still in `setup` has nothing to drain, and may be in a long import.
 #define TIME_TO_END_SETUP_NS TL_SECOND
@@ -32,6 +34,10 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
         return;
     if (node->is_started && tl_now_ns() - node->started_ns > HEALTHY_NS)
         node->pause_ns = 0;
+    if (node->is_started) {
+        node->last_run_ns = tl_now_ns() - node->started_ns;
+        node->crashes = node->last_run_ns > LONG_RUN_NS ? 1 : node->crashes + 1;
+    }
     bool is_repeat = node->pause_ns && node->error_reason && strcmp(node->error_reason, reason) == 0;
     node->same_failures = is_repeat ? node->same_failures + 1 : 1;
     node->pause_ns = node->pause_ns ? TL_MIN(2 * node->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
@@ -90,6 +96,7 @@ static void on_process_exit(void *owner, const char *how)
     node->told = TL_TOLD_NOTHING;
     node->restart_ns = tl_now_ns() + node->pause_ns;
     tl_store(&node->page->call_started_ns, 0, relaxed);
+    tl_store(&node->page->is_in_start, false, relaxed);
     tl_store(&node->page->frames_held, 0, relaxed);
     tl_frames_evict(node->runtime->frames, node->holder);
     tl_wiring_mourn(node);
@@ -127,10 +134,13 @@ static void launch(struct tl_node *node)
     if (node->wants_restart) {
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
         node->pause_ns = 0;
+        node->crashes = 0;
         node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_PATIENCE_NS;
     }
     node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
     node->kill_ns = 0;
+    node->launched_ns = tl_now_ns();
+    json_object_clear(node->remarks);
 
     struct tl_error err;
     node->process = tl_process_start(node->runtime, json_object_get(node->spec->json, "command"),

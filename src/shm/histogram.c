@@ -66,3 +66,13 @@ struct tl_percentiles tl_histogram_read(const struct tl_histogram *histogram, in
     result.p99 = percentile(counts, &result, 99);
     return result;
 }
+
+struct tl_percentiles tl_histogram_read_latest(const struct tl_histogram *histogram)
+{
+    int64_t latest = 0;
+    for (size_t i = 0; i < TL_HISTOGRAM_WINDOWS; i++) {
+        int64_t period = tl_load(&histogram->windows[i].period, relaxed);
+        latest = period > latest && period <= INT32_MAX ? period : latest;
+    }
+    return tl_histogram_read(histogram, latest << PERIOD_BITS);
+}

@@ -24,3 +24,5 @@ struct tl_percentiles {
 
 void tl_histogram_add(struct tl_histogram *histogram, int64_t now_ns, int64_t duration_ns);
 struct tl_percentiles tl_histogram_read(const struct tl_histogram *histogram, int64_t now_ns);
+// As it read when the last duration was added, however long ago that was.
+struct tl_percentiles tl_histogram_read_latest(const struct tl_histogram *histogram);

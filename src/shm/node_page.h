@@ -19,6 +19,7 @@ struct tl_node_page {
     _Atomic uint64_t frames_held;
     _Atomic uint64_t lost_at_source;
     _Atomic uint64_t log_records_lost;
+    _Atomic uint32_t is_in_start;
     struct tl_histogram process_time;
     char last_exception[1024]; // may be torn, or unterminated
 };
