@@ -27,7 +27,7 @@ add_link_options(LINKER:--as-needed)
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
-foreach(folder base wire shm gpu node builtins python runtime inspect cli)
+foreach(folder base wire shm gpu node builtins python runtime inspect mcp cli)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/package.cmake)

@@ -13,7 +13,7 @@ file(CONFIGURE OUTPUT templates.inc CONTENT "@entries@" @ONLY)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(tl_cli ${sources})
 target_include_directories(tl_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tl_cli PRIVATE tl_inspect tl_runtime)
+target_link_libraries(tl_cli PRIVATE tl_mcp tl_inspect tl_runtime)
 set_target_properties(tl_cli PROPERTIES OUTPUT_NAME tatolab RUNTIME_OUTPUT_DIRECTORY ${TL_BIN_DIR})
 
 if(SKBUILD)

@@ -34,7 +34,7 @@ extern const struct tl_usage tl_top_usage;
 int tl_top_main(const json_t *arguments);
 
 extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
-    tl_service_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage;
+    tl_service_usage, tl_mcp_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage;
 
 int tl_new_main(const json_t *arguments);
 int tl_run_main(const json_t *arguments);
@@ -44,4 +44,5 @@ int tl_nodes_main(const json_t *arguments);
 int tl_completion_main(const json_t *arguments);
 int tl_runtime_main(const json_t *arguments);
 int tl_service_main(const json_t *arguments);
+int tl_mcp_main(const json_t *arguments);
 int tl_help_main(const json_t *arguments);

@@ -36,3 +36,5 @@ endif()
 set(printing record_text.c output.c interrupt.c)
 list(TRANSFORM printing PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 target_sources(fuzz_log_record PRIVATE ${printing})
+
+target_link_libraries(fuzz_mcp PRIVATE tl_mcp)

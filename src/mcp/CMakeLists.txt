@@ -1,0 +1,1 @@
+tl_folder(mcp tl_inspect m)

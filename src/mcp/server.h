@@ -1,0 +1,16 @@
+// The Model Context Protocol on stdin and stdout: the operations of src/inspect, as tools for an AI agent.
+#pragma once
+
+#include "inspect/operation.h"
+
+// What the program that serves supplies.
+struct tl_mcp_host {
+    bool may_control;
+    const struct tl_operation *keep; // loads a kept stream
+    // As tl_operation_run, but it launches a runtime for the operations that need one. Any thread.
+    int (*run)(const struct tl_operation *operation, const json_t *arguments, const struct tl_caller *caller,
+               json_t **result, struct tl_error *err);
+};
+
+// Serves until stdin or stdout closes, or `cancel_fd` becomes readable.
+int tl_mcp_serve(const struct tl_mcp_host *host, int cancel_fd, struct tl_error *err);
