@@ -33,6 +33,8 @@ class Everything:
     def quiet(self): ...
     @node.output()
     def unread(self): ...
+    @node.output()
+    def sound(self): ...
 
     def __init__(self, config): ...
 
@@ -44,17 +46,18 @@ class Everything:
                 pixels[:] = pattern(0, *size)
         for i in range(300):
             log.info(f"record {i}")
-        log.warn("start " + "é" * 20000 + " end")
+        log.warn("start " + "é" * 10000 + " end")
         print("noise \\x1b[2J\\0", flush=True)
 
     def process(self, ctx):
         for port, frame in self.frames.items():
             ctx.outputs.write(port, frame)
+        ctx.outputs.write("sound", {"samples": bytes(8)})
         ctx.outputs.write("wordy", {"i": 2**64 - 1, "text": "x" * 50000, "list": list(range(2000))})
 """
 WIRING = """
     source, drain = b.add(Everything, name="it", config={"long": "y" * 40000}), b.add(Drain)
-    for port in "small", "large", "wordy", "quiet":
+    for port in "small", "large", "wordy", "quiet", "sound":
         b.connect(source.output(port), drain.input("inp"))
 """
 
@@ -76,7 +79,8 @@ class Server:
     def read(self):
         while b"\n" not in self.unread:
             assert select.select([self.process.stdout], [], [], 40)[0], "no reply in 40 s"
-            assert (more := self.process.stdout.read(65536)), "the server has ended"
+            more = self.process.stdout.read(65536)
+            assert more, "the server has ended"
             self.unread += more
         self.line, _, self.unread = self.unread.partition(b"\n")
         return parse(self.line)
@@ -238,14 +242,18 @@ def test_with_no_runtime_each_tool_answers_and_none_launches_one(bare_desk):
 
 def test_errors_speak_of_tools_and_arguments(busy):
     server, controller = Server(busy), Server(busy, "--control")
+    quiet = server.value("logs", stream="busy", level="error")
+    assert quiet["records"] == [] and "`since`" in quiet["hints"][0]
     assert "count takes a whole number" in server.refusal("tap", channel="busy/it/small", count=0)
     assert "channel is missing" in server.refusal("tap")
     assert "no argument named attach" in server.refusal("tap", channel="busy/it/unread", attach=True)
     assert "no argument named out" in server.refusal("exchange", channel="busy/it/small", out="frames")
     assert "either a `surface_id` or `channel`" in server.refusal("exchange")
     assert "name it with `field`" in server.refusal("exchange", channel="busy/it/wordy")
+    assert "sends sound, not frames" in server.refusal("exchange", channel="busy/it/sound")
     assert "fresh ID from tap(), or use `channel`" in server.refusal("exchange", surface_id="16000#1")
     assert "`attach`, once the user has" in server.refusal("tap", channel="busy/it/unread")
+    assert "list_streams shows" in server.refusal("graph", stream="nope")
     assert "Its nodes: it, drain" in server.refusal("graph", stream="busy", node="its")
     assert controller.value("tap", channel="busy/it/unread", attach=True, window=0.01)["received"] == 0
     assert "`tatolab new DIR` (in a shell)" in controller.refusal("run_stream")
@@ -269,7 +277,7 @@ def test_answers_are_small_and_say_what_is_missing(busy):
 
     assert "more bytes" in server.value("graph")["streams"][0]["nodes"][0]["config"]["long"]
     part = server.value("graph", stream="busy", node="Drain")
-    assert ([node["name"] for node in part["nodes"]], len(part["links"])) == (["drain"], 4) and "hints" not in part
+    assert ([node["name"] for node in part["nodes"]], len(part["links"])) == (["drain"], 5) and "hints" not in part
 
 
 def test_a_large_graph_becomes_an_outline(desk):

@@ -161,6 +161,9 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
     status = sample(&sampling, err);
     if (status == FOUND_SOUND) {
         tl_saver_close(sampling.saver);
+        if (call->caller->take_frame)
+            return tl_fail(err, "%s sends sound, not frames. In a shell, the exchange command saves it as a WAV file",
+                           probe->channel);
         return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
     }
     // Whatever ended the sampling, the frames that it took are saved.

@@ -11,13 +11,12 @@ const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host,
     for (const struct tl_operation *const *operation = tl_operations; *operation; operation++)
         if (strcmp((*operation)->usage.name, tool->command) == 0)
             return *operation;
-    return strcmp(host->keep->usage.name, tool->command) == 0 ? host->keep : NULL;
+    return host->keep;
 }
 
 bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool)
 {
-    const struct tl_operation *operation = tl_mcp_tool_operation(host, tool);
-    return operation && (host->may_control || !operation->changes_streams);
+    return host->may_control || !tl_mcp_tool_operation(host, tool)->changes_streams;
 }
 
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err)
