@@ -11,12 +11,13 @@ const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host,
     for (const struct tl_operation *const *operation = tl_operations; *operation; operation++)
         if (strcmp((*operation)->usage.name, tool->command) == 0)
             return *operation;
-    return host->keep;
+    return strcmp(host->keep->usage.name, tool->command) == 0 ? host->keep : NULL;
 }
 
 bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool)
 {
-    return host->may_control || !tl_mcp_tool_operation(host, tool)->changes_streams;
+    const struct tl_operation *operation = tl_mcp_tool_operation(host, tool);
+    return operation && (host->may_control || !operation->changes_streams);
 }
 
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err)
@@ -27,7 +28,7 @@ const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const
         bool is_it = strcmp(tool->name, name) == 0, is_offered = tl_mcp_tool_is_offered(host, tool);
         if (is_it && is_offered)
             return tool;
-        if (is_it)
+        if (is_it && tool->controls)
             why = " unless the user starts this server as `tatolab mcp --control`";
         if (is_offered)
             tl_choices_add(&choices, tool->name);
