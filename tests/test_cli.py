@@ -11,8 +11,8 @@ import pytest
 
 from support.desk import REPOSITORY, TATOLAB
 
-COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "graph", "top", "tap", "logs", "exchange"]
-COMMANDS += ["stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
+COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "tap", "logs", "exchange"]
+COMMANDS += ["mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],
