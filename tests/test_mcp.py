@@ -153,11 +153,12 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
         "start_stream": porch,
         "remove_stream": porch,
     }
-    env = bare_desk.env | {"OTEL_SDK_DISABLED": "true"}
+    env = {"OTEL_SDK_DISABLED": "true"}  # the client's own, so that no sanitizer slows its imports
     if folder:
         env["PYTHONPATH"] = str(Path(sys.prefix, folder))
-    command = [sys.executable, REPOSITORY / "tests/support/mcp_client.py", TATOLAB, json.dumps(list(calls.items()))]
-    seen = parse(subprocess.run(command, env=env, stdout=subprocess.PIPE, timeout=120, check=True).stdout)
+    command = [sys.executable, REPOSITORY / "tests/support/mcp_client.py", TATOLAB]
+    job = json.dumps([bare_desk.env, list(calls.items())]).encode()
+    seen = parse(subprocess.run(command, env=env, input=job, stdout=subprocess.PIPE, timeout=120, check=True).stdout)
 
     assert seen["version"] == version, "`./x test` installs both clients"
     assert {tool["name"] for tool in seen["tools"]} == set(calls) == LOOKING | CONTROLLING

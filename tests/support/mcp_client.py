@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import sys
 
 import mcp
@@ -16,8 +15,8 @@ async def use(client, calls):
     return {"tools": tools, "results": [plain(await client.call_tool(name, arguments)) for name, arguments in calls]}
 
 
-async def main(program, calls):
-    server = mcp.StdioServerParameters(command=program, args=["mcp", "--control"], env=dict(os.environ))
+async def main(program, env, calls):
+    server = mcp.StdioServerParameters(command=program, args=["mcp", "--control"], env=env)
     if hasattr(mcp, "Client"):
         async with mcp.Client(server) as client:
             return await use(client, calls) | {"version": client.protocol_version}
@@ -27,4 +26,4 @@ async def main(program, calls):
 
 
 if __name__ == "__main__":
-    print(json.dumps(asyncio.run(main(sys.argv[1], json.loads(sys.argv[2])))))
+    print(json.dumps(asyncio.run(main(sys.argv[1], *json.load(sys.stdin)))))
