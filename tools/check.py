@@ -99,8 +99,8 @@ def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
     if not build(preset):
         return [False]
     results = BUILDS / preset / "pytest.xml"
-    # The tests mostly wait, so there is one more worker than there are cores.
-    workers = [f"--numprocesses={min(CORES + 1, 8)}", "--dist=worksteal"]
+    # The tests often wait, so there are more workers than cores. A file stays with one, so its fixtures are made once.
+    workers = [f"--numprocesses={min(CORES + 2, 8)}", "--dist=loadfile"]
     command = [*PYTHON, "pytest", "-q", "-rfEs", *workers, f"--junit-xml={results}", *options]
     # numpy's idle threads spin as it is imported, which is a third of what a node with numpy costs to start.
     env = {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset), "OPENBLAS_NUM_THREADS": "1"}
