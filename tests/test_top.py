@@ -15,7 +15,7 @@ NASTY = 'say "hi" \\N \\ <b>&amp;</b> ]; } |`x` %%{init}%% #35; direction LR \x1
 NODES = f"""
 @node(interval_ms=20)
 class Dated:
-    @node.output()
+    @node.output(description="old \\x1b[2J news")
     def past(self): ...
 
     @node.output()
@@ -233,6 +233,10 @@ def test_graphviz_draws_the_graph_with_its_text_intact(busy):
     assert arrow("absent/camera", "node").endswith("awaiting_remote\nthe stream absent is not running")
 
 
+def test_completion_shows_a_description_as_text(busy):
+    assert busy.call("__complete", "expose", "porch", "dated", "p").stdout == "words\npast\told \\x1b[2J news\n"
+
+
 def test_mermaid_gets_only_harmless_characters_in_its_labels(busy):
     first, *lines = busy.call("graph", "--format", "mermaid").stdout.splitlines()
     label = r'"(?:[\w ,./-]|#\d+;|<br/>)*"'
@@ -242,7 +246,7 @@ def test_mermaid_gets_only_harmless_characters_in_its_labels(busy):
     assert first == "flowchart LR"
     assert [line for line in lines if not re.fullmatch(forms, line.strip())] == []
     (raiser,) = (line for line in lines if "raiser" in line)
-    assert "direction LR" not in raiser and "__" not in raiser
+    assert "direction" not in raiser and "__" not in raiser
     text = re.sub(r"#(\d+);", lambda code: chr(int(code[1])), raiser.replace("<br/>", " "))
     assert NASTY.replace("\x1b", "\\x1b").replace("\n", " ") in text
     assert sum("->|" in line for line in lines) == 5

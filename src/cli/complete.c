@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/address.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/nodes.h"
 #include "cli/output.h"
@@ -32,7 +33,9 @@ static void offer(const struct line *line, const char *value, const char *about)
         return;
     tl_buffer_printf(tl_out(), "%.*s", line->value_at, line->word);
     tl_out_printable(value);
-    tl_buffer_printf(tl_out(), "%s%.*s\n", *about ? "\t" : "", (int)strcspn(about, "\n"), about);
+    tl_buffer_add_text(tl_out(), *about ? "\t" : "");
+    tl_text_add_printable(tl_out(), about, strcspn(about, "\n"), "");
+    tl_buffer_add_text(tl_out(), "\n");
 }
 
 static const char *name_of(const json_t *object)

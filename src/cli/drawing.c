@@ -83,13 +83,13 @@ static const struct language dot = {
 static bool is_plain_in_mermaid(const char *label, const char *at)
 {
     static const char keyword[] = "direction";
-    size_t before = (size_t)(at - label), size = strlen(keyword);
     unsigned char byte = (unsigned char)*at;
-    if (byte == ' ')
-        return before < size || strncmp(at - size, keyword, size) != 0;
+    // Any of Unicode's spaces may follow the word, so it is the word that is disguised.
+    if (strncmp(at, keyword, strlen(keyword)) == 0)
+        return false;
     if (strchr("_-.", byte))
-        return before && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
-    return byte >= 0x80 || isalnum(byte) || byte == ',' || byte == '/';
+        return at > label && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
+    return byte >= 0x80 || isalnum(byte) || strchr(" ,/", byte);
 }
 
 static void mermaid_label(const char *label)
