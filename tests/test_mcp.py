@@ -204,6 +204,7 @@ def test_bad_messages_get_errors_and_the_server_goes_on(bare_desk):
         (server.request("ping\0"), -32601),
         (server.request("ping") | {"params": 3}, -32602),
         (server.request("tools/call", name="grpah"), -32602),
+        (server.request("tools/call", name="graph\0s"), -32602),
         (server.request("tools/call", name="graph", arguments=[]), -32602),
     ]:
         server.send(line)
@@ -258,6 +259,7 @@ def test_errors_speak_of_tools_and_arguments(busy):
     assert "Its nodes: it, drain" in server.refusal("graph", stream="busy", node="its")
     assert controller.value("tap", channel="busy/it/unread", attach=True, window=0.01)["received"] == 0
     assert "`tatolab new DIR` (in a shell)" in controller.refusal("run_stream")
+    assert "set takes" in controller.refusal("run_stream", dir="busy", set=["it.long=a\0b"])
     assert "with `dir`, or one of these" in controller.refusal("run_stream", dir="busy", file="no.py")
     assert "Choose another with `name`" in controller.refusal("run_stream", dir="busy")
 

@@ -133,19 +133,24 @@ json_t *tl_option_parse(const struct tl_option *option, const char *text, struct
     return value ? value : refuse(option, text, err);
 }
 
+// One with a NUL in it would be taken for its first part.
+static bool is_text(const json_t *value)
+{
+    return json_is_string(value) && strlen(json_string_value(value)) == json_string_length(value);
+}
+
 static bool is_list_of_text(const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (!json_string_value(json_array_get(list, i)))
+        if (!is_text(json_array_get(list, i)))
             return false;
     return json_is_array(list);
 }
 
 static json_t *check(const struct tl_option *option, json_t *value, struct tl_error *err)
 {
-    const char *text = json_string_value(value);
-    if (text && option->type != TL_OPTION_LIST && strlen(text) == json_string_length(value))
-        return tl_option_parse(option, text, err);
+    if (is_text(value) && option->type != TL_OPTION_LIST)
+        return tl_option_parse(option, json_string_value(value), err);
 
     json_t *checked = NULL;
     if (option->type == TL_OPTION_COUNT && json_is_integer(value))

@@ -136,7 +136,9 @@ static void queue_call(struct tl_mcp_session *session, struct tl_mcp_request *re
     size_t unfinished = 0;
     TL_EACH(other, session->requests)
         unfinished++;
-    request->tool = tl_mcp_tool_find(session->host, tl_json_get_text(params, "name", ""), &err);
+    const char *name = tl_json_get_text(params, "name", "");
+    bool is_whole = is_text(json_object_get(params, "name"), name); // with no NUL, which would hide the rest
+    request->tool = tl_mcp_tool_find(session->host, is_whole ? name : "", &err);
     json_t *arguments = json_object_get(params, "arguments");
     struct tl_mcp_request *queued = NULL;
     if (!request->tool) {
