@@ -114,36 +114,28 @@ static json_t *cpu_percent(struct change change)
     return is_same_process ? rate(change, "cpu_ns", 100.0 / TL_SECOND) : NULL;
 }
 
-// Those of `keys`, which ends with NULL, that `from` has.
-static void copy_members(json_t *to, const json_t *from, const char *const *keys)
-{
-    for (; *keys; keys++)
-        json_object_set(to, *keys, json_object_get(from, *keys));
-}
-
-#define COPY(to, from, ...) copy_members(to, from, (const char *const[]){__VA_ARGS__, NULL})
-
 static json_t *measure_node(const json_t *node, struct change change)
 {
     json_t *row = json_object();
-    COPY(row, node, "name", "type");
-    COPY(row, json_object_get(node, "components"), "state", "error_reason", "pid", "restarts", "last_exception");
+    TL_JSON_COPY(row, node, "name", "type");
+    TL_JSON_COPY(row, json_object_get(node, "components"), "state", "error_reason", "pid", "restarts",
+                 "last_exception");
     json_object_update_new(row, json_pack("{so?so?so?}", "cpu_percent", cpu_percent(change), "calls_per_s",
                                           rate(change, "process_calls", 1), "errors_per_s",
                                           rate(change, "process_errors", 1)));
-    COPY(row, change.now, "memory_bytes", "process_time_ns", "current_call_ns", "lost_at_source",
-         "refused_bags_by_output_port");
+    TL_JSON_COPY(row, change.now, "memory_bytes", "process_time_ns", "current_call_ns", "lost_at_source",
+                 "refused_bags_by_output_port");
     return row;
 }
 
 static json_t *measure_link(const json_t *link, struct change change)
 {
     json_t *row = json_object();
-    COPY(row, link, "source", "target", "delivery_profile", "capacity", "state", "error_reason",
-         "awaiting_remote_reason");
+    TL_JSON_COPY(row, link, "source", "target", "delivery_profile", "capacity", "state", "error_reason",
+                 "awaiting_remote_reason");
     json_object_update_new(row, json_pack("{so?so?so?}", "sent_per_s", rate(change, "sent", 1), "received_per_s",
                                           rate(change, "received", 1), "dropped_per_s", rate(change, "dropped", 1)));
-    COPY(row, change.now, "dropped", "queued", "latency_ns", "capture_age_ns");
+    TL_JSON_COPY(row, change.now, "dropped", "queued", "latency_ns", "capture_age_ns");
     return row;
 }
 

@@ -162,9 +162,6 @@ static int record(struct wav *wav, struct tl_probe *probe, uint64_t count, int64
 int tl_wav_save(struct tl_probe *probe, const char *stem, uint64_t count, int64_t quiet_ns, struct tl_error *err)
 {
     const char *folder = tl_call_text(probe->call, "out");
-    if (!folder)
-        return tl_fail(err, "%s is sound, which only a file can hold: run `tatolab exchange --channel %s --out DIR`",
-                       probe->channel, probe->channel);
     if (tl_json_get_int(probe->call->arguments, "every", 1) > 1)
         return tl_call_misused(err, "this output is sound, and --every would cut holes in it: leave that out");
     struct wav wav = {.next_ns = TL_NO_TIME};

@@ -41,28 +41,20 @@ static int narrow(json_t *graph, const char *typed, struct tl_error *err)
     return json_object_update_new(graph, part) < 0 ? tl_fail(err, "out of memory for the graph") : 0;
 }
 
-static json_t *pick(const json_t *object, const char *const *keys)
-{
-    json_t *part = json_object();
-    for (; *keys; keys++)
-        json_object_set(part, *keys, json_object_get(object, *keys));
-    return part;
-}
-
-#define PICK(object, ...) pick(object, (const char *const[]){__VA_ARGS__, NULL})
-
 static void outline(struct tl_mcp_answer *answer, json_t *graph)
 {
     json_t *nodes = json_object_get(graph, "nodes"), *links = json_object_get(graph, "links"), *item = NULL;
     size_t i = 0;
     json_array_foreach(nodes, i, item) {
-        json_t *node = PICK(item, "name", "type");
-        json_object_set_new(node, "components", PICK(json_object_get(item, "components"), "state", "error_reason"));
+        json_t *node = TL_JSON_COPY(json_object(), item, "name", "type");
+        json_object_set_new(node, "components",
+                            TL_JSON_COPY(json_object(), json_object_get(item, "components"), "state", "error_reason"));
         json_array_set_new(nodes, i, node);
     }
     json_array_foreach(links, i, item) {
-        json_t *link = PICK(item, "source", "target", "state");
-        json_object_set_new(link, "metrics", PICK(json_object_get(item, "metrics"), "sent", "dropped"));
+        json_t *link = TL_JSON_COPY(json_object(), item, "source", "target", "state");
+        json_object_set_new(link, "metrics",
+                            TL_JSON_COPY(json_object(), json_object_get(item, "metrics"), "sent", "dropped"));
         json_array_set_new(links, i, link);
     }
     tl_mcp_abridge_each(answer, nodes, OUTLINE_ITEM_BYTES);

@@ -62,6 +62,13 @@ bool tl_json_get_bool(const json_t *object, const char *key)
     return json_is_true(value);
 }
 
+json_t *tl_json_copy_members(json_t *to, const json_t *from, const char *const *keys)
+{
+    for (; *keys; keys++)
+        json_object_set(to, *keys, json_object_get(from, *keys));
+    return to;
+}
+
 static void add_escape(struct tl_buffer *out, uint32_t code)
 {
     static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";

@@ -22,6 +22,10 @@ const char *tl_json_get_text(const json_t *object, const char *key, const char *
 int64_t tl_json_get_int(const json_t *object, const char *key, int64_t fallback);
 bool tl_json_get_bool(const json_t *object, const char *key);
 
+// Gives `to` those of `keys`, which ends with NULL, that `from` has. Returns `to`.
+json_t *tl_json_copy_members(json_t *to, const json_t *from, const char *const *keys);
+#define TL_JSON_COPY(to, from, ...) tl_json_copy_members(to, from, (const char *const[]){__VA_ARGS__, NULL})
+
 // Appends `value` on one line, or indented by two.
 void tl_json_add(struct tl_buffer *out, const json_t *value);
 void tl_json_add_indented(struct tl_buffer *out, const json_t *value);
