@@ -57,6 +57,9 @@ BROKEN = {
     "shut_out": ("'slow/source/out', Step", "awaiting_remote shut_out/step", "not exposed"),
     "afar": ("'raises/step/out', Step", "node_raising raises/raising", "KeyError"),
     "bereft": ("'damaged/source/out', Step", "stream_failed damaged/None", "could not be loaded"),
+    "misspelt": ("PATTERN, 'newest', Misspelt, DisplayWindow", "slow_reader misspelt/misspelt", "no `process`"),
+    "flaky": ("Source, Flaky", "node_raising flaky/flaky", "s ago: KeyError"),
+    "still": ("PATTERN, Freezes, DisplayWindow", "window_empty still/displaywindow", "still/freezes has sent nothing"),
     "no_log": ("Rare", "log_records_lost no_log/None", ".streamlib"),
 }
 HEALTHY = {
@@ -135,7 +138,7 @@ def test_each_broken_stream_has_its_true_cause_first_and_no_other(gallery):
 
 
 def test_healthy_streams_have_no_problem(gallery):
-    notes = {"model": {"slow_reader"}}
+    notes = {"model": {"slow_reader"}, "detector": {"node_silent"}}
 
     def check(name):
         gallery.wait_running(name)

@@ -160,6 +160,7 @@ static int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
 static void report_failure(struct tl_context *ctx, const struct tl_error *err)
 {
     tl_context_note_exception(ctx, err);
+    tl_store(&ctx->page->last_error_ns, tl_now_ns(), relaxed);
     // Released, so that who sees the count sees the exception.
     atomic_fetch_add_explicit(&ctx->page->process_errors, 1, memory_order_release);
     tl_log_once(ctx, err->trace ? err->trace : err->message, err, false);

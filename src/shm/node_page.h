@@ -16,6 +16,7 @@ struct tl_node_page {
     _Atomic int64_t call_started_ns; // 0 outside `process`, and while it waits for a lossless reader
     _Atomic uint64_t process_calls;
     _Atomic uint64_t process_errors;
+    _Atomic int64_t last_error_ns;
     _Atomic uint64_t frames_held;
     _Atomic uint64_t lost_at_source;
     _Atomic uint64_t log_records_lost;

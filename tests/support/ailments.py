@@ -145,3 +145,28 @@ class Blackens(Step):
         with frame.cpu() as pixels:
             pixels[:] = (0, 2, 0, 255)
         ctx.outputs.write("out", frame)
+
+
+@node
+class Misspelt(Step):
+    process = None
+
+
+@node
+class Flaky(Step):
+    count = 0
+
+    def handle(self, ctx, bag):
+        self.count += 1
+        if self.count in (1, 2) or self.count % 400 == 0:
+            raise KeyError("seldom")
+
+
+@node
+class Freezes(Step):
+    left = 10
+
+    def handle(self, ctx, bag):
+        if self.left:
+            self.left -= 1
+            super().handle(ctx, bag)

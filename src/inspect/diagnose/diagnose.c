@@ -12,8 +12,7 @@ static int look(const struct tl_study *study, json_t **result, struct tl_error *
 static int look_at_all_pictures(struct tl_study *study, json_t *cleared, struct tl_error *err)
 {
     int status = tl_study_join(study, err);
-    TL_EACH_PATIENT(node, study)
-    {
+    TL_EACH_PATIENT(node, study) {
         const char *id = tl_text_at(node->looks.now, "id");
         if (status == 0 && node->matters && tl_patient_is(node, "Running") && !json_object_get(cleared, id))
             status = tl_look_at_pictures(study, node, err);
@@ -45,11 +44,10 @@ static int check(struct tl_study *study, struct tl_error *err)
 {
     tl_check_streams(study);
     TL_EACH_PATIENT(node, study)
-    tl_check_health(study, node);
+        tl_check_health(study, node);
     // Sources first, as a node that waits for a silent or stuck one is its victim.
     for (int has_inputs = 0; has_inputs <= 1; has_inputs++) {
-        TL_EACH_PATIENT(node, study)
-        {
+        TL_EACH_PATIENT(node, study) {
             if ((node->inbound != NULL) != has_inputs)
                 continue;
             if (tl_check_progress(study, node, err) < 0)
@@ -57,8 +55,8 @@ static int check(struct tl_study *study, struct tl_error *err)
             tl_check_source(study, node);
         }
     }
-    TL_EACH_PATIENT(node, study)
-    {
+    TL_EACH_PATIENT(node, study) {
+        tl_check_relay(study, node);
         tl_check_reader(study, node);
         tl_check_media(study, node);
     }

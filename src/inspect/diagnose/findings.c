@@ -75,7 +75,7 @@ json_t *tl_findings_report(const struct tl_study *study)
         json_object_del(json_array_get(study->findings, i), "rank");
     json_int_t nodes = 0;
     TL_EACH_PATIENT(node, study)
-    nodes += node->matters;
+        nodes += node->matters;
     return study->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", study->findings, "nodes_examined", nodes);
 }
 

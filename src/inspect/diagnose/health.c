@@ -6,6 +6,7 @@
 // As long as the rest of its stream waits for it.
 #define STUCK_IN_SETUP_NS (10 * TL_SECOND)
 #define RECENT_NS (60 * TL_SECOND)
+#define RAISES_LATELY_NS (30 * TL_SECOND)
 
 static json_t *find_illness(struct tl_study *study, struct tl_patient *node, const char *code)
 {
@@ -63,14 +64,16 @@ static void check_exceptions(struct tl_study *study, struct tl_patient *node)
     intmax_t new_calls = tl_growth(node->looks, "components/metrics/process_calls");
     if (!errors)
         return;
-    // A node that is seldom called may not have been while this watched.
-    bool goes_on = new_errors || errors >= calls;
+    // A node that is seldom called, or raises only now and then, may not have while this watched.
+    int64_t since_ns = tl_int_at(node->vitals, "since_error_ns");
+    bool goes_on = new_errors || errors >= calls || (errors > 1 && since_ns < RAISES_LATELY_NS);
     json_t *finding =
         goes_on ? find_illness(study, node, "node_raising") : tl_find(study, node, TL_SEVERITY_INFO, "node_raised");
     if (new_errors)
         tl_tell(finding, "%jd of %jd calls raised while watching", new_errors, TL_MAX(new_calls, new_errors));
     else
-        tl_tell(finding, "%jd of its %jd calls raised", errors, TL_MAX(calls, errors));
+        tl_tell(finding, "%jd of its %jd calls raised, the last %s ago", errors, TL_MAX(calls, errors),
+                tl_span(since_ns).text);
     tl_tell(finding, ": %s", tl_text_at(node->looks.now, "components/last_exception"));
     advise_traceback(finding, node);
 }
@@ -100,8 +103,8 @@ static int check_setup(struct tl_study *study, struct tl_patient *node, struct t
 static bool has_bags_waiting(const struct tl_patient *node)
 {
     TL_EACH_INBOUND(path, node)
-    if (tl_int_at(path->looks.before, "metrics/queued") && tl_int_at(path->looks.now, "metrics/queued"))
-        return true;
+        if (tl_int_at(path->looks.before, "metrics/queued") && tl_int_at(path->looks.now, "metrics/queued"))
+            return true;
     return false;
 }
 
@@ -111,6 +114,22 @@ static bool is_stuck_in_start(const struct tl_patient *node)
     bool is_due =
         tl_is_at(now, "execution", "continuous") || (tl_is_at(now, "execution", "reactive") && has_bags_waiting(node));
     return is_due && tl_int_at(node->vitals, "start_ns") > STUCK_NS && !tl_patient_held_by(node);
+}
+
+static void check_calls(struct tl_study *study, struct tl_patient *node)
+{
+    const json_t *metrics = tl_at(node->looks.now, "components/metrics");
+    if (!tl_is_at(node->looks.now, "execution", "reactive") || !has_bags_waiting(node) ||
+        tl_int_at(node->vitals, "running_ns") < STUCK_NS || tl_int_at(node->vitals, "start_ns") ||
+        tl_int_at(metrics, "process_calls") || tl_int_at(metrics, "current_call_ns"))
+        return;
+    TL_EACH_INBOUND(path, node)
+        if (tl_int_at(path->looks.now, "metrics/received"))
+            return; // by a thread of its own
+    node->is_ill = true;
+    json_t *finding = tl_find(study, node, TL_SEVERITY_WARN, "slow_reader");
+    tl_tell(finding, "it has never read a bag, as it has no `process` to call");
+    tl_advise(finding, "Give its class a `process(self, ctx)`, spelt just so");
 }
 
 static int report_call(struct tl_study *study, struct tl_patient *node, int64_t call_ns, struct tl_error *err)
@@ -140,8 +159,10 @@ int tl_check_progress(struct tl_study *study, struct tl_patient *node, struct tl
         return check_setup(study, node, err);
     if (call_ns > STUCK_NS && call_ns / STUCK_TIMES_USUAL > tl_int_at(node->vitals, "usual_call_ns"))
         return report_call(study, node, call_ns, err);
-    if (!is_stuck_in_start(node))
+    if (!is_stuck_in_start(node)) {
+        check_calls(study, node);
         return 0;
+    }
     json_t *finding = find_illness(study, node, "node_stuck");
     tl_tell(finding, "it has been in `start` for %s", tl_span(tl_int_at(node->vitals, "start_ns")).text);
     tl_advise(finding, "`process` is not called until `start` returns: move the long work to a thread");

@@ -26,8 +26,7 @@ static int count_input(const struct tl_patient *node, const char *port, int64_t 
 {
     int links = 0;
     *received = 0;
-    TL_EACH_INBOUND(path, node)
-    {
+    TL_EACH_INBOUND(path, node) {
         if (tl_is_at(path->looks.now, "target/port", port)) {
             links++;
             *received += tl_int_at(path->looks.now, "metrics/received") > 0;
@@ -68,16 +67,27 @@ static void check_recording(struct tl_study *study, struct tl_patient *node)
     bool is_on_demand = count_input(node, "record", &events);
     count_input(node, "tracks", &fed);
     bool is_overdue = tl_patient_is(node, "Stopped") || running_ns > (fed ? NO_SYNC_POINT_NS : EMPTY_NS);
-    if (is_overdue && !tl_at(node->vitals, "remarks/recording") && !(is_on_demand && fed))
+    if (!is_overdue || tl_at(node->vitals, "remarks/recording"))
+        return;
+    if (!is_on_demand || !fed) {
         find_hunger(study, node, "tracks", "recording_empty", "it has recorded nothing");
+        return;
+    }
+    json_t *finding = tl_find(study, node, TL_SEVERITY_INFO, "recording_empty");
+    tl_tell(finding, "it has recorded nothing, as it waits for {\"on\": true} on its input record");
+    tl_advise(finding, "Nothing to do, unless an event was due: then tap what is linked to record");
 }
 
 static void check_window(struct tl_study *study, struct tl_patient *node)
 {
     int64_t fed = 0;
     count_input(node, "video", &fed);
-    if (!fed && tl_int_at(node->vitals, "running_ns") > EMPTY_NS && !tl_study_starver(study, node))
+    if (tl_int_at(node->vitals, "running_ns") <= EMPTY_NS || tl_study_starver(study, node))
+        return;
+    if (!fed)
         find_hunger(study, node, "video", "window_empty", "it has had no picture to show");
+    else if (node->inbound->source && !node->inbound->next_inbound && tl_patient_is_silent(node->inbound->source))
+        find_hunger(study, node, "video", "window_empty", "its picture stands still");
 }
 
 static void pass_on_remark(struct tl_study *study, const struct tl_patient *node, const char *code, const char *advice)

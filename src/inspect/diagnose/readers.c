@@ -33,9 +33,12 @@ static void tell_pace(json_t *finding, const struct tl_study *study, const struc
 {
     const json_t *link = path->looks.now;
     int64_t call_ns = tl_int_at(path->target->vitals, "usual_call_ns");
+    // Calls that outlast the watch would count as none or one.
+    double calls = call_ns > TL_SECOND / 2 ? (double)TL_SECOND / (double)call_ns : 0;
+    double managed = rate(study, path, "metrics/received");
     tl_tell(finding, "its input %s is offered %.1f bags/s by %s/%s and manages %.1f", tl_text_at(link, "target/port"),
             offered, tl_text_at(link, "source/node"), tl_text_at(link, "source/port"),
-            rate(study, path, "metrics/received"));
+            calls && managed < 3 ? calls : managed);
     if (call_ns)
         tl_tell(finding, ", at %s per call", tl_span(call_ns).text);
 }
@@ -102,8 +105,7 @@ void tl_check_reader(struct tl_study *study, struct tl_patient *node)
 {
     if (node->is_ill || !tl_patient_is(node, "Running"))
         return;
-    TL_EACH_INBOUND(path, node)
-    {
+    TL_EACH_INBOUND(path, node) {
         check_drops(study, path);
         check_stall(study, path);
     }

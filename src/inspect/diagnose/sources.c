@@ -66,8 +66,8 @@ static bool is_silent(const struct tl_path *path)
 bool tl_patient_is_silent(const struct tl_patient *node)
 {
     TL_EACH_OUTBOUND(path, node)
-    if (!is_silent(path))
-        return false;
+        if (!is_silent(path))
+            return false;
     return node->outbound && tl_patient_is(node, "Running") && !tl_patient_held_by(node);
 }
 
@@ -84,6 +84,26 @@ void tl_tell_silence(json_t *finding, const struct tl_patient *node)
                 tl_span(tl_int_at(node->vitals, "running_ns")).text);
 }
 
+static bool is_linked(const struct tl_patient *node, const char *port)
+{
+    TL_EACH_INBOUND(path, node)
+        if (tl_is_at(path->looks.now, "target/port", port))
+            return true;
+    return false;
+}
+
+static void tell_of_unlinked_inputs(json_t *finding, const struct tl_patient *node)
+{
+    const json_t *inputs = tl_at(node->looks.now, "ports/inputs");
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const char *port = tl_text_at(json_array_get(inputs, i), "name");
+        if (is_linked(node, port))
+            continue;
+        tl_tell(finding, "; nothing is linked to its input %s", port);
+        tl_advise(finding, "Add a `b.connect` to %s. ", port);
+    }
+}
+
 static void check_silence(struct tl_study *study, struct tl_patient *node)
 {
     if (node->is_ill || node->inbound || !tl_patient_is_silent(node))
@@ -93,9 +113,27 @@ static void check_silence(struct tl_study *study, struct tl_patient *node)
     tl_tell(finding, "it ");
     tl_tell_silence(finding, node);
     if (json_array_size(tl_at(node->looks.now, "ports/inputs")))
-        tl_advise(finding, "Nothing is linked to its inputs: add a `b.connect`. ");
+        tell_of_unlinked_inputs(finding, node);
     else
         tl_advise(finding, "Unless it speaks only of rare events, check what it reads from, and that it writes. ");
+    tl_refer_to_log(finding, node);
+}
+
+// Only a note: a detector or a filter is silent by design.
+void tl_check_relay(struct tl_study *study, struct tl_patient *node)
+{
+    if (node->is_ill || node->awaits || !node->inbound || !tl_patient_is_silent(node) || tl_study_starver(study, node))
+        return;
+    intmax_t received = 0;
+    TL_EACH_INBOUND(path, node)
+        received += tl_int_at(path->looks.now, "metrics/received");
+    if (!received || tl_study_upstream(study, node, tl_patient_is_silent))
+        return;
+    json_t *finding = tl_find(study, node, TL_SEVERITY_INFO, "node_silent");
+    tl_tell(finding, "it has read %jd bags, but ", received);
+    tl_tell_silence(finding, node);
+    tell_of_unlinked_inputs(finding, node);
+    tl_advise(finding, "Unless it speaks only of rare events, check that its code writes. ");
     tl_refer_to_log(finding, node);
 }
 

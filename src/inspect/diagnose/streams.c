@@ -1,4 +1,5 @@
 // What is wrong with a stream as a whole, and with the links between streams.
+#include "base/text.h"
 #include "inspect/diagnose/study.h"
 
 static const json_t *stream_named(const json_t *look, const char *name)
@@ -25,6 +26,15 @@ static bool is_awaited(const struct tl_study *study, const json_t *stream)
     return false;
 }
 
+static const char *nearest_stream(const struct tl_study *study, const char *name)
+{
+    const json_t *streams = tl_at(study->now, "streams");
+    struct tl_choices choices = {.typed = name};
+    for (size_t i = 0; i < json_array_size(streams); i++)
+        tl_choices_add(&choices, tl_text_at(json_array_get(streams, i), "name"));
+    return choices.names[0]; // the reader's own stream is always there
+}
+
 static void check_remote(struct tl_study *study, const struct tl_path *path)
 {
     const json_t *link = path->looks.now, *other = awaited_stream(study, path);
@@ -43,7 +53,8 @@ static void check_remote(struct tl_study *study, const struct tl_path *path)
     else if (other)
         tl_advise(finding, "Compare the address with the outputs in `tatolab graph --stream %s`", stream);
     else
-        tl_advise(finding, "Run the stream %s, or correct the address: `tatolab streams` lists what is here", stream);
+        tl_advise(finding, "Run the stream %s, or correct the address. The nearest name here is %s", stream,
+                  nearest_stream(study, stream));
     path->target->awaits = true;
 }
 
@@ -90,7 +101,7 @@ void tl_check_streams(struct tl_study *study)
     for (size_t i = 0; i < json_array_size(streams); i++)
         check_stream(study, json_array_get(streams, i));
     TL_EACH_PATIENT(node, study)
-    TL_EACH_INBOUND(path, node)
-    if (is_awaiting(path) && !tl_patient_is(node, "Stopped"))
-        check_remote(study, path);
+        TL_EACH_INBOUND(path, node)
+            if (is_awaiting(path) && !tl_patient_is(node, "Stopped"))
+                check_remote(study, path);
 }

@@ -56,8 +56,8 @@ bool tl_path_is_backed_up(const struct tl_path *path)
 const struct tl_path *tl_patient_held_by(const struct tl_patient *node)
 {
     TL_EACH_OUTBOUND(path, node)
-    if (tl_path_is_backed_up(path))
-        return path;
+        if (tl_path_is_backed_up(path))
+            return path;
     return NULL;
 }
 
@@ -80,10 +80,10 @@ static struct tl_patient *walk_from(struct tl_study *study, struct tl_patient *f
     add_to_walk(study, &last, first);
     TL_EACH(node, first) {
         TL_EACH_INBOUND(path, node)
-        add_to_walk(study, &last, path->source);
+            add_to_walk(study, &last, path->source);
         TL_EACH_OUTBOUND(path, node)
-        if (with_holders && tl_path_is_backed_up(path))
-            add_to_walk(study, &last, path->target);
+            if (with_holders && tl_path_is_backed_up(path))
+                add_to_walk(study, &last, path->target);
     }
     return first;
 }
@@ -206,8 +206,7 @@ int tl_study_join(struct tl_study *study, struct tl_error *err)
     each_stream(study, add_patients);
     each_stream(study, add_paths);
 
-    TL_EACH_PATIENT(node, study)
-    {
+    TL_EACH_PATIENT(node, study) {
         TL_EACH(other, walk_from(study, node, false))
             node->depth++;
         if (!node->matters && (!study->stream || strcmp(node->stream, study->stream) == 0))

@@ -131,6 +131,7 @@ void tl_check_streams(struct tl_study *study);
 void tl_check_health(struct tl_study *study, struct tl_patient *node);
 int tl_check_progress(struct tl_study *study, struct tl_patient *node, struct tl_error *err);
 void tl_check_source(struct tl_study *study, struct tl_patient *node);
+void tl_check_relay(struct tl_study *study, struct tl_patient *node);
 void tl_check_reader(struct tl_study *study, struct tl_patient *node);
 void tl_check_media(struct tl_study *study, struct tl_patient *node);
 
