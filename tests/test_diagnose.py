@@ -42,6 +42,7 @@ BROKEN = {
     "raises": ("Source, Raising, Step", "node_raising raises/raising", "KeyError: 'label'"),
     "start_hangs": ("Source, HangsInStart", "node_stuck start_hangs/hangsinstart", "in dial_the_server"),
     "gil": ("Source, HoldsTheGil", "node_stuck gil/holdsthegil", "in call_the_driver"),
+    "crowd": ("Source, Crowded", "node_stuck crowd/crowded", "too many threads"),
     "jam": ("Source, Step, 'lossless', Deadlocked", "node_stuck jam/deadlocked", "in never_ends"),
     "slow": ("Source, Slow", "slow_reader slow/slow", "ms per call"),
     "held": ("Source, Step, 'lossless', Slow", "slow_reader held/slow", "holds up step"),
@@ -167,6 +168,11 @@ def test_looking_interrupts_no_call_and_changes_no_counter(gallery):
     assert after["pid"] == before["pid"]
     assert after["metrics"]["process_calls"] == after["metrics"]["process_errors"] == 0
     assert unread["metrics"]["sent_bags_by_output_port"] == {"out": 0}  # nothing reads it, and looking does not
+
+
+def test_a_stuck_node_is_not_drawn_as_healthy(gallery):
+    settle(gallery, "gil", lambda found: problems(found) == [BROKEN["gil"][1]])
+    assert gallery.call("graph", "--stream", "gil", "--format", "dot").stdout.count("in one call for") == 1
 
 
 def test_an_unknown_stream_is_refused_with_the_near_ones(gallery):

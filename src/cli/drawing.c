@@ -172,7 +172,11 @@ static void draw_node(struct drawing *drawing, const char *stream, const json_t 
     tl_buffer_printf(&label, "\n%s%s", state, raises ? ", but raises" : "");
     add_lines(&label,
               tl_json_get_text(node, "error_reason", raises ? tl_json_get_text(node, "last_exception", "") : ""));
-    const struct tone *tone = strcmp(state, "Running") == 0 ? &healthy : &idle;
+    const json_t *call = json_object_get(node, "current_call_ns");
+    bool lingers = json_integer_value(call) >= 2 * TL_SECOND;
+    if (lingers)
+        tl_buffer_printf(&label, "\nin one call for %s", tl_figure_duration(call).text);
+    const struct tone *tone = lingers ? &losing : strcmp(state, "Running") == 0 ? &healthy : &idle;
     add_box(drawing, tl_buffer_text(&address), tl_buffer_text(&label),
             raises || strcmp(state, "Error") == 0 ? &failed : tone);
 }

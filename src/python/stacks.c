@@ -18,6 +18,7 @@
 
 // Records go up this socket, and requests come down it.
 #define LOG_SOCKET 4
+#define COPY_SECONDS 5
 
 static void (*write_stacks)(int signal_number);
 
@@ -35,12 +36,24 @@ static int borrow_writer(void)
     return 0;
 }
 
+// The copy pins the node's memory, and whoever asked may never read.
+static void limit_life(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGALRM);
+    signal(SIGALRM, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    alarm(COPY_SECONDS);
+}
+
 static void answer(int fd)
 {
     // Not fork: this runs no one's fork handlers, sends no SIGCHLD, and makes a child that the node's `wait` ignores.
     pid_t copy = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (copy == 0) {
         prctl(PR_SET_DUMPABLE, 0L);
+        limit_life();
         if (dup2(fd, STDERR_FILENO) >= 0) {
             closefrom(STDERR_FILENO + 1);
             write_stacks(SIGRTMAX);

@@ -170,3 +170,11 @@ class Freezes(Step):
         if self.left:
             self.left -= 1
             super().handle(ctx, bag)
+
+
+@node
+class Crowded(Step):
+    def handle(self, ctx, bag):
+        for _ in range(120):
+            threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
+        time.sleep(3600)

@@ -97,7 +97,7 @@ static int check_setup(struct tl_study *study, struct tl_patient *node, struct t
     tl_tell(finding, "it has been importing or in `setup` for %s", tl_span(setup_ns).text);
     tl_advise(finding, "If it is loading something large, wait; else give what it waits for a time limit. ");
     tl_refer_to_log(finding, node);
-    return setup_ns > STUCK_NS ? tl_tell_stack(study, node, finding, err) : 0;
+    return is_stuck ? tl_tell_stack(study, node, finding, err) : 0;
 }
 
 static bool has_bags_waiting(const struct tl_patient *node)

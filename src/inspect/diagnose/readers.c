@@ -33,14 +33,14 @@ static void tell_pace(json_t *finding, const struct tl_study *study, const struc
 {
     const json_t *link = path->looks.now;
     int64_t call_ns = tl_int_at(path->target->vitals, "usual_call_ns");
-    // Calls that outlast the watch would count as none or one.
-    double calls = call_ns > TL_SECOND / 2 ? (double)TL_SECOND / (double)call_ns : 0;
-    double managed = rate(study, path, "metrics/received");
     tl_tell(finding, "its input %s is offered %.1f bags/s by %s/%s and manages %.1f", tl_text_at(link, "target/port"),
             offered, tl_text_at(link, "source/node"), tl_text_at(link, "source/port"),
-            calls && managed < 3 ? calls : managed);
+            rate(study, path, "metrics/received"));
     if (call_ns)
         tl_tell(finding, ", at %s per call", tl_span(call_ns).text);
+    // The watch is too short to count such calls.
+    if (call_ns > TL_SECOND / 2)
+        tl_tell(finding, ", or %.2f calls/s over time", (double)TL_SECOND / (double)call_ns);
 }
 
 static void advise_on_pace(json_t *finding, const struct tl_study *study, const struct tl_path *path, double offered)

@@ -5,13 +5,16 @@
 #include "inspect/diagnose/study.h"
 
 #define PATIENCE_NS (3 * TL_SECOND)
+#define PATIENCE_IN_ALL_NS (10 * TL_SECOND)
 #define LONGEST_DUMP (8 * TL_MIB)
 #define FRAMES_SHOWN 20
 #define OTHER_THREADS_SHOWN 4
 
-static int read_to_end(const struct tl_study *study, int fd, struct tl_buffer *dump, struct tl_error *err)
+static int read_to_end(struct tl_study *study, int fd, struct tl_buffer *dump, struct tl_error *err)
 {
-    int64_t until_ns = tl_now_ns() + PATIENCE_NS;
+    if (!study->stacks_until_ns)
+        study->stacks_until_ns = tl_now_ns() + PATIENCE_IN_ALL_NS;
+    int64_t until_ns = TL_MIN(tl_now_ns() + PATIENCE_NS, study->stacks_until_ns);
     while (dump->size < LONGEST_DUMP) {
         char data[4096];
         int status = tl_wait(study->call->caller->cancel_fd, &(struct pollfd){fd, POLLIN, 0}, 1, until_ns, err);
@@ -23,8 +26,7 @@ static int read_to_end(const struct tl_study *study, int fd, struct tl_buffer *d
     return 0;
 }
 
-static int fetch(const struct tl_study *study, const struct tl_patient *node, struct tl_buffer *dump,
-                 struct tl_error *err)
+static int fetch(struct tl_study *study, const struct tl_patient *node, struct tl_buffer *dump, struct tl_error *err)
 {
     TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(study->call->caller->cancel_fd);
     TL_AUTO_MESSAGE struct tl_message reply = {0};
@@ -68,7 +70,13 @@ static char *take_last_thread(struct tl_buffer *dump)
     return dump->data + start;
 }
 
-int tl_tell_stack(const struct tl_study *study, const struct tl_patient *node, json_t *finding, struct tl_error *err)
+// faulthandler stops after 100 threads, with dots of its own.
+static bool is_cut_short(const struct tl_buffer *dump)
+{
+    return dump->data[dump->size - 1] != '\n' || strstr(dump->data, "\n...\n");
+}
+
+int tl_tell_stack(struct tl_study *study, const struct tl_patient *node, json_t *finding, struct tl_error *err)
 {
     if (!finding || !tl_json_get_bool(node->vitals, "python"))
         return 0;
@@ -79,7 +87,10 @@ int tl_tell_stack(const struct tl_study *study, const struct tl_patient *node, j
         tl_tell(finding, "\nIt did not answer when asked for its stack");
         return 0;
     }
-    tell_thread(finding, "Its stack", take_last_thread(&dump));
+    if (is_cut_short(&dump))
+        tl_tell(finding, "\nIt has too many threads to show the one that runs its hooks");
+    else
+        tell_thread(finding, "Its stack", take_last_thread(&dump));
     for (int shown = 0; dump.size && shown < OTHER_THREADS_SHOWN;)
         shown += tell_thread(finding, "Another of its threads", take_last_thread(&dump));
     return 0;

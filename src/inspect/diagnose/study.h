@@ -52,6 +52,7 @@ struct tl_study {
     size_t patient_count, path_count;
     double seconds; // between the looks
     uint64_t visits;
+    int64_t stacks_until_ns; // once the first has been asked for
     json_t *findings;
     bool is_out_of_memory;
 };
@@ -123,7 +124,7 @@ struct tl_span tl_span(int64_t ns);
 // stack.c
 
 // Appends a Python node's stack to the message. Returns 0 also when there is none to be had, or TL_CANCELLED.
-int tl_tell_stack(const struct tl_study *study, const struct tl_patient *node, json_t *finding, struct tl_error *err);
+int tl_tell_stack(struct tl_study *study, const struct tl_patient *node, json_t *finding, struct tl_error *err);
 
 // The checks, in the order that they run: each may rely on `is_ill` from those before it.
 
