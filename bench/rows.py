@@ -1,58 +1,58 @@
-"""What is measured, and who takes part."""
+"""What is measured, who takes part, and the targets."""
 
-import statistics
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 
-from bench.work import Report
-from tools.private_runtime import BIN, REPOSITORY
+from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Row, Target, pair, run_stream
+from tools.private_runtime import REPOSITORY
 
-# A contender's commands, which all run at once, in the repository's root.
-Commands = list[list[str]]
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    of_turn: Callable[[Report, Report], float]  # from the sender's report and the receiver's
-
-
-@dataclass(frozen=True)
-class Row:
-    title: str
-    count: int  # of messages in a turn
-    interval_ms: int
-    figures: list[Figure]
-    contenders: dict[str, Commands]  # the first is compared with each of the others
-
-
-def tatolab(function: str) -> Commands:
-    return [[str(BIN / "tatolab"), "run", "--strict", f"bench/contenders/tatolab_pair.py:{function}"]]
-
-
-def python_peer(module: str) -> Commands:
-    python = str(REPOSITORY / "build/peers/bin/python")
-    return [[python, "-m", f"bench.contenders.{module}", role] for role in ("sender", "receiver")]
-
-
-def percentile_us(report: Report, rank: int) -> float:
-    return statistics.quantiles(report.latencies_ns, n=100, method="inclusive")[rank - 1] / 1000
-
-
-MEDIAN = Figure("median µs", lambda _, receiver: percentile_us(receiver, 50))
-P99 = Figure("p99 µs", lambda _, receiver: percentile_us(receiver, 99))
-CPU = Figure("% of a core", lambda *sides: sum(100 * side.cpu_seconds / side.seconds for side in sides))
-RATE = Figure("thousands/s", lambda _, receiver: receiver.measured / receiver.seconds / 1000)
 PER_FRAME = Figure("ms a frame", lambda _, receiver: 1000 * receiver.seconds / receiver.measured)
+PEERS_PYTHON = str(REPOSITORY / "build/peers/bin/python")
 
-PYTHON_TO_PYTHON = {"tatolab": tatolab("bags"), "pyzmq + msgpack": python_peer("pyzmq_pair")}
-FRAME_AND_BAG = {"4K frame": tatolab("frames"), "small bag": tatolab("bags_after_painting")}
-TRANSCODERS = {name: [[sys.executable, "-m", "bench.contenders.transcode", name]] for name in ("tatolab", "ffmpeg")}
+
+def python_peer(module: str) -> list[list[str]]:
+    return [[PEERS_PYTHON, "-m", f"bench.contenders.{module}", role] for role in ("sender", "receiver")]
+
+
+def python_to_python(*figures: Figure) -> dict[str, Contender]:
+    commands = {"tatolab": run_stream("tatolab_pair.py:bags"), "pyzmq + msgpack": python_peer("pyzmq_pair")}
+    return {name: pair(each, [*figures, CPU]) for name, each in commands.items()}
+
+
+def after_painting(function: str) -> Contender:
+    return pair(run_stream(f"tatolab_pair.py:{function}"), [MEDIAN, P99])
+
+
+def transcoder(name: str) -> Contender:
+    return pair([[sys.executable, "-m", "bench.contenders.transcode", name]], [PER_FRAME])
+
 
 ROWS = {
-    "latency": Row("Python to Python, one way, at 1 kHz", 2000, 1, [MEDIAN, P99, CPU], PYTHON_TO_PYTHON),
-    "throughput": Row("Python to Python, lossless, a 3-key dict", 500_000, 0, [RATE, CPU], PYTHON_TO_PYTHON),
-    "frame": Row("Across a link at 50 Hz, each sent after painting a 4K frame", 150, 20, [MEDIAN, P99], FRAME_AND_BAG),
-    "transcode": Row("A 1080p file to RGBA, to H.264, to MP4, start to exit", 600, 0, [PER_FRAME], TRANSCODERS),
+    "latency": Row(
+        "Python to Python, one way, at 1 kHz",
+        2000,
+        1,
+        python_to_python(MEDIAN, P99),
+        [Target(MEDIAN.name, "tatolab", "≤", 0.5, "pyzmq + msgpack")],
+    ),
+    "throughput": Row(
+        "Python to Python, lossless, a 3-key dict",
+        500_000,
+        0,
+        python_to_python(RATE),
+        [Target(RATE.name, "tatolab", "≥", 4, "pyzmq + msgpack")],
+    ),
+    "frame": Row(
+        "Across a link at 50 Hz, each sent after painting a frame",
+        150,
+        20,
+        {"4K frame": after_painting("frames"), "small bag": after_painting("bags_after_painting")},
+        [Target(MEDIAN.name, "4K frame", "≤", 1.2, "small bag")],
+    ),
+    "transcode": Row(
+        "A 1080p file to RGBA, to H.264, to MP4, start to exit",
+        180,
+        0,
+        {name: transcoder(name) for name in ("tatolab", "ffmpeg")},
+        turns=3,
+    ),
 }
