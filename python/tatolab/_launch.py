@@ -35,7 +35,21 @@ def ask_program(topic: str, program: str) -> None:
     os.execv(os.path.join(PACKAGE, "libexec", program), [program, f"--{topic}"])
 
 
+def c_flags(wanted: list[str]) -> str:
+    """Escaped as pkg-config does it, for make and `eval`. -Wl would split a path at its commas."""
+    library = os.path.join(PACKAGE, "lib")
+    flags = {
+        "cflags": [f"-I{os.path.join(PACKAGE, 'include')}"],
+        "libs": [f"-L{library}", "-Xlinker", "-rpath", "-Xlinker", library, "-ltatolab"],
+    }
+    escapes = {ord(special): f"\\{special}" for special in " \t!\"#$&'()*;<>?[\\]^`{|}"}
+    return " ".join(flag.translate(escapes) for part in wanted or flags for flag in flags[part])
+
+
 def main() -> int:
+    if sys.argv[1:2] == ["c-flags"]:
+        sys.stdout.buffer.write(os.fsencode(c_flags(sys.argv[2:]) + "\n"))
+        return 0
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
         ask_program(sys.argv[1], sys.argv[2])
     if sys.argv[1:] != ["load"]:

@@ -1,14 +1,12 @@
-"""A built-in's entry in the plan. Its own program checks its config."""
+"""A C node's entry in the plan. Its own program checks its config."""
 
-import contextlib
 import json
 import os
-import subprocess
 from typing import Any
 
 from .._project import PACKAGE
-from ..stream._native_node import NativeNode
-from . import Refusal, values
+from ..stream._native_node import NativeNode, OwnNativeNode
+from . import Refusal, programs, values
 
 
 def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
@@ -32,28 +30,21 @@ class Check:
         self.description = cls._description
         self.config = values.strict(config)
         self.shown = values.shown(config)
-        self.program = os.path.join(PACKAGE, "libexec", cls._program)
-        command = [self.program, "--check", self.description["name"], ",".join(sorted(linked_ports))]
-        read_end, write_end = os.pipe()
-        # A program that died without reading is reported with its verdict.
-        with contextlib.suppress(BrokenPipeError), open(write_end, "w") as stdin:
-            try:
-                self.process = subprocess.Popen(command, stdin=read_end, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
-            except OSError as error:
-                raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. Reinstall Tatolab") from None
-            finally:
-                os.close(read_end)
-            json.dump(self.config, stdin)
+        self.is_own = issubclass(cls, OwnNativeNode)
+        self.home = programs.shown(cls._program) if self.is_own else "tatolab.stream"
+        self.program = os.path.abspath(cls._program) if self.is_own else os.path.join(PACKAGE, "libexec", cls._program)
+        words = ["--check", self.description["name"], ",".join(sorted(linked_ports))]
+        try:
+            self.question = programs.Question(self.program, words, json.dumps(self.config))
+        except OSError as error:
+            advice = "Build it again" if self.is_own else "Reinstall Tatolab"
+            raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. {advice}") from None
 
     def _verdict(self) -> dict[str, Any]:
-        output, complaints = self.process.communicate()
         try:
-            verdict: dict[str, Any] = json.loads(output)
-        except ValueError:
-            cause = complaints.decode(errors="replace").strip() or "it said nothing"
-            raise Refusal(
-                f"node {self.name}: {self.program} ended with status {self.process.returncode}: {cause}"
-            ) from None
+            verdict = self.question.answer(programs.PATIENCE_S if self.is_own else None)
+        except programs.NoAnswer as failure:
+            raise Refusal(f"node {self.name}: checking its config, {programs.shown(self.program)} {failure}") from None
         if "error" in verdict:
             raise Refusal(f"node {self.name}: {verdict['error']}")
         return verdict
@@ -61,14 +52,15 @@ class Check:
     def entry(self) -> dict[str, Any]:
         return {
             "name": self.name,
-            "type": f"tatolab.stream:{self.description['name']}",
+            "type": f"{self.home}:{self.description['name']}",
             "command": [self.program, self.description["name"]],
             "language": "native",
             "description": self.description["help"],
             **self.shown,
             "config_text": json.dumps(self.config),
-            "unpaced": self._verdict()["unpaced"],
-            "survives_reload": True,
+            "unpaced": self._verdict().get("unpaced", False),
+            # There is no telling what a user's program has read: itself, its libraries, its data.
+            "survives_reload": not self.is_own,
             **({} if self.description["inputs"] else _fingerprint(self.config.get("path"))),
             **{key: self.description[key] for key in ("execution", "interval_ns", "inputs", "outputs")},
         }

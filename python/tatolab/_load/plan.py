@@ -5,8 +5,8 @@ from typing import Any
 
 from .._native import cast_name
 from ..stream._builder import Input, Node, Output, StreamBuilder
-from ..stream._native_node import NativeNode
-from . import native_nodes, python_nodes, settings
+from ..stream._native_node import NativeNode, OwnNativeNode
+from . import native_nodes, programs, python_nodes, settings
 from .python_nodes import Imports
 
 LONGEST_NAME = 63
@@ -59,6 +59,9 @@ def _entries(
 
 
 def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports) -> dict[str, Any]:
+    for node in builder._nodes:
+        if issubclass(node._cls, OwnNativeNode):
+            programs.fill_in(node._cls)
     names = name_nodes(builder._nodes)
 
     def address(end: Input | Output) -> str:

@@ -8,6 +8,7 @@ from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAc
 from ._effect import GlslPixelEffect
 from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
+from ._native_node import native_node
 from ._node import node
 from ._sound import AudioBlock, AudioWindowContract, EncodedAudioPacket
 
@@ -69,6 +70,7 @@ __all__ = [
     "VideoFrame",
     "clock",
     "log",
+    "native_node",
     "node",
     "stream",
 ]

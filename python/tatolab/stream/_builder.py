@@ -93,7 +93,7 @@ class StreamBuilder:
         self._exposed: dict[tuple[Node, str], Exposure] = {}
 
     def add(self, cls: type, *, name: str | None = None, config: object = None) -> Node:
-        """Adds a built-in or a `@node` class. `config` is a mapping, or an instance of the node's config class."""
+        """Adds a built-in, a `@node` class or a `native_node`. `config` is a mapping, or one of its config class."""
         if not isinstance(cls, type):
             raise TypeError(f"add() takes a node's class, not an object of type {type(cls).__name__}")
         if not issubclass(cls, NativeNode) and options_of(cls) is None:
