@@ -8,6 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
+from support import c_nodes
 from support import desk as desk_module
 from support.desk import REPOSITORY, Desk, wait_for
 
@@ -84,6 +85,7 @@ def test_an_install_works_without_its_checkout(install, tmp_path, monkeypatch):
     desk.env["PATH"] = "/usr/bin:/bin"
     try:
         check_a_new_project(desk)
+        c_nodes.check_the_example(desk)
         assert probe(desk) == {"prefix": str(prefix), "has_numpy": True, "package": str(package)}
 
         shutil.rmtree(folder / "own/.streamlib/logs")

@@ -2,7 +2,8 @@
 #ifndef TATOLAB_API_H
 #define TATOLAB_API_H
 
-// The layout of the public structs. A program carries the one it was built with.
+// Covers the size and layout of every public struct, and the value of every constant. A program carries the one it was
+// built with, and a library that cannot run that one refuses it. New functions and new last enumerators leave it as is.
 #define TL_API_VERSION 1
 
 #ifdef __cplusplus
@@ -11,6 +12,6 @@
 #define TL_API __attribute__((visibility("default")))
 #endif
 
-#define TL_PRINTF(format_index, first_argument) __attribute__((format(printf, format_index, first_argument)))
+#define TL_PRINTF(format_index, first_argument) __attribute__((format(__printf__, format_index, first_argument)))
 
 #endif

@@ -20,9 +20,9 @@ enum tl_execution {
 };
 
 enum tl_delivery {
-    TL_ORDERED,
-    TL_NEWEST,
-    TL_LOSSLESS,
+    TL_ORDERED,  // a queue; when it is full the oldest bag is dropped
+    TL_NEWEST,   // only the latest bag
+    TL_LOSSLESS, // a queue; when it is full the writer waits
 };
 
 struct tl_port {
@@ -46,7 +46,7 @@ struct tl_config_field {
     bool required;
     const char *fallback;       // the default as a user would type it: "30", "true", "bars". NULL for none.
     const char *const *choices; // for text; ends with NULL
-    double min, max;            // for numbers; both 0 for no bounds
+    double min, max;            // for numbers; give both, or neither
 };
 
 // `self` is the class's zeroed state. Returns 0, or -1 with `err` filled.
@@ -61,7 +61,7 @@ struct tl_node_class {
     const struct tl_port *inputs;
     const struct tl_port *outputs;
     const struct tl_config_field *config;
-    size_t state_size;
+    size_t state_size; // the state is aligned as by malloc
 
     // Runs while the stream loads, in the project folder, in a process of its own. A failure refuses the whole load.
     // Its context has only the config, tl_check_is_linked and tl_declare_unpaced.
@@ -73,9 +73,11 @@ struct tl_node_class {
     tl_hook teardown; // after `setup` passed
 };
 
+// Call tl_node_main instead.
 TL_API int tl_node_main_versioned(int api_version, int argc, char **argv, const struct tl_node_class *const *classes);
 
-// A node program's whole `main`. `classes` ends with NULL. Returns the exit status.
+// A node program's whole `main`. `classes` ends with NULL. Returns the exit status. The loader uses these forms, of
+// which only the first is for people:
 //
 //   PROGRAM --describe        prints every class as JSON
 //   PROGRAM --check [CLASS]   checks the JSON config on stdin; a further word lists the linked ports, with commas
@@ -91,12 +93,9 @@ TL_API const char *tl_config_text(const struct tl_context *ctx, const char *name
 TL_API int64_t tl_config_int(const struct tl_context *ctx, const char *name);
 TL_API double tl_config_float(const struct tl_context *ctx, const char *name);
 TL_API bool tl_config_bool(const struct tl_context *ctx, const char *name);
-// The config as it was given. A class whose `config` is NULL reads this: it is not checked when the node runs.
-TL_API const char *tl_config_json(const struct tl_context *ctx);
 
 TL_API const char *tl_node_id(const struct tl_context *ctx);
 TL_API const char *tl_node_name(const struct tl_context *ctx);
-TL_API const char *tl_runtime_id(const struct tl_context *ctx);
 
 // From `check`: this source runs as fast as its readers let it, so every link downstream of it becomes lossless.
 TL_API void tl_declare_unpaced(struct tl_context *ctx);

@@ -17,7 +17,7 @@ struct tl_context;
 struct tl_input;
 struct tl_output;
 
-// `name` is cast. NULL, with the choices in `err`, when the node has no such port.
+// `name` is matched as in a stream, whatever its case. NULL, with the choices in `err`, when the node has no such port.
 TL_API struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err);
 TL_API struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err);
 
@@ -34,11 +34,6 @@ TL_API bool tl_check_is_linked(const struct tl_context *ctx, const char *port);
 // `process`, the input keeps those of its last four bags, or of as many as tl_input_queued last counted. Either way the
 // oldest are let go early if the node would hold too many.
 TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err);
-
-// For a node that cuts its bags into pieces and handles one a call: says that it took a piece, and whether it has more.
-// To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With TL_NO_TIME
-// it took none.
-TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more);
 
 // Bags that wait on, and bags that were lost by, the input's links together.
 TL_API uint64_t tl_input_queued(struct tl_input *input);

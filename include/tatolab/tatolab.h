@@ -8,7 +8,6 @@
 #include "frame.h"
 #include "gpu.h"
 #include "log.h"
-#include "name.h"
 #include "node.h"
 #include "port.h"
 

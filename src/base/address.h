@@ -7,7 +7,8 @@
 
 #include <tatolab/error.h>
 #include <tatolab/frame.h>
-#include <tatolab/name.h>
+
+#include "base/name.h"
 
 // `[[machine/]stream/]node/port`, every part cast. A part that was left out is empty.
 struct tl_address {

@@ -1,8 +1,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include <tatolab/name.h>
-
+#include "base/name.h"
 #include "base/text.h"
 
 // The letter under the accent, by Unicode's canonical decomposition, from U+00C0 and from U+1E00.

@@ -4,7 +4,8 @@
 #include <limits.h>
 
 #include <tatolab/error.h>
-#include <tatolab/name.h>
+
+#include "base/name.h"
 
 // In the socket folder.
 #define TL_SOCKET_FILE "runtime.sock"

@@ -8,9 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <tatolab/name.h>
-
 #include "base/fd.h"
+#include "base/name.h"
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"

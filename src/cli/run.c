@@ -64,9 +64,9 @@ const struct tl_usage tl_run_usage = {
 const struct tl_usage tl_dev_usage = {
     .name = "dev",
     .summary = "Run a project's stream, and reload it on every save",
-    .details = "As `run`, but it stays, and reloads when the contents of any `.py` file in the project change. Hidden "
-               "folders and virtual environments are left out. A save that does not load is reported, and the old "
-               "stream runs on; any save then tries again.\n"
+    .details = "As `run`, but it stays, and reloads when the contents of any `.py` file in the project change, or the "
+               "program of a `native_node` is built again. Hidden folders and virtual environments are left out. "
+               "A save that does not load is reported, and the old stream runs on; any save then tries again.\n"
                "If the runtime goes away, it waits 3 s for another, launches one if none comes, and loads again.",
     .examples = "tatolab dev\n"
                 "tatolab dev --set camera.fps=5",

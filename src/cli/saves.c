@@ -168,6 +168,38 @@ static uint64_t scan_project(struct tl_saves *saves)
     return scan.digest;
 }
 
+// A program that is missing is in the middle of its build, or cleaned away: there is nothing to load yet.
+static bool scan_programs(struct tl_saves *saves)
+{
+    bool is_rebuilt = false;
+    const char *path = NULL;
+    json_t *seen = NULL;
+    json_object_foreach(saves->programs, path, seen) {
+        char copy[PATH_MAX];
+        struct stat status;
+        snprintf(copy, sizeof copy, "%s", path);
+        json_object_set_new_nocheck(saves->targets, basename(copy), json_true());
+        add_watch(saves, dirname(copy));
+        watch_target(saves, path);
+        if (stat(path, &status) < 0)
+            continue;
+        int64_t changed_ns = status.st_ctim.tv_sec * TL_SECOND + status.st_ctim.tv_nsec;
+        is_rebuilt |= changed_ns != json_integer_value(seen);
+        json_integer_set(seen, changed_ns);
+    }
+    return is_rebuilt;
+}
+
+void tl_saves_watch_programs(struct tl_saves *saves, json_t *changed_ns)
+{
+    json_decref(saves->programs);
+    saves->programs = json_incref(changed_ns);
+    if (scan_programs(saves)) { // during the load
+        saves->was_saved = true;
+        saves->due_ns = tl_now_ns() + MID_SAVE_NS;
+    }
+}
+
 int tl_saves_open(struct tl_saves *saves, const char *project, const char *file, struct tl_error *err)
 {
     *saves = (struct tl_saves){.due_ns = TL_FOREVER, .project = project, .file = file, .targets = json_object()};
@@ -182,7 +214,8 @@ void tl_saves_close(struct tl_saves *saves)
 {
     tl_close(&saves->fd);
     json_decref(saves->targets);
-    saves->targets = NULL;
+    json_decref(saves->programs);
+    saves->targets = saves->programs = NULL;
 }
 
 static void take_event(struct tl_saves *saves, const struct inotify_event *event, int64_t now)
@@ -230,6 +263,7 @@ bool tl_saves_changed(struct tl_saves *saves)
     saves->due_ns = TL_FOREVER;
     saves->stirred_ns = 0;
     saves->digest = scan_project(saves);
+    saves->was_saved |= scan_programs(saves);
     if (saves->digest == before && !saves->was_saved)
         return false;
     saves->takes_any_save = saves->was_saved = false;

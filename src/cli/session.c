@@ -159,6 +159,8 @@ static int take_message(struct session *session, const json_t *message)
         return take_end(session, message);
     if (strcmp(event, "loader_output") == 0)
         tl_say("%s", tl_json_get_text(message, "text", ""));
+    if (strcmp(event, "programs") == 0)
+        tl_saves_watch_programs(&session->saves, json_object_get(message, "changed_ns"));
     if (id == session->load_id)
         return take_load_reply(session, message);
     if (id == session->end_id && !tl_json_get_bool(json_object_get(message, "result"), "had_stream"))

@@ -1,8 +1,7 @@
 // One run of an operation, as its implementation sees it.
 #pragma once
 
-#include <tatolab/name.h>
-
+#include "base/name.h"
 #include "inspect/connection.h"
 #include "inspect/operation.h"
 #include "wire/json.h"

@@ -1,8 +1,7 @@
 // A graph that is too large loses first its long values, then all but an outline, and only then nodes and links.
 #include <string.h>
 
-#include <tatolab/name.h>
-
+#include "base/name.h"
 #include "base/text.h"
 #include "mcp/abridge.h"
 #include "mcp/present.h"

@@ -31,7 +31,7 @@ static json_t *describe_bound(const struct tl_config_field *field, double bound)
 {
     if (!is_bounded(field))
         return NULL;
-    return field->type == TL_CONFIG_INT ? json_integer((json_int_t)bound) : json_real(bound);
+    return field->type == TL_CONFIG_INT && fabs(bound) < 1e18 ? json_integer((json_int_t)bound) : json_real(bound);
 }
 
 json_t *tl_config_describe(const struct tl_config_field *fields)
@@ -89,6 +89,28 @@ static int check_value(const struct tl_config_field *field, const json_t *value,
     if (json_is_number(value) && is_bounded(field) && (number < field->min || number > field->max))
         return tl_fail(err, "config `%s` takes %.15g to %.15g, not %.15g", field->name, field->min, field->max, number);
     return field->choices && json_is_string(value) ? check_choice(field, json_string_value(value), err) : 0;
+}
+
+static int check_field(const struct tl_config_field *field, struct tl_error *err)
+{
+    if ((unsigned)field->type > TL_CONFIG_BOOL)
+        return tl_fail(err, "the `type` of config `%s` is no enum tl_config_type", field->name);
+    if (field->min > field->max)
+        return tl_fail(err, "config `%s` has its `min` above its `max`. Give both, or neither", field->name);
+    json_auto_t *fallback = default_of(field);
+    if (field->fallback && !fallback)
+        return tl_fail(err, "the `fallback` of config `%s` is not %s", field->name, types[field->type].phrase);
+    if (fallback && check_value(field, fallback, err) < 0)
+        return tl_fail(err, "a `fallback` does not fit: %s", err->message);
+    return 0;
+}
+
+int tl_config_check_fields(const struct tl_config_field *fields, struct tl_error *err)
+{
+    for (const struct tl_config_field *field = fields; field && field->name; field++)
+        if (check_field(field, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int check_key(const struct tl_config_field *fields, const char *key, struct tl_error *err)

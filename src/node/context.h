@@ -6,6 +6,7 @@
 #include <tatolab/tatolab.h>
 
 #include "base/text.h"
+#include "node/sdk.h"
 #include "shm/node_page.h"
 #include "shm/reader.h"
 #include "shm/writer.h"
@@ -162,12 +163,13 @@ void tl_context_note_exception(struct tl_context *ctx, const struct tl_error *er
 // config.c
 
 // Parses `text` against the class's fields, and fills in the defaults.
+int tl_config_check_fields(const struct tl_config_field *fields, struct tl_error *err);
 int tl_config_load(struct tl_context *ctx, const char *text, struct tl_error *err);
 json_t *tl_config_describe(const struct tl_config_field *fields);
 
 // describe.c
 
-json_t *tl_describe(const struct tl_node_class *const *classes);
+json_t *tl_describe(const struct tl_node_class *const *classes, struct tl_error *err);
 
 // input.c. With the lock held.
 

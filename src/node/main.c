@@ -18,6 +18,16 @@ static struct tl_context context = {
     .control = {.fd = TL_CONTROL_FD},
 };
 
+static int answer_fd = STDOUT_FILENO;
+
+// What the program itself prints, or has printed and not yet flushed, must not end up in an answer.
+static void reserve_stdout(void)
+{
+    int fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, TL_LOG_FD + 1);
+    if (fd >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+        answer_fd = fd;
+}
+
 // Takes `value`.
 static int print_json(json_t *value, int status)
 {
@@ -25,7 +35,32 @@ static int print_json(json_t *value, int status)
     tl_json_add_indented(&text, value);
     tl_buffer_add_text(&text, "\n");
     json_decref(value);
-    return !value || text.failed || tl_write_all(STDOUT_FILENO, text.data, text.size) < 0 ? 1 : status;
+    return !value || text.failed || tl_write_all(answer_fd, text.data, text.size) < 0 ? 1 : status;
+}
+
+static int print_error(const struct tl_error *err)
+{
+    return print_json(json_pack("{so}", "error", tl_json_text(err->message)), 1);
+}
+
+static int answer_describe(const struct tl_node_class *const *classes)
+{
+    struct tl_error err;
+    json_t *description = tl_describe(classes, &err);
+    return description ? print_json(description, 0) : print_error(&err);
+}
+
+static int refuse_version(int api_version, bool is_question)
+{
+    struct tl_error err;
+    tl_fail(&err,
+            "it was built for version %d of the C API, and this Tatolab has %d. Build it again with the flags "
+            "that `tatolab c-flags` prints",
+            api_version, TL_API_VERSION);
+    if (is_question)
+        return print_error(&err);
+    fprintf(stderr, "error: %s\n", err.message);
+    return 1;
 }
 
 static int check(struct tl_context *ctx, struct tl_error *err)
@@ -43,7 +78,7 @@ static int answer_check(struct tl_context *ctx)
 {
     struct tl_error err = {.message = "its check failed"};
     if (check(ctx, &err) < 0)
-        return print_json(json_pack("{so}", "error", tl_json_text(err.message)), 1);
+        return print_error(&err);
     return print_json(json_pack("{sb}", "unpaced", ctx->is_unpaced), 0);
 }
 
@@ -81,15 +116,15 @@ static const struct tl_node_class *find_class(const struct tl_node_class *const 
 
 int tl_node_main_versioned(int api_version, int argc, char **argv, const struct tl_node_class *const *classes)
 {
-    if (api_version != TL_API_VERSION) {
-        fprintf(stderr, "error: this node was built for version %d of the C API, and this Tatolab has %d\n",
-                api_version, TL_API_VERSION);
-        return 1;
-    }
-    if (argc > 1 && strcmp(argv[1], "--describe") == 0)
-        return print_json(tl_describe(classes), 0);
-
+    bool is_describe = argc > 1 && strcmp(argv[1], "--describe") == 0;
     bool is_check = argc > 1 && strcmp(argv[1], "--check") == 0;
+    if (is_describe || is_check)
+        reserve_stdout();
+    if (api_version != TL_API_VERSION)
+        return refuse_version(api_version, is_describe || is_check);
+    if (is_describe)
+        return answer_describe(classes);
+
     context.class = find_class(classes, argc > 1 + is_check ? argv[1 + is_check] : NULL);
     if (!context.class)
         return 2;

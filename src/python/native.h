@@ -6,7 +6,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <tatolab/tatolab.h>
+#include "../node/sdk.h"
 
 // Headers after 3.11 define these without a new reference, which aborts 3.11.
 #undef Py_RETURN_NONE

@@ -40,8 +40,13 @@ static void on_message(void *owner, const json_t *body)
     struct tl_load *load = owner;
     tl_process_drain(load->loader);
     tl_process_kill(load->loader);
-    if (!load->reply)
-        load->reply = json_incref((json_t *)body);
+    if (load->reply)
+        return;
+    load->reply = json_incref((json_t *)body);
+    struct tl_client *client = tl_request_client(load->runtime, load->request);
+    json_t *programs = json_object_get(body, "programs");
+    if (client && programs && load->mode == TL_MODE_DEV && !load->stream)
+        tl_client_tell(client, json_pack("{sssO}", "event", "programs", "changed_ns", programs));
 }
 
 static void on_line(void *owner, int fd, const char *text, size_t size)

@@ -12,8 +12,8 @@
 
 #include <tatolab/clock.h>
 #include <tatolab/error.h>
-#include <tatolab/name.h>
 
+#include "base/name.h"
 #include "base/text.h"
 
 struct tl_runtime {

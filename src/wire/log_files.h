@@ -9,7 +9,8 @@
 #include <stdint.h>
 
 #include <tatolab/error.h>
-#include <tatolab/name.h>
+
+#include "base/name.h"
 
 #define TL_LOG_NAME_SIZE 160
 #define TL_LOG_LAST_PART UINT64_MAX

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .. import _project, _traces
 from ..stream._builder import StreamBuilder, is_stream
-from . import Refusal, channel, plan, secrets
+from . import Refusal, channel, plan, programs, secrets
 from .python_nodes import Imports
 
 PROJECT = os.getcwd()
@@ -100,5 +100,5 @@ def main() -> NoReturn:
         reply = {"error": _explain(error)}
     if "error" in reply:
         reply["error"] = secrets.hide(reply["error"]).replace("\0", "\\0")
-    channel.answer(reply)
+    channel.answer(reply | {"programs": programs.changed_ns})
     os._exit(0)

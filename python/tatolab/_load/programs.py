@@ -20,6 +20,9 @@ _FIELD = {"name": str, "type": str}
 _BUILD = "Build it with the flags that `tatolab c-flags` prints"
 _MAIN = "A node's `main` does nothing but return tl_node_main(...)"
 
+# When each of the user's programs last changed, by its path; 0 if it is missing. `dev` reloads when that moves.
+changed_ns: dict[str, int] = {}
+
 
 class NoAnswer(Exception):
     """What the program did instead, in words that follow its name."""
@@ -95,7 +98,8 @@ def _is_class(value: Any) -> bool:
 
 
 def _check_file(path: str) -> None:
-    if not os.path.exists(path):
+    changed_ns[path] = os.stat(path).st_ctime_ns if os.path.exists(path) else 0
+    if not changed_ns[path]:
         raise Refusal(f"there is no program at {path}. {_BUILD}")
     if not os.path.isfile(path):
         raise Refusal(f"{shown(path)} is not a file. Give native_node() the path of the built program")

@@ -2,8 +2,7 @@
 
 #include <stdio.h>
 
-#include <tatolab/name.h>
-
+#include "base/name.h"
 #include "wire/json.h"
 
 void fuzz_fail(const char *file, int line, const char *condition)
