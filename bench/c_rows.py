@@ -4,8 +4,21 @@ from dataclasses import replace
 
 from bench import c_taps
 from bench.c_programs import build, read_report
-from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target
-from bench.row import pair, percentile_us, run_commands, run_stream
+from bench.row import (
+    CPU,
+    MEDIAN,
+    P99,
+    RATE,
+    Contender,
+    Figure,
+    Figures,
+    Row,
+    Target,
+    pair,
+    percentile_us,
+    run_commands,
+    run_stream,
+)
 from bench.work import Job
 from tools.private_runtime import PrivateRuntime
 

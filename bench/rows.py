@@ -2,6 +2,7 @@
 
 import sys
 
+from bench.c_rows import C_ROWS
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Row, Target, pair, run_stream
 from tools.private_runtime import REPOSITORY
 
@@ -26,7 +27,7 @@ def transcoder(name: str) -> Contender:
     return pair([[sys.executable, "-m", "bench.contenders.transcode", name]], [PER_FRAME])
 
 
-ROWS = {
+ROWS = C_ROWS | {
     "latency": Row(
         "Python to Python, one way, at 1 kHz",
         2000,

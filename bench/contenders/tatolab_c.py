@@ -24,7 +24,8 @@ def one_way(b: StreamBuilder) -> None:
 def ping_pong(b: StreamBuilder) -> None:
     ping, echo = add(b, "Ping", "receiver"), add(b, "Echo", "sender")
     b.connect(ping.output("out"), echo.input("in"))
-    b.connect(echo.output("out"), ping.input("in"))
+    # A cycle may not be lossless all round. With one bag in flight, nothing can be dropped.
+    b.connect(echo.output("out"), ping.input("in"), delivery_profile="ordered")
 
 
 def fan_out(b: StreamBuilder, readers: int) -> None:

@@ -210,7 +210,10 @@ static const struct tl_config_field config[] = {
 };
 
 #define CLASS(...)                                                                                                     \
-    &(struct tl_node_class){.config = config, .state_size = sizeof(struct node), .setup = setup, __VA_ARGS__}
+    &(struct tl_node_class)                                                                                            \
+    {                                                                                                                  \
+        .config = config, .state_size = sizeof(struct node), .setup = setup, __VA_ARGS__                               \
+    }
 
 int main(int argc, char **argv)
 {
