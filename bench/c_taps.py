@@ -66,10 +66,11 @@ def instructions(taps: int) -> Contender:
     def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
         counts = Path(job.folder, "callgrind")
         valgrind = ["valgrind", "-q", "--tool=callgrind", "--vgdb=no", f"--callgrind-out-file={counts}"]
-        span = ["--zero-before=begin_measuring", "--dump-before=end_measuring"]
+        # The second dump is the one that is read. --zero-before would leave in it some counts from before.
+        span = ["--dump-before=begin_measuring", "--dump-before=end_measuring"]
         write_script(Path(job.folder, "counted"), [*valgrind, *span, build(runtime, "nodes")])
         missed = run_tapped(runtime, job, "under_callgrind", taps)
-        if not (total := re.search(r"^totals: (\d+)", counts.with_suffix(".1").read_text(), re.MULTILINE)):
+        if not (total := re.search(r"^totals: (\d+)", counts.with_suffix(".2").read_text(), re.MULTILINE)):
             raise Failure("callgrind counted nothing")
         return {INSTRUCTIONS: int(total[1]) / read_report(job, "sender").measured, MISSED: missed}
 
