@@ -9,11 +9,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from bench.report import write_report
 from bench.results import Result, print_result
 from bench.row import Figures, Row
 from bench.rows import ROWS
 from bench.work import Job
-from tools.private_runtime import Failure, PrivateRuntime, private_runtime
+from tools.private_runtime import REPOSITORY, Failure, PrivateRuntime, private_runtime
+
+REPORTS = REPOSITORY / "build/bench"
 
 
 def measure(runtime: PrivateRuntime, row: Row, quick: bool) -> Result:
@@ -55,8 +58,12 @@ def main() -> None:
             print(f"\n{row.title}")
             results.append(measure(runtime, row, args.quick))
             print_result(results[-1])
-    if failed := [name for result in results for name in result.failures]:
-        sys.exit(f"error: these have no figures, for the reasons above: {', '.join(dict.fromkeys(failed))}")
+    if not args.row and not args.quick:
+        write_report(results, describe_machine(), REPORTS)
+        print(f"\nThe table and the plot are in {REPORTS}")
+    # A peer may not run on this machine. We must.
+    if any(ours in result.failures for result in results for ours in result.row.ours()):
+        sys.exit("error: Tatolab failed a row, for the reason above")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from bench.row import Figures, Row, Target
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.1f}" if value >= 10 else f"{value:.2f}"
+    return f"{value:,.0f}" if value >= 1000 else f"{value:.{1 if value >= 10 else 3 if 0 < value < 0.1 else 2}f}"
 
 
 @dataclass(frozen=True)
@@ -71,11 +71,11 @@ def print_result(result: Result) -> None:
             for each in result.verdicts()
             if (each.ours, each.beside) == (ours, beside)
         ]
-        lines.append((f"{ours} / {beside}", ["" if r is None else f"{r:.2f}x" for r in ratios], "; ".join(notes)))
+        lines.append((f"{ours} / {beside}", ["" if r is None else f"{number(r)}x" for r in ratios], "; ".join(notes)))
     width = max(len(label) for label, _, _ in lines)
     for label, cells, note in lines:
         columns = (f"{cell:>{max(len(name) + 1, 12)}}" for cell, name in zip(cells, names, strict=True))
-        print(f"  {label:<{width}} ", *columns, f"  {note}" if note else "")
+        print(f"  {label:<{width}}  {' '.join(columns)}   {note}".rstrip())
     for each in result.verdicts():
         if not each.beside:
             print(f"  {each.ours}, {each.figure}: {each.outcome()}, to be {each.goal()}: {each.verdict()}")

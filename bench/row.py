@@ -47,6 +47,9 @@ class Row:
     targets: list[Target] = field(default_factory=list)
     turns: int = 5
 
+    def ours(self) -> set[str]:
+        return {next(iter(self.contenders)), *(target.ours for target in self.targets)}
+
 
 @dataclass(frozen=True)
 class Figure:

@@ -1,59 +1,158 @@
 """What is measured, who takes part, and the targets."""
 
 import sys
+from dataclasses import replace
+from pathlib import Path
 
+from bench import everyday
 from bench.c_rows import C_ROWS
-from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Row, Target, pair, run_stream
-from tools.private_runtime import REPOSITORY
+from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
+from bench.work import Job
+from tools.private_runtime import REPOSITORY, PrivateRuntime
 
 PER_FRAME = Figure("ms a frame", lambda _, receiver: 1000 * receiver.seconds / receiver.measured)
 PEERS_PYTHON = str(REPOSITORY / "build/peers/bin/python")
+HEIGHTS = {"1080p": 1080, "4K": 2160}
 
 
 def python_peer(module: str) -> list[list[str]]:
     return [[PEERS_PYTHON, "-m", f"bench.contenders.{module}", role] for role in ("sender", "receiver")]
 
 
-def python_to_python(*figures: Figure) -> dict[str, Contender]:
-    commands = {"tatolab": run_stream("tatolab_pair.py:bags"), "pyzmq + msgpack": python_peer("pyzmq_pair")}
-    return {name: pair(each, [*figures, CPU]) for name, each in commands.items()}
+def tatolab(*figures: Figure) -> Contender:
+    """The CPU of the runtime and of `tatolab run` counts too."""
+
+    def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
+        pid = runtime.ask("tatolab streams --json")["runtime"]["pid"]
+        (command,) = run_stream("tatolab_pair.py:bags")
+        return pair([["sh", "-c", f'BENCH_DAEMONS="{pid} $$" exec "$@"', "sh", *command]], [*figures])(runtime, job)
+
+    return take_turn
 
 
-def after_painting(function: str) -> Contender:
-    return pair(run_stream(f"tatolab_pair.py:{function}"), [MEDIAN, P99])
+def pyzmq(*figures: Figure) -> Contender:
+    return pair(python_peer("pyzmq_pair"), [*figures])
+
+
+def dora(queue_policy: str, *figures: Figure) -> Contender:
+    return pair([["unshare", "-rn", PEERS_PYTHON, "-m", "bench.contenders.dora_pair", queue_policy]], [*figures])
+
+
+def iceoryx2(*figures: Figure) -> Contender:
+    def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
+        try:
+            return pair(python_peer("iceoryx2_pair"), [*figures])(runtime, job)
+        finally:
+            for path in Path("/dev/shm").glob(f"{Path(job.folder).name}_*"):  # the prefix that it was given
+                path.unlink()
+
+    return take_turn
+
+
+def fewer(times: int, contender: Contender) -> Contender:
+    """For a slow contender, so that its turn lasts about as long as the others'."""
+    return lambda runtime, job: contender(runtime, replace(job, warm_up=job.warm_up // times, count=job.count // times))
+
+
+def after_painting(function: str, height: int) -> Contender:
+    (command,) = run_stream(f"tatolab_pair.py:{function}")
+    return pair([[*command, "--set", f"painter.height={height}"]], [MEDIAN, P99])
 
 
 def transcoder(name: str) -> Contender:
     return pair([[sys.executable, "-m", "bench.contenders.transcode", name]], [PER_FRAME])
 
 
+LATENCY = Row(
+    "Python to Python, one way, at 1 kHz",
+    count=1000,
+    interval_ms=1,
+    contenders={
+        "tatolab": tatolab(MEDIAN, P99, CPU),
+        "pyzmq": pyzmq(MEDIAN, P99, CPU),
+        "dora-rs": dora("backpressure", MEDIAN, P99, CPU),
+        # Its default may lose messages, but passes its daemon by.
+        "dora-rs, lossy": dora("drop_oldest", MEDIAN, P99, CPU),
+        "iceoryx2": iceoryx2(MEDIAN, P99, CPU),
+    },
+    targets=[
+        Target(MEDIAN.name, "tatolab", "≤", 0.5, "pyzmq"),
+        *(Target(MEDIAN.name, "tatolab", "≤", 0.25, name) for name in ("dora-rs", "dora-rs, lossy")),
+        Target(MEDIAN.name, "tatolab", "≤", 1, "iceoryx2"),
+    ],
+)
+
+THROUGHPUT = Row(
+    "Python to Python, lossless, a 3-key dict",
+    count=500_000,
+    interval_ms=0,
+    contenders={
+        "tatolab": tatolab(RATE, CPU),
+        "pyzmq": fewer(2, pyzmq(RATE, CPU)),
+        "dora-rs": fewer(10, dora("backpressure", RATE, CPU)),
+        "iceoryx2": fewer(5, iceoryx2(RATE, CPU)),
+    },
+    targets=[Target(RATE.name, "tatolab", "≥", 4, "pyzmq"), Target(RATE.name, "tatolab", "≥", 10, "dora-rs")],
+)
+
+FRAME = Row(
+    "Across a link at 50 Hz, each sent after painting a frame",
+    count=80,
+    interval_ms=20,
+    contenders={
+        name: after_painting(function, height)
+        for size, height in HEIGHTS.items()
+        for name, function in ((f"{size} frame", "frames"), (f"bag after {size}", "bags_after_painting"))
+    },
+    targets=[Target(MEDIAN.name, f"{size} frame", "≤", 1.2, f"bag after {size}") for size in HEIGHTS],
+)
+
+GRAPH = Row(
+    "A whole command, start to exit",
+    count=20,
+    interval_ms=0,
+    contenders={"tatolab graph": everyday.graph, "python -c pass": everyday.python_start},
+    targets=[Target(everyday.TIME, "tatolab graph", "≤", 0.5, "python -c pass")],
+)
+
+SAVES = {"node with numpy": everyday.save(imports_numpy=True), "node without numpy": everyday.save(imports_numpy=False)}
+SAVE = Row(
+    "From a save to the first bag from the new code",
+    count=4,
+    interval_ms=0,
+    contenders=SAVES | {"import numpy": everyday.import_numpy},
+    targets=[Target(everyday.TIME, name, "≤", 2.5, "import numpy") for name in SAVES],
+    turns=3,
+)
+
+IDLE = Row(
+    "At rest: the runtime and two Python nodes, after their ring has wrapped",
+    count=1,
+    interval_ms=0,
+    contenders={"tatolab": everyday.idle},
+    targets=[
+        Target(everyday.WAKE_UPS, "tatolab", "≤", 0),
+        Target(everyday.RUNTIME_MEMORY, "tatolab", "<", 10),
+        Target(everyday.NODE_EXCESS, "tatolab", "≤", 4),
+        Target(everyday.SHARED_MEMORY, "tatolab", "≤", 1),
+    ],
+    turns=3,
+)
+
+TRANSCODE = Row(
+    "A 1080p file to RGBA, to H.264, to MP4, start to exit",
+    count=120,
+    interval_ms=0,
+    contenders={name: transcoder(name) for name in ("tatolab", "ffmpeg")},
+    turns=3,
+)
+
 ROWS = C_ROWS | {
-    "latency": Row(
-        "Python to Python, one way, at 1 kHz",
-        2000,
-        1,
-        python_to_python(MEDIAN, P99),
-        [Target(MEDIAN.name, "tatolab", "≤", 0.5, "pyzmq + msgpack")],
-    ),
-    "throughput": Row(
-        "Python to Python, lossless, a 3-key dict",
-        500_000,
-        0,
-        python_to_python(RATE),
-        [Target(RATE.name, "tatolab", "≥", 4, "pyzmq + msgpack")],
-    ),
-    "frame": Row(
-        "Across a link at 50 Hz, each sent after painting a frame",
-        150,
-        20,
-        {"4K frame": after_painting("frames"), "small bag": after_painting("bags_after_painting")},
-        [Target(MEDIAN.name, "4K frame", "≤", 1.2, "small bag")],
-    ),
-    "transcode": Row(
-        "A 1080p file to RGBA, to H.264, to MP4, start to exit",
-        180,
-        0,
-        {name: transcoder(name) for name in ("tatolab", "ffmpeg")},
-        turns=3,
-    ),
+    "latency": LATENCY,
+    "throughput": THROUGHPUT,
+    "frame": FRAME,
+    "graph": GRAPH,
+    "save": SAVE,
+    "idle": IDLE,
+    "transcode": TRANSCODE,
 }

@@ -97,8 +97,11 @@ def test_the_demo_cleans_up_when_it_is_interrupted(start, tmp_path, kill, number
 
 def test_the_benchmark_prints_a_ratio(start):
     out, _ = finish(start("bench", "--quick", "--row", "frame"))
-    rows = {name: float(median) for name, median in re.findall(r"^  (\S.*?) {2,}([\d.]+)x? ", out, re.M)}
-    assert rows["4K frame / small bag"] == pytest.approx(rows["4K frame"] / rows["small bag"], rel=0.02, abs=0.01)
+    rows = {name: float(cell.replace(",", "")) for name, cell in re.findall(r"^  (\S.*?) {2,}([\d.,]+)x? ", out, re.M)}
+    ratio = rows["4K frame / bag after 4K"]
+    assert ratio == pytest.approx(rows["4K frame"] / rows["bag after 4K"], rel=0.02, abs=0.01)
+    (verdict,) = re.findall(r"^  4K frame / .* ≤ 1.2×: (met|missed)$", out, re.M)
+    assert ratio <= 1.2 if verdict == "met" else ratio >= 1.2
 
 
 @pytest.mark.parametrize(

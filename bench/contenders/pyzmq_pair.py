@@ -4,7 +4,6 @@ PUSH and PULL lose nothing. As the manuals advise, calls block, small messages a
 """
 
 import sys
-import time
 
 import msgpack
 import zmq
@@ -16,10 +15,10 @@ def send(address: str) -> None:
     with zmq.Context() as context, context.socket(zmq.PUSH) as socket:
         socket.bind(address)  # so that the first send waits for the receiver
         side, pack = Sending(), msgpack.Packer().pack
-        interval = side.job.interval_ms / 1000
+        is_paced = side.job.interval_ms > 0
         while not side.done:
-            if interval:
-                time.sleep(interval - time.monotonic() % interval)
+            if is_paced:
+                side.sleep_until_due()
             socket.send(pack(side.message()))
             side.sent()
         # A receiver whose queue is full when the socket closes loses what the kernel still holds for it.

@@ -2,12 +2,8 @@
 
 import time
 
-from bench.work import Receiving, Sending, current_job
+from bench.work import QUEUE, Receiving, Sending, current_job
 from tatolab.stream import Context, StreamBuilder, VideoFrame, node, stream
-
-# As many as ZeroMQ queues by default.
-CAPACITY = 1000
-WIDTH, HEIGHT = 3840, 2160
 
 
 @node(interval_ms=current_job().interval_ms)
@@ -31,7 +27,7 @@ class Receiver:
     def __init__(self) -> None:
         self.side = Receiving()
 
-    @node.input(delivery_profile="lossless", capacity=CAPACITY)
+    @node.input(delivery_profile="lossless", capacity=QUEUE)
     def messages(self) -> None: ...
 
     def process(self, ctx: Context) -> None:
@@ -43,16 +39,17 @@ class Receiver:
 class Painter:
     """Paints a frame whether or not it then sends it, so that both ways start from equally cold caches."""
 
-    def __init__(self, config: dict[str, bool]) -> None:
+    def __init__(self, config: dict[str, int]) -> None:
         self.side = Sending()
         self.sends_frame = config["sends_frame"]
+        self.width, self.height = config["height"] * 16 // 9, config["height"]
 
     @node.output()
     def out(self) -> None: ...
 
     def process(self, ctx: Context) -> None:
         side = self.side
-        frame = ctx.new_frame(WIDTH, HEIGHT, timestamp_ns=side.index)
+        frame = ctx.new_frame(self.width, self.height, timestamp_ns=side.index)
         with frame.cpu() as pixels:
             pixels.fill(side.index % 256)
         if self.sends_frame:
@@ -67,6 +64,8 @@ class Painter:
 @node
 class Viewer:
     def __init__(self) -> None:
+        import numpy  # noqa: F401 - or the first frame would import it, and a backlog build
+
         self.side = Receiving()
 
     @node.input(delivery_profile="lossless")
@@ -89,9 +88,11 @@ def bags(b: StreamBuilder) -> None:
 
 @stream
 def frames(b: StreamBuilder) -> None:
-    b.connect(b.add(Painter, config={"sends_frame": True}).output("out"), b.add(Viewer).input("messages"))
+    b.connect(b.add(Painter, name="painter", config={"sends_frame": 1}).output("out"), b.add(Viewer).input("messages"))
 
 
 @stream
 def bags_after_painting(b: StreamBuilder) -> None:
-    b.connect(b.add(Painter, config={"sends_frame": False}).output("out"), b.add(Receiver).input("messages"))
+    b.connect(
+        b.add(Painter, name="painter", config={"sends_frame": 0}).output("out"), b.add(Receiver).input("messages")
+    )

@@ -1,0 +1,66 @@
+"""iceoryx2 with msgpack: `python -m bench.contenders.iceoryx2_pair sender|receiver`.
+
+Its way to sleep is an event service beside the data: the sender notifies, and the receiver waits and then drains.
+With safe overflow off, a full queue holds the sender back.
+"""
+
+import ctypes
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import iceoryx2 as iox2
+import msgpack
+
+from bench.work import QUEUE, Receiving, Sending, current_job
+
+LARGEST_MESSAGE = 128
+
+
+def send(data: Any, events: Any) -> None:
+    publisher = data.publisher_builder().initial_max_slice_len(LARGEST_MESSAGE).create()
+    notifier = events.notifier_builder().create()
+    while not Path(current_job().folder, "subscribed").exists():
+        time.sleep(0.01)
+    side, pack = Sending(), msgpack.Packer().pack
+    is_paced = side.job.interval_ms > 0
+    while not side.done:
+        if is_paced:
+            side.sleep_until_due()
+        packed = pack(side.message())
+        sample = publisher.loan_slice_uninit(len(packed))
+        ctypes.memmove(sample.payload_ptr, packed, len(packed))
+        sample.assume_init().send()
+        notifier.notify()
+        side.sent()
+    side.wait_for_receiver()
+
+
+def receive(data: Any, events: Any) -> None:
+    subscriber, listener = data.subscriber_builder().create(), events.listener_builder().create()
+    Path(current_job().folder, "subscribed").touch()
+    side, unpack = Receiving(), msgpack.unpackb
+    while not side.done:
+        listener.blocking_wait()
+        while (sample := subscriber.receive()) is not None:
+            # Cheaper than payload(), which builds a Python object around the same two values.
+            message = unpack(ctypes.string_at(sample.payload_ptr, sample.header.number_of_elements))
+            side.received(message["i"], message["sent_ns"])
+            sample.delete()
+
+
+def main() -> None:
+    folder = Path(current_job().folder)
+    config = iox2.config.default()
+    config.global_cfg.root_path = iox2.Path.new(str(folder))
+    config.global_cfg.prefix = iox2.FileName.new(f"{folder.name}_")
+    node = iox2.NodeBuilder.new().config(config).create(iox2.ServiceType.Ipc)
+    name = iox2.ServiceName.new("messages")
+    data = node.service_builder(name).publish_subscribe(iox2.Slice[ctypes.c_uint8])
+    data = data.enable_safe_overflow(False).subscriber_max_buffer_size(QUEUE).open_or_create()
+    {"sender": send, "receiver": receive}[sys.argv[1]](data, node.service_builder(name).event().open_or_create())
+
+
+if __name__ == "__main__":
+    main()
