@@ -20,7 +20,7 @@ set(TL_PACKAGE_DIR ${PROJECT_BINARY_DIR}/python/tatolab)
 
 add_compile_definitions(_GNU_SOURCE TL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wno-missing-field-initializers -fno-semantic-interposition
+                    -Wno-missing-field-initializers -fno-semantic-interposition -fno-plt
                     $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
 add_link_options(LINKER:--as-needed)
 

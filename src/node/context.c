@@ -92,7 +92,7 @@ void tl_abort(struct tl_context *ctx, const struct tl_error *err)
 
 bool tl_is_ending(struct tl_context *ctx)
 {
-    if (tl_context_lock(ctx))
+    if (tl_context_has_mail(ctx) && tl_context_lock(ctx))
         tl_context_unlock(ctx);
     return atomic_load(&ctx->order) >= TL_ORDER_DRAIN;
 }

@@ -71,6 +71,7 @@ struct tl_schedule {
     uint64_t arrivals_seen;
     int64_t retry_ns, retry_pause_ns; // see plan_retry
     bool bell_rang;
+    void (*before_waiting)(void); // see tl_on_wait
     struct tl_spinner spinner;
 };
 
@@ -78,6 +79,7 @@ struct tl_schedule {
 struct tl_call {
     bool is_running;
     bool read_a_bag;
+    bool left_bags; // its last read saw more queued
     bool failed;
     int64_t last_timestamp_ns;
     struct tl_holds read; // frames, valid until it returns
@@ -112,8 +114,8 @@ struct tl_context {
     // Guards the rest, and all that the ports point to. It is never held while waiting or in a hook.
     pthread_mutex_t lock;
     struct tl_channel control;
-    uint32_t mail_taken;
-    json_t *addresses; // every source's, kept for good since bags point at them
+    _Atomic uint32_t mail_taken; // may be read without it
+    json_t *addresses;           // every source's, kept for good since bags point at them
     struct tl_holder holder;
     uint64_t bags_held; // numbers the groups in the holds
     struct tl_repeat *repeats;
@@ -126,6 +128,11 @@ void tl_mail_take(struct tl_context *ctx);
 // Tells the runtime. Takes `body`. With the lock held.
 void tl_mail_send(struct tl_context *ctx, json_t *body);
 
+static inline bool tl_context_has_mail(const struct tl_context *ctx)
+{
+    return ctx->page && tl_load(&ctx->page->mail, relaxed) != tl_load(&ctx->mail_taken, relaxed);
+}
+
 // Takes the lock, and any mail: so links come and go even while a hook runs for long. False in the child of a fork,
 // which must leave shared memory alone, and in a check.
 static inline bool tl_context_lock(struct tl_context *ctx)
@@ -133,7 +140,7 @@ static inline bool tl_context_lock(struct tl_context *ctx)
     if (ctx->is_forked || !ctx->page)
         return false;
     pthread_mutex_lock(&ctx->lock);
-    if (tl_load(&ctx->page->mail, relaxed) != ctx->mail_taken)
+    if (tl_context_has_mail(ctx))
         tl_mail_take(ctx);
     return true;
 }

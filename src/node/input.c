@@ -170,7 +170,7 @@ static struct tl_source *oldest_source(const struct tl_input *input)
 }
 
 static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, struct tl_bag *bag,
-                                struct tl_held_frames *frames)
+                                struct tl_held_frames *frames, bool *has_more)
 {
     struct tl_source *source = input->sources;
     bool is_alone = source && !source->next && !source->is_cut;
@@ -184,6 +184,7 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
             uint64_t skipped = tl_load(&source->reader.page->skipped, relaxed);
             bag->follows_drop = skipped != source->skipped;
             source->skipped = skipped;
+            *has_more = source->reader.left;
         }
         if (is_alone)
             break;
@@ -206,9 +207,9 @@ int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
     if (!tl_context_lock(ctx))
         return tl_context_fail_locked_out(ctx, err);
     struct tl_held_frames frames;
-    bool in_call = tl_context_in_call(ctx);
+    bool in_call = tl_context_in_call(ctx), has_more = false;
     struct tl_holds *holds = in_call ? &ctx->call.read : &input->read_outside_calls;
-    enum tl_read_result result = take(input, holds, bag, &frames);
+    enum tl_read_result result = take(input, holds, bag, &frames, &has_more);
     if (result == TL_READ_BAG && frames.count)
         keep_frames(input, holds, &frames);
     tl_context_unlock(ctx);
@@ -217,5 +218,7 @@ int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
         ctx->call.read_a_bag = true;
         ctx->call.last_timestamp_ns = bag->timestamp_ns;
     }
+    if (in_call)
+        ctx->call.left_bags = has_more;
     return result == TL_READ_OVER_LIMIT ? tl_fail_holding_too_much(err, "read a bag") : result == TL_READ_BAG;
 }

@@ -26,9 +26,21 @@ void tl_watch_fd(struct tl_context *ctx, int fd)
     ctx->schedule.watched_fd = fd;
 }
 
+void tl_on_wait(struct tl_context *ctx, void (*callback)(void))
+{
+    ctx->schedule.before_waiting = callback;
+}
+
+static void announce_wait(const struct tl_context *ctx)
+{
+    if (ctx->schedule.before_waiting)
+        ctx->schedule.before_waiting();
+}
+
 // Returns whether the watched descriptor is readable.
 static bool sleep_until(struct tl_context *ctx, int64_t deadline_ns, int watched_fd)
 {
+    announce_wait(ctx);
     int64_t left = deadline_ns == TL_NEVER ? 0 : deadline_ns - tl_now_ns();
     struct timespec timeout = {TL_MAX(left, 0) / TL_SECOND, TL_MAX(left, 0) % TL_SECOND};
     struct pollfd fds[] = {{ctx->bell, POLLIN, 0}, {ctx->control.fd, POLLIN, 0}, {watched_fd, POLLIN, 0}};
@@ -89,6 +101,10 @@ static void plan_retry(struct tl_context *ctx, struct tl_survey now)
 // Not while the last call left its bags unread and nothing has come since: that would spin.
 static bool are_bags_due(struct tl_context *ctx)
 {
+    if (ctx->call.left_bags) {
+        ctx->schedule.retry_pause_ns = 0;
+        return true;
+    }
     struct tl_survey now = survey(ctx);
     bool is_due = now.queued && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
     ctx->schedule.arrivals_seen = now.arrivals;
@@ -118,6 +134,7 @@ static int64_t next_call_ns(const struct tl_context *ctx)
 static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
 {
     struct tl_schedule *schedule = &ctx->schedule;
+    announce_wait(ctx);
     if (wants_bags && tl_spin(&schedule->spinner, has_news, ctx))
         return false;
 
@@ -175,7 +192,7 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
         ctx->schedule.call_at_ns = TL_NEVER;
     ctx->schedule.retry_ns = TL_NEVER;
     call->is_running = true;
-    call->read_a_bag = false;
+    call->read_a_bag = call->left_bags = false;
     tl_store(&page->call_started_ns, began, relaxed);
 
     struct tl_error err;

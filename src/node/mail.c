@@ -138,7 +138,7 @@ void tl_mail_take(struct tl_context *ctx)
 {
     struct tl_error err;
     if (ctx->page)
-        ctx->mail_taken = tl_load(&ctx->page->mail, acquire);
+        tl_store(&ctx->mail_taken, tl_load(&ctx->page->mail, acquire), relaxed);
     for (;;) {
         TL_AUTO_MESSAGE struct tl_message message = {0};
         int state = tl_channel_receive(&ctx->control, &message, &err);

@@ -1,4 +1,5 @@
-// Runs libtatolab's node loop with Python hooks. The loop itself runs without the GIL, and each hook takes it.
+// Runs libtatolab's node loop with Python hooks. The loop waits without the GIL. A hook takes it, and it is kept
+// from one call of `process` to the next while there is work: other threads then get their turns as in any Python loop.
 #include "native.h"
 
 #include <errno.h>
@@ -29,7 +30,7 @@ static bool forked;
 static struct tl_node_class python_class;
 
 static struct {
-    PyThreadState *thread;
+    PyThreadState *thread;        // NULL while the main thread has the GIL
     PyObject *prepare, *describe; // borrowed from the caller of run_node
     PyObject *prepared;
     PyObject *hooks[HOOK_COUNT]; // borrowed from `prepared`; NULL for none
@@ -44,6 +45,19 @@ struct tl_context *tl_py_context(void)
                                  "to the node's own process"
                                : "this works only inside a running node. Start the stream with `tatolab run`");
     return tl_py_node;
+}
+
+static void take_gil(void)
+{
+    if (host.thread)
+        PyEval_RestoreThread(host.thread);
+    host.thread = NULL;
+}
+
+static void release_gil(void)
+{
+    if (!host.thread)
+        host.thread = PyEval_SaveThread();
 }
 
 static void after_fork(void)
@@ -88,7 +102,7 @@ static int call(enum hook hook, struct tl_error *err)
 {
     if (!host.hooks[hook])
         return 0;
-    PyEval_RestoreThread(host.thread);
+    take_gil();
     PyObject *result = PyObject_CallFunctionObjArgs(host.hooks[hook], host.hooks[CONTEXT], NULL);
     if (forked)
         end_forked_child();
@@ -100,7 +114,8 @@ static int call(enum hook hook, struct tl_error *err)
     bool exits = !result && hook == PROCESS && PyErr_ExceptionMatches(PyExc_SystemExit);
     int status = result ? 0 : fail_with_exception(err);
     Py_XDECREF(result);
-    host.thread = PyEval_SaveThread();
+    if (hook != PROCESS || status < 0)
+        release_gil();
     if (status < 0 && exits) {
         tl_abort(tl_py_node, err);
         return 0;
@@ -124,14 +139,15 @@ static int adopt_hooks(void)
 static int setup(struct tl_context *ctx, void *self, struct tl_error *err)
 {
     (void)self;
-    PyEval_RestoreThread(host.thread);
+    take_gil();
     tl_py_node = ctx;
+    tl_on_wait(ctx, release_gil);
     host.prepared =
         PyObject_CallFunction(host.prepare, "sss", tl_config_json(ctx), tl_node_id(ctx), tl_runtime_id(ctx));
     if (forked)
         end_forked_child();
     int status = host.prepared && adopt_hooks() == 0 ? 0 : fail_with_exception(err);
-    host.thread = PyEval_SaveThread();
+    release_gil();
     return status;
 }
 
@@ -198,10 +214,10 @@ static PyObject *run_node(PyObject *module, PyObject *args)
     // Python's handler would only note the signal, and an idle node runs no Python to act on it.
     PyOS_setsig(SIGINT, SIG_DFL);
 
-    host.thread = PyEval_SaveThread();
+    release_gil();
     int status = tl_node_main(1, argv, classes);
     limit_exit_time(status);
-    PyEval_RestoreThread(host.thread);
+    take_gil();
     if (tl_py_flush_postponed() < 0)
         PyErr_WriteUnraisable(NULL);
     Py_CLEAR(host.prepared);

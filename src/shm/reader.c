@@ -7,11 +7,11 @@ static uint64_t count_between(uint64_t from, uint64_t to)
     return tl_before(to, from) ? 0 : to - from;
 }
 
-struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
+// `end` is a head that was read before this call.
+static inline struct tl_backlog backlog_until(const struct tl_reader *reader, uint64_t tail, uint64_t end)
 {
     const struct tl_wiring *wiring = &reader->wiring;
     uint64_t cursor = wiring->base + tl_link_position(reader->page);
-    uint64_t tail = tl_ring_tail(reader->ring), end = tl_ring_head(reader->ring);
     // After the head: see tl_link_cut and tl_link_wire.
     uint64_t limit = tl_load(&reader->page->limit, acquire);
     if (tl_load(&reader->page->wiring, relaxed) != wiring->number)
@@ -26,6 +26,26 @@ struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
     uint64_t whole = TL_MIN(count_between(tail, end), count_between(wiring->start, end));
     uint64_t queued = TL_MIN(unread, whole);
     return (struct tl_backlog){.first = end - queued, .queued = queued, .sent = end - wiring->base};
+}
+
+struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
+{
+    uint64_t tail = tl_ring_tail(reader->ring);
+    return backlog_until(reader, tail, tl_ring_head(reader->ring));
+}
+
+// While the writer waits for this reader, no later bag can push out an earlier one. So the head that it last saw will
+// do until it has caught up with that, and the writer keeps the head's cache line meanwhile.
+static struct tl_backlog next_backlog(struct tl_reader *reader)
+{
+    uint64_t tail = tl_ring_tail(reader->ring);
+    if (reader->left && reader->wiring.lossless && tl_load(&reader->page->holds_writer, relaxed)) {
+        struct tl_backlog known = backlog_until(reader, tail, reader->head_seen);
+        if (known.queued)
+            return known;
+    }
+    reader->head_seen = tl_ring_head(reader->ring);
+    return backlog_until(reader, tail, reader->head_seen);
 }
 
 // Moves the cursor on, by one store.
@@ -79,8 +99,9 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     struct tl_ring_bag about;
     frames->count = 0;
     for (;;) {
-        struct tl_backlog backlog = tl_reader_backlog(reader);
+        struct tl_backlog backlog = next_backlog(reader);
         tl_reader_catch_up(reader, backlog);
+        reader->left = backlog.queued - (backlog.queued > 0);
         if (!backlog.queued)
             return TL_READ_NOTHING;
         if (tl_ring_copy(reader->ring, backlog.first, SIZE_MAX, bag, &about) && hold_all(holder, &about, frames))

@@ -11,6 +11,8 @@ struct tl_reader {
     struct tl_link_page *page;
     struct tl_wiring wiring;
     uint32_t waits_answered;
+    uint64_t head_seen;
+    uint64_t left;          // bags that were still queued after the last one taken
     struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames
 };
 

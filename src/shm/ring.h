@@ -27,8 +27,9 @@ struct tl_ring_header {
     uint32_t entry_count;
     _Atomic uint32_t attached; // taps that count as readers; set by the runtime
 
+    // Apart, so that a reader with a backlog can check the tail without taking the head's line from the writer.
     alignas(TL_CACHE_LINE) _Atomic uint64_t head;
-    _Atomic uint64_t tail;
+    alignas(TL_CACHE_LINE) _Atomic uint64_t tail;
 
     alignas(TL_CACHE_LINE) _Atomic uint32_t waits; // changes when the writer starts to wait for a lossless reader
     _Atomic uint64_t refused;
@@ -93,5 +94,14 @@ bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, s
 
 // For the writer: puts bytes at `position` in the arena of that order, round its end if need be.
 void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size);
+// For the writer: starts to take back from the readers' caches the lines that a next bag of `size` will go in.
+static inline void tl_ring_prefetch(const struct tl_ring *ring, uint64_t sequence, unsigned order, uint64_t position,
+                                    uint64_t size)
+{
+    uint64_t room = UINT64_C(1) << order;
+    __builtin_prefetch(tl_ring_entry(ring, sequence + 2), 1);
+    for (uint64_t at = 0; at < size && at < 4 * (uint64_t)TL_CACHE_LINE; at += TL_CACHE_LINE)
+        __builtin_prefetch(ring->arenas + room + ((position + at) & (room - 1)), 1);
+}
 // For the writer: gives back the memory of the arenas from order `from` up to, but not including, `to`.
 void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to);

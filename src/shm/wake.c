@@ -72,6 +72,12 @@ static bool spin_briefly(bool (*ready)(void *), void *argument)
     }
 }
 
+void tl_pause(int64_t duration_ns)
+{
+    for (int64_t until = tl_now_ns() + duration_ns; tl_now_ns() < until;)
+        relax();
+}
+
 bool tl_spin(struct tl_spinner *spinner, bool (*ready)(void *), void *argument)
 {
     if (!spinner->was_quick)

@@ -35,3 +35,12 @@ struct tl_spinner {
 bool tl_spin(struct tl_spinner *spinner, bool (*ready)(void *), void *argument);
 // Says how long that sleep took.
 void tl_spinner_slept(struct tl_spinner *spinner, int64_t duration_ns);
+
+// Whether its next wait will begin with a spin.
+static inline bool tl_spinner_is_keen(const struct tl_spinner *spinner)
+{
+    return spinner->was_quick && !spinner->rest;
+}
+
+// Spins for that long, and touches no shared memory.
+void tl_pause(int64_t duration_ns);

@@ -3,8 +3,12 @@
 // An arena has room for this many bags of the current size, up to a point, so that a tap has time to copy one.
 #define BAGS_PER_ARENA 8
 #define ROOMY_ORDER 26
-// The tail shares a line with the head, which readers watch. It moves in strides to disturb them less.
+// Readers check the tail for every bag. It moves in strides, so that its line mostly stays in their caches.
 #define TAIL_STRIDE 64
+#define BAGS_FOR_A_STRIDE (8 * TAIL_STRIDE)
+// Less than any reader takes over a bag.
+#define PAUSE_PER_QUEUED_BAG_NS 10
+#define LONGEST_PAUSE_NS (10 * TL_MICROSECOND)
 
 // Whole cache lines, so that writing a bag does not disturb a reader of the one before.
 static uint64_t footprint(size_t size, size_t frame_count)
@@ -171,8 +175,7 @@ static bool make_room_for_bytes(struct tl_writer *writer, uint64_t size, struct 
         writer->order++;
 
     uint64_t tail = writer->tail, end = writer->position + size;
-    if (writer->head - tail == writer->ring->entry_count)
-        tail += is_needed(writer, tail + TAIL_STRIDE - 1) ? 1 : TAIL_STRIDE;
+    tail += writer->head - tail == writer->ring->entry_count;
     // Positions run on from one arena to the next, so one rule covers the outgrown ones too.
     while (tail != writer->head &&
            end - tl_load(&tl_ring_entry(writer->ring, tail)->position, relaxed) > UINT64_C(1) << writer->order) {
@@ -181,6 +184,8 @@ static bool make_room_for_bytes(struct tl_writer *writer, uint64_t size, struct 
         else
             tail++;
     }
+    if (tail != writer->tail && writer->head - tail >= BAGS_FOR_A_STRIDE && !is_needed(writer, tail + TAIL_STRIDE - 1))
+        tail += TAIL_STRIDE;
     return advance_tail(writer, tail, obstacle);
 }
 
@@ -242,6 +247,7 @@ bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag
     TL_EACH(link, writer->links)
         tl_bell_ring(&link->bell);
     tidy(writer);
+    tl_ring_prefetch(writer->ring, writer->head, writer->order, writer->position, size);
     return true;
 }
 
@@ -254,6 +260,9 @@ static bool has_moved(void *argument)
 void tl_writer_wait(const struct tl_ring *ring, struct tl_obstacle *obstacle)
 {
     static _Thread_local struct tl_spinner spinner;
+    // Each look takes the counters' line from the reader, so a long queue is first left to it for a moment.
+    if (tl_spinner_is_keen(&spinner))
+        tl_pause(TL_MIN(obstacle->link->wiring.capacity * (int64_t)PAUSE_PER_QUEUED_BAG_NS, LONGEST_PAUSE_NS));
     if (tl_spin(&spinner, has_moved, obstacle))
         return;
 
