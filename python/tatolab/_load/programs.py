@@ -16,7 +16,7 @@ PATIENCE_S = 10.0
 SHOWN_CHARACTERS = 1000
 
 _CLASS = {"name": str, "help": str, "execution": str, "interval_ns": int, "inputs": list, "outputs": list}
-_FIELD = {"name": str, "type": str}
+_FIELD: dict[str, type] = {"name": str, "type": str}
 _BUILD = "Build it with the flags that `tatolab c-flags` prints"
 _MAIN = "A node's `main` does nothing but return tl_node_main(...)"
 
