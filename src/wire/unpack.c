@@ -15,8 +15,13 @@ static inline bool take_number(struct tl_cursor *cursor, unsigned size, uint64_t
     if (left(cursor) < size)
         return false;
     uint64_t sum = 0;
-    for (unsigned i = 0; i < size; i++)
-        sum = sum << 8 | cursor->at[i];
+    if (left(cursor) >= sizeof sum) {
+        memcpy(&sum, cursor->at, sizeof sum);
+        sum = be64toh(sum) >> (64 - 8 * size) % 64;
+    } else {
+        for (unsigned i = 0; i < size; i++)
+            sum = sum << 8 | cursor->at[i];
+    }
     cursor->at += size;
     *number = sum;
     return true;
@@ -40,13 +45,13 @@ static inline bool take_sized(struct tl_cursor *cursor, enum tl_type type, uint6
     return true;
 }
 
-static bool take_prefixed(struct tl_cursor *cursor, enum tl_type type, unsigned prefix, struct tl_value *value)
+static inline bool take_prefixed(struct tl_cursor *cursor, enum tl_type type, unsigned prefix, struct tl_value *value)
 {
     uint64_t size = 0;
     return take_number(cursor, prefix, &size) && take_sized(cursor, type, size, value);
 }
 
-static bool take_integer(struct tl_cursor *cursor, unsigned size, bool is_signed, struct tl_value *value)
+static inline bool take_integer(struct tl_cursor *cursor, unsigned size, bool is_signed, struct tl_value *value)
 {
     uint64_t bits = 0;
     if (!take_number(cursor, size, &bits))
@@ -57,7 +62,7 @@ static bool take_integer(struct tl_cursor *cursor, unsigned size, bool is_signed
     return true;
 }
 
-static bool take_float(struct tl_cursor *cursor, unsigned size, struct tl_value *value)
+static inline bool take_float(struct tl_cursor *cursor, unsigned size, struct tl_value *value)
 {
     uint64_t bits = 0;
     if (!take_number(cursor, size, &bits))
@@ -77,7 +82,8 @@ struct tl_cursor tl_bag_cursor(const struct tl_bag *bag)
     return (struct tl_cursor){bag->data, bag->size ? bag->data + bag->size : bag->data};
 }
 
-bool tl_unpack(struct tl_cursor *cursor, struct tl_value *value)
+// Inlined into the searches below, which then keep the cursor and the value in registers.
+__attribute__((always_inline)) static inline bool take_value(struct tl_cursor *cursor, struct tl_value *value)
 {
     if (!left(cursor))
         return false;
@@ -124,11 +130,16 @@ bool tl_unpack(struct tl_cursor *cursor, struct tl_value *value)
     }
 }
 
-bool tl_unpack_skip(struct tl_cursor *cursor)
+bool tl_unpack(struct tl_cursor *cursor, struct tl_value *value)
+{
+    return take_value(cursor, value);
+}
+
+__attribute__((always_inline)) static inline bool skip(struct tl_cursor *cursor)
 {
     struct tl_value value;
     for (size_t pending = 1; pending; pending--) {
-        if (!tl_unpack(cursor, &value))
+        if (!take_value(cursor, &value))
             return false;
         if (value.type == TL_LIST || value.type == TL_MAP)
             pending += value.type == TL_MAP ? 2 * value.count : value.count;
@@ -136,19 +147,24 @@ bool tl_unpack_skip(struct tl_cursor *cursor)
     return true;
 }
 
+bool tl_unpack_skip(struct tl_cursor *cursor)
+{
+    return skip(cursor);
+}
+
 bool tl_unpack_find(struct tl_cursor *cursor, const char *key)
 {
     struct tl_cursor at = *cursor;
     struct tl_value map, name;
-    if (!tl_unpack(&at, &map) || map.type != TL_MAP)
+    if (!take_value(&at, &map) || map.type != TL_MAP)
         return false;
     size_t size = strlen(key);
-    for (size_t i = 0; i < map.count && tl_unpack(&at, &name) && name.type == TL_TEXT; i++) {
+    for (size_t i = 0; i < map.count && take_value(&at, &name) && name.type == TL_TEXT; i++) {
         if (name.size == size && memcmp(name.data, key, size) == 0) {
             *cursor = at;
             return true;
         }
-        if (!tl_unpack_skip(&at))
+        if (!skip(&at))
             break;
     }
     return false;
