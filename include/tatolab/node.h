@@ -107,8 +107,6 @@ TL_API void tl_call_at(struct tl_context *ctx, int64_t time_ns);
 // Also calls `process` while `fd` is readable; -1 ends that. One descriptor at a time. From a hook only.
 TL_API void tl_watch_fd(struct tl_context *ctx, int fd);
 
-TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
-
 // Ends the node once the current hook returns: `stop` and `teardown` run, and it shows as Stopped.
 TL_API void tl_finish(struct tl_context *ctx);
 // Ends the node as tl_finish does, but in Error, so that it is started again. Copies `err`.

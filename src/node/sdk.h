@@ -14,3 +14,6 @@ TL_API const char *tl_runtime_id(const struct tl_context *ctx);
 // To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With TL_NO_TIME
 // it took none.
 TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more);
+
+// Has the main thread call `callback` before it waits for anything. From a hook only.
+TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
