@@ -32,8 +32,12 @@ def measure(runtime: PrivateRuntime, row: Row, quick: bool) -> Result:
             except Failure as failure:
                 failures[name] = str(failure)
                 del taken[name]
+    # What must never happen is judged by the worst turn.
+    never = {target.figure for target in row.targets if target.bound == 0}
     medians = {
-        name: {figure: statistics.median(each[figure] for each in its) for figure in its[0]}
+        name: {
+            figure: (max if figure in never else statistics.median)([each[figure] for each in its]) for figure in its[0]
+        }
         for name, its in taken.items()
     }
     return Result(row, medians, failures)

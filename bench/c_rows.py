@@ -96,8 +96,9 @@ C_ROWS = {
             WOKEN: peer("floor woken ping-pong", LATENCY, longer=4),
             SPINNING: peer("floor spinning ping-pong", LATENCY, longer=10),
             ZEROMQ: peer("zeromq ping-pong", LATENCY),
+            "ZeroMQ, polling": peer("zeromq ping-pong polling", LATENCY),
         },
-        [Target(MEDIAN.name, "tatolab", "≤", 0.1, ZEROMQ)],
+        [Target(MEDIAN.name, "tatolab", "≤", 0.1, other) for other in (ZEROMQ, "ZeroMQ, polling")],
     ),
     "c-throughput": Row(
         "C to C, lossless, 128 bytes",

@@ -54,9 +54,9 @@ def fewer(times: int, contender: Contender) -> Contender:
     return lambda runtime, job: contender(runtime, replace(job, warm_up=job.warm_up // times, count=job.count // times))
 
 
-def after_painting(function: str, height: int) -> Contender:
+def after_painting(function: str, height: int, *options: str) -> Contender:
     (command,) = run_stream(f"tatolab_pair.py:{function}")
-    return pair([[*command, "--set", f"painter.height={height}"]], [MEDIAN, P99])
+    return pair([[*command, "--set", f"painter.height={height}", *options]], [MEDIAN, P99])
 
 
 def transcoder(name: str) -> Contender:
@@ -103,7 +103,8 @@ FRAME = Row(
         name: after_painting(function, height)
         for size, height in HEIGHTS.items()
         for name, function in ((f"{size} frame", "frames"), (f"bag after {size}", "bags_after_painting"))
-    },
+    }
+    | {"4K frame, as an array": after_painting("frames", HEIGHTS["4K"], "--set", "viewer.times_opening=true")},
     targets=[Target(MEDIAN.name, f"{size} frame", "≤", 1.2, f"bag after {size}") for size in HEIGHTS],
 )
 

@@ -63,9 +63,10 @@ class Painter:
 
 @node
 class Viewer:
-    def __init__(self) -> None:
+    def __init__(self, config: dict[str, bool]) -> None:
         import numpy  # noqa: F401 - or the first frame would import it, and a backlog build
 
+        self.times_opening = config.get("times_opening", False)
         self.side = Receiving()
 
     @node.input(delivery_profile="lossless")
@@ -75,8 +76,11 @@ class Viewer:
         frame, sent_ns = ctx.inputs.read_with_timestamp("messages", into=VideoFrame)
         if frame is None or sent_ns is None:
             return
-        self.side.received(frame.timestamp_ns, sent_ns)
+        if not self.times_opening:
+            self.side.received(frame.timestamp_ns, sent_ns)
         with frame.cpu() as pixels:
+            if self.times_opening:
+                self.side.received(frame.timestamp_ns, sent_ns)
             if pixels[-1, -1, -1] != frame.timestamp_ns % 256:
                 raise RuntimeError(f"frame {frame.timestamp_ns} shows other pixels")
 

@@ -168,6 +168,19 @@ static uint64_t scan_project(struct tl_saves *saves)
     return scan.digest;
 }
 
+// Watches the innermost of the file's folders that exists, for the name that leads on to it.
+static void watch_for(struct tl_saves *saves, const char *file)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", file);
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        json_object_set_new_nocheck(saves->targets, slash + 1, json_true());
+        *slash = '\0';
+        if (add_watch(saves, *path ? path : "/") >= 0)
+            return;
+    }
+}
+
 // A program that is missing is in the middle of its build, or cleaned away: there is nothing to load yet.
 static bool scan_programs(struct tl_saves *saves)
 {
@@ -175,11 +188,8 @@ static bool scan_programs(struct tl_saves *saves)
     const char *path = NULL;
     json_t *seen = NULL;
     json_object_foreach(saves->programs, path, seen) {
-        char copy[PATH_MAX];
         struct stat status;
-        snprintf(copy, sizeof copy, "%s", path);
-        json_object_set_new_nocheck(saves->targets, basename(copy), json_true());
-        add_watch(saves, dirname(copy));
+        watch_for(saves, path);
         watch_target(saves, path);
         if (stat(path, &status) < 0)
             continue;

@@ -70,6 +70,8 @@ struct tl_schedule {
     int watched_fd;
     uint64_t arrivals_seen;
     int64_t retry_ns, retry_pause_ns; // see plan_retry
+    uint64_t calls_at_wait;           // these two as of the last wait
+    int64_t waited_ns;
     bool bell_rang;
     void (*before_waiting)(void); // see tl_on_wait
     struct tl_spinner spinner;
@@ -82,6 +84,9 @@ struct tl_call {
     bool left_bags; // its last read saw more queued
     bool failed;
     int64_t last_timestamp_ns;
+    int64_t first_read_ns; // see call_process
+    int64_t ended_ns;
+    bool was_brief;
     struct tl_holds read; // frames, valid until it returns
     struct tl_holds made;
 };

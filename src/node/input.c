@@ -172,12 +172,14 @@ static struct tl_source *oldest_source(const struct tl_input *input)
 static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, struct tl_bag *bag,
                                 struct tl_held_frames *frames, bool *has_more)
 {
+    const struct tl_call *call = &input->ctx->call;
     struct tl_source *source = input->sources;
     bool is_alone = source && !source->next && !source->is_cut;
     enum tl_read_result result = TL_READ_NOTHING;
     while (result == TL_READ_NOTHING && (is_alone || (source = oldest_source(input)))) {
         // A loop that reads for as long as bags come has not asked to keep them all.
         source->reader.spare = holds;
+        source->reader.now_ns = holds == &call->read && !call->read_a_bag ? call->first_read_ns : 0;
         result = tl_reader_next(&source->reader, &input->ctx->holder, bag, frames);
         bag->source = source->address;
         if (result == TL_READ_BAG) {

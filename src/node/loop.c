@@ -8,6 +8,8 @@
 #define FIRST_RETRY_NS (10 * TL_MILLISECOND)
 #define LONGEST_RETRY_NS TL_SECOND
 #define RETRIES_WHILE_DRAINING 3
+#define BRIEF_CALL_NS (2 * TL_MICROSECOND)
+#define GATHER_NS (8 * TL_MICROSECOND)
 // A manual node that reads nothing for this long has stopped reading.
 #define DRAIN_PATIENCE_NS (500 * TL_MILLISECOND)
 
@@ -130,11 +132,26 @@ static int64_t next_call_ns(const struct tl_context *ctx)
     return TL_MIN(planned_ns, schedule->retry_ns);
 }
 
+// A reader that watches the head takes its cache line from the writer for every bag. So while bags come in a stream too
+// quick for anyone to notice the delay, it lets a few gather. One bag at a time, as in a dialogue, is no such stream.
+static void let_bags_gather(struct tl_context *ctx)
+{
+    struct tl_schedule *schedule = &ctx->schedule;
+    uint64_t calls = tl_load(&ctx->page->process_calls, relaxed), run = calls - schedule->calls_at_wait;
+    bool is_stream = run > 1 && (uint64_t)(ctx->call.ended_ns - schedule->waited_ns) / run < BRIEF_CALL_NS;
+    schedule->calls_at_wait = calls;
+    schedule->waited_ns = ctx->call.ended_ns;
+    if (is_stream && tl_spinner_is_keen(&schedule->spinner))
+        tl_pause(GATHER_NS);
+}
+
 // Returns whether the watched descriptor is readable.
 static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
 {
     struct tl_schedule *schedule = &ctx->schedule;
     announce_wait(ctx);
+    if (wants_bags)
+        let_bags_gather(ctx);
     if (wants_bags && tl_spin(&schedule->spinner, has_news, ctx))
         return false;
 
@@ -193,6 +210,8 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     ctx->schedule.retry_ns = TL_NEVER;
     call->is_running = true;
     call->read_a_bag = call->left_bags = false;
+    // Where calls are this brief, the clock is a fifth of their cost. So a call's start times its first read.
+    call->first_read_ns = call->was_brief ? began : 0;
     tl_store(&page->call_started_ns, began, relaxed);
 
     struct tl_error err;
@@ -203,6 +222,8 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     tl_store(&page->call_started_ns, 0, relaxed);
     tl_bump(&page->process_calls, 1);
     call->is_running = false;
+    call->ended_ns = ended;
+    call->was_brief = call->read_a_bag && ended - began < BRIEF_CALL_NS;
     call->failed = result < 0;
     if ((call->read.count || call->made.count) && tl_context_lock(ctx)) {
         tl_holds_clear(&call->read);

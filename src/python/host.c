@@ -1,5 +1,5 @@
 // Runs libtatolab's node loop with Python hooks. The loop waits without the GIL. A hook takes it, and it is kept
-// from one call of `process` to the next while there is work: other threads then get their turns as in any Python loop.
+// from one call of `process` to the next while there is work and no other thread to want it.
 #include "native.h"
 
 #include <errno.h>
@@ -12,6 +12,7 @@
 
 // How long a node that has ended may take over its executors and exit handlers. The runtime kills it after 5.
 #define EXIT_SECONDS 4
+#define CALLS_BETWEEN_COUNTS 16
 
 // The items of the tuple that `prepare` returns: what the hooks are called with, then each hook or None.
 enum hook {
@@ -32,6 +33,8 @@ static struct tl_node_class python_class;
 static struct {
     PyThreadState *thread;        // NULL while the main thread has the GIL
     PyObject *prepare, *describe; // borrowed from the caller of run_node
+    PyObject *count_threads;
+    unsigned calls_with_gil;
     PyObject *prepared;
     PyObject *hooks[HOOK_COUNT]; // borrowed from `prepared`; NULL for none
     PyObject *trace;             // the bytes that the last error borrows
@@ -58,6 +61,18 @@ static void release_gil(void)
 {
     if (!host.thread)
         host.thread = PyEval_SaveThread();
+    host.calls_with_gil = 0;
+}
+
+// A thread that had to ask for the GIL would wait 5 ms after each of its blocking calls.
+static bool may_keep_gil(void)
+{
+    if (host.calls_with_gil++ % CALLS_BETWEEN_COUNTS)
+        return true;
+    TL_OWNED PyObject *others = PyObject_CallNoArgs(host.count_threads);
+    if (!others)
+        PyErr_Clear();
+    return others && PyObject_Not(others) == 1;
 }
 
 static void after_fork(void)
@@ -114,7 +129,7 @@ static int call(enum hook hook, struct tl_error *err)
     bool exits = !result && hook == PROCESS && PyErr_ExceptionMatches(PyExc_SystemExit);
     int status = result ? 0 : fail_with_exception(err);
     Py_XDECREF(result);
-    if (hook != PROCESS || status < 0)
+    if (hook != PROCESS || status < 0 || !may_keep_gil())
         release_gil();
     if (status < 0 && exits) {
         tl_abort(tl_py_node, err);
@@ -206,6 +221,9 @@ static PyObject *run_node(PyObject *module, PyObject *args)
     python_class = (struct tl_node_class){
         .name = "Python", .setup = setup, .start = start, .process = process, .stop = stop, .teardown = teardown};
     if (!PyArg_ParseTuple(args, "OO", &host.prepare, &host.describe))
+        return NULL;
+    TL_OWNED PyObject *threads = PyImport_ImportModule("_thread");
+    if (!threads || !(host.count_threads = PyObject_GetAttrString(threads, "_count")))
         return NULL;
     if (pthread_atfork(NULL, NULL, after_fork) != 0)
         return PyErr_NoMemory();

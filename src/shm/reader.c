@@ -2,6 +2,9 @@
 
 #include "shm/wake.h"
 
+// With a backlog, it fetches a later bag from the writer's cache while this one is handled.
+#define READ_AHEAD 8
+
 static uint64_t count_between(uint64_t from, uint64_t to)
 {
     return tl_before(to, from) ? 0 : to - from;
@@ -39,7 +42,9 @@ struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
 static struct tl_backlog next_backlog(struct tl_reader *reader)
 {
     uint64_t tail = tl_ring_tail(reader->ring);
-    if (reader->left && reader->wiring.lossless && tl_load(&reader->page->holds_writer, relaxed)) {
+    bool was_holding = reader->holds_writer;
+    reader->holds_writer = tl_load(&reader->page->holds_writer, acquire);
+    if (reader->left && was_holding && reader->holds_writer) {
         struct tl_backlog known = backlog_until(reader, tail, reader->head_seen);
         if (known.queued)
             return known;
@@ -116,7 +121,9 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
         return TL_READ_OVER_LIMIT;
     }
     TL_STEP();
-    int64_t now = tl_now_ns();
+    if (reader->left > READ_AHEAD)
+        tl_ring_prefetch_bag(reader->ring, reader->head_seen - reader->left + READ_AHEAD / 2);
+    int64_t now = reader->now_ns ? TL_MAX(reader->now_ns, about.written_ns) : tl_now_ns();
     // Before the count, whose release publishes it and whose cache line it shares.
     tl_store(&page->capture_age_ns, (int64_t)((uint64_t)now - (uint64_t)bag->timestamp_ns), relaxed);
     commit(reader, &page->received, 1);

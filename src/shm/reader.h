@@ -11,8 +11,10 @@ struct tl_reader {
     struct tl_link_page *page;
     struct tl_wiring wiring;
     uint32_t waits_answered;
+    bool holds_writer; // as of its last read
     uint64_t head_seen;
     uint64_t left;          // bags that were still queued after the last one taken
+    int64_t now_ns;         // optional: the time of the next read, which spares it a look at the clock
     struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames
 };
 

@@ -119,6 +119,18 @@ bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, s
     return !tl_before(sequence, tl_load(&ring->header->tail, relaxed));
 }
 
+void tl_ring_prefetch_bag(const struct tl_ring *ring, uint64_t sequence)
+{
+    const struct tl_ring_entry *entry = tl_ring_entry(ring, sequence);
+    unsigned order = tl_load(&entry->order, relaxed);
+    if (order > TL_ARENA_MAX_ORDER)
+        return;
+    uint64_t room = UINT64_C(1) << order, position = tl_load(&entry->position, relaxed);
+    __builtin_prefetch(tl_ring_entry(ring, sequence + 4));
+    __builtin_prefetch(ring->arenas + room + (position & (room - 1)));
+    __builtin_prefetch(ring->arenas + room + ((position + TL_CACHE_LINE) & (room - 1)));
+}
+
 void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to)
 {
     if (from < to)

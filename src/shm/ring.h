@@ -23,6 +23,7 @@
 #define TL_ARENA_MIN_ORDER 18
 #define TL_ARENA_MAX_ORDER 28
 
+// A change to this or any other layout in shared memory needs a new TL_PROTOCOL.
 struct tl_ring_header {
     uint32_t entry_count;
     _Atomic uint32_t attached; // taps that count as readers; set by the runtime
@@ -91,6 +92,9 @@ struct tl_ring_bag {
 // overwritten, makes no sense, or memory ran out. Writes nothing to the ring.
 bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, struct tl_bag *bag,
                   struct tl_ring_bag *about);
+
+// Starts to load the first bytes of a bag that is before the head, and the entry of the fourth after it.
+void tl_ring_prefetch_bag(const struct tl_ring *ring, uint64_t sequence);
 
 // For the writer: puts bytes at `position` in the arena of that order, round its end if need be.
 void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size);

@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,15 +12,6 @@
 // Longer than a wake-up on either side, so two nodes that answer each other find their way into spinning.
 #define SPIN_NS (50 * TL_MICROSECOND)
 #define LONGEST_REST 1024u
-
-void tl_bell_ring(struct tl_bell *bell)
-{
-    uint32_t sleep = tl_load(bell->sleeps, relaxed);
-    if (sleep % 2 && sleep != bell->rung_for) {
-        bell->rung_for = sleep;
-        eventfd_write(bell->fd, 1);
-    }
-}
 
 void tl_sleep_begin(_Atomic uint32_t *sleeps)
 {

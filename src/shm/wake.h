@@ -4,6 +4,8 @@
 // once more, then waits on its eventfd. A waker publishes, fences, then reads it. So one of them sees the other.
 #pragma once
 
+#include <sys/eventfd.h>
+
 #include "shm/atomic.h"
 
 // One waker's way to wake one node. It borrows both.
@@ -14,7 +16,14 @@ struct tl_bell {
 };
 
 // After a full fence.
-void tl_bell_ring(struct tl_bell *bell);
+static inline void tl_bell_ring(struct tl_bell *bell)
+{
+    uint32_t sleep = tl_load(bell->sleeps, relaxed);
+    if (sleep % 2 && sleep != bell->rung_for) {
+        bell->rung_for = sleep;
+        eventfd_write(bell->fd, 1);
+    }
+}
 
 void tl_sleep_begin(_Atomic uint32_t *sleeps);
 void tl_sleep_end(_Atomic uint32_t *sleeps);

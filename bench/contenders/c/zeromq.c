@@ -1,16 +1,20 @@
 // ZeroMQ with msgpack-c, over ipc://, with blocking calls and the sockets of its own performance tests: PUSH and PULL
 // one way, REQ and REP for ping-pong. Buffers are reused, so msgpack allocates nothing for a message.
 //
-//   zeromq one-way|ping-pong
+// With `polling` its receivers do not sleep, though its I/O threads still do.
+//
+//   zeromq one-way|ping-pong [polling]
+#include <errno.h>
 #include <limits.h>
 #include <msgpack.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <zmq.h>
 
 #include "pair.h"
 
-static bool echoes;
+static bool echoes, polls;
 static void *endpoint;
 static msgpack_sbuffer packed;
 static msgpack_zone zone;
@@ -59,7 +63,10 @@ static msgpack_object_union find(const msgpack_object_map *map, const char *key,
 static struct message receive_message(void)
 {
     char bytes[MESSAGE_SIZE];
-    require(zmq_recv(endpoint, bytes, sizeof(bytes), 0) == MESSAGE_SIZE, "receive");
+    int size;
+    while ((size = zmq_recv(endpoint, bytes, sizeof(bytes), polls ? ZMQ_DONTWAIT : 0)) < 0 && errno == EAGAIN)
+        sched_yield(); // its I/O threads need a core too
+    require(size == MESSAGE_SIZE, "receive");
     msgpack_object map;
     msgpack_zone_clear(&zone);
     msgpack_unpack_return result = msgpack_unpack(bytes, sizeof(bytes), NULL, &zone, &map);
@@ -72,7 +79,8 @@ static struct message receive_message(void)
 
 int main(int argc, char **argv)
 {
-    require(argc == 2, "understand the arguments");
+    require(argc == 2 || argc == 3, "understand the arguments");
+    polls = argc == 3;
     echoes = strcmp(argv[1], "ping-pong") == 0;
     return run_pair(&(struct transport){open_socket, send_message, receive_message}, echoes);
 }

@@ -3,7 +3,7 @@
 # Every node imports these modules as it starts. So they import little, and `typing` only for type checkers.
 
 from . import clock, log
-from ._builder import Exposure, StreamBuilder, stream
+from ._builder import StreamBuilder, stream
 from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAccess
 from ._effect import GlslPixelEffect
 from ._encoded_video import EncodedVideoFrame
@@ -29,12 +29,17 @@ if TYPE_CHECKING:
         SpeakerSink,
         TestPatternSource,
     )
+    from ._exposure import Exposure
 else:
 
     def __getattr__(name: str) -> type:
-        """The built-ins, which only a stream's file needs."""
+        """The built-ins and `Exposure`, which only a stream's file needs."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "Exposure":
+            from ._exposure import Exposure
+
+            return Exposure
         from . import _builtins
 
         return getattr(_builtins, name)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 from types import FunctionType
 
 from .._native import cast_name
@@ -12,21 +11,14 @@ from ._node import expect, link_options, options_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any, Literal, TypeVar
 
+    from ._exposure import Exposure
     from ._node import DeliveryProfile
 
     _Function = TypeVar("_Function", bound=Callable[["StreamBuilder"], object])
 
 _MARK = "_tatolab_stream"
-
-
-class Exposure(enum.Enum):
-    """Who may link to an output: this stream, this machine's streams, or other machines too."""
-
-    INTERNAL = "internal"
-    PRIVATE = "private"
-    PUBLIC = "public"
 
 
 class Output:
@@ -126,8 +118,10 @@ class StreamBuilder:
             raise ValueError(f"{address!r} is not the address of another stream's output. Write stream/node/port")
         return Output(None, "/".join(map(cast_name, steps)))
 
-    def expose(self, output: Output, level: Exposure = Exposure.PRIVATE) -> None:
+    def expose(self, output: Output, level: Exposure | Literal["internal", "private", "public"] = "private") -> None:
         """Lets other streams link to an output."""
+        from ._exposure import Exposure
+
         if not isinstance(output, Output):
             raise TypeError(f'expose() takes an output, as in meter.output("level"), not {_described(output)}')
         if output._node is None:
