@@ -24,6 +24,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmiss
                     $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
 add_link_options(LINKER:--as-needed)
 
+# A bag's path crosses three of the folders. The builds with tests go without, to link quickly.
+if(NOT TL_TESTS AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 

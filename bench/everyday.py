@@ -22,7 +22,8 @@ NODE_MEMORY, BARE_MEMORY, NODE_EXCESS = "node MiB", "bare Python MiB", "node - b
 TATOLAB = str(BIN / "tatolab")
 # These change how long Python and numpy take to start, and users do not have them set.
 UNUSUAL = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
-SETTLE_SECONDS, REST_SECONDS = 0.2, 2
+# The runtime sweeps the frame pool once, 2 s after the stream before this one has ended.
+SETTLE_SECONDS, REST_SECONDS = 2.5, 2
 
 
 def usual_env(runtime: PrivateRuntime) -> dict[str, str]:

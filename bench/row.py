@@ -12,7 +12,7 @@ from pathlib import Path
 from bench.work import Job, Report
 from tools.private_runtime import BIN, REPOSITORY, Failure, PrivateRuntime, end
 
-SECONDS_A_TURN = 120
+SECONDS_A_TURN = 60
 RELATIONS = {"≤": operator.le, "<": operator.lt, "≥": operator.ge}
 
 # Values by the figure's name, which holds its unit.

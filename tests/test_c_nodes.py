@@ -104,10 +104,10 @@ def test_a_program_that_hangs_is_refused(desk):
 
 
 def test_a_rebuilt_program_replaces_the_running_one(desk, pair):
-    program = desk.write_project("rebuilt", "pass") / "build/pair"
+    program = desk.write_project("rebuilt", "pass") / ".build/pair"  # hidden, so not watched for its code
     program.parent.mkdir()
     shutil.copy(pair, program)
-    wiring = "b.add(native_node('build/pair', 'Speaker'))"
+    wiring = "b.add(native_node('.build/pair', 'Speaker'))"
     dev = desk.launch("rebuilt", wiring, command="dev", flags=["--set", "speaker.word=12"])
 
     def wait_said(words, count):

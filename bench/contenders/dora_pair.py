@@ -47,7 +47,9 @@ def write_dataflow(path: Path, queue_policy: str) -> None:
     def node(role: str) -> dict[str, str]:
         return {"id": role, "path": sys.executable, "args": f"-m bench.contenders.dora_pair {role}"}
 
-    link = {"source": "sender/out", "queue_size": QUEUE, "queue_policy": queue_policy}
+    # At full speed it loses messages from a full queue even with backpressure, so there it has room for them all.
+    job = current_job()
+    link = {"source": "sender/out", "queue_size": QUEUE if job.interval_ms else job.count, "queue_policy": queue_policy}
     nodes = [node("sender") | {"outputs": ["out"]}, node("receiver") | {"inputs": {"messages": link}}]
     path.write_text(json.dumps({"nodes": nodes}))  # JSON is YAML
 

@@ -40,9 +40,10 @@ def send(data: Any, events: Any) -> None:
 def receive(data: Any, events: Any) -> None:
     subscriber, listener = data.subscriber_builder().create(), events.listener_builder().create()
     Path(current_job().folder, "subscribed").touch()
-    side, unpack = Receiving(), msgpack.unpackb
+    side, unpack, patience = Receiving(), msgpack.unpackb, iox2.Duration.from_millis(10)
     while not side.done:
-        listener.blocking_wait()
+        # At full speed, a receiver that only ever blocked has been seen to hang.
+        listener.blocking_wait() if side.is_paced else listener.timed_wait(patience)
         while (sample := subscriber.receive()) is not None:
             # Cheaper than payload(), which builds a Python object around the same two values.
             message = unpack(ctypes.string_at(sample.payload_ptr, sample.header.number_of_elements))

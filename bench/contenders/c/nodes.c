@@ -1,4 +1,6 @@
 // Tatolab: ordinary nodes, which use only the public API, with every counter on. A node's name is its report's.
+#include <string.h>
+
 #include <tatolab/tatolab.h>
 
 #include "work.h"
@@ -62,15 +64,31 @@ static void send_message(struct node *node, struct message message)
     write_bag(node);
 }
 
+static inline bool is_key(const struct tl_value *key, const char *name)
+{
+    return key->type == TL_TEXT && key->size == strlen(name) && memcmp(key->data, name, strlen(name)) == 0;
+}
+
 static bool read_message(struct node *node, struct message *message)
 {
     if (tl_read(node->input, &node->bag, NULL) <= 0)
         return false;
-    *message = (struct message){tl_bag_int(&node->bag, "i", -1), tl_bag_int(&node->bag, "sent_ns", -1)};
+    // In one pass, as msgpack-c does for ZeroMQ.
+    struct tl_cursor cursor = tl_bag_cursor(&node->bag);
+    struct tl_value map, key, value, data = {0};
+    *message = (struct message){-1, -1};
+    require(tl_unpack(&cursor, &map) && map.type == TL_MAP, "unpack");
+    while (tl_unpack(&cursor, &key) && tl_unpack(&cursor, &value)) {
+        if (is_key(&key, "i") && value.type == TL_INT)
+            message->number = value.integer;
+        else if (is_key(&key, "sent_ns") && value.type == TL_INT)
+            message->sent_ns = value.integer;
+        else if (is_key(&key, "data"))
+            data = value;
+    }
     if (message->number == GREETING)
         return false;
-    struct tl_value data;
-    require(node->bag.size == MESSAGE_SIZE && tl_bag_get(&node->bag, "data", &data) && data.type == TL_BYTES, "unpack");
+    require(node->bag.size == MESSAGE_SIZE && data.type == TL_BYTES, "unpack");
     check_data(data.data, data.size);
     return true;
 }
