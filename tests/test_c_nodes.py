@@ -95,6 +95,11 @@ def test_a_program_that_is_no_node_is_refused(desk, script, words):
     assert words in refusal(desk, "b.add(native_node('program'))")
 
 
+def test_asking_for_an_undeclared_field_is_logged(desk, pair):
+    desk.launch("astray", f"b.add(native_node({str(pair)!r}, 'Speaker'), config={{'word': 'astray'}})")
+    assert desk.wait_logged("astray", "config field cuont")["level"] == "error"
+
+
 def test_a_program_that_hangs_is_refused(desk):
     program = desk.write_project("refused", "pass") / "hangs"
     program.write_text("#!/bin/sh\nexec sleep 600\n")

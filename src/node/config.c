@@ -159,14 +159,28 @@ bool tl_config_has(const struct tl_context *ctx, const char *name)
     return json_object_get(ctx->config, name) != NULL;
 }
 
+// A misspelt name would pass for a field with no value.
+static const json_t *look_up(const struct tl_context *ctx, const char *name)
+{
+    const struct tl_config_field *field = ctx->class->config;
+    while (field && field->name && strcmp(field->name, name) != 0)
+        field++;
+    if (ctx->page && (!field || !field->name)) {
+        struct tl_error err;
+        tl_fail(&err, "it asks for the config field %.100s, which its class does not declare", name);
+        tl_log_once((struct tl_context *)ctx, err.message, &err, true);
+    }
+    return json_object_get(ctx->config, name);
+}
+
 const char *tl_config_text(const struct tl_context *ctx, const char *name)
 {
-    return tl_json_get_text(ctx->config, name, NULL);
+    return json_string_value(look_up(ctx, name));
 }
 
 double tl_config_float(const struct tl_context *ctx, const char *name)
 {
-    return json_number_value(json_object_get(ctx->config, name));
+    return json_number_value(look_up(ctx, name));
 }
 
 int64_t tl_config_int(const struct tl_context *ctx, const char *name)
@@ -177,7 +191,7 @@ int64_t tl_config_int(const struct tl_context *ctx, const char *name)
 
 bool tl_config_bool(const struct tl_context *ctx, const char *name)
 {
-    return tl_json_get_bool(ctx->config, name);
+    return json_is_true(look_up(ctx, name));
 }
 
 const char *tl_config_json(const struct tl_context *ctx)

@@ -5,7 +5,7 @@
 #define ROOMY_ORDER 26
 // Readers check the tail for every bag. It moves in strides, so that its line mostly stays in their caches.
 #define TAIL_STRIDE 64
-#define BAGS_FOR_A_STRIDE (8 * TAIL_STRIDE)
+#define BAGS_FOR_A_STRIDE (UINT64_C(8) * TAIL_STRIDE)
 // Less than any reader takes over a bag.
 #define PAUSE_PER_QUEUED_BAG_NS 10
 #define LONGEST_PAUSE_NS (10 * TL_MICROSECOND)

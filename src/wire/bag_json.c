@@ -156,5 +156,7 @@ json_t *tl_bag_to_json(const struct tl_bag *bag)
 {
     struct tl_cursor cursor = tl_bag_cursor(bag);
     struct tl_value map;
-    return tl_unpack(&cursor, &map) && map.type == TL_MAP ? map_to_json(&cursor, map.count, 1) : NULL;
+    json_auto_t *json = tl_unpack(&cursor, &map) && map.type == TL_MAP ? map_to_json(&cursor, map.count, 1) : NULL;
+    // With bytes left over it was packed with the wrong count, and showing the rest would hide that.
+    return cursor.at == cursor.end ? json_incref(json) : NULL;
 }

@@ -137,6 +137,15 @@ TEST(a_bag_that_was_cut_short_is_damaged)
     }
 }
 
+TEST(a_bag_with_more_pairs_than_its_count_is_not_shown)
+{
+    TL_AUTO_BAG struct tl_bag bag = {0};
+    tl_pack_map(&bag, 0);
+    tl_pack_text(&bag, "k");
+    tl_pack_nil(&bag);
+    assert_null(tl_bag_to_json(&bag));
+}
+
 TEST(a_damaged_bag_is_refused_or_shown_as_valid_json)
 {
     TL_AUTO_BAG struct tl_bag whole = {0};
@@ -173,6 +182,7 @@ int main(void)
         cmocka_unit_test(a_bag_overflows_at_exactly_its_limit),
         cmocka_unit_test(nesting_is_shown_up_to_its_limit),
         cmocka_unit_test(a_bag_that_was_cut_short_is_damaged),
+        cmocka_unit_test(a_bag_with_more_pairs_than_its_count_is_not_shown),
         cmocka_unit_test(a_damaged_bag_is_refused_or_shown_as_valid_json),
         cmocka_unit_test(the_header_is_76_bytes_little_endian),
     };

@@ -7,6 +7,8 @@
 
 static int announce(tl_context *ctx, void *, tl_error *)
 {
+    if (std::string("astray") == tl_config_text(ctx, "word"))
+        tl_config_int(ctx, "cuont");
     tl_log(ctx, TL_INFO, "edition %d says %s", EDITION, tl_config_text(ctx, "word"));
     return 0;
 }

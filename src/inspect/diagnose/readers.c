@@ -2,6 +2,7 @@
 #include "inspect/diagnose/study.h"
 
 #define STALLED_NS (2 * TL_SECOND)
+#define MANY_FRAMES 32 // 1 GiB at 4K
 
 static double rate(const struct tl_study *study, const struct tl_path *path, const char *counter)
 {
@@ -48,7 +49,10 @@ static void advise_on_pace(json_t *finding, const struct tl_study *study, const 
     int64_t allowed_ns = offered > 0 ? (int64_t)(TL_SECOND / offered) : 0;
     int64_t call_ns = tl_int_at(path->target->vitals, "usual_call_ns");
     bool is_called = tl_growth(path->target->looks, "components/metrics/process_calls");
-    if (rate(study, path, "metrics/received") == 0 && (is_called || !call_ns))
+    intmax_t held = tl_int_at(path->target->looks.now, "components/metrics/frames_held");
+    if (rate(study, path, "metrics/received") == 0 && held >= MANY_FRAMES)
+        tl_advise(finding, "It holds %jd frames, and a node may hold 256 or 1 GiB: let each go once it is used", held);
+    else if (rate(study, path, "metrics/received") == 0 && (is_called || !call_ns))
         tl_advise(finding, "It reads nothing from %s: check that its code does",
                   tl_text_at(path->looks.now, "target/port"));
     else if (call_ns < allowed_ns / 2)
