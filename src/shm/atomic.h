@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// A flag in shared memory is a uint8_t, since a node may scribble a value that no bool can have.
 #define tl_load(place, order) atomic_load_explicit(place, memory_order_##order)
 #define tl_store(place, value, order) atomic_store_explicit(place, value, memory_order_##order)
 #define tl_fence(order) atomic_thread_fence(memory_order_##order)

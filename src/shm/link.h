@@ -14,7 +14,7 @@ struct tl_link_page {
     // Written by the runtime.
     alignas(TL_CACHE_LINE) _Atomic uint32_t wiring; // which one may be read
     _Atomic uint64_t limit;                         // received + skipped stops here
-    _Atomic bool holds_writer;                      // lossless, and its reader is there or on its way
+    _Atomic uint8_t holds_writer;                   // lossless, and its reader is there or on its way
     _Atomic uint32_t turn;                          // a futex for a writer that waits; the reader advances it too
 
     alignas(TL_CACHE_LINE) struct tl_histogram latency;
