@@ -4,11 +4,10 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from support.desk import TATOLAB, is_alive, next_line, wait_for
+from support.desk import TATOLAB, is_alive, next_line, open_files, wait_for
 
 PAIR = 'b.connect(b.add(Ticker).output("out"), b.add(Drain).input("inp"))'
 
@@ -186,7 +185,7 @@ def test_racing_commands_launch_one_runtime_that_is_cut_loose(bare_desk):
 
     pid = bare_desk.runtime_pid()
     assert os.getsid(pid) not in (os.getsid(0), pid) and os.readlink(f"/proc/{pid}/cwd") == "/"
-    held = {os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    held = set(open_files(pid).values())
     assert not held & {file.name, *(str(run.transcript) for run in runs)}
     assert "already" in bare_desk.refusal("runtime")
 

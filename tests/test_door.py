@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.desk import is_alive, wait_for
+from support.desk import is_alive, open_files, wait_for
 
 PAIR = 'b.connect(b.add(Ticker).output("out"), b.add(Drain).input("inp"), capacity=4096)'
 NOBODY = 65534
@@ -112,8 +112,8 @@ def test_folders_and_memory_are_private(bare_desk):
     desk.launch("pair", PAIR)
     for folder in desk.socket_folder / "tatolab", desk.folder / "state/tatolab":
         assert stat.S_IMODE(folder.stat().st_mode) == 0o700
-    descriptors = list(Path(f"/proc/{desk.nodes('pair')['ticker']['pid']}/fd").iterdir())
-    memory = [path for path in descriptors if "memfd:" in os.readlink(path)]
+    descriptors = open_files(desk.nodes("pair")["ticker"]["pid"])
+    memory = [path for path, target in descriptors.items() if "memfd:" in target]
     assert memory and all(stat.S_IMODE(path.stat().st_mode) == 0o600 for path in memory)
     # Nothing is in /dev/shm, so its size does not matter, and nothing can be left there.
     assert "/dev/shm" not in Path(f"/proc/{desk.runtime.pid}/maps").read_text()

@@ -1,7 +1,6 @@
 """`logs`: on files written here, as the runtime would, and on a live stream."""
 
 import json
-import os
 import pty
 import random
 import shutil
@@ -11,7 +10,7 @@ import time
 
 import pytest
 
-from support.desk import TATOLAB, next_line, parse, wait_for
+from support.desk import TATOLAB, next_line, open_files, parse, wait_for
 
 RUNTIME = "R" + "a" * 24
 
@@ -191,13 +190,7 @@ def test_following_through_half_lines_rotation_and_new_loads(logs):
 
 
 def wait_watching(follower):
-    def is_watching():
-        for fd in os.listdir(f"/proc/{follower.pid}/fdinfo"):
-            if os.path.realpath(f"/proc/{follower.pid}/fd/{fd}").endswith("inotify"):
-                return True
-        return False
-
-    wait_for(is_watching, "the follower's start")
+    wait_for(lambda: "anon_inode:inotify" in open_files(follower.pid).values(), "the follower's start")
 
 
 def test_a_closed_pipe_ends_a_follower_that_has_nothing_to_print(logs):

@@ -7,6 +7,8 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+from tests.support.desk import open_files
+
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 # In the frame pool, the table and each slot take this much room.
 SLOT_SIZE = 256 << 20
@@ -80,15 +82,6 @@ class Handle:
 def send(pid, number):
     with contextlib.closing(Handle(pid)) as handle:
         return handle.send(number)
-
-
-def open_files(pid):
-    """What each descriptor leads to, by its path in /proc."""
-    files = {}
-    for path in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            files[path] = os.readlink(path)
-    return files
 
 
 def descriptors(pid):

@@ -46,6 +46,24 @@ def status_of(pid):
     return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
 
 
+def open_files(pid):
+    """What each descriptor leads to, by its path in /proc. One that is closed meanwhile is left out."""
+    files = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            files[path] = os.readlink(path)
+    return files
+
+
+def switches_by_thread(pid):
+    """How often each thread has been scheduled. One that ends meanwhile is left out."""
+    counts = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            counts[task] = sum(int(value) for key, value in status_of(task).items() if "ctxt" in key)
+    return counts
+
+
 def is_alive(pid):
     with contextlib.suppress(OSError):
         return status_of(pid)["State"][0] != "Z"
@@ -195,10 +213,11 @@ class Desk:
     def wakeups_during(self, pids, seconds):
         """How often the threads of those processes were scheduled."""
 
-        def total():
-            tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
-            return sum(int(value) for task in tasks for key, value in status_of(task).items() if "ctxt" in key)
+        def counts():
+            return {task: count for pid in pids for task, count in switches_by_thread(pid).items()}
 
-        before = total()
+        before = counts()
         time.sleep(seconds)
-        return total() - before
+        after = counts()
+        ended = len(before.keys() - after.keys())
+        return ended + sum(count - before.get(task, 0) for task, count in after.items())
