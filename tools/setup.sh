@@ -65,7 +65,7 @@ install_older_mcp() {
 # Builds the product, given the sections of packages.txt to install first.
 set_up() {
     install_packages "$@"
-    install_python build/venv -c requirements-dev.txt numpy
+    install_python build/venv -c requirements-dev.txt mcap numpy zstandard
     echo "Building" >&2
     grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$PWD" build/release/CMakeCache.txt || rm -rf build/release
     quietly cmake --preset release
