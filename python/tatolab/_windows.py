@@ -152,6 +152,10 @@ class _Inputs:
             self._plain._note_piece(port, None, found)
         return found
 
+    def _queued(self, port: str) -> int:
+        """For a windowed port only a guide, but never 0 while there is a window."""
+        return (bool(self._windowed(port)) and self.has_data(port)) + self._plain._queued(port)
+
 
 class WindowedContext(Context):
     __slots__ = ("_has_finished", "_ports")

@@ -30,16 +30,21 @@ if TYPE_CHECKING:
         TestPatternSource,
     )
     from ._exposure import Exposure
+    from ._time_sync import TimeSync
 else:
 
     def __getattr__(name: str) -> type:
-        """The built-ins and `Exposure`, which only a stream's file needs."""
+        """The built-ins, `Exposure` and `TimeSync`, which most nodes do not need."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name == "Exposure":
             from ._exposure import Exposure
 
             return Exposure
+        if name == "TimeSync":
+            from ._time_sync import TimeSync
+
+            return TimeSync
         from . import _builtins
 
         return getattr(_builtins, name)
@@ -72,6 +77,7 @@ __all__ = [
     "SpeakerSink",
     "StreamBuilder",
     "TestPatternSource",
+    "TimeSync",
     "VideoFrame",
     "clock",
     "log",
