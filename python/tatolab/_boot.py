@@ -1,4 +1,6 @@
-"""The script that a project's Python runs: `_boot.py load`, or `_boot.py node FILE TYPE [FOLDER...]`.
+"""The script that a project's Python runs: `_boot.py load OWN_PYTHON`, or `_boot.py node FILE TYPE [FOLDER...]`.
+
+For a bundled node Tatolab's own Python runs it, as `_boot.py describe TYPE` and then with an empty FILE.
 
 Any Python has to be able to parse this file, so that an old one can say that it is too old.
 """
@@ -19,7 +21,7 @@ if sys.version_info < (3, 11) or sys.implementation.name != "cpython" or "t" in 
         "%s is %s, and nodes need CPython 3.11 or newer, with the GIL. Make the venv again with such a Python, "
         "as with `uv venv --python 3.12`" % (sys.executable, found)
     )
-    if sys.argv[1:] != ["load"]:
+    if sys.argv[1:2] != ["load"]:
         sys.exit(problem)
     body = json.dumps({"error": problem}).encode()
     os.write(3, struct.pack("<II", len(body), 0) + body)
@@ -43,7 +45,11 @@ if __name__ != "__main__":
 elif sys.argv[1] == "load":
     from tatolab._load import loader
 
-    loader.main()
+    loader.main(*sys.argv[2:])
+elif sys.argv[1] == "describe":
+    from tatolab._load import bundled_nodes
+
+    bundled_nodes.answer(sys.argv[2])
 else:
     from tatolab import _host
 

@@ -91,7 +91,8 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
         os.set_inheritable(descriptor, False)
     faulthandler.enable()
     _bridges.install()
-    _project.enter(stream_file)
+    if stream_file:
+        _project.enter(stream_file)
     sys.path[:0] = folders
     status = _native.run_node(prepare, describe)
     instances.clear()

@@ -67,7 +67,7 @@ def main() -> int:
     if not os.path.lexists(python):
         python = sys.executable
     try:
-        os.execv(python, [python, "-u", os.path.join(PACKAGE, "_boot.py"), "load"])
+        os.execv(python, [python, "-u", os.path.join(PACKAGE, "_boot.py"), "load", sys.executable])
     except OSError as error:
         from ._load import channel
 

@@ -83,6 +83,9 @@ class Outputs:
     def write(self, port: str, bag: Mapping[str, Any] | Frame, timestamp_ns: int | None = None) -> None:
         """Sends a bag or a frame. Any thread may call it."""
 
+    def _write_packed(self, port: str, packed: bytes, timestamp_ns: int, /) -> None:
+        """Sends a bag that is packed already. ValueError says why the bytes are not one."""
+
 def run_node(
     prepare: Callable[[str, str, str], tuple[object, ...]],
     describe: Callable[[BaseException], tuple[bytes, bytes] | None],
@@ -93,6 +96,15 @@ def run_node(
     `prepare(config text, node ID, runtime ID)` is the setup. It returns the context, then `start`, `process`, `stop`
     and `teardown`, each of which may be None. `describe` gives an exception's message and trace, or None to finish.
     """
+
+def ids_and_times(packed: bytes, /) -> list[tuple[int, int, str | int]]:
+    """The start, end and value of each text that may be a surface ID, and of each time in a built-in's kind of bag."""
+
+def call_at(time_ns: int, /) -> None:
+    """See tl_call_at."""
+
+def stream_began_ns() -> int:
+    """See tl_stream_began_ns."""
 
 def finish() -> None: ...
 def abort(message: bytes, trace: bytes, /) -> bool:

@@ -83,7 +83,8 @@ def import_stream_file(stream_file: str) -> ModuleType:
 def import_class(stream_file: str, type_name: str) -> type:
     """The class with a name such as `nodes.meter:Meter`."""
     name, _, qualified_name = type_name.rpartition(":")
-    found: object = import_stream_file(stream_file) if name == module_name(stream_file) else import_module(name)
+    is_stream_file = stream_file and name == module_name(stream_file)
+    found: object = import_stream_file(stream_file) if is_stream_file else import_module(name)
     for step in qualified_name.split("."):
         found = getattr(found, step)
     if not isinstance(found, type):

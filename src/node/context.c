@@ -21,6 +21,11 @@ const char *tl_runtime_id(const struct tl_context *ctx)
     return ctx->runtime_id;
 }
 
+int64_t tl_stream_began_ns(const struct tl_context *ctx)
+{
+    return ctx->stream_began_ns;
+}
+
 void tl_declare_unpaced(struct tl_context *ctx)
 {
     ctx->is_unpaced = true;

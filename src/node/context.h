@@ -98,6 +98,7 @@ struct tl_context {
     pthread_t main_thread;
     char runtime_id[TL_ID_SIZE], node_id[TL_ID_SIZE], name[TL_NAME_SIZE];
     const char *linked_ports; // in a check
+    int64_t stream_began_ns;
     char *config_text;
     json_t *config;
     struct tl_input *inputs;

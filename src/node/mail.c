@@ -116,6 +116,8 @@ static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_
     const char *op = tl_json_get_text(message->body, "op", "");
     if (!ctx->page)
         return on_setup(ctx, message, err);
+    if (strcmp(op, "go") == 0)
+        ctx->stream_began_ns = tl_json_get_int(message->body, "began_ns", tl_now_ns());
     if (json_object_get(message->body, "output"))
         return on_output_message(ctx, op, message, err);
     if (json_object_get(message->body, "input"))

@@ -10,6 +10,9 @@ TL_API const char *tl_config_json(const struct tl_context *ctx);
 
 TL_API const char *tl_runtime_id(const struct tl_context *ctx);
 
+// When the stream's nodes were let start together, which was earlier for one that has been restarted. From `start` on.
+TL_API int64_t tl_stream_began_ns(const struct tl_context *ctx);
+
 // For a node that cuts its bags into pieces and handles one a call: says that it took a piece, and whether it has more.
 // To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With TL_NO_TIME
 // it took none.

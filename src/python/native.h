@@ -126,6 +126,12 @@ int tl_py_seal_canvases(void);
 
 int tl_py_add_effect_type(PyObject *module);
 
+// playback.c
+
+extern PyMethodDef tl_py_playback_functions[];
+// Points `bag` at the bytes of `packed`, once they have proved to be one. It owns nothing, and must not be changed.
+int tl_py_view_packed(PyObject *packed, struct tl_bag *bag);
+
 // ports.c
 
 int tl_py_add_port_types(PyObject *module);

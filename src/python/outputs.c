@@ -32,7 +32,23 @@ static PyObject *write_one(PyObject *self, PyObject *const *args, Py_ssize_t cou
     return packed < 0 || tl_py_seal_canvases() < 0 ? NULL : Py_NewRef(Py_None);
 }
 
+static PyObject *write_packed(PyObject *self, PyObject *args)
+{
+    (void)self;
+    PyObject *port, *packed;
+    long long timestamp_ns;
+    struct tl_bag bag;
+    if (!PyArg_ParseTuple(args, "OOL", &port, &packed, &timestamp_ns) || tl_py_view_packed(packed, &bag) < 0)
+        return NULL;
+    struct tl_output *output = tl_py_output(port);
+    if (!output)
+        return NULL;
+    send_bag(output, &bag, timestamp_ns);
+    return tl_py_seal_canvases() < 0 ? NULL : Py_NewRef(Py_None);
+}
+
 PyMethodDef tl_py_output_methods[] = {
     {"write", TL_METHOD(write_one), TL_FAST, "Sends a bag or a frame. Any thread may call it."},
+    {"_write_packed", write_packed, METH_VARARGS, NULL},
     {0},
 };

@@ -228,6 +228,7 @@ static void settle_gate(struct tl_stream *stream)
     if (ready < graph->plan->node_count && !tl_runtime_is_due(stream->runtime, stream->gate_ns))
         return;
     stream->is_gate_open = true;
+    stream->began_ns = tl_now_ns();
     for (size_t i = ready; i < graph->plan->node_count; i++)
         if (!graph->nodes[i]->has_tried_setup)
             tl_node_say(graph->nodes[i], TL_WARN, "still in `setup` after 10 s, so the other nodes start without it");

@@ -176,7 +176,7 @@ static void start(struct tl_node *node)
     node->state = TL_RUNNING;
     node->is_started = true;
     node->started_ns = node->runtime->now_ns;
-    send_order(node, "go");
+    tl_node_send(node, json_pack("{sssI}", "op", "go", "began_ns", (json_int_t)node->stream->began_ns), NULL, 0);
     tl_runtime_stir(node->runtime);
 }
 

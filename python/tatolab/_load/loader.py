@@ -46,7 +46,7 @@ def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str
     return next(iter(streams.items()))
 
 
-def _load(request: dict[str, Any]) -> dict[str, Any]:
+def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     if request.get("protocol") != channel.PROTOCOL:
         raise Refusal("the runtime is from another version of Tatolab. Stop it, and run the command again")
     file = request["file"]
@@ -59,7 +59,7 @@ def _load(request: dict[str, Any]) -> dict[str, Any]:
     if not builder._nodes:
         raise Refusal(f"the stream {name} has no nodes. Add one with b.add(...)")
     os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
-    imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path])
+    imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
     return plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
 
 
@@ -89,11 +89,11 @@ def _is_users(filename: str) -> bool:
     return not filename.startswith("<") and not _project.is_library(filename)
 
 
-def main() -> NoReturn:
+def main(own_python: str = sys.executable) -> NoReturn:
     request = channel.receive()
     reply: dict[str, Any]
     try:
-        reply = {"plan": _load(request)}
+        reply = {"plan": _load(request, own_python)}
     except Refusal as refusal:
         reply = {"error": str(refusal)}
     except BaseException as error:

@@ -5,8 +5,9 @@ from typing import Any
 
 from .._native import cast_name
 from ..stream._builder import Input, Node, Output, StreamBuilder
+from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode, OwnNativeNode
-from . import native_nodes, programs, python_nodes, settings
+from . import bundled_nodes, native_nodes, programs, python_nodes, settings
 from .python_nodes import Imports
 
 LONGEST_NAME = 63
@@ -52,10 +53,13 @@ def _entries(
         for node, name in names.items()
         if issubclass(node._cls, NativeNode)
     }
-    return [
-        checks[node].entry() if node in checks else python_nodes.entry(name, node._cls, node._config, imports)
-        for node, name in names.items()
-    ]
+
+    def entry(node: Node, name: str) -> dict[str, Any]:
+        if issubclass(node._cls, BundledNode):
+            return bundled_nodes.entry(name, node._cls, node._config, imports.own_python)
+        return checks[node].entry() if node in checks else python_nodes.entry(name, node._cls, node._config, imports)
+
+    return [entry(node, name) for node, name in names.items()]
 
 
 def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports) -> dict[str, Any]:

@@ -19,6 +19,7 @@ class Imports(NamedTuple):
 
     stream_file: str
     folders: list[str]  # that the stream's file added to sys.path
+    own_python: str = sys.executable  # Tatolab's, for bundled nodes
 
 
 def _config_hint(name: str, cls: type) -> Any:

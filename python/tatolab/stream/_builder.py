@@ -5,6 +5,7 @@ from __future__ import annotations
 from types import FunctionType
 
 from .._native import cast_name
+from ._bundled_node import BundledNode
 from ._native_node import NativeNode
 from ._node import expect, link_options, options_of
 
@@ -88,7 +89,7 @@ class StreamBuilder:
         """Adds a built-in, a `@node` class or a `native_node`. `config` is a mapping, or one of its config class."""
         if not isinstance(cls, type):
             raise TypeError(f"add() takes a node's class, not an object of type {type(cls).__name__}")
-        if not issubclass(cls, NativeNode) and options_of(cls) is None:
+        if not issubclass(cls, NativeNode | BundledNode) and options_of(cls) is None:
             raise TypeError(f"{cls.__name__} is not a node. Put @node above the class, even if its base class has one")
         expect("a node's name", name, str, optional=True)
         self._nodes.append(Node(cls, name, _plain_config(name or cls.__name__, config)))
