@@ -13,6 +13,7 @@ from .stream import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import logging
     from collections.abc import Callable, Sequence
     from importlib.machinery import ModuleSpec
     from types import ModuleType
@@ -41,7 +42,8 @@ def _adapt_threading() -> None:
     threading.excepthook = end_node
 
 
-def _adapt_logging() -> None:
+def make_handler() -> logging.Handler:
+    """One that turns the records of `logging` into the node's."""
     import logging
 
     thresholds = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
@@ -54,7 +56,13 @@ def _adapt_logging() -> None:
             except Exception:
                 self.handleError(record)
 
-    handler = Handler()
+    return Handler()
+
+
+def _adapt_logging() -> None:
+    import logging
+
+    handler = make_handler()
     logging.root.addHandler(handler)
     logging.root.setLevel(logging.INFO)
     configure = logging.basicConfig

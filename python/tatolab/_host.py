@@ -17,7 +17,7 @@ from .stream._node import HOOKS, audio_windows_of, bind_hook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 # The control socket and the log socket.
 RUNTIME_DESCRIPTORS = (3, 4)
@@ -70,18 +70,24 @@ def leave(status: int) -> NoReturn:
     os._exit(status)
 
 
+def build(cls: type, config_text: str, node_id: str, runtime_id: str) -> tuple[object, Context, tuple[Any, ...]]:
+    """The node, its context, and each of its HOOKS or None."""
+    ctx = Context(_config.decode(config_text), node_id, runtime_id)
+    instance = _config.construct(cls, _config.decode(config_text))
+    setup, start, process, stop, teardown = (bind_hook(instance, name) for name in HOOKS)
+    if windows := audio_windows_of(cls):
+        from ._windows import WindowedContext
+
+        ctx = WindowedContext(ctx, windows)
+        stop = ctx._ending_with(process, stop)
+    return instance, ctx, (setup, start, process, stop, teardown)
+
+
 def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
     def prepare(config_text: str, node_id: str, runtime_id: str) -> tuple[object, ...]:
         cls = _project.import_class(stream_file, type_name)
-        ctx = Context(_config.decode(config_text), node_id, runtime_id)
-        instance = _config.construct(cls, _config.decode(config_text))
+        instance, ctx, (setup, start, process, stop, teardown) = build(cls, config_text, node_id, runtime_id)
         instances.append(instance)
-        setup, start, process, stop, teardown = (bind_hook(instance, name) for name in HOOKS)
-        if windows := audio_windows_of(cls):
-            from ._windows import WindowedContext
-
-            ctx = WindowedContext(ctx, windows)
-            stop = ctx._ending_with(process, stop)
         if setup:
             setup(ctx)
         return ctx, start, process, stop, teardown

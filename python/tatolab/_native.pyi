@@ -86,6 +86,43 @@ class Outputs:
     def _write_packed(self, port: str, packed: bytes, timestamp_ns: int, /) -> None:
         """Sends a bag that is packed already. ValueError says why the bytes are not one."""
 
+    def _finish(self) -> None: ...
+
+@final
+class Harness:
+    """A node's context with no runtime. The ports, frames and effects that a thread makes go to its current one."""
+
+    def __new__(
+        cls,
+        name: str,
+        inputs: tuple[tuple[str, int, bool], ...],
+        outputs: tuple[tuple[str, int, bool], ...],
+        after_write: Callable[[Harness], None],
+        /,
+    ) -> Self:
+        """Each port is a name, a capacity, and whether it is lossless. `after_write` must not keep the harness."""
+
+    @staticmethod
+    def make_current(harness: Harness | None, /) -> Harness | None:
+        """Returns the one that was."""
+
+    def feed(self, port: str, bag: Mapping[str, Any], timestamp_ns: int | None, /) -> bool:
+        """False, with nothing written, when the input is lossless and full."""
+
+    def drain(self, port: str, /) -> tuple[bytes, int] | None:
+        """An output's next bag, and its timestamp."""
+
+    def counts(self, port: str, /) -> tuple[int, int]:
+        """An input's queued and dropped bags."""
+
+    def is_due(self) -> bool: ...
+    def is_ending(self) -> bool: ...
+    def call(self, hook: Callable[[], object], is_process: bool, /) -> None: ...
+    def take_records(self) -> list[tuple[int, bytes, dict[str, Any]]]:
+        """Each is a level, a message and attributes."""
+
+    def close_ports(self) -> None: ...
+
 def run_node(
     prepare: Callable[[str, str, str], tuple[object, ...]],
     describe: Callable[[BaseException], tuple[bytes, bytes] | None],
@@ -106,7 +143,6 @@ def call_at(time_ns: int, /) -> None:
 def stream_began_ns() -> int:
     """See tl_stream_began_ns."""
 
-def finish() -> None: ...
 def abort(message: bytes, trace: bytes, /) -> bool:
     """Puts the node in Error. False outside a node."""
 

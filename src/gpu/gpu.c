@@ -65,6 +65,11 @@ static VkResult make_layout(struct tl_gpu *gpu)
     return result == VK_SUCCESS ? vk->AllocateDescriptorSets(device, &set, &gpu->set) : result;
 }
 
+void tl_gpu_set_log(struct tl_gpu *gpu, struct tl_gpu_log log)
+{
+    gpu->device.vk.log = log;
+}
+
 struct tl_gpu *tl_gpu_open(struct tl_gpu_log log, struct tl_error *err)
 {
     struct tl_gpu *gpu = calloc(1, sizeof *gpu);

@@ -18,6 +18,7 @@ struct tl_gpu_job {
 
 // NULL on failure.
 struct tl_gpu *tl_gpu_open(struct tl_gpu_log log, struct tl_error *err);
+void tl_gpu_set_log(struct tl_gpu *gpu, struct tl_gpu_log log);
 // Once its pipelines are freed. Accepts NULL.
 void tl_gpu_close(struct tl_gpu *gpu);
 

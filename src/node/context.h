@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/uio.h>
 
 #include <tatolab/tatolab.h>
 
@@ -107,6 +108,8 @@ struct tl_context {
     struct tl_node_page *page; // NULL in a check
     int bell;
     struct tl_pool pool;
+    // In a harness, takes the parts of each packet in place of the log socket. False when the record is lost.
+    bool (*keep_record)(struct tl_context *ctx, const struct iovec *parts, size_t count);
 
     bool is_forked;
     bool is_unpaced;
@@ -225,3 +228,6 @@ void tl_log_repeats(struct tl_context *ctx);
 
 // Runs the hooks, from `setup` to `teardown`. Returns the exit status.
 int tl_loop_run(struct tl_context *ctx);
+// Two of its steps, for a harness.
+bool tl_loop_are_bags_due(struct tl_context *ctx);
+void tl_loop_call_process(struct tl_context *ctx);

@@ -11,12 +11,20 @@ struct tl_effect {
     int64_t first_applied_ns;
 };
 
-// A process is one node. This lock is not the context's, so that reads and writes never wait for the GPU.
+// This lock is not the context's, so that reads and writes never wait for the GPU.
 static struct {
     pthread_mutex_t lock;
     struct tl_gpu *gpu;
     size_t effect_count;
 } shared = {PTHREAD_MUTEX_INITIALIZER};
+
+// In a test several nodes share the device, and the one that opened it may be gone.
+static void take_device(const struct tl_effect *effect)
+{
+    pthread_mutex_lock(&shared.lock);
+    if (shared.gpu)
+        tl_gpu_set_log(shared.gpu, (struct tl_gpu_log){tl_log, effect->ctx});
+}
 
 static void close_if_unused(void)
 {
@@ -28,7 +36,7 @@ static void close_if_unused(void)
 
 static int load(struct tl_effect *effect, const struct tl_buffer *spirv, struct tl_error *err)
 {
-    pthread_mutex_lock(&shared.lock);
+    take_device(effect);
     if (!shared.gpu)
         shared.gpu = tl_gpu_open((struct tl_gpu_log){tl_log, effect->ctx}, err);
     int status = shared.gpu ? tl_gpu_make_pipeline(shared.gpu, spirv, &effect->pipeline, err) : -1;
@@ -62,7 +70,7 @@ void tl_effect_free(struct tl_effect *effect)
 {
     if (!effect || effect->ctx->is_forked)
         return;
-    pthread_mutex_lock(&shared.lock);
+    take_device(effect);
     tl_gpu_free_pipeline(shared.gpu, effect->pipeline);
     shared.effect_count--;
     close_if_unused();
@@ -80,7 +88,7 @@ int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl
         return tl_fail(err, "an effect's target must be a new frame of its source's size, %ux%u", source->info.width,
                        source->info.height);
 
-    pthread_mutex_lock(&shared.lock);
+    take_device(effect);
     int64_t now_ns = tl_now_ns();
     if (!effect->first_applied_ns)
         effect->first_applied_ns = now_ns;

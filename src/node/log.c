@@ -17,6 +17,8 @@
 
 static bool send_packet(struct tl_context *ctx, const struct msghdr *packet, int64_t now)
 {
+    if (ctx->keep_record)
+        return ctx->keep_record(ctx, packet->msg_iov, packet->msg_iovlen);
     while (sendmsg(TL_LOG_FD, packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
         if (errno != EAGAIN || now < atomic_load(&ctx->log_patient_from_ns))
             return false;

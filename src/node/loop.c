@@ -236,6 +236,16 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     return ended;
 }
 
+bool tl_loop_are_bags_due(struct tl_context *ctx)
+{
+    return are_bags_due(ctx);
+}
+
+void tl_loop_call_process(struct tl_context *ctx)
+{
+    call_process(ctx, tl_now_ns());
+}
+
 static void process_until_ordered(struct tl_context *ctx)
 {
     struct tl_schedule *schedule = &ctx->schedule;

@@ -20,3 +20,33 @@ TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bo
 
 // Has the main thread call `callback` before it waits for anything. From a hook only.
 TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
+
+// A node that runs in a test's process. Opening and freeing are for one thread at a time.
+struct tl_harness;
+
+// Each port gets one link, with the port's delivery and capacity. No capacity is 0.
+struct tl_harness_params {
+    const char *name;
+    const struct tl_port *inputs, *outputs;
+    size_t input_count, output_count;
+};
+
+TL_API struct tl_harness *tl_harness_open(const struct tl_harness_params *params, struct tl_error *err);
+// Only once the node's frames and effects are gone. Accepts NULL.
+TL_API void tl_harness_free(struct tl_harness *harness);
+
+TL_API struct tl_context *tl_harness_node(struct tl_harness *harness);
+// The test's own context, which may hold any number of frames and is never freed. NULL before the first harness.
+TL_API struct tl_context *tl_harness_tester(void);
+// The test's end of the link on one of the node's ports.
+TL_API struct tl_output *tl_harness_feed(struct tl_harness *harness, const struct tl_input *input);
+TL_API struct tl_input *tl_harness_drain(struct tl_harness *harness, const struct tl_output *output);
+
+// Whether the loop would now call a reactive node's `process`.
+TL_API bool tl_harness_is_due(struct tl_harness *harness);
+// Calls `process` on this thread, as the loop does.
+TL_API void tl_harness_process(struct tl_harness *harness, tl_hook process, void *self);
+
+typedef void (*tl_record_visitor)(const struct tl_log_entry *entry, void *argument);
+// Shows, then forgets, what the node has logged.
+TL_API void tl_harness_take_records(struct tl_harness *harness, tl_record_visitor visit, void *argument);

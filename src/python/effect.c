@@ -6,6 +6,7 @@
 struct effect {
     PyObject ob_base;
     struct tl_effect *handle;
+    PyObject *harness; // whose node compiled it, or NULL
     size_t dial_count;
 };
 
@@ -40,6 +41,7 @@ static PyObject *effect_construct(PyTypeObject *type, PyObject *args, PyObject *
 
     struct effect *effect = (struct effect *)self;
     struct tl_error err;
+    effect->harness = Py_XNewRef(tl_py_harness());
     effect->dial_count = (size_t)PyTuple_Size(pairs);
     PyThreadState *thread = PyEval_SaveThread();
     effect->handle = tl_effect_compile(ctx, glsl, dials, effect->dial_count, &err);
@@ -53,6 +55,7 @@ static void effect_dealloc(PyObject *self)
     PyThreadState *thread = PyEval_SaveThread();
     tl_effect_free(((struct effect *)self)->handle);
     PyEval_RestoreThread(thread);
+    Py_XDECREF(((struct effect *)self)->harness);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);
 }

@@ -20,6 +20,8 @@ static size_t weight_held, weight_after_collection;
 
 static size_t weight_of(const struct frame *frame)
 {
+    if (!tl_py_node && !frame->harness)
+        return 0; // a test's own, and it has no allowance
     return size_of(frame) > 4 * MIB ? size_of(frame) : 4 * MIB;
 }
 
@@ -54,6 +56,7 @@ static struct frame *wrap(PyObject *type, struct tl_frame *handle)
     }
     const struct tl_frame_info *info = tl_frame_info(handle);
     frame->handle = handle;
+    frame->harness = Py_XNewRef(tl_py_harness());
     frame->timestamp_ns = info->timestamp_ns;
     frame->shape[0] = info->height;
     frame->shape[1] = info->width;
@@ -73,6 +76,7 @@ static void frame_dealloc(PyObject *self)
     if (weight_after_collection > weight_held)
         weight_after_collection = weight_held;
     tl_frame_release(frame->handle);
+    Py_XDECREF(frame->harness);
     Py_XDECREF(frame->color_info);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);

@@ -40,14 +40,22 @@ static struct {
     PyObject *trace;             // the bytes that the last error borrows
 } host;
 
+static struct tl_context *node_of_this_thread(void)
+{
+    if (tl_py_node)
+        return tl_py_node;
+    return tl_py_harness() ? tl_py_harness_node(tl_py_harness()) : NULL;
+}
+
 struct tl_context *tl_py_context(void)
 {
-    if (!tl_py_node)
+    struct tl_context *ctx = node_of_this_thread();
+    if (!ctx && !(ctx = tl_harness_tester()))
         PyErr_SetString(PyExc_RuntimeError,
                         forked ? "a node's context and frames cannot be used in the child of a fork. Hand the results "
                                  "to the node's own process"
                                : "this works only inside a running node. Start the stream with `tatolab run`");
-    return tl_py_node;
+    return ctx;
 }
 
 static void take_gil(void)
@@ -243,15 +251,6 @@ static PyObject *run_node(PyObject *module, PyObject *args)
     return PyLong_FromLong(status);
 }
 
-static PyObject *finish(PyObject *module, PyObject *unused)
-{
-    (void)module, (void)unused;
-    if (!tl_py_context())
-        return NULL;
-    tl_finish(tl_py_node);
-    return Py_NewRef(Py_None);
-}
-
 static PyObject *abort_node(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -274,7 +273,8 @@ static PyObject *write_log(PyObject *module, PyObject *args)
     PyObject *message, *target, *attrs;
     if (!PyArg_ParseTuple(args, "iUUO!", &level, &message, &target, &PyDict_Type, &attrs))
         return NULL;
-    if (!tl_py_node)
+    struct tl_context *ctx = node_of_this_thread();
+    if (!ctx)
         return Py_NewRef(Py_False);
     TL_OWNED PyObject *message_bytes = tl_py_encode(message);
     TL_OWNED PyObject *target_bytes = message_bytes ? tl_py_encode(target) : NULL;
@@ -291,14 +291,13 @@ static PyObject *write_log(PyObject *module, PyObject *args)
     };
     int packed = entry.attrs ? tl_py_pack_attrs(&bag, attrs) : 0;
     if (packed == 0)
-        tl_log_write(tl_py_node, &entry);
+        tl_log_write(ctx, &entry);
     tl_py_return_bag(&bag);
     return packed < 0 ? NULL : Py_NewRef(Py_True);
 }
 
 PyMethodDef tl_py_host_functions[] = {
     {"run_node", run_node, METH_VARARGS, NULL},
-    {"finish", finish, METH_NOARGS, NULL},
     {"abort", abort_node, METH_VARARGS, NULL},
     {"log", write_log, METH_VARARGS, NULL},
     {0},

@@ -45,8 +45,8 @@ static void end_reading(struct reading *reading)
 
 #define READING __attribute__((cleanup(end_reading))) struct reading
 
-static int begin_reading(struct reading *reading, const char *function, PyObject *const *args, Py_ssize_t count,
-                         PyObject *keywords)
+static int begin_reading(struct reading *reading, PyObject *self, const char *function, PyObject *const *args,
+                         Py_ssize_t count, PyObject *keywords)
 {
     PyObject *values[2] = {0};
     if (count == 1 && !keywords) {
@@ -56,7 +56,7 @@ static int begin_reading(struct reading *reading, const char *function, PyObject
         if (tl_py_parse(&signature, args, count, keywords, values) < 0)
             return -1;
     }
-    if (!(reading->input = tl_py_input(values[0])))
+    if (!(reading->input = tl_py_input(self, values[0])))
         return -1;
     // Before anything is read, so that a class that cannot be built costs no bag.
     if (values[1] && values[1] != Py_None && !(reading->builder = builder_for(values[1])))
@@ -93,17 +93,15 @@ static PyObject *take(struct reading *reading)
 
 static PyObject *read_one(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
     READING reading = {0};
-    return begin_reading(&reading, "read", args, count, keywords) < 0 ? NULL : take(&reading);
+    return begin_reading(&reading, self, "read", args, count, keywords) < 0 ? NULL : take(&reading);
 }
 
 static PyObject *read_with_timestamp(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
     READING reading = {0};
     TL_OWNED PyObject *bag =
-        begin_reading(&reading, "read_with_timestamp", args, count, keywords) < 0 ? NULL : take(&reading);
+        begin_reading(&reading, self, "read_with_timestamp", args, count, keywords) < 0 ? NULL : take(&reading);
     if (!bag)
         return NULL;
     if (!reading.source)
@@ -113,18 +111,17 @@ static PyObject *read_with_timestamp(PyObject *self, PyObject *const *args, Py_s
 
 static PyObject *read_from_inbound_link(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
     READING reading = {0};
     TL_OWNED PyObject *bag =
-        begin_reading(&reading, "read_from_inbound_link", args, count, keywords) < 0 ? NULL : take(&reading);
+        begin_reading(&reading, self, "read_from_inbound_link", args, count, keywords) < 0 ? NULL : take(&reading);
     return bag ? Py_BuildValue("(Oz)", bag, reading.source) : NULL;
 }
 
 static PyObject *read_all(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
     READING reading = {0};
-    TL_OWNED PyObject *bags = begin_reading(&reading, "read_all", args, count, keywords) < 0 ? NULL : PyList_New(0);
+    TL_OWNED PyObject *bags =
+        begin_reading(&reading, self, "read_all", args, count, keywords) < 0 ? NULL : PyList_New(0);
     if (!bags)
         return NULL;
     // Only what is queued now, or a fast writer would keep the call from ever returning.
@@ -142,39 +139,36 @@ static PyObject *read_all(PyObject *self, PyObject *const *args, Py_ssize_t coun
     return Py_NewRef(bags);
 }
 
-static struct tl_input *sole_input(const char *function, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+static struct tl_input *sole_input(PyObject *self, const char *function, PyObject *const *args, Py_ssize_t count,
+                                   PyObject *keywords)
 {
     struct tl_py_signature signature = {function, {"port"}, .required = 1, .positional = 1};
     PyObject *name = NULL;
-    return tl_py_parse(&signature, args, count, keywords, &name) < 0 ? NULL : tl_py_input(name);
+    return tl_py_parse(&signature, args, count, keywords, &name) < 0 ? NULL : tl_py_input(self, name);
 }
 
 static PyObject *has_data(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
-    struct tl_input *input = sole_input("has_data", args, count, keywords);
+    struct tl_input *input = sole_input(self, "has_data", args, count, keywords);
     return input ? PyBool_FromLong(tl_input_queued(input) > 0 || tl_py_has_postponed(input)) : NULL;
 }
 
 static PyObject *dropped(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
-    (void)self;
-    struct tl_input *input = sole_input("dropped", args, count, keywords);
+    struct tl_input *input = sole_input(self, "dropped", args, count, keywords);
     return input ? PyLong_FromUnsignedLongLong(tl_input_dropped(input)) : NULL;
 }
 
 // These three serve audio windows, in python/tatolab/_windows.py.
 static PyObject *queued(PyObject *self, PyObject *port)
 {
-    (void)self;
-    struct tl_input *input = tl_py_input(port);
+    struct tl_input *input = tl_py_input(self, port);
     return input ? PyLong_FromUnsignedLongLong(tl_input_queued(input)) : NULL;
 }
 
 static PyObject *read_packed(PyObject *self, PyObject *port)
 {
-    (void)self;
-    struct tl_input *input = tl_py_input(port);
+    struct tl_input *input = tl_py_input(self, port);
     if (!input)
         return NULL;
     struct tl_error err;
@@ -190,13 +184,12 @@ static PyObject *read_packed(PyObject *self, PyObject *port)
 
 static PyObject *note_piece(PyObject *self, PyObject *args)
 {
-    (void)self;
     PyObject *port, *stamp;
     int has_more;
     int64_t timestamp_ns;
     if (!PyArg_ParseTuple(args, "OOp", &port, &stamp, &has_more) || tl_py_timestamp(stamp, &timestamp_ns) < 0)
         return NULL;
-    struct tl_input *input = tl_py_input(port);
+    struct tl_input *input = tl_py_input(self, port);
     if (input)
         tl_input_note_piece(input, timestamp_ns, has_more);
     return input ? Py_NewRef(Py_None) : NULL;

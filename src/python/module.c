@@ -55,13 +55,13 @@ PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)
 {
-    // A process is one node, so the state is static.
+    // A process is one node, or one test, so the state is static.
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tatolab._native", .m_size = -1,
                                      .m_methods = functions};
     TL_OWNED PyObject *module = PyModule_Create(&definition);
     if (!module || PyModule_AddFunctions(module, tl_py_host_functions) < 0 || tl_py_add_frame_type(module) < 0 ||
         tl_py_add_port_types(module) < 0 || tl_py_add_effect_type(module) < 0 ||
-        PyModule_AddFunctions(module, tl_py_playback_functions) < 0)
+        PyModule_AddFunctions(module, tl_py_playback_functions) < 0 || tl_py_add_harness_type(module) < 0)
         return NULL;
     return Py_NewRef(module);
 }

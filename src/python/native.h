@@ -135,9 +135,24 @@ int tl_py_view_packed(PyObject *packed, struct tl_bag *bag);
 // ports.c
 
 int tl_py_add_port_types(PyObject *module);
-// The running node's port of that name.
-struct tl_input *tl_py_input(PyObject *name);
-struct tl_output *tl_py_output(PyObject *name);
+// The port of that name. `self` is the node's Inputs, or its Outputs.
+struct tl_input *tl_py_input(PyObject *self, PyObject *name);
+struct tl_output *tl_py_output(PyObject *self, PyObject *name);
+// The node that they belong to.
+struct tl_context *tl_py_ports_node(PyObject *self);
+// Its harness, borrowed. NULL, with no exception, in a stream.
+PyObject *tl_py_ports_harness(PyObject *self);
+
+// harness.c
+
+int tl_py_add_harness_type(PyObject *module);
+// The harness whose node this thread works for, borrowed. NULL, with no exception, when there is none.
+PyObject *tl_py_harness(void);
+struct tl_context *tl_py_harness_node(PyObject *self);
+// Raises once its node has ended.
+int tl_py_harness_check_open(PyObject *self);
+// Lets the test take what was written, so that no output ever fills.
+int tl_py_harness_note_write(PyObject *self);
 
 // inputs.c, outputs.c
 
@@ -148,7 +163,7 @@ extern PyMethodDef tl_py_input_methods[], tl_py_output_methods[];
 extern PyMethodDef tl_py_host_functions[];
 // The running node. NULL, with no exception, outside a node and in the child of a fork.
 extern struct tl_context *tl_py_node;
-// As tl_py_node, but raises.
+// As tl_py_node, but raises. In a test it is the node of this thread's harness, or else the test's own context.
 struct tl_context *tl_py_context(void);
 
 #endif

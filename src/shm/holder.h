@@ -32,6 +32,7 @@ struct tl_holder {
     uint32_t number;
     uint32_t count; // of frames held
     size_t bytes;
+    bool is_unlimited; // a test, which keeps all that its node sent
     struct tl_frame **by_slot;
     struct tl_frame *owned;
     int64_t trimmed_ns;
@@ -63,5 +64,6 @@ const uint8_t *tl_holder_pixels(struct tl_frame *frame, struct tl_error *err);
 // Whether that many more frames and bytes would be within the limits.
 static inline bool tl_holder_has_room(const struct tl_holder *holder, size_t frames, size_t bytes)
 {
-    return holder->count + frames <= TL_HOLD_MAX_FRAMES && holder->bytes + bytes <= TL_HOLD_MAX_BYTES;
+    return (holder->count + frames <= TL_HOLD_MAX_FRAMES && holder->bytes + bytes <= TL_HOLD_MAX_BYTES) ||
+           holder->is_unlimited;
 }

@@ -97,12 +97,16 @@ def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
         raise Refusal(f"the config of node {name}: {_traces.headline(error)}") from None
 
 
-def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dict[str, Any]:
-    config_text = values.for_node(config)
-    _check_importable(name, cls)
+def check(name: str, cls: type, config_text: str) -> None:
     _check_methods(name, cls)
     _warn_of_misspelt_hooks(cls)
     _check_config(name, cls, _config.decode(config_text))
+
+
+def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dict[str, Any]:
+    config_text = values.for_node(config)
+    _check_importable(name, cls)
+    check(name, cls, config_text)
 
     options = options_of(cls)
     assert options is not None  # StreamBuilder.add saw to that

@@ -50,7 +50,7 @@ class Context:
 
     def finish(self) -> None:
         """Ends the node once the current hook returns. `stop` and `teardown` still run."""
-        _native.finish()
+        self.outputs._finish()
 
 
 RuntimeContextFullAccess = Context

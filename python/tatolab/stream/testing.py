@@ -1,0 +1,266 @@
+"""Runs one Python node in a test's own process, with no runtime, over the real links, codec and frame pool."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast, overload
+
+from .. import _host, _native
+from .._harness import bags, checks
+from .._harness.bags import SentBag
+from .._harness.scope import Scope
+from ._into import builder_for
+from ._node import expect, options_of, ports_of
+from .log import _LEVELS
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ._frame import VideoFrame
+
+__all__ = ["LogRecord", "NodeHarness", "SentBag"]
+
+_Node = TypeVar("_Node")
+_T = TypeVar("_T")
+
+_PATIENCE_S = 10.0
+_POLL_S = 0.001
+# An output is emptied after each write, so this only has to cover the threads that write at once.
+_OUTPUT_CAPACITY = 1024
+
+
+class LogRecord(NamedTuple):
+    """`level` is "trace", "debug", "info", "warn" or "error"."""
+
+    level: str
+    message: str
+    attrs: dict[str, Any]
+
+
+class NodeHarness(Generic[_Node]):
+    """Builds the node from `config`, and runs its `setup` and `start`. Leaving a `with` block closes it."""
+
+    node: _Node
+
+    def __init__(self, cls: type[_Node], config: object = None) -> None:
+        config_text = checks.config_text_for(cls, config)
+        options, (inputs, outputs) = options_of(cls), ports_of(cls)
+        assert options is not None
+        self._name = _native.cast_name(cls.__name__)
+        self._execution = options.execution or ("reactive" if inputs else "continuous")
+        self._ticks = self._execution == "continuous" or (self._execution == "reactive" and options.interval_ms > 0)
+        # The bags that a lossless writer would be waiting to write.
+        self._waiting: dict[str, deque[bags.Parcel]] = {name: deque() for name in checks.names_of(inputs, "input")}
+        self._outbox = bags.Outbox(checks.names_of(outputs, "output"))
+        self._records: list[LogRecord] = []
+        self._has_ended = self._is_closed = False
+
+        links_out = tuple((name, _OUTPUT_CAPACITY, True) for name in self._outbox.bags)
+        self._native = _native.Harness(
+            self._name, tuple(map(checks.link_into, inputs)), links_out, self._outbox.collect
+        )
+        self._scope = Scope(self._native)
+        self._endings: list[Callable[[Any], object] | None] = []  # the hooks that the node has earned, last first
+        try:
+            self._begin(cls, config_text)
+        except BaseException:
+            self._end()
+            raise
+        self._settle()
+
+    def send(
+        self, port: str, bag: Mapping[str, Any] | VideoFrame | NDArray[Any], timestamp_ns: int | None = None
+    ) -> None:
+        """Queues a bag on an input, and runs nothing. A uint8 image, whether RGBA, RGB or grey, becomes a frame."""
+        waiting = self._waiting[self._port(port, self._waiting, "input")]
+        self._check_open()
+        waiting.append(bags.parcel_of(bag, timestamp_ns))
+        self._feed()
+
+    def step(self) -> None:
+        """Lets the node work.
+
+        A reactive node is called until it has read what was sent, and a continuous one is called once. For a manual
+        node, this waits until its threads have read what was sent.
+        """
+        self._check_open()
+        try:
+            if self._execution == "manual":
+                self._wait(self._is_read_out, _PATIENCE_S, "read what was sent")
+            elif not (self._execution == "reactive" and self._read_out()) and self._ticks and self._is_running():
+                self._feed()
+                self._call(self._process, is_process=True)
+        finally:
+            self._settle()
+
+    @overload
+    def sent(self, port: str, *, into: None = None, at_least: int = 0, timeout_s: float = ...) -> list[SentBag]: ...
+    @overload
+    def sent(self, port: str, *, into: type[_T], at_least: int = 0, timeout_s: float = ...) -> list[_T]: ...
+    def sent(self, port: str, *, into: Any = None, at_least: int = 0, timeout_s: float = _PATIENCE_S) -> list[Any]:
+        """Every bag that the node has written to an output, oldest first. `into` is as in `ctx.inputs.read`.
+
+        With `at_least`, it waits for the node's threads to write that many.
+        """
+        written = self._outbox.bags[self._port(port, self._outbox.bags, "output")]
+        try:
+            self._wait(lambda: len(written) >= at_least, timeout_s, f"send {at_least} bags on {port}")
+        finally:
+            self._settle()
+        if len(written) < at_least:
+            raise RuntimeError(f"{self._name} ended after {len(written)} bags on {port}, not {at_least}")
+        if into is None:
+            return written.copy()
+        build = builder_for(into)
+        return [build(parcel.bag) for parcel in map(bags.revive, written.copy())]
+
+    def dropped(self, port: str) -> int:
+        """How many of the bags sent to an input were lost. Once the node has ended, that is all it did not read."""
+        port = self._port(port, self._waiting, "input")
+        self._settle()
+        queued, dropped = self._native.counts(port)
+        return dropped + (queued + len(self._waiting[port]) if self._has_ended else 0)
+
+    @property
+    def logs(self) -> list[LogRecord]:
+        """Every record so far, from `tatolab.stream.log` and from Python's `logging`."""
+        self._settle()
+        for level, message, attrs in self._native.take_records():
+            self._records.append(LogRecord(_LEVELS[level], message.decode(), attrs))
+        return self._records.copy()
+
+    @property
+    def finished(self) -> bool:
+        """Whether the node has ended, by `ctx.finish()`, a failure or `close`."""
+        self._settle()
+        return self._has_ended
+
+    def close(self) -> None:
+        """Ends the node as a stream's end does: it reads what is queued, then `stop` and `teardown` run."""
+        self._is_closed = True
+        try:
+            if self._execution == "manual":
+                self._wait_while_it_reads()
+            else:
+                self._read_out()
+        finally:
+            self._end()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *rest: object) -> None:
+        if kind is None:
+            return self.close()
+        self._is_closed = True
+        self._end()
+
+    def __del__(self) -> None:
+        # No call is left to raise it from. Python prints it, and pytest reports it.
+        if hasattr(self, "_scope") and self._scope.failures:
+            raise self._scope.failures[0]
+
+    def _port(self, port: str, ports: Mapping[str, object], kind: str) -> str:
+        expect("a port's name", port, str)
+        if (name := _native.cast_name(port)) not in ports:
+            raise ValueError(f"{self._name} has no {kind} named {name}. Its {kind}s: {', '.join(ports) or 'none'}")
+        return name
+
+    def _check_open(self) -> None:
+        self._settle()
+        if self._is_closed:
+            raise RuntimeError(f"the harness of {self._name} is closed. Make a new one to run the node again")
+
+    def _begin(self, cls: type, config_text: str) -> None:
+        with self._scope.hook():
+            node, self._ctx, hooks = _host.build(cls, config_text, "Ptest", "Rtest")
+        self.node = cast("_Node", node)
+        setup, start, self._process, stop, teardown = hooks
+        for hook, ending in ((setup, teardown), (start, stop)):
+            if self._is_running():
+                self._call(hook)
+                self._endings.append(ending)
+
+    def _call(self, hook: Callable[[Any], object] | None, *, is_process: bool = False) -> None:
+        if hook is None:
+            return
+        try:
+            with self._scope.hook():
+                self._native.call(partial(hook, self._ctx), is_process)
+        except SystemExit as request:
+            self._ctx.finish()
+            if request.code not in (0, None):
+                raise
+
+    def _is_running(self) -> bool:
+        return not (self._has_ended or self._scope.failures or self._native.is_ending())
+
+    def _feed(self) -> None:
+        for port, waiting in self._waiting.items():
+            while waiting and self._native.feed(port, waiting[0].bag, waiting[0].timestamp_ns):
+                waiting.popleft()
+
+    def _unread(self) -> int:
+        return sum(self._native.counts(port)[0] + len(waiting) for port, waiting in self._waiting.items())
+
+    def _is_read_out(self) -> bool:
+        return not self._scope.threads or not self._unread()
+
+    def _read_out(self) -> bool:
+        """Returns whether it called the node."""
+        was_called = False
+        self._feed()
+        while self._process and self._is_running() and self._native.is_due():
+            was_called = True
+            self._call(self._process, is_process=True)
+            self._feed()
+        return was_called
+
+    def _holds_within(self, condition: Callable[[], bool], seconds: float) -> bool:
+        give_up = time.monotonic() + seconds
+        while not condition():
+            if time.monotonic() > give_up:
+                return False
+            self._feed()
+            time.sleep(_POLL_S)
+        return True
+
+    def _wait(self, condition: Callable[[], bool], seconds: float, what: str) -> None:
+        if not self._holds_within(lambda: condition() or not self._is_running(), seconds):
+            raise TimeoutError(f"the threads of {self._name} did not {what} in {seconds:g} s")
+
+    def _wait_while_it_reads(self) -> None:
+        def has_read_since(unread: int) -> bool:
+            return self._unread() != unread
+
+        while self._is_running() and not self._is_read_out():
+            if not self._holds_within(partial(has_read_since, self._unread()), _host.THREAD_GRACE_S):
+                return
+
+    def _settle(self) -> None:
+        """Ends a node that has finished, or one of whose threads has failed, and raises that failure."""
+        if not self._is_running():
+            self._end()
+
+    def _end(self) -> None:
+        with ExitStack() as steps:  # last first, and each whatever the one before it raised
+            steps.callback(self._raise_failure)
+            if not self._has_ended:
+                self._has_ended = True
+                steps.callback(self._leave_threads)
+                for hook in self._endings:
+                    steps.callback(self._call, hook)
+
+    def _leave_threads(self) -> None:
+        self._holds_within(lambda: not self._scope.awaited, _host.THREAD_GRACE_S)
+        self._native.close_ports()
+        self._scope.abandon_threads()
+        self._outbox.collect(self._native)
+
+    def _raise_failure(self) -> None:
+        if self._scope.failures:
+            raise self._scope.failures.pop(0)
