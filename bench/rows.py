@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bench import everyday
+from bench import everyday, recording
 from bench.c_rows import C_ROWS
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
 from bench.work import Job
@@ -148,6 +148,23 @@ TRANSCODE = Row(
     turns=3,
 )
 
+RECORD = Row(
+    "`tatolab record`, of 100,000 small bags a second",
+    count=100,
+    interval_ms=0,
+    contenders={"tatolab": recording.record("bags")},
+    targets=[Target(recording.DROPPED, "tatolab", "≤", 0)],
+    turns=3,
+)
+
+RECORD_FRAMES = Row(
+    "`tatolab record`, of 720p frames at 500 a second",
+    count=20,
+    interval_ms=0,
+    contenders={"test pattern": recording.record("pattern"), "noise": recording.record("noise")},
+    turns=3,
+)
+
 ROWS = C_ROWS | {
     "latency": LATENCY,
     "throughput": THROUGHPUT,
@@ -156,4 +173,6 @@ ROWS = C_ROWS | {
     "save": SAVE,
     "idle": IDLE,
     "transcode": TRANSCODE,
+    "record": RECORD,
+    "record-frames": RECORD_FRAMES,
 }

@@ -12,7 +12,7 @@ import pytest
 from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "tap", "logs", "exchange"]
-COMMANDS += ["mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
+COMMANDS += ["record", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],

@@ -52,6 +52,10 @@ def main() -> int:
         return 0
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
         ask_program(sys.argv[1], sys.argv[2])
+    if sys.argv[1:] == ["recorder"]:
+        from . import _host
+
+        _host.main("", "tatolab._recording.recorder:Recorder")
     if sys.argv[1:] != ["load"]:
         print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
         return 2

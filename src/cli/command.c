@@ -29,6 +29,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},
+    {&tl_record_usage, .main = tl_record_main},
     {&tl_mcp_usage, .main = tl_mcp_main},
     {OPERATION(stop), .heading = "Manage what runs", .print_result = tl_print_done, .done = "stopped"},
     {OPERATION(start), .print_result = tl_print_done, .done = "started", .launches_runtime = true},

@@ -33,6 +33,9 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
 extern const struct tl_usage tl_c_flags_usage;
 int tl_c_flags_main(const json_t *arguments);
 
+extern const struct tl_usage tl_record_usage;
+int tl_record_main(const json_t *arguments);
+
 extern const struct tl_usage tl_top_usage;
 int tl_top_main(const json_t *arguments);
 

@@ -179,7 +179,7 @@ static void take_word(struct line *line, const char *word)
         option = find_valued_flag(line, word, &value);
     } else if (!option && line->positional->name) {
         option = line->positional;
-        line->positional = positional_from(option + 1);
+        line->positional = option->type == TL_OPTION_LIST ? option : positional_from(option + 1);
     }
     line->awaited = value ? NULL : option;
     if (option && value && strcmp(option->name, "stream") == 0)

@@ -37,6 +37,8 @@ static void add_spelling(struct tl_buffer *out, const struct tl_option *option)
     if (option->letter)
         tl_buffer_printf(out, "-%c, ", option->letter);
     tl_buffer_add_text(out, tl_option_label(option, label));
+    if (option->positional && option->type == TL_OPTION_LIST)
+        tl_buffer_add_text(out, "...");
     if (!option->positional && option->value_name)
         tl_buffer_printf(out, " %s", option->value_name);
 }

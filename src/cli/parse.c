@@ -99,7 +99,7 @@ static bool has_stream_flag(const struct tl_option *option)
 static int take_positional(struct parser *parser, const char *word, struct tl_error *err)
 {
     for (const struct tl_option *option = parser->options; option->name; option++)
-        if (option->positional && !json_object_get(parser->given, option->name))
+        if (option->positional && (option->type == TL_OPTION_LIST || !json_object_get(parser->given, option->name)))
             return store(parser, option, word, err);
     // What follows a `=` may be the secret of a setting that lost its flag.
     int size = (int)tl_utf8_cut(word, strcspn(word, "="), 200);

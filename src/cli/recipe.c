@@ -145,7 +145,7 @@ static int set_text(json_t *recipe, const char *key, const char *text, struct tl
     return 0;
 }
 
-static json_t *environment(void)
+json_t *tl_recipe_environment(void)
 {
     json_auto_t *list = json_array();
     for (char **entry = environ; *entry; entry++)
@@ -159,7 +159,7 @@ json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
     json_t *settings = json_object_get(arguments, "set");
     TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
     json_auto_t *recipe = json_pack("{sososO*}", "settings", settings ? json_incref(settings) : json_array(),
-                                    "environment", environment(), "name", json_object_get(arguments, "name"));
+                                    "environment", tl_recipe_environment(), "name", json_object_get(arguments, "name"));
     if (!target || !recipe) {
         tl_fail(err, "out of memory");
         return NULL;

@@ -6,3 +6,5 @@
 
 // Finds the project and its file, and takes this process's environment. NULL on failure.
 json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err);
+// This process's environment, as a recipe has it. NULL when out of memory.
+json_t *tl_recipe_environment(void);

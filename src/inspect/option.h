@@ -11,7 +11,7 @@ enum tl_option_type {
     TL_OPTION_FLAG,
     TL_OPTION_TEXT,
     TL_OPTION_PATH,    // text that need not be UTF-8
-    TL_OPTION_LIST,    // of texts: the flag may be repeated
+    TL_OPTION_LIST,    // of texts: the flag, or the last positional, may be repeated
     TL_OPTION_COUNT,   // from `min` to `max`
     TL_OPTION_SECONDS, // a number above 0, or text such as "1h30m"
 };

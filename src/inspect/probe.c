@@ -54,20 +54,20 @@ static int map_output(struct tl_probe *probe, struct tl_error *err)
     return 0;
 }
 
-static int read_address(struct tl_probe *probe, struct tl_error *err)
+int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_address *address,
+                       char shown[TL_ADDRESS_SIZE], struct tl_error *err)
 {
-    struct tl_address *address = &probe->address;
     char stream[TL_NAME_SIZE], machine[TL_NAME_SIZE];
-    const char *typed = tl_call_text(probe->call, "channel");
-    tl_text_copy(probe->channel, sizeof probe->channel, typed);
+    tl_text_copy(shown, TL_ADDRESS_SIZE, typed);
     if (tl_address_parse(typed, address, NULL) < 0)
         return tl_fail(err, "that is not an address: write <stream>/<node>/<port>");
-    if (tl_call_name(probe->call, "stream", stream) && !*address->stream)
+    tl_name_cast(typed_stream ? typed_stream : "", stream);
+    if (typed_stream && !*address->stream)
         memcpy(address->stream, stream, sizeof stream);
-    tl_address_format(address, probe->channel);
+    tl_address_format(address, shown);
 
     if (!*address->stream)
-        return tl_fail(err, "it names no stream: write <stream>/%s, or add --stream", probe->channel);
+        return tl_fail(err, "it names no stream: write <stream>/%s, or add --stream", shown);
     if (*stream && strcmp(stream, address->stream) != 0)
         return tl_fail(err, "it is not in the stream %s, which --stream names: leave one of them out", stream);
     tl_machine_name(machine);
@@ -80,7 +80,8 @@ int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
 {
     probe->connection.on_event = take_event;
     probe->connection.user = probe;
-    int status = read_address(probe, err);
+    int status = tl_channel_resolve(tl_call_text(probe->call, "channel"), tl_call_text(probe->call, "stream"),
+                                    &probe->address, probe->channel, err);
     if (status == 0)
         status = tl_connection_open(&probe->connection, err);
     if (status == 0)

@@ -38,6 +38,10 @@ struct tl_probe {
         .call = (the_call), .connection = TL_CONNECTION_INIT((the_call)->caller->cancel_fd)                            \
     }
 
+// The address that a CHANNEL and a `--stream`, which may be NULL, stand for. `shown` is filled even on failure.
+int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_address *address,
+                       char shown[TL_ADDRESS_SIZE], struct tl_error *err);
+
 // Opens the output that the call's `channel`, `stream` and `attach` name. Only later bags are seen.
 int tl_probe_open(struct tl_probe *probe, struct tl_error *err);
 // Opens only the frame pool.

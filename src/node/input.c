@@ -151,6 +151,18 @@ uint64_t tl_input_dropped(struct tl_input *input)
     return survey.arrivals - accounted;
 }
 
+uint64_t tl_input_sent_from(struct tl_input *input, const char *source)
+{
+    uint64_t sent = 0;
+    if (!tl_context_lock(input->ctx))
+        return 0;
+    TL_EACH(each, input->sources)
+        if (strcmp(each->address, source) == 0)
+            sent = backlog_of(each).sent;
+    tl_context_unlock(input->ctx);
+    return sent;
+}
+
 // The link whose next bag was written first, so that a busy one starves no other.
 static struct tl_source *oldest_source(const struct tl_input *input)
 {
@@ -169,8 +181,19 @@ static struct tl_source *oldest_source(const struct tl_input *input)
     return oldest;
 }
 
+static void describe_arrival(const struct tl_source *source, const struct tl_held_frames *frames,
+                             struct tl_arrival *arrival)
+{
+    _Static_assert(TL_LENGTH(arrival->surface_ids) == TL_BAG_MAX_FRAMES, "room for all of a bag's frames");
+    arrival->written_ns = source->reader.written_ns;
+    arrival->dropped = source->skipped;
+    arrival->frame_count = frames->count;
+    for (size_t i = 0; i < frames->count; i++)
+        memcpy(arrival->surface_ids[i], frames->items[i]->info.surface_id, TL_SURFACE_ID_SIZE);
+}
+
 static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, struct tl_bag *bag,
-                                struct tl_held_frames *frames, bool *has_more)
+                                struct tl_held_frames *frames, struct tl_arrival *arrival, bool *has_more)
 {
     const struct tl_call *call = &input->ctx->call;
     struct tl_source *source = input->sources;
@@ -187,6 +210,8 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
             bag->follows_drop = skipped != source->skipped;
             source->skipped = skipped;
             *has_more = source->reader.left;
+            if (arrival)
+                describe_arrival(source, frames, arrival);
         }
         if (is_alone)
             break;
@@ -203,7 +228,7 @@ static void keep_frames(struct tl_input *input, struct tl_holds *holds, const st
         tl_holds_pop(holds);
 }
 
-int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
+int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arrival *arrival, struct tl_error *err)
 {
     struct tl_context *ctx = input->ctx;
     if (!tl_context_lock(ctx))
@@ -211,7 +236,7 @@ int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
     struct tl_held_frames frames;
     bool in_call = tl_context_in_call(ctx), has_more = false;
     struct tl_holds *holds = in_call ? &ctx->call.read : &input->read_outside_calls;
-    enum tl_read_result result = take(input, holds, bag, &frames, &has_more);
+    enum tl_read_result result = take(input, holds, bag, &frames, arrival, &has_more);
     if (result == TL_READ_BAG && frames.count)
         keep_frames(input, holds, &frames);
     tl_context_unlock(ctx);
@@ -223,4 +248,9 @@ int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
     if (in_call)
         ctx->call.left_bags = has_more;
     return result == TL_READ_OVER_LIMIT ? tl_fail_holding_too_much(err, "read a bag") : result == TL_READ_BAG;
+}
+
+int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err)
+{
+    return tl_read_arrival(input, bag, NULL, err);
 }

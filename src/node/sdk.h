@@ -18,6 +18,20 @@ TL_API int64_t tl_stream_began_ns(const struct tl_context *ctx);
 // it took none.
 TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more);
 
+// What a recorder must know of a bag, beside what tl_read says.
+struct tl_arrival {
+    int64_t written_ns;
+    uint64_t dropped; // by its link, in all, before it
+    size_t frame_count;
+    char surface_ids[16][TL_SURFACE_ID_SIZE];
+};
+
+// As tl_read. `arrival` may be NULL.
+TL_API int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arrival *arrival,
+                           struct tl_error *err);
+// How many bags the link from `source` has been sent.
+TL_API uint64_t tl_input_sent_from(struct tl_input *input, const char *source);
+
 // Has the main thread call `callback` before it waits for anything. From a hook only.
 TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
 

@@ -205,6 +205,8 @@ PyMethodDef tl_py_input_methods[] = {
     {"dropped", TL_METHOD(dropped), TL_FAST, "How many bags the input's links have lost."},
     {"_queued", queued, METH_O, NULL},
     {"_read_packed", read_packed, METH_O, NULL},
+    {"_read_arrivals", tl_py_read_arrivals, METH_VARARGS, NULL},
+    {"_sent_from", tl_py_sent_from, METH_VARARGS, NULL},
     {"_note_piece", note_piece, METH_VARARGS, NULL},
     {0},
 };

@@ -154,6 +154,11 @@ int tl_py_harness_check_open(PyObject *self);
 // Lets the test take what was written, so that no output ever fills.
 int tl_py_harness_note_write(PyObject *self);
 
+// arrivals.c: methods of ctx.inputs.
+
+PyObject *tl_py_read_arrivals(PyObject *self, PyObject *args);
+PyObject *tl_py_sent_from(PyObject *self, PyObject *args);
+
 // inputs.c, outputs.c
 
 extern PyMethodDef tl_py_input_methods[], tl_py_output_methods[];

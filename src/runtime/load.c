@@ -308,7 +308,10 @@ static int conclude(struct tl_load *load, struct tl_error *err)
 
 static void settle(struct tl_load *load)
 {
-    if (!load->deadline_ns && tl_runtime_may_launch(load->runtime))
+    json_t *given_plan = json_object_get(load->recipe, "plan");
+    if (given_plan && !load->reply)
+        load->reply = json_pack("{sO}", "plan", given_plan);
+    if (!load->reply && !load->deadline_ns && tl_runtime_may_launch(load->runtime))
         start_loader(load);
     if (load->loader && !load->reply && tl_runtime_is_due(load->runtime, load->deadline_ns)) {
         set_error(load, "the stream's file did not load in 5 minutes: slow work belongs in a node's `setup`");

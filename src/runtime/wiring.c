@@ -127,7 +127,9 @@ static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error
         return NULL;
     }
     struct tl_outlet *outlet = &stream->graph.nodes[node]->outlets[port];
-    if (tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
+    // In the recipe, which a command makes: no stream's code can ask for it.
+    bool ignores_levels = tl_json_get_bool(edge->target->stream->graph.recipe, "ignores_levels");
+    if (!ignores_levels && tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
         tl_fail(why, "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
                 address->node, address->port, stream->name, address->node, address->port);
     else if (edge->source != outlet && outlet->reader_count >= TL_MAX_READERS)

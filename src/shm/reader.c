@@ -123,6 +123,7 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     TL_STEP();
     if (reader->left > READ_AHEAD)
         tl_ring_prefetch_bag(reader->ring, reader->head_seen - reader->left + READ_AHEAD / 2);
+    reader->written_ns = about.written_ns;
     int64_t now = reader->now_ns ? TL_MAX(reader->now_ns, about.written_ns) : tl_now_ns();
     // Before the count, whose release publishes it and whose cache line it shares.
     tl_store(&page->capture_age_ns, (int64_t)((uint64_t)now - (uint64_t)bag->timestamp_ns), relaxed);

@@ -14,6 +14,7 @@ struct tl_reader {
     bool holds_writer; // as of its last read
     uint64_t head_seen;
     uint64_t left;          // bags that were still queued after the last one taken
+    int64_t written_ns;     // of the last one taken
     int64_t now_ns;         // optional: the time of the next read, which spares it a look at the clock
     struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames
 };

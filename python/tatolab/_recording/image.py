@@ -1,6 +1,6 @@
 """A frame as the protobuf message `foxglove.RawImage`, with one more field for its surface ID.
 
-One fixed message does not earn a dependency on protobuf, so this spells out the little of its wire format that it needs.
+One fixed message does not earn a dependency on protobuf, so this spells out what it needs of the wire format.
 """
 
 import struct

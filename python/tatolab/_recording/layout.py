@@ -7,7 +7,7 @@ It starts with these, outside any chunk, so that a file that was cut short has t
 3. Every Schema and Channel. A Channel's metadata has its `kind`, and the `stream`, `node` and `port` of its output.
 
 Chunks follow (zstd or uncompressed, each with a CRC and its message indexes), then the Metadata named `TOTALS`, which
-maps each output's address to the JSON `{"written": n, "dropped": n}`, then MCAP's summary. An output has three channels:
+maps each output's address to the JSON `{"written": n, "dropped": n}`, then MCAP's summary. An output's channels:
 
 | `kind`   | Topic                     | A message |
 |----------|---------------------------|-----------|

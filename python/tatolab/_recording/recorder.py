@@ -1,0 +1,92 @@
+"""The node of `tatolab record`. src/cli/record_plan.c describes it, and the command reads its log."""
+
+import gc
+import os
+import sys
+import time
+from typing import BinaryIO, TypedDict
+from urllib.parse import unquote_to_bytes
+
+from ..stream import Context, VideoFrame, clock, log, node
+from .layout import Output
+from .spool import Spool
+from .writer import Writer
+
+INPUT = "bags"
+# A pause after a small batch. It spares the recorded node a wake-up for each bag, and this one a call.
+GATHER_S = 0.0002
+SMALL_BATCH = 64
+
+
+class RecorderConfig(TypedDict):
+    path: str  # with %XX for some bytes
+    channels: list[str]
+
+
+def _open_empty(path: str) -> BinaryIO:
+    """The command has made the file. A recorder that is started again must not write over the last one's work."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_NOFOLLOW)
+    if os.fstat(descriptor).st_size:
+        os.close(descriptor)
+        raise FileExistsError(f"{path} is no longer empty")
+    return open(descriptor, "wb", buffering=0)
+
+
+def _reason(error: Exception) -> str:
+    return error.strerror if isinstance(error, OSError) and error.strerror else repr(error)
+
+
+@node
+class Recorder:
+    def __init__(self, config: RecorderConfig) -> None:
+        self.path = os.fsdecode(unquote_to_bytes(config["path"]))
+        self.outputs = [Output(*address.split("/")) for address in config["channels"]]
+
+    def setup(self, ctx: Context) -> None:
+        # Reading must not wait long for the writing thread, nor for a collection. Nothing here makes cycles.
+        sys.setswitchinterval(GATHER_S)
+        gc.disable()
+        now = clock.monotonic_now_ns()
+        self.file = _open_empty(self.path)
+        self.writer = Writer(
+            self.file,
+            self.outputs,
+            started_ns=now,
+            wall_offset_ns=clock.to_wall_ns(now) - now,
+            spill_folder=os.path.dirname(self.path),
+        )
+        self.spool = Spool(self.writer, on_failure=ctx.finish)
+
+    def start(self, ctx: Context) -> None:
+        log.info("recording", recording=True)
+
+    def process(self, ctx: Context) -> None:
+        batch, size = ctx.inputs._read_arrivals(INPUT, VideoFrame)
+        if not batch:
+            return
+        self.spool.put(batch, size)
+        if len(batch) < SMALL_BATCH and not ctx.inputs.has_data(INPUT):
+            time.sleep(GATHER_S)
+
+    def _finish_file(self, sent: dict[str, int]) -> None:
+        """Whatever was sent and is not in the file by now is dropped."""
+        self.writer.flush()
+        for address, counts in self.writer.totals().items():
+            if missing := sent[address] - counts["written"] - counts["dropped"]:
+                self.writer.add_drops(address, missing, clock.monotonic_now_ns())
+        self.writer.finish()
+        self.file.close()
+
+    def teardown(self, ctx: Context) -> None:
+        self.spool.close()
+        sent = {output.address: ctx.inputs._sent_from(INPUT, output.address) for output in self.outputs}
+        failure = self.spool.failure
+        try:
+            if not failure:
+                self._finish_file(sent)
+        except OSError as error:
+            failure = error
+        # A record each, as one for them all might be too long for the log.
+        for address, counts in self.writer.totals().items():
+            log.info("recorded", channel=address, written=counts["written"], dropped=sent[address] - counts["written"])
+        log.info("closed", closed=True, failure=failure and _reason(failure))
