@@ -141,3 +141,10 @@ def test_every_kind_of_sanitizer_report_reaches_a_file(tmp_path):
         subprocess.run([program, *"x" * arguments], env=env, capture_output=True, check=False)
         (report,) = sanitizers.reports(tmp_path / "reports")
         assert words in report.read_text()
+
+
+def test_a_leak_check_that_a_kill_cut_short_is_no_report(tmp_path):
+    notice = "==tatolab==262==Running thread 261 was not suspended. False leaks are possible.\n"
+    (tmp_path / "report.1").write_text(notice * 2)
+    (tmp_path / "report.2").write_text(notice + "==tatolab==262==ERROR: LeakSanitizer: detected memory leaks\n")
+    assert sanitizers.reports(tmp_path) == [tmp_path / "report.2"]

@@ -81,10 +81,11 @@ def check_python() -> Verdicts:
 
 
 def check_tidy() -> Verdicts:
-    # That preset's commands are Clang's own.
-    commands: list[Command] = [["clang-tidy", "--quiet", "-p", BUILDS / "tsan", file] for file in c_files("*.c")]
+    commands: list[Command] = [["clang-tidy", "--quiet", "-p", BUILDS / "tidy", file] for file in c_files("*.c")]
     with ThreadPoolExecutor(CORES) as pool:
-        yield configure("tsan") and all(list(pool.map(run, commands)))
+        # That preset's commands are Clang's own. The folder is another, as its tests may be building meanwhile.
+        configured = run(["cmake", "--preset", "tsan", "-B", BUILDS / "tidy"])
+        yield configured and all(list(pool.map(run, commands)))
 
 
 def test_c(preset: str) -> Verdicts:
@@ -100,7 +101,7 @@ def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
         return [False]
     results = BUILDS / preset / "pytest.xml"
     # The tests often wait, so there are more workers than cores. A file stays with one, so its fixtures are made once.
-    workers = [f"--numprocesses={min(CORES + 2, 8)}", "--dist=loadfile"]
+    workers = [f"--numprocesses={min(CORES + 2, 8)}", "--dist=loadfile", "--no-loadscope-reorder"]
     command = [*PYTHON, "pytest", "-q", "-rfEs", *workers, f"--junit-xml={results}", *options]
     # numpy's idle threads spin as it is imported, which is a third of what a node with numpy costs to start.
     env = {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset), "OPENBLAS_NUM_THREADS": "1"}
@@ -133,12 +134,29 @@ STAGES: dict[str, Callable[[], Verdicts]] = {
 }
 
 
-def run_stage(name: str) -> Counter[bool]:
+# These only compute, so they can use the time in which the tests wait.
+BACKGROUND = ("format", "python", "tidy")
+
+
+def run_stage(name: str) -> tuple[Counter[bool], str]:
+    """Its counts, and its row of the summary."""
+    print(f"== {name}")
+    start = time.monotonic()
     try:
-        return Counter(STAGES[name]())
+        counts = Counter(STAGES[name]())
     except (OSError, ElementTree.ParseError, subprocess.CalledProcessError) as error:
         print(error)
-        return Counter([False])
+        counts = Counter([False])
+    verdict = f"{counts[False]} FAILED" if counts[False] else "ok"
+    return counts, f"{name:<12} {counts.total():>4} checks {time.monotonic() - start:>5.0f} s  {verdict}"
+
+
+def run_stages(names: list[str]) -> list[tuple[Counter[bool], str]]:
+    # On Linux a thread has a priority of its own, which its children inherit.
+    with ThreadPoolExecutor(1, initializer=partial(os.nice, 19)) as background:
+        later = [background.submit(run_stage, name) for name in names if name in BACKGROUND]
+        results = [run_stage(name) for name in names if name not in BACKGROUND]
+        return [stage.result() for stage in later] + results
 
 
 def main() -> int:
@@ -148,15 +166,8 @@ def main() -> int:
     if unknown := [name for name in names if name not in STAGES]:
         parser.error(f"there is no stage {unknown[0]}. The stages: {', '.join(STAGES)}")
 
-    total: Counter[bool] = Counter()
-    rows = []
-    for name in names:
-        print(f"== {name}")
-        start = time.monotonic()
-        counts = run_stage(name)
-        total += counts
-        verdict = f"{counts[False]} FAILED" if counts[False] else "ok"
-        rows.append(f"{name:<12} {counts.total():>4} checks {time.monotonic() - start:>5.0f} s  {verdict}")
+    counts, rows = zip(*run_stages(names), strict=True)
+    total: Counter[bool] = sum(counts, Counter())
     print("", *rows, f"{total[True]} passed, {total[False]} failed", sep="\n")
     return 1 if total[False] else 0
 

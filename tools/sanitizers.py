@@ -1,9 +1,13 @@
 """Running the whole product under AddressSanitizer, where a restart would hide a node's report."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
+
+# What the leak checker writes when its process is killed while it looks. A leak that it finds adds other lines.
+CUT_SHORT = re.compile(rb"==\S+==(Running thread \d+ was not suspended|Unable to get registers from thread \d+)\..*\n")
 
 
 def prepare(build: Path, folder: Path) -> dict[str, str]:
@@ -37,4 +41,4 @@ def prepare(build: Path, folder: Path) -> dict[str, str]:
 
 
 def reports(folder: Path) -> list[Path]:
-    return sorted(folder.glob("report.*"))
+    return [report for report in sorted(folder.glob("report.*")) if CUT_SHORT.sub(b"", report.read_bytes())]
