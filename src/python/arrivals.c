@@ -30,9 +30,8 @@ static int append(PyObject *batch, PyObject *frame_type, const struct tl_bag *ba
 
 PyObject *tl_py_read_arrivals(PyObject *self, PyObject *args)
 {
-    (void)self;
     PyObject *port, *frame_type;
-    struct tl_input *input = PyArg_ParseTuple(args, "OO", &port, &frame_type) ? tl_py_input(port) : NULL;
+    struct tl_input *input = PyArg_ParseTuple(args, "OO", &port, &frame_type) ? tl_py_input(self, port) : NULL;
     TL_OWNED PyObject *batch = input ? PyList_New(0) : NULL;
     if (!batch)
         return NULL;
@@ -56,9 +55,8 @@ PyObject *tl_py_read_arrivals(PyObject *self, PyObject *args)
 
 PyObject *tl_py_sent_from(PyObject *self, PyObject *args)
 {
-    (void)self;
     PyObject *port;
     const char *source;
-    struct tl_input *input = PyArg_ParseTuple(args, "Os", &port, &source) ? tl_py_input(port) : NULL;
+    struct tl_input *input = PyArg_ParseTuple(args, "Os", &port, &source) ? tl_py_input(self, port) : NULL;
     return input ? PyLong_FromUnsignedLongLong(tl_input_sent_from(input, source)) : NULL;
 }
