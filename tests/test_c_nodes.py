@@ -129,7 +129,9 @@ def test_a_rebuilt_program_replaces_the_running_one(desk, pair):
     (dev.project / "more.py").touch()
     wait_said("there is no program at", 1)
     program.parent.mkdir()
-    shutil.copy(pair, program)
+    shutil.copyfile(pair, program)
+    wait_said("is not executable", 1)
+    program.chmod(0o755)  # a linker's last step
     wait_said("edition 1 says 12", 2)
     dev.terminate()
     dev.wait(20)

@@ -17,7 +17,8 @@
 #include "inspect/wait.h"
 
 #define SAVE_ENDS (IN_CLOSE_WRITE | IN_MOVED_TO)
-#define EVENTS (SAVE_ENDS | IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_ONLYDIR | IN_EXCL_UNLINK)
+// IN_ATTRIB, since a linker makes its program executable only after it has closed it.
+#define EVENTS (SAVE_ENDS | IN_MODIFY | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_ONLYDIR | IN_EXCL_UNLINK)
 
 #define AFTER_SAVE_NS (50 * TL_MILLISECOND)
 // A file that is gone or still open is most likely in the middle of a save.
@@ -235,8 +236,8 @@ static void take_event(struct tl_saves *saves, const struct inotify_event *event
     if (!is_folder && !is_python(name) && !json_object_get(saves->targets, name))
         return;
     saves->was_saved |= saves->takes_any_save && !is_folder && (event->mask & SAVE_ENDS);
-    // Folders put nothing off, since a node may be making them all the time.
-    if (is_folder && saves->stirred_ns)
+    // Folders put nothing off, since a node may be making them all the time. Nor does the change of mode after a save.
+    if ((is_folder || (event->mask & IN_ATTRIB)) && saves->stirred_ns)
         return;
     if (!saves->stirred_ns)
         saves->stirred_ns = now;

@@ -97,12 +97,14 @@ static int take_load_reply(struct session *session, const json_t *reply)
     if (session->end_id || session->is_shutting_down || tl_json_get_bool(result, "superseded"))
         return GO_ON;
     if (error) {
+        // First, or a save that answers the error at once would pass for one that the load made.
+        if (*session->stream)
+            tl_saves_take_any(&session->saves);
         int status = tl_say_error(error);
         if (!*session->stream)
             return status;
         tl_say("%s %s; save again to retry", session->stream,
                session->is_running ? "runs on as it was" : "is not running");
-        tl_saves_take_any(&session->saves);
         return GO_ON;
     }
     bool is_first = !*session->stream;
