@@ -26,14 +26,15 @@ def keep_patterns(desk, configs, limit):
             b.connect(b.add(TestPatternSource, name=name, config=config).output("video"), keeper.input("video"))
     """
     project = desk.launch("patterns", wiring, KEEPER).project
-    desk.wait_logged("patterns", "kept enough")
+    for name in configs:
+        desk.wait_logged("patterns", f"kept enough of {name}/video")
     return kept_frames(project)
 
 
 def test_bars_are_exact_and_still_at_any_size(desk):
     sizes = {"dot": (1, 1), "odd": (641, 481), "line": (8, 1)}
     configs = {name: {"width": width, "height": height, "fps": 29.97} for name, (width, height) in sizes.items()}
-    kept = keep_patterns(desk, configs | {"plain": {}, "speck": {"width": 1, "height": 1, "pattern": "motion"}}, 40)
+    kept = keep_patterns(desk, configs | {"plain": {}, "speck": {"width": 1, "height": 1, "pattern": "motion"}}, 6)
 
     for name, (width, height) in (sizes | {"plain": (1280, 720)}).items():
         row = [(*BARS[x * 8 // width], 1) for x in range(width)]
@@ -48,7 +49,7 @@ def test_bars_are_exact_and_still_at_any_size(desk):
 def test_the_shape_moves_and_then_rests(desk):
     sizes = {"wide": (160, 90), "tall": (4, 400)}
     configs = {name: {"width": w, "height": h, "fps": 12.5, "pattern": "motion"} for name, (w, h) in sizes.items()}
-    kept = keep_patterns(desk, configs, 2 * 57)
+    kept = keep_patterns(desk, configs, 54)
 
     for name, axis in ("wide", 1), ("tall", 0):
         frames = kept[name]

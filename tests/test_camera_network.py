@@ -242,11 +242,20 @@ def test_a_reader_that_stalls_costs_frames_but_no_encoded_video(desk, rtsp):
     with desk.suspended(desk.nodes("cams")["keeper"]["pid"]):
         desk.wait_logged("cams", "is slower than the camera")
     desk.wait_flowing("cams", "keeper", 30)
-    lost = desk.nodes("cams")["camera"]["metrics"]["lost_at_source"]
+
+    def count_at_rest():
+        """Some frames and all that was lost before the last of them. Nothing, while losses go on."""
+        before = desk.nodes("cams")["camera"]["metrics"]
+        count = before["sent_bags_by_output_port"]["video"] + 5  # past any that is being decoded
+        wait_for(lambda: desk.link("cams", "keeper")["metrics"]["received"] >= count, "later frames")
+        lost = desk.nodes("cams")["camera"]["metrics"]["lost_at_source"]
+        return lost == before["lost_at_source"] and (count, lost)
+
+    count, lost = wait_for(count_at_rest, "an end of the losses")
     stop(run)
 
     stamps = [bag.timestamp_ns for bag in collected(run.project, "camera/encoded_video")]
-    frames = [frame for frame in kept_frames(run.project)["camera"] if frame.timestamp_ns in stamps]
+    frames = [frame for frame in kept_frames(run.project)["camera"][:count] if frame.timestamp_ns in stamps]
     places = [stamps.index(frame.timestamp_ns) for frame in frames]
     assert [number_of(frame) for frame in frames] == [place % 50 for place in places]
     assert places[-1] + 1 - len(places) == lost > 0

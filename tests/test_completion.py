@@ -9,8 +9,9 @@ import subprocess
 
 import pytest
 
-from support.desk import REPOSITORY, Desk, wait_for
+from support.desk import REPOSITORY, Desk, wait_for, within
 
+TAB_PATIENCE = 1  # seconds, after which completion offers nothing
 # What is typed, and the line after one Tab.
 CASES = {
     "exch": "exchange",
@@ -72,13 +73,17 @@ def test_tab_completes_the_line(porch, shell):
     terminal, other_end = pty.openpty()
     ends = {"stdin": other_end, "stdout": other_end, "stderr": other_end}
     child = subprocess.Popen(["setsid", "-c", *command], cwd=porch.project, env=porch.env, **ends)
+
+    def check(typed, expected):
+        os.write(terminal, f"tatolab {typed}\t\x14".encode())
+        line = read_until(terminal, b"<<tatolab (.*)>>")[1].decode()
+        assert shlex.split(line) == shlex.split(expected)
+
     try:
         os.write(terminal, f"{setup}; PS1=rea''dy\n".encode())
         read_until(terminal, b"ready")
         for typed, expected in CASES.items():
-            os.write(terminal, f"tatolab {typed}\t\x14".encode())
-            line = read_until(terminal, b"<<tatolab (.*)>>")[1].decode()
-            assert shlex.split(line) == shlex.split(expected)
+            within(TAB_PATIENCE, check, typed, expected)
     finally:
         child.kill()
         child.wait()
@@ -90,16 +95,23 @@ def test_tab_completes_the_line(porch, shell):
 def test_fish_offers_the_same(porch):
     script = "tatolab completion fish | source; for line in $argv; echo (complete -C $line | cut -f1); end"
     command = ["fish", "--no-config", "-c", script, *(f"tatolab {typed}" for typed in CASES)]
-    done = subprocess.run(command, cwd=porch.project, env=porch.env, capture_output=True, text=True, timeout=60)
     expected = ["" if typed == line else line.split()[-1] for typed, line in CASES.items()]
-    assert (done.stdout.splitlines(), done.stderr) == (expected, "")
+
+    def check():
+        done = subprocess.run(command, cwd=porch.project, env=porch.env, capture_output=True, text=True, timeout=60)
+        assert (done.stdout.splitlines(), done.stderr) == (expected, "")
+
+    within(TAB_PATIENCE, check)
     assert not (porch.project / "ran").exists()
 
 
 def test_completion_is_silent_without_an_answer(porch, bare_desk):
-    for words in (["tap", ""], ["stop", ""], ["nonsense", ""], ["tap", "--count", ""]):
+    def check(words):
         done = bare_desk.call("__complete", *words)
         assert (done.stdout, done.stderr) == ("words\n", "")
+
+    for words in (["tap", ""], ["stop", ""], ["nonsense", ""], ["tap", "--count", ""]):
+        within(TAB_PATIENCE, check, words)
     assert not bare_desk.runtime_pid()
     with porch.suspended(porch.runtime.pid):
         done = porch.call("__complete", "tap", "")

@@ -1,6 +1,8 @@
 """`dev`: one reload for each save, and none for anything else."""
 
+import itertools
 import os
+import re
 import shutil
 import signal
 import time
@@ -70,13 +72,26 @@ def backup_then_create(path, text):
 
 def test_each_way_to_save_reloads_once(desk):
     dev = start(desk)
-    for count, save in enumerate([in_place, in_place_slowly, rename_over, backup_then_create], 1):
-        save(dev.project / "values.py", words(f"{save.__name__}!"))
-        wait_shown(dev, f"says {save.__name__}!")
-        assert reloads(dev) == count
+    serials = itertools.count()
+
+    def check(save):
+        word, earlier = f"{save.__name__} {next(serials)}!", len(dev.transcript.read_text())
+        start = time.monotonic()
+        save(dev.project / "values.py", words(word))
+        is_one_save = time.monotonic() - start < 0.5  # a longer pause within a save is taken for its end
+        wait_shown(dev, f"says {word}")
+        shown = dev.transcript.read_text()[earlier:]
+        if is_one_save:
+            assert shown.count("a file changed") == shown.count("reloaded tell") == 1 and "error" not in shown
+        return is_one_save
+
+    for save in in_place, in_place_slowly, rename_over, backup_then_create:
+        wait_for(lambda save=save: check(save), "a save that was not held up")
     dev.terminate()
     assert dev.wait(20) == 0
-    assert len(list(dev.project.glob(".streamlib/logs/*"))) == 5 and "error" not in dev.transcript.read_text()
+    shown = dev.transcript.read_text()
+    assert len(list(dev.project.glob(".streamlib/logs/*"))) == shown.count("loaded tell")
+    assert not re.search("error|a file changed", shown.rpartition("says ")[2])
 
 
 def test_what_is_not_a_change_of_python_reloads_nothing(desk):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy
 import pytest
 
-from support.desk import wait_for
+from support.desk import is_alive, wait_for
 from support.screen import Screen
 
 BLACK, RED, GREEN, BLUE, WHITE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
@@ -133,13 +133,15 @@ def test_each_scaling_through_new_sizes_and_exposure(screen, desktop, renderer):
 
 def test_closing_the_window_finishes_only_its_node(screen, desktop):
     desktop.launch("shown", ONE_WINDOW, STRIPES)
-    status = Path(f"/proc/{desktop.nodes('shown')['window']['pid']}/status").read_text()
+    pid = desktop.nodes("shown")["window"]["pid"]
+    status = Path(f"/proc/{pid}/status").read_text()
     caught = int(status.split("SigCgt:")[1].split()[0], 16)
     assert not caught & (1 << signal.SIGINT - 1 | 1 << signal.SIGTERM - 1), "SDL would take a signal for a close"
 
     screen.press_close_button(screen.windows()["window"])
     wait_for(lambda: desktop.states("shown") == {"window": "Stopped", "stripes": "Running"}, "the node's end")
     assert desktop.wait_logged("shown", "the window was closed")["node"] == "window"
+    wait_for(lambda: not is_alive(pid), "its process's end")
     assert "window" not in screen.windows()
 
 

@@ -88,7 +88,7 @@ def test_a_launched_runtime_goes_when_it_holds_nothing(bare_desk):
     bare_desk.call("run", "-d", cwd=bare_desk.write_project("brief", "b.add(Forward)"))
     pid = bare_desk.runtime_pid()
     bare_desk.call("stop", "brief")
-    wait_for(lambda: not is_alive(pid), "the runtime's exit", seconds=30)
+    wait_for(lambda: not is_alive(pid), "the runtime's exit")
     assert bare_desk.streams() == {"brief": "stopped"}
     bare_desk.call("rm", "brief")
     assert bare_desk.streams() == {} and not bare_desk.runtime_pid()

@@ -7,13 +7,15 @@ import pytest
 
 from support.desk import REPOSITORY, wait_for
 
+SMALL_PATTERN = "--set", "camera.width=160", "--set", "camera.height=90"
 
-def start(desk, example):
+
+def start(desk, example, *flags):
     project = desk.folder / example
     shutil.copytree(REPOSITORY / "examples" / example, project, ignore=shutil.ignore_patterns(".*"))
     name = example.replace("-", "_")
     desk.env.setdefault("MOTION_VIDEO", "pattern")  # never this machine's own camera
-    command = desk.background("run", cwd=project)
+    command = desk.background("run", *flags, cwd=project)
     wait_for(lambda: name in desk.streams() or command.poll() is not None, f"the load of {name}")
     assert command.poll() is None, command.transcript.read_text()
     desk.wait_running(name)
@@ -62,8 +64,7 @@ def test_the_watcher_finds_motion_in_noisy_h264(desk, size):
 
 def test_the_watcher_tints_the_picture_on_request(desk):
     desk.env["MOTION_TINT"] = "1"
-    start(desk, "motion-watcher")
-    desk.wait_running("motion_watcher")
+    start(desk, "motion-watcher", *SMALL_PATTERN)
     desk.wait_flowing("motion_watcher", "displaywindow")
     assert desk.link("motion_watcher", "displaywindow")["source"] == {"node": "motiontint", "port": "tinted_video"}
 

@@ -8,9 +8,10 @@ import numpy
 import pytest
 from PIL import Image
 
-from support.desk import TATOLAB, wait_for
+from support.desk import TATOLAB, wait_for, within
 
 # The Stamper numbers its frames in the first pixel, and sends nothing while there is a file `pause`.
+# A file `burst` has it send more at once than the Idler's queue holds.
 NODES = """
 @node(interval_ms=30)
 class Stamper:
@@ -25,6 +26,13 @@ class Stamper:
     def process(self, ctx):
         if os.path.exists("pause"):
             return
+        self.send(ctx)
+        if os.path.exists("burst"):
+            for _ in range(150):
+                self.send(ctx)
+            os.remove("burst")
+
+    def send(self, ctx):
         frame = ctx.new_frame(*self.size)
         self.pixels[0, 0, :2] = divmod(self.index, 256)
         with frame.cpu() as pixels:
@@ -34,7 +42,7 @@ class Stamper:
 
 @node
 class Idler:
-    @node.input(delivery_profile="ordered", capacity=20)
+    @node.input(delivery_profile="ordered")
     def inp(self): ...
 
     def process(self, ctx): ...
@@ -42,14 +50,20 @@ class Idler:
 CHANNEL = "--channel", "paint/stamper/out"
 
 
-def launch(desk, **config):
-    # The Idler's queue keeps frames valid however late a busy machine lets `exchange` look.
+def launch(desk, queue=120, **config):
+    # The Idler's queue keeps frames valid for over 3 s, as a busy machine may let `exchange` look late.
     wiring = f"""
         stamper = b.add(Stamper, config={config!r})
         b.connect(stamper.output("out"), b.add(Drain).input("inp"))
-        b.connect(stamper.output("out"), b.add(Idler).input("inp"))
+        b.connect(stamper.output("out"), b.add(Idler).input("inp"), capacity={queue})
     """
     return desk.launch("paint", wiring, NODES)
+
+
+def outrun_the_queue(desk):
+    (burst := desk.folder / "paint/burst").touch()
+    wait_for(lambda: not burst.exists(), "the burst")
+    desk.wait_flowing("paint", "drain", 20)
 
 
 def numbers_in(desk, listing, size=(32, 24)):
@@ -79,10 +93,16 @@ def test_frames_of_any_size_are_exact(desk, size):
 
 
 def test_no_frame_is_missed_while_encoding_lags(desk):
-    launch(desk, size=(960, 540))
-    done = desk.call("exchange", *CHANNEL, "--count", 50, "--out", "frames")
-    numbers = numbers_in(desk, done.stdout, (960, 540))
-    assert len(numbers) == 50 and steps(numbers) == {1} and done.stderr == ""
+    launch(desk, queue=20, size=(960, 540))
+
+    def check():
+        done = desk.call("exchange", *CHANNEL, "--count", 50, "--out", "frames")
+        assert done.stderr == ""
+        return done.stdout
+
+    # The queue is too short to hide the lag, and so also to outlast a hold-up of the whole command.
+    numbers = numbers_in(desk, within(20 * 0.03, check), (960, 540))
+    assert len(numbers) == 50 and steps(numbers) == {1}
 
 
 def test_files_are_never_overwritten_or_left_half_written(desk):
@@ -129,7 +149,7 @@ def test_a_tapped_frame_stays_and_others_are_recycled(desk):
     followed = desk.ask("tap", "paint/stamper/out", "-f", "--count", 1)["bag"]
     sample = desk.ask("tap", "paint/stamper/out", "--count", 17, "--window", 20, "--decode")
     *kept, last = [entry["bag"] for entry in sample["bags"]]
-    desk.wait_flowing("paint", "drain", 50)
+    outrun_the_queue(desk)
     for bag in (kept[0], kept[15], kept[15]):
         assert numbers_in(desk, desk.call("exchange", bag["surface_id"], "--out", "frames").stdout) == [bag["i"]]
     assert len(list((desk.folder / "frames").iterdir())) == 3
@@ -142,10 +162,9 @@ def test_misses_are_reported_and_quiet_keeps_what_was_saved(desk):
     project = launch(desk).project
     exchange = desk.background("exchange", *CHANNEL, "--count", 999, "--every", 2, "--out", "o", stdout=subprocess.PIPE)
     wait_for(lambda: list(desk.folder.glob("o/*.png")), "a file")
-    exchange.send_signal(signal.SIGSTOP)
-    desk.wait_flowing("paint", "drain", 40)
-    (project / "pause").touch()
-    exchange.send_signal(signal.SIGCONT)
+    with desk.suspended(exchange.pid):
+        outrun_the_queue(desk)
+        (project / "pause").touch()
 
     numbers = numbers_in(desk, exchange.communicate(timeout=30)[0].decode())
     notes = exchange.transcript.read_text()

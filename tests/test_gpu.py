@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from support.desk import BUILD, wait_for
-from test_examples import start
+from test_examples import SMALL_PATTERN, start
 
 HELPERS = """
 import numpy
@@ -327,7 +327,8 @@ def test_a_node_with_no_effect_loads_no_vulkan(desk):
 
 def test_the_watcher_tints_its_picture_during_motion(desk):
     desk.env.update(MOTION_TINT="1", MOTION_VIDEO="pattern")
-    start(desk, "motion-watcher")
+    start(desk, "motion-watcher", *SMALL_PATTERN)
+    desk.wait_flowing("motion_watcher", "displaywindow")  # the driver may take long over an effect's first frame
 
     def corners(*flags, channel="motion_watcher/motiontint/tinted_video"):
         paths = desk.call("exchange", "--channel", channel, *flags, "--out", "frames/").stdout.splitlines()
@@ -335,7 +336,8 @@ def test_the_watcher_tints_its_picture_during_motion(desk):
 
     assert len(corners("--count", 3, "--every", 30)) == 3
     (plain,) = corners(channel="motion_watcher/camera/video")
-    tinted = plain + 0.65 * ((255, 0, 0, 255) - plain)
-    wait_for(lambda: abs(corners()[0] - tinted).max() < 1.5, "a fully tinted frame", 40)
-    wait_for(lambda: (corners()[0] == plain).all(), "a frame at rest", 40)
+    share = 0.15 + 0.25 * ((1 - 1 / 160) ** 2 + (1 - 1 / 90) ** 2)  # in the middle of the corner's pixel
+    tinted = plain + share * ((255, 0, 0, 255) - plain)
+    wait_for(lambda: abs(corners()[0] - tinted).max() < 1.5, "a fully tinted frame")
+    wait_for(lambda: (corners()[0] == plain).all(), "a frame at rest")
     assert IMPORTED in messages_of(desk.records("motion_watcher"))

@@ -72,7 +72,9 @@ def check_a_new_project(desk):
 def test_an_install_works_without_its_checkout(install, tmp_path, monkeypatch):
     folder = tmp_path.resolve()
     checkout, home = folder / "checkout", folder / "a home"
-    shutil.copytree(REPOSITORY, checkout, ignore=shutil.ignore_patterns("build", ".git", ".streamlib", ".*_cache"))
+    # The tests that run meanwhile make and rename files in some of these.
+    unwanted = shutil.ignore_patterns("build", ".git", ".streamlib", ".*_cache", "__pycache__", ".hypothesis")
+    shutil.copytree(REPOSITORY, checkout, ignore=unwanted)
     program, prefix = install(checkout, home)
     shutil.rmtree(checkout)
 

@@ -48,7 +48,7 @@ def test_a_kept_stream_comes_back_with_its_settings_environment_and_exposure(des
     restart_runtime(desk)
     assert list(desk.streams().items()) == [("zeta", "kept"), ("alpha", "kept")]
     desk.wait_running("zeta")
-    assert not is_alive(pid)
+    wait_for(lambda: not is_alive(pid), "the end of the old node")
     assert desk.wait_logged("zeta", "told")["attrs"] == {"word": {"$bytes": 6, "base64": "MTAwJSD/"}, "padding": 3}
     assert desk.graph("zeta")["exposed"] == [{"node": "teller", "port": "out", "level": "public"}]
 
@@ -108,7 +108,7 @@ def test_a_lost_project_fails_only_its_stream_until_it_is_back(desk):
     desk.wait_running("fine")
 
     (desk.folder / "away").rename(project)
-    wait_for(lambda: row(desk, "moved")["node_count"], "the next try", seconds=40)
+    wait_for(lambda: row(desk, "moved")["node_count"], "the next try")
     assert (row(desk, "moved")["state"], row(desk, "moved")["failed_because"]) == ("kept", None)
 
 

@@ -20,7 +20,8 @@ def test_an_output_with_64_readers_in_a_stream_of_200_nodes(desk):
     """
     desk.call("run", "-d", cwd=desk.write_project("wide", wiring), seconds=120)
     wait_for(lambda: all(link["metrics"]["received"] for link in desk.graph("wide")["links"]), "bags at all", 60)
-    assert list(desk.states("wide").values()) == ["Running"] * 200
+    desk.wait_running("wide")
+    assert [node["restarts"] for node in desk.nodes("wide").values()] == [0] * 200
 
 
 def test_50_streams(desk):

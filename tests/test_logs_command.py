@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from support.desk import TATOLAB, next_line, open_files, parse, wait_for
+from support.desk import TATOLAB, is_asleep, next_line, open_files, parse, wait_for
 
 RUNTIME = "R" + "a" * 24
 
@@ -191,6 +191,7 @@ def test_following_through_half_lines_rotation_and_new_loads(logs):
 
 def wait_watching(follower):
     wait_for(lambda: "anon_inode:inotify" in open_files(follower.pid).values(), "the follower's start")
+    wait_for(lambda: is_asleep(follower.pid), "its arrival at the log's end")
 
 
 def test_a_closed_pipe_ends_a_follower_that_has_nothing_to_print(logs):

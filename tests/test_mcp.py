@@ -44,8 +44,8 @@ class Everything:
             self.frames[port] = ctx.new_frame(*size)
             with self.frames[port].cpu() as pixels:
                 pixels[:] = pattern(0, *size)
-        for i in range(300):
-            log.info(f"record {i}")
+        for i in range(80):  # more than an answer holds, and less than the socket to a runtime that is held up
+            log.info(f"record {i}", padding="x" * 300)
         log.warn("start " + "é" * 10000 + " end")
         print("noise \\x1b[2J\\0", flush=True)
 
@@ -273,7 +273,7 @@ def test_answers_are_small_and_say_what_is_missing(busy):
 
     logs = server.value("logs", stream="busy", source="python", count=100000)
     messages = [record["message"] for record in logs["records"]]
-    assert "record 299" in messages and "record 0" not in messages and "left out" in str(logs["hints"])
+    assert "record 79" in messages and "record 0" not in messages and "left out" in str(logs["hints"])
     assert any(text.startswith("start é") and text.endswith("é end") and "more bytes" in text for text in messages)
     (printed,) = (logs := server.value("logs", stream="busy", intercepted_only=True))["records"]
     assert printed["message"].startswith("noise \x1b[2J") and "hints" not in logs

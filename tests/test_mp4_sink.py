@@ -428,7 +428,7 @@ def test_a_full_disk_is_an_error_and_what_was_written_plays(desk, tmp_path_facto
     error = desk.wait_logged("tape", "some/out.mp4: File too large")["message"]
     assert "still plays" in error and "The disk is full" in error
     assert "Nothing could be recorded" in desk.wait_logged("tape", "none/out.mp4: File too large")["message"]
-    assert desk.nodes("tape")["some"]["metrics"]["lost_at_source"] >= 10
+    desk.wait_metric("tape", "some", "lost_at_source", lambda lost: lost >= 10)
     desk.call("stop", "tape")
     kept = numbers_in(project / "some/out.mp4")
     assert 10 <= len(kept) < 60 and kept == list(range(len(kept)))

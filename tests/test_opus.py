@@ -89,6 +89,7 @@ class Sloppy:
     ):
         desk.wait_logged("rough", words)
     desk.wait_logged("rough", "packets are missing")
+    desk.wait_metric("rough", "opusdecoder", "process_errors", lambda errors: errors >= 3)
     metrics = {name: node["metrics"] for name, node in desk.nodes("rough").items()}
     assert (metrics["opusencoder"]["process_errors"], metrics["opusdecoder"]["lost_at_source"]) == (4, 1)
     assert metrics["opusdecoder"]["process_errors"] == 3

@@ -3,9 +3,9 @@
 from support.desk import is_alive, wait_for
 
 CHAIN = """
-    camera = b.add(TestPatternSource, name="camera", config={{"width": {width}, "height": 8, "fps": 100}})
+    camera = b.add(TestPatternSource, name="camera", config={{"width": {width}, "height": 8, "fps": 50}})
     step, window = b.add(Forward, name="{step}"), b.add(DisplayWindow, name="window")
-    b.connect(camera.output("video"), step.input("inp"), capacity=100)
+    b.connect(camera.output("video"), step.input("inp"), capacity=200)
     b.connect(step.output("out"), window.input("video"))
     b.connect(camera.output("video"), b.add(DisplayWindow, name="direct").input("video"))
     b.expose(step.output("out"))
@@ -14,7 +14,8 @@ SLOW_SETUP = """
     @node
     class Forward(Forward):
         def setup(self, ctx):
-            time.sleep(1.5)
+            while not os.path.exists("go"):
+                time.sleep(0.01)
 """
 
 
@@ -25,6 +26,9 @@ def reload(desk, wiring, nodes=""):
     before = load()
     desk.write_project("chain", wiring, nodes)
     wait_for(lambda: load() not in (before, set()), "the reload")
+
+
+def once_running(desk):
     desk.wait_running("chain")
     return desk.graph("chain")
 
@@ -39,8 +43,12 @@ def test_unchanged_built_ins_run_on_and_readers_elsewhere_rewire(desk):
     desk.wait_flowing("afar", "drain")
     first, far = desk.graph("chain"), desk.link("afar", "drain")
 
-    # The camera sends more during this setup than the new link could queue.
-    second = reload(desk, CHAIN.format(width=8, step="step"), SLOW_SETUP)
+    reload(desk, CHAIN.format(width=8, step="step"), SLOW_SETUP)
+    # However long a setup takes, nothing piles up on its link.
+    desk.wait_flowing("chain", "direct", 10)
+    assert desk.states("chain")["step"] == "Pending" and desk.link("chain", "step")["metrics"]["sent"] == 0
+    (desk.folder / "chain/go").touch()
+    second = once_running(desk)
     changed = {name for name, identity in identities(first).items() if identities(second)[name] != identity}
     assert changed == {"step"} and not is_alive(identities(first)["step"][1])
     assert [old["id"] == new["id"] for old, new in zip(first["links"], second["links"], strict=True)] == [
@@ -53,7 +61,8 @@ def test_unchanged_built_ins_run_on_and_readers_elsewhere_rewire(desk):
     assert desk.link("chain", "step")["metrics"]["dropped"] == 0
     assert (desk.link("afar", "drain")["id"], desk.link("afar", "drain")["metrics"]["dropped"]) == (far["id"], 0)
 
-    third = reload(desk, CHAIN.format(width=16, step="renamed"))
+    reload(desk, CHAIN.format(width=16, step="renamed"))
+    third = once_running(desk)
     kept = {name for name, identity in identities(third).items() if identities(second).get(name) == identity}
     assert kept == {"window", "direct"}
     desk.wait_flowing("chain", "window")

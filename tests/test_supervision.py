@@ -11,7 +11,7 @@ from support.desk import is_alive, wait_for
 DOOMED = """
     import ctypes, threading
 
-    @node(interval_ms=10, timeout_s=0.3)
+    @node(interval_ms=10)
     class Doomed:
         def __init__(self, config):
             self.way = config["way"]
@@ -25,6 +25,9 @@ DOOMED = """
             elif self.way == "thread":
                 threading.Thread(target=lambda: 1 / 0).start()
             time.sleep(0.1 if self.way == "thread" else 60)
+
+    @node(interval_ms=10, timeout_s=0.3)
+    class Timed(Doomed): ...
 """
 
 FAMILY = """
@@ -61,7 +64,9 @@ def wait_gone(pids):
 
 def test_graph_says_why_a_node_died_and_it_is_started_again(desk):
     reasons = {"exit": "exited with code 3", "signal": "SIGTERM", "thread": "ZeroDivisionError", "hang": "timeout_s"}
-    wiring = f'for way in {list(reasons)}:\n    b.add(Doomed, name=way, config={{"way": way}})'
+    wiring = (
+        f'for way in {list(reasons)}:\n    b.add(Timed if way == "hang" else Doomed, name=way, config={{"way": way}})'
+    )
     desk.launch("doomed", wiring, DOOMED, settle=False)
     for name, words in reasons.items():
         node = wait_for(lambda: (n := desk.nodes("doomed")[name])["state"] == "Error" and n["restarts"] and n, name)  # noqa: B023
@@ -111,9 +116,20 @@ def test_sources_stop_first_and_what_they_write_last_still_arrives(desk):
     nodes = """
         @node(interval_ms=5)
         class Polite(Ticker):
+            def process(self, ctx):
+                if self.index < 40:  # more than a link holds, and little enough to drain in time
+                    super().process(ctx)
+
             def stop(self, ctx):
                 ctx.outputs.write("out", {"i": self.index})
                 open("total", "w").write(str(self.index + 1))
+
+        @node
+        class Drain(Drain):
+            def process(self, ctx):
+                while not os.path.exists("total"):
+                    time.sleep(0.01)
+                super().process(ctx)
     """
     wiring = """
         drain = b.add(Drain, config={"file": "seen", "pause": 0.01})
@@ -122,7 +138,8 @@ def test_sources_stop_first_and_what_they_write_last_still_arrives(desk):
         b.connect(forward.output("out"), drain.input("inp"), delivery_profile="lossless")
     """
     run = desk.launch("polite", wiring, nodes)
-    wait_for(lambda: desk.link("polite", "drain")["metrics"]["queued"] > 5, "a queue")
+    wait_for(lambda: desk.link("polite", "drain")["metrics"]["queued"] == 16, "a full queue")
+    wait_for(lambda: desk.link("polite", "forward")["metrics"]["queued"], "a queue before that")
     desk.call("stop", "polite")
     assert desk.streams() == {} and run.wait(20) == 0
     total = int((run.project / "total").read_text())
@@ -234,7 +251,7 @@ def test_a_slow_setup_holds_the_others_back_for_only_so_long(desk):
     """
     run = desk.launch("sleepy", wiring, nodes, settle=False)
     assert desk.states("sleepy") == {"sleepy": "Pending", "ticker": "Pending"}
-    wait_for(lambda: desk.link("sleepy", "sleepy")["metrics"]["queued"] == 16, "the start without it", seconds=30)
+    wait_for(lambda: desk.link("sleepy", "sleepy")["metrics"]["queued"] == 16, "the start without it")
     assert desk.states("sleepy") == {"sleepy": "Pending", "ticker": "Running"}
     assert desk.link("sleepy", "sleepy")["state"] == "pending"
     (run.project / "awake").touch()

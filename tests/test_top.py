@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-from support.desk import Desk, next_line, parse, status_of, wait_for
+from support.desk import Desk, next_line, parse, status_of, wait_for, within
 
 LONG = "a-reader-with-a-name-that-goes-on-and-on-and-on-to-the-end"
 NASTY = 'say "hi" \\N \\ <b>&amp;</b> ]; } |`x` %%{init}%% #35; direction LR \x1b[2J\t__日本語__\nend\\'
@@ -33,7 +33,7 @@ class Raiser:
 PORCH = f"""
     dated, ticker = b.add(Dated), b.add(Ticker)
     b.expose(ticker.output("out"))
-    b.connect(dated.output("past"), b.add(Drain, name="{LONG}").input("inp"))
+    b.connect(dated.output("past"), b.add(Drain, name="{LONG}").input("inp"), capacity=1000)
     b.connect(dated.output("future"), b.add(Drain, name="end").input("inp"))
     b.connect(ticker.output("out"), b.add(Drain, name="slow", config={{"pause": 0.2}}).input("inp"), capacity=2)
     b.add(Raiser)
@@ -94,7 +94,14 @@ def terminal(busy):
 
 def test_rates_are_the_growth_of_the_counters(busy):
     before = busy.link("porch", "slow")["metrics"]
-    measured = busy.ask("top", "--once", "--json", "--stream", "Porch")
+
+    def measure():
+        """Nothing, if a node that the checks rely on was held up for the whole second."""
+        measured = busy.ask("top", "--once", "--json", "--stream", "Porch")
+        (porch,) = measured["streams"]
+        return all(node["calls_per_s"] for node in porch["nodes"]) and porch["links"][2]["dropped_per_s"] and measured
+
+    measured = wait_for(measure, "a second in which every node ran")
     after = busy.link("porch", "slow")["metrics"]
     (porch,) = measured["streams"]
     past, future, slow = porch["links"]
@@ -234,7 +241,10 @@ def test_graphviz_draws_the_graph_with_its_text_intact(busy):
 
 
 def test_completion_shows_a_description_as_text(busy):
-    assert busy.call("__complete", "expose", "porch", "dated", "p").stdout == "words\npast\told \\x1b[2J news\n"
+    def check():
+        assert busy.call("__complete", "expose", "porch", "dated", "p").stdout == "words\npast\told \\x1b[2J news\n"
+
+    within(1, check)  # completion gives up after a second
 
 
 def test_mermaid_gets_only_harmless_characters_in_its_labels(busy):

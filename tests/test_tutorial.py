@@ -10,7 +10,7 @@ import msgpack
 import pytest
 from PIL import Image
 
-from support.desk import REPOSITORY, next_line, parse, wait_for
+from support.desk import REPOSITORY, next_line, parse, wait_for, within
 
 WATCHER = "tatolab graph --stream motion_watcher | jq "
 
@@ -84,10 +84,16 @@ def test_the_tap_log_and_exchange_recipes(desk, watcher):
     reports = wait_for(lambda: sample("detector/motion"), "a report")
     assert all(list(report) == ["changed", "moving", "timestamp_ns"] for report in reports)
 
-    surface_id = wait_for(lambda: sample("camera/video"), "a frame")[0]["surface_id"]
-    for what, count in (f"'{surface_id}'", 1), ("--channel motion_watcher/camera/video --count 3 --every 30", 3):
+    def check_saved(what, count):
         paths = shell(desk, f"tatolab exchange {what} --out frames/", watcher).splitlines()
         assert [Image.open(watcher / path).size for path in paths] == [(1280, 720)] * count
+
+    def check_a_tapped_frame():
+        surface_id = wait_for(lambda: sample("camera/video"), "a frame")[0]["surface_id"]
+        check_saved(f"'{surface_id}'", 1)
+
+    within(4 / 30, check_a_tapped_frame)  # a frame waits for a tap until four more have followed
+    check_saved("--channel motion_watcher/camera/video --count 3 --every 30", 3)
 
     (file,) = shell(desk, "ls .streamlib/logs/", watcher).split()
     assert re.fullmatch(r"R[a-z0-9]{24}-motion_watcher-\d{13}\.jsonl", file)

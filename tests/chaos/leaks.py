@@ -2,6 +2,8 @@
 
 import signal
 
+from tests.support.desk import is_asleep
+
 from . import processes
 from .machine import require
 
@@ -47,6 +49,8 @@ def steady_descriptors(machine):
     samples = []
 
     def trouble():
+        if not is_asleep(machine.runtime.pid):  # it may yet have to close a command's connection, or open a log
+            return "the runtime never rests"
         samples.append(processes.descriptors(machine.runtime.pid))
         return samples[-4:] != [samples[-1]] * 4 and "the runtime's descriptors still change"
 

@@ -121,4 +121,6 @@ def slots_with_memory(runtime_pid):
 
 
 def uses_dev_shm(pid):
-    return any("/dev/shm/" in text for text in [Path(f"/proc/{pid}/maps").read_text(), *open_files(pid).values()])
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return any("/dev/shm/" in text for text in [Path(f"/proc/{pid}/maps").read_text(), *open_files(pid).values()])
+    return False

@@ -17,9 +17,11 @@ BUILD = Path(os.environ.get("TATOLAB_BUILD", REPOSITORY / "build/dev")).absolute
 TATOLAB = BUILD / "bin/tatolab"
 
 PRELUDE = "import os, sys, time\nfrom tatolab.stream import *\nfrom parts import *\n\n"
+# Seconds. Only a test that fails waits this long.
+PATIENCE = 45
 
 
-def wait_for(condition, what, seconds=20):
+def wait_for(condition, what, seconds=PATIENCE):
     """Returns the first true result of `condition`."""
     start = time.monotonic()
     while (waited := time.monotonic() - start) < seconds:
@@ -29,12 +31,23 @@ def wait_for(condition, what, seconds=20):
     raise AssertionError(f"{what} did not happen in {seconds} s")
 
 
+def within(seconds, check, *args):
+    """For a product that gives up by design after `seconds`. A failure counts once it came sooner, or three times."""
+    for tries_left in 2, 1, 0:
+        start = time.monotonic()
+        try:
+            return check(*args)
+        except AssertionError:
+            if not tries_left or time.monotonic() - start < seconds:
+                raise
+
+
 def parse(text):
     """Strict JSON: Python's own parser would let NaN through."""
     return json.loads(text, parse_constant=lambda word: int(f"{word} in JSON"))
 
 
-def next_line(pipe, seconds=20):
+def next_line(pipe, seconds=PATIENCE):
     """One line from an unbuffered pipe, or b"" at its end."""
     assert select.select([pipe], [], [], seconds)[0], f"no output in {seconds} s"
     return pipe.readline()
@@ -70,6 +83,18 @@ def is_alive(pid):
     return False
 
 
+def is_asleep(pid):
+    """Whether each thread waits for an event, and none for a processor or a disk."""
+    with contextlib.suppress(OSError):
+        return all(status_of(task)["State"][0] == "S" for task in Path(f"/proc/{pid}/task").iterdir())
+    return False
+
+
+def _signal_if_alive(pid, number):
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, number)
+
+
 def _reset_signals():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -95,7 +120,7 @@ class Desk:
                 child.kill()
                 child.wait()
         if pid := self.runtime_pid():  # one that a command launched
-            os.kill(pid, signal.SIGTERM)
+            _signal_if_alive(pid, signal.SIGTERM)
             wait_for(lambda: not is_alive(pid), "the runtime's exit")
         shutil.rmtree(self.socket_folder, ignore_errors=True)
 
@@ -181,6 +206,10 @@ class Desk:
     def wait_running(self, stream):
         wait_for(lambda: set(self.states(stream).values()) == {"Running"}, f"the start of {stream}")
 
+    def wait_metric(self, stream, node, name, is_right):
+        """A node may count a fault after it has logged it."""
+        wait_for(lambda: is_right(self.nodes(stream)[node]["metrics"][name]), f"the right {name} of {node}")
+
     def wait_reason(self, stream, node, words):
         wait_for(lambda: words in self.nodes(stream)[node].get("error_reason", ""), f"{node} to say {words!r}")
 
@@ -208,7 +237,7 @@ class Desk:
             yield
         finally:
             for pid in filter(is_alive, pids):
-                os.kill(pid, signal.SIGCONT)
+                _signal_if_alive(pid, signal.SIGCONT)
 
     def wakeups_during(self, pids, seconds):
         """How often the threads of those processes were scheduled."""

@@ -13,8 +13,8 @@ import pickle
 @node
 class Keeper:
     def __init__(self, config):
-        self.limit = config.get("limit")
-        self.count = 0
+        self.limit = config.get("limit")  # for each source
+        self.counts = {}
 
     @node.input(delivery_profile="lossless")
     def video(self): ...
@@ -24,14 +24,14 @@ class Keeper:
 
     def process(self, ctx):
         bag, source = ctx.inputs.read_from_inbound_link("video")
-        if bag is None or self.count == self.limit:
+        if bag is None or self.counts.setdefault(source, 0) == self.limit:
             return
         arrival = clock.monotonic_now_ns()
         with VideoFrame.from_bag(bag).cpu() as pixels, open("kept.pickle", "ab") as file:
             pickle.dump((source.split("/")[-2], dict(bag, pixels=pixels.copy(), arrival_ns=arrival)), file)
-        self.count += 1
-        if self.count == self.limit:
-            log.info("kept enough")
+        self.counts[source] += 1
+        if self.counts[source] == self.limit:
+            log.info(f"kept enough of {source}")
 """
 
 
