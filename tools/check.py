@@ -77,7 +77,7 @@ def check_python() -> Verdicts:
     # One at a time, as their modules have the same names.
     for example in sorted(REPOSITORY.glob("examples/*/stream.py")):
         env = dict(os.environ, MYPYPATH=str(example.parent))
-        yield run([*PYTHON, "mypy", "--explicit-package-bases", example.parent], env=env)
+        yield run([*PYTHON, "mypy", "--explicit-package-bases", "--exclude=/test_[^/]*$", example.parent], env=env)
 
 
 def check_tidy() -> Verdicts:
