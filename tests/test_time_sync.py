@@ -14,7 +14,8 @@ from support.desk import BUILD, REPOSITORY, wait_for
 
 sys.path.insert(0, str(BUILD / "python"))
 
-from tatolab.stream import TimeSync
+from tatolab.stream import AudioBlock, AudioWindowContract, TimeSync, node
+from tatolab.stream.testing import NodeHarness
 
 MS = 1_000_000
 
@@ -174,6 +175,36 @@ def test_mistakes_are_named():
     assert feed.sync.counts()["a"] == {"added": 1, "matched": 0, "unmatched": 1, "waiting": 0}
     with pytest.raises(ValueError, match="matches a, b"):
         feed.sync.read(feed, a=dict)
+
+
+def test_windows_of_sound_are_matched_like_bags():
+    @node
+    class Lips:
+        def __init__(self):
+            self.sync = TimeSync(2 * MS)
+
+        @node.input(delivery_profile="ordered")
+        def mouth(self): ...
+
+        @node.input(
+            delivery_profile="ordered", audio_window=AudioWindowContract(sample_rate=8000, dtype="i16", window_size=80)
+        )
+        def sound(self): ...
+
+        @node.output()
+        def pairs(self): ...
+
+        def process(self, ctx):
+            for _, timestamps in self.sync.read(ctx, mouth=dict, sound=AudioBlock):
+                ctx.outputs.write("pairs", timestamps)
+
+    block = {"samples": bytes(1600), "dtype": "i16", "sample_rate": 8000, "channels": 1, "sample_count": 800}
+    with NodeHarness(Lips) as lips:
+        lips.send("sound", {**block, "first_sample_timestamp_ns": 100 * MS}, 100 * MS)
+        for ms in 109, 149:
+            lips.send("mouth", {}, ms * MS)
+        lips.send("mouth", {}, 500 * MS)
+    assert lips.sent("pairs") == [{"mouth": 109 * MS, "sound": 110 * MS}, {"mouth": 149 * MS, "sound": 150 * MS}]
 
 
 FRAMES = """
