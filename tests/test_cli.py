@@ -140,7 +140,8 @@ def files_in(folder):
 def test_new_names_the_stream_after_the_folder(bare_desk, folder, name):
     advice = bare_desk.call("new", "--", folder).stdout
     files = files_in(bare_desk.folder / folder)
-    assert set(files) == {"stream.py", "nodes/__init__.py", "nodes/inverter.py", "pyproject.toml", ".gitignore"}
+    code = {"stream.py", "nodes/__init__.py", "nodes/inverter.py", "tests/test_inverter.py"}
+    assert set(files) == code | {"pyproject.toml", ".gitignore", ".streamlib/.gitignore"}
     assert ast.parse(files["stream.py"]).body[-1].name == name
     project = tomllib.loads(files["pyproject.toml"])["project"]
     assert (project["name"], project["dependencies"]) == (name, ["numpy"])
@@ -150,7 +151,7 @@ def test_new_names_the_stream_after_the_folder(bare_desk, folder, name):
     assert arrived == f"{bare_desk.folder / folder}\n"
 
 
-@pytest.mark.parametrize("obstacle", ["stream.py", ".gitignore", "nodes/inverter.py", "nodes"])
+@pytest.mark.parametrize("obstacle", ["stream.py", ".gitignore", "nodes/inverter.py", "nodes", "tests"])
 def test_new_writes_nothing_when_a_file_is_in_the_way(bare_desk, obstacle):
     path = bare_desk.folder / "mine" / obstacle
     path.parent.mkdir(parents=True)

@@ -4,7 +4,9 @@ import gc
 import logging
 import os
 import queue
+import shutil
 import signal
+import subprocess
 import sys
 import threading
 import traceback
@@ -349,3 +351,32 @@ def test_many_harnesses_leave_the_process_as_it_was():
     gc.collect()
     assert state_of_the_process()[1:] == tuple(before)
     assert state_of_the_process()[0] < mappings + 200
+
+
+def test_a_harness_that_is_let_go_ends_its_threads():
+    def poll(ctx):
+        while not ctx.inputs.has_data("in"):
+            idle.wait(0.001)
+
+    idle, threads, start = threading.Event(), set(threading.enumerate()), threading.Thread.start
+    NodeHarness(make(execution="manual", start=in_thread(poll)))
+    assert threading.Thread.start is start
+    wait_for(lambda: set(threading.enumerate()) <= threads, "the end of the node's thread")
+
+
+def test_a_new_project_passes_its_test(bare_desk):
+    def run(*words):
+        env = {key: value for key, value in bare_desk.env.items() if not key.startswith("PYTEST_")}
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+        return subprocess.run([sys.executable, *words], cwd=project, env=env, capture_output=True, text=True)
+
+    project = bare_desk.folder / "porch"
+    bare_desk.call("new", "porch")
+    done = run("-I", "-m", "pytest")
+    assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout
+
+    shutil.rmtree(project / ".streamlib")
+    bare_desk.call("link-sdk", cwd=project)
+    done = run("-c", "import sys; sys.path.append('.streamlib/sdk'); import tatolab.stream; print(*sys.modules)")
+    assert "tatolab.stream" in done.stdout.split() and "tatolab.stream.testing" not in done.stdout.split()
+    assert "No such file" in bare_desk.call("link-sdk", "--dir", "nowhere", status=1).stderr

@@ -27,6 +27,16 @@ def lend_package(project: str) -> None:
         raise
 
 
+def link_sdk(project: str) -> int:
+    try:
+        os.stat(project)  # a mistyped folder is not to be made
+        lend_package(project)
+    except OSError as error:
+        print(f"{error.filename2 or error.filename!r}: {error.strerror}", file=sys.stderr)
+        return 1
+    return 0
+
+
 def ask_program(topic: str, program: str) -> None:
     """Becomes one of the package's programs, for `tatolab devices` and `tatolab nodes`."""
     import signal
@@ -50,6 +60,8 @@ def main() -> int:
     if sys.argv[1:2] == ["c-flags"]:
         sys.stdout.buffer.write(os.fsencode(c_flags(sys.argv[2:]) + "\n"))
         return 0
+    if len(sys.argv) == 3 and sys.argv[1] == "link-sdk":
+        return link_sdk(sys.argv[2])
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
         ask_program(sys.argv[1], sys.argv[2])
     if sys.argv[1:] == ["recorder"]:

@@ -21,6 +21,7 @@ const struct tl_command tl_commands[] = {
     {&tl_dev_usage, .main = tl_dev_main},
     {&tl_devices_usage, .main = tl_devices_main},
     {&tl_nodes_usage, .main = tl_nodes_main},
+    {&tl_link_sdk_usage, .main = tl_link_sdk_main},
     {&tl_c_flags_usage, .main = tl_c_flags_main},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
     {OPERATION(diagnose), .print_result = tl_print_findings, .is_bad_news = tl_has_problems},

@@ -30,6 +30,8 @@ int tl_command_run(const struct tl_command *command, char *const *words);
 // Runs its operation and prints what comes of that. Returns the exit status.
 int tl_command_present(const struct tl_command *command, const json_t *arguments);
 
+extern const struct tl_usage tl_link_sdk_usage;
+int tl_link_sdk_main(const json_t *arguments);
 extern const struct tl_usage tl_c_flags_usage;
 int tl_c_flags_main(const json_t *arguments);
 

@@ -12,10 +12,10 @@
 #include "base/name.h"
 #include "base/util.h"
 #include "cli/command.h"
+#include "cli/link_sdk.h"
 #include "cli/output.h"
 #include "wire/json.h"
 
-#define NODES_FOLDER "nodes"
 #define MOST_CAMERAS 256
 
 static const struct template_file {
@@ -24,6 +24,8 @@ static const struct template_file {
 } templates[] = {
 #include "templates.inc"
 };
+
+static const char *const subfolders[] = {"nodes", "tests"};
 
 // What takes the place of the templates' marks.
 struct project {
@@ -67,9 +69,10 @@ static int check_room(int folder, const char *dir, struct tl_error *err)
     for (size_t i = 0; i < TL_LENGTH(templates); i++)
         if (fstatat(folder, templates[i].path, &status, AT_SYMLINK_NOFOLLOW) == 0)
             tl_buffer_printf(&found, ", %s", templates[i].path);
-    if (fstatat(folder, NODES_FOLDER, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        faccessat(folder, NODES_FOLDER "/", F_OK, 0) < 0)
-        tl_buffer_add_text(&found, ", " NODES_FOLDER);
+    for (size_t i = 0; i < TL_LENGTH(subfolders); i++)
+        if (fstatat(folder, subfolders[i], &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (fstatat(folder, subfolders[i], &status, 0) < 0 || !S_ISDIR(status.st_mode)))
+            tl_buffer_printf(&found, ", %s", subfolders[i]);
     if (found.size)
         return tl_fail(err, "%s already has %s. Nothing was written: choose another folder", dir, found.data + 2);
     return 0;
@@ -126,7 +129,9 @@ static int write_project(const char *dir, struct project *project, struct tl_err
         return -1;
     name_after(dir, project->name);
 
-    bool made_nodes = mkdirat(folder, NODES_FOLDER, 0777) == 0;
+    bool was_made[TL_LENGTH(subfolders)];
+    for (size_t i = 0; i < TL_LENGTH(subfolders); i++)
+        was_made[i] = mkdirat(folder, subfolders[i], 0777) == 0;
     size_t written = 0;
     while (written < TL_LENGTH(templates) && write_file(folder, &templates[written], project) == 0)
         written++;
@@ -135,8 +140,9 @@ static int write_project(const char *dir, struct project *project, struct tl_err
     tl_fail_errno(err, "cannot write %s in %s", templates[written].path, dir);
     while (written > 0)
         unlinkat(folder, templates[--written].path, 0);
-    if (made_nodes)
-        unlinkat(folder, NODES_FOLDER, AT_REMOVEDIR);
+    for (size_t i = 0; i < TL_LENGTH(subfolders); i++)
+        if (was_made[i])
+            unlinkat(folder, subfolders[i], AT_REMOVEDIR);
     return -1;
 }
 
@@ -171,11 +177,13 @@ int tl_new_main(const json_t *arguments)
     const char *name = project.name, *dir = tl_json_get_text(arguments, "dir", "");
     if (write_project(dir, &project, &err) < 0)
         return tl_say_error(err.message);
+    if (tl_link_sdk(dir, &err) < 0)
+        tl_say_error(err.message); // the stream runs all the same
     tl_buffer_printf(tl_out(), "Made the stream %s. Run it:\n\n  cd ", name);
     print_quoted(dir);
     tl_buffer_printf(tl_out(),
                      "\n  tatolab dev\n\n"
-                     "Then edit nodes/inverter.py, and look inside from another terminal:\n\n"
+                     "Then edit nodes/inverter.py, test it with `pytest`, and look inside from another terminal:\n\n"
                      "  tatolab graph --stream %s\n"
                      "  tatolab exchange --channel %s/inverter/inverted --out frames/\n",
                      name, name);
@@ -201,7 +209,8 @@ static const struct tl_option options[] = {
 const struct tl_usage tl_new_usage = {
     .name = "new",
     .summary = "Write a small working project",
-    .details = "It has a camera, a Python node and a window, and its stream is named after the folder. If any of its "
+    .details = "It has a camera, a Python node with a test, and a window, and its stream is named after the folder. If "
+               "any of its "
                "files is already there, nothing is written.",
     .examples = "tatolab new porch",
     .options = options,

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = ["LogRecord", "NodeHarness", "SentBag"]
 
+__tracebackhide__ = True  # pytest then goes from the test's line straight to the node's
+
 _Node = TypeVar("_Node")
 _T = TypeVar("_T")
 
@@ -52,7 +54,7 @@ class NodeHarness(Generic[_Node]):
         assert options is not None
         self._name = _native.cast_name(cls.__name__)
         self._execution = options.execution or ("reactive" if inputs else "continuous")
-        self._ticks = self._execution == "continuous" or (self._execution == "reactive" and options.interval_ms > 0)
+        self._has_interval = options.interval_ms > 0
         # The bags that a lossless writer would be waiting to write.
         self._waiting: dict[str, deque[bags.Parcel]] = {name: deque() for name in checks.names_of(inputs, "input")}
         self._outbox = bags.Outbox(checks.names_of(outputs, "output"))
@@ -91,9 +93,10 @@ class NodeHarness(Generic[_Node]):
         try:
             if self._execution == "manual":
                 self._wait(self._is_read_out, _PATIENCE_S, "read what was sent")
-            elif not (self._execution == "reactive" and self._read_out()) and self._ticks and self._is_running():
+            elif self._execution == "continuous" or (not self._read_out() and self._is_called_unasked()):
                 self._feed()
-                self._call(self._process, is_process=True)
+                if self._is_running():
+                    self._call(self._process, is_process=True)
         finally:
             self._settle()
 
@@ -160,9 +163,10 @@ class NodeHarness(Generic[_Node]):
         self._end()
 
     def __del__(self) -> None:
-        # No call is left to raise it from. Python prints it, and pytest reports it.
-        if hasattr(self, "_scope") and self._scope.failures:
-            raise self._scope.failures[0]
+        if hasattr(self, "_scope"):
+            self._native.close_ports()
+            self._scope.abandon_threads()
+            self._raise_failure()  # no call is left to raise it from: Python prints it, and pytest reports it
 
     def _port(self, port: str, ports: Mapping[str, object], kind: str) -> str:
         expect("a port's name", port, str)
@@ -199,6 +203,10 @@ class NodeHarness(Generic[_Node]):
     def _is_running(self) -> bool:
         return not (self._has_ended or self._scope.failures or self._native.is_ending())
 
+    def _is_called_unasked(self) -> bool:
+        """A reactive node is, when its interval has passed or a lossless writer waits for it."""
+        return self._has_interval or any(self._waiting.values())
+
     def _feed(self) -> None:
         for port, waiting in self._waiting.items():
             while waiting and self._native.feed(port, waiting[0].bag, waiting[0].timestamp_ns):
@@ -231,7 +239,8 @@ class NodeHarness(Generic[_Node]):
 
     def _wait(self, condition: Callable[[], bool], seconds: float, what: str) -> None:
         if not self._holds_within(lambda: condition() or not self._is_running(), seconds):
-            raise TimeoutError(f"the threads of {self._name} did not {what} in {seconds:g} s")
+            advice = "" if self._execution == "manual" else ". Its `process` runs only in step()"
+            raise TimeoutError(f"the threads of {self._name} did not {what} in {seconds:g} s{advice}")
 
     def _wait_while_it_reads(self) -> None:
         def has_read_since(unread: int) -> bool:
