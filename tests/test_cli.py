@@ -12,7 +12,8 @@ import pytest
 from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "tap", "logs", "exchange"]
-COMMANDS += ["record", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help", "completion"]
+COMMANDS += ["record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help"]
+COMMANDS += ["completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],
@@ -55,6 +56,9 @@ MISUSES = {
     "exchange --channel a/b/c --every 0 --out o": ["--every", '"0"'],
     "expose a b": ["PORT is missing"],
     "expose a b c --public --remove": ["not both"],
+    "replay": ["FILE is missing"],
+    "replay a.mcap --speed 0": ["--speed", '"0"', "from 0.001"],
+    "replay a.mcap --speed fast": ["--speed", '"fast"'],
     "new": ["DIR is missing"],
 }
 

@@ -31,6 +31,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},
     {&tl_record_usage, .main = tl_record_main},
+    {&tl_replay_usage, .main = tl_replay_main},
     {&tl_mcp_usage, .main = tl_mcp_main},
     {OPERATION(stop), .heading = "Manage what runs", .print_result = tl_print_done, .done = "stopped"},
     {OPERATION(start), .print_result = tl_print_done, .done = "started", .launches_runtime = true},
@@ -57,10 +58,10 @@ const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
     return NULL;
 }
 
-static int refuse_usage(const struct tl_command *command, const struct tl_error *err)
+int tl_refuse_usage(const struct tl_usage *usage, const struct tl_error *err)
 {
     tl_say_error(err->message);
-    tl_say("See `tatolab %s --help`.", command->usage->name);
+    tl_say("See `tatolab %s --help`.", usage->name);
     return TL_EXIT_USAGE;
 }
 
@@ -106,7 +107,7 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
     if (result && command->is_bad_news && command->is_bad_news(result))
         return TL_EXIT_REFUSED;
     if (status == TL_BAD_ARGUMENTS)
-        return refuse_usage(command, &err);
+        return tl_refuse_usage(command->usage, &err);
     return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
 }
 
@@ -120,6 +121,6 @@ int tl_command_run(const struct tl_command *command, char *const *words)
     json_auto_t *given = tl_parse_words(command->usage->options, words, &err);
     json_auto_t *arguments = given ? tl_options_complete(command->usage->options, given, &err) : NULL;
     if (!arguments)
-        return refuse_usage(command, &err);
+        return tl_refuse_usage(command->usage, &err);
     return command->main ? command->main(arguments) : tl_command_present(command, given);
 }

@@ -25,6 +25,9 @@ extern const struct tl_command tl_commands[];
 // NULL, with the near ones in `err`, when there is none.
 const struct tl_command *tl_command_find(const char *name, struct tl_error *err);
 
+// Says that a command was used wrongly. Returns TL_EXIT_USAGE.
+int tl_refuse_usage(const struct tl_usage *usage, const struct tl_error *err);
+
 // Runs it with the words that followed its name, which end with NULL. Returns the exit status.
 int tl_command_run(const struct tl_command *command, char *const *words);
 // Runs its operation and prints what comes of that. Returns the exit status.
@@ -42,11 +45,12 @@ extern const struct tl_usage tl_top_usage;
 int tl_top_main(const json_t *arguments);
 
 extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
-    tl_service_usage, tl_mcp_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage;
+    tl_service_usage, tl_mcp_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage, tl_replay_usage;
 
 int tl_new_main(const json_t *arguments);
 int tl_run_main(const json_t *arguments);
 int tl_dev_main(const json_t *arguments);
+int tl_replay_main(const json_t *arguments);
 int tl_devices_main(const json_t *arguments);
 int tl_nodes_main(const json_t *arguments);
 int tl_completion_main(const json_t *arguments);

@@ -154,25 +154,34 @@ json_t *tl_recipe_environment(void)
     return json_incref(list);
 }
 
-json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
+json_t *tl_recipe_in(const char *project, const char *file, const json_t *arguments, struct tl_error *err)
 {
     json_t *settings = json_object_get(arguments, "set");
-    TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
     json_auto_t *recipe = json_pack("{sososO*}", "settings", settings ? json_incref(settings) : json_array(),
                                     "environment", tl_recipe_environment(), "name", json_object_get(arguments, "name"));
-    if (!target || !recipe) {
+    if (!recipe) {
+        tl_fail(err, "out of memory");
+        return NULL;
+    }
+    char launcher[PATH_MAX];
+    const char *relative = within(file, project);
+    if (tl_own_launcher(launcher, err) < 0 || set_text(recipe, "project", project, err) < 0 ||
+        set_text(recipe, "file", relative ? relative : file, err) < 0 ||
+        set_text(recipe, "launcher", launcher, err) < 0)
+        return NULL;
+    return json_incref(recipe);
+}
+
+json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
+{
+    TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
+    if (!target) {
         tl_fail(err, "out of memory");
         return NULL;
     }
     struct place place;
-    char launcher[PATH_MAX];
-    if (find_place(target, tl_json_get_text(arguments, "dir", NULL), &place, err) < 0 ||
-        tl_own_launcher(launcher, err) < 0)
+    if (find_place(target, tl_json_get_text(arguments, "dir", NULL), &place, err) < 0)
         return NULL;
-    const char *relative = within(place.file, place.project);
-    if (set_text(recipe, "project", place.project, err) < 0 ||
-        set_text(recipe, "file", relative ? relative : place.file, err) < 0 ||
-        set_text(recipe, "function", place.function, err) < 0 || set_text(recipe, "launcher", launcher, err) < 0)
-        return NULL;
-    return json_incref(recipe);
+    json_auto_t *recipe = tl_recipe_in(place.project, place.file, arguments, err);
+    return recipe && set_text(recipe, "function", place.function, err) == 0 ? json_incref(recipe) : NULL;
 }

@@ -1,4 +1,4 @@
-// From the arguments of `run` and `dev` to a recipe: see docs/protocols.md.
+// From the arguments of `run`, `dev` and `replay` to a recipe: see docs/protocols.md.
 #pragma once
 
 #include <jansson.h>
@@ -6,5 +6,7 @@
 
 // Finds the project and its file, and takes this process's environment. NULL on failure.
 json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err);
+// The same for a project and a file that are known. Both are absolute.
+json_t *tl_recipe_in(const char *project, const char *file, const json_t *arguments, struct tl_error *err);
 // This process's environment, as a recipe has it. NULL when out of memory.
 json_t *tl_recipe_environment(void);

@@ -27,6 +27,7 @@ struct session {
 
     char stream[TL_NAME_SIZE]; // empty until a load has passed
     bool is_running;
+    bool has_logged_error;
     bool is_shutting_down; // the runtime is
     int64_t load_id;       // of the load that is under way, or 0
     int64_t end_id;        // once it has asked for the end
@@ -34,7 +35,7 @@ struct session {
 
 static int load(struct session *session)
 {
-    static const char *const modes[] = {"run", "dev", "kept"};
+    static const char *const modes[] = {"run", "dev", "kept", "run"};
     struct tl_error err;
     json_t *request = json_pack("{sssOsssb}", "op", "load", "recipe", session->recipe, "mode", modes[session->mode],
                                 "strict", session->strict);
@@ -131,6 +132,8 @@ static int take_end(struct session *session, const json_t *event)
         tl_buffer_printf(&text, "--strict ended the stream: %s", tl_json_get_text(event, "failure", "see its log"));
         return tl_say_error(tl_buffer_text(&text));
     }
+    if (session->mode == TL_SESSION_REPLAY && session->has_logged_error)
+        return tl_say_error("not all of the recording could be replayed: the log above says why");
     if (session->end_id || strcmp(because, "shutdown") != 0)
         return TL_EXIT_DONE;
     if (session->mode != TL_SESSION_DEV || !*session->stream)
@@ -144,6 +147,7 @@ static int print_log(struct session *session, const char *lines)
     while (*lines) {
         size_t size = strcspn(lines, "\n");
         json_auto_t *record = tl_log_record_parse(lines, size);
+        session->has_logged_error |= strcmp(tl_json_get_text(record, "level", ""), "error") == 0;
         if (record)
             tl_print_record_text(record, false);
         lines += size + (lines[size] == '\n');

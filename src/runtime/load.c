@@ -93,9 +93,9 @@ static void start_loader(struct tl_load *load)
     const json_t *recipe = load->recipe;
     const char *name = load->stream ? load->stream->name : tl_json_get_text(recipe, "name", NULL);
     tl_peer_send(&load->loader->control,
-                 json_pack("{sisOss*ss*sO}", "protocol", TL_PROTOCOL, "file", json_object_get(recipe, "file"),
+                 json_pack("{sisOss*ss*sOsO*}", "protocol", TL_PROTOCOL, "file", json_object_get(recipe, "file"),
                            "function", tl_json_get_text(recipe, "function", NULL), "name", name, "settings",
-                           json_object_get(recipe, "settings")),
+                           json_object_get(recipe, "settings"), "replay", json_object_get(recipe, "replay")),
                  NULL, 0);
 }
 

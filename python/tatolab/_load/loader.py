@@ -46,9 +46,19 @@ def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str
     return next(iter(streams.items()))
 
 
+def _plan_replay(request: dict[str, Any], own_python: str) -> dict[str, Any]:
+    from .._recording import replay_stream
+
+    builder = StreamBuilder()
+    name = replay_stream.build(builder, request["file"], request["replay"], request.get("name"))
+    return plan.make(name, builder, [], Imports("", [], own_python))
+
+
 def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     if request.get("protocol") != channel.PROTOCOL:
         raise Refusal("the runtime is from another version of Tatolab. Stop it, and run the command again")
+    if "replay" in request:
+        return _plan_replay(request, own_python)
     file = request["file"]
     _check_file(file)
     _project.enter(file)

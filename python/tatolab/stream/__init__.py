@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         TestPatternSource,
     )
     from ._exposure import Exposure
+    from ._replay import ReplaySource
     from ._time_sync import TimeSync
 else:
 
@@ -45,6 +46,10 @@ else:
             from ._time_sync import TimeSync
 
             return TimeSync
+        if name == "ReplaySource":
+            from ._replay import ReplaySource
+
+            return ReplaySource
         from . import _builtins
 
         return getattr(_builtins, name)
@@ -72,6 +77,7 @@ __all__ = [
     "Mp4Sink",
     "OpusDecoder",
     "OpusEncoder",
+    "ReplaySource",
     "RuntimeContextFullAccess",
     "RuntimeContextLimitedAccess",
     "SpeakerSink",
