@@ -1,5 +1,6 @@
 """`tatolab record`. Its files are read here by the official MCAP reader, and by nothing of ours."""
 
+import contextlib
 import io
 import json
 import os
@@ -8,15 +9,17 @@ import random
 import resource
 import select
 import signal
+import struct
 import sys
 import tracemalloc
 
 import msgpack
 import pytest
-from mcap.exceptions import McapError
+from mcap.exceptions import EndOfFile
 from mcap.reader import NonSeekingReader, make_reader
 from mcap.records import Message, MessageIndex
 from mcap.stream_reader import StreamReader
+from zstandard import ZstdError
 
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
 
@@ -106,12 +109,10 @@ def read_whole(data):
 
 def numbers_before_the_cut(path):
     numbers = []
-    try:
+    with contextlib.suppress(EndOfFile, struct.error, ZstdError):  # by where in a record the cut is
         for record in StreamReader(io.BytesIO(path.read_bytes()), validate_crcs=True).records:
             if isinstance(record, Message):
                 numbers.append(msgpack.unpackb(record.data)["i"])
-    except Exception as error:  # the reader's, or that of a decoder which it hands half a record
-        assert isinstance(error, McapError) or type(error).__name__ in ("ZstdError", "error"), error
     return numbers
 
 
@@ -126,8 +127,9 @@ def test_bags_timestamps_and_frames_are_kept_exactly_by_two_recordings_at_once(d
         ("copy", "ordered", "wired"),
     ]
     stamps = [-(2**63) + 1, -5, 0, 123_456_789, 2**63 - 1]
-    order(desk, "stamp", *stamps)
-    order(desk, "paint")
+    with desk.suspended(whole.node_pid):  # so that it finds both links' bags at once, and takes them in order
+        order(desk, "stamp", *stamps)
+        order(desk, "paint")
     said = end(whole)
     assert "stage/puppet/out: 6 written, 0 dropped, of 6 sent" in said
     assert "wh%6Fle é.mcap: 7 bags written, 0 dropped" in said

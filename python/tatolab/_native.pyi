@@ -75,13 +75,8 @@ class Inputs:
     def _read_packed(self, port: str, /) -> tuple[bytes, str, int, bool] | None:
         """The next bag, its source, its timestamp, and whether its link dropped the one before."""
 
-    def _read_arrivals(
-        self, port: str, frame_type: type[_T], /
-    ) -> tuple[list[tuple[str, bytes, int, int, int, tuple[_T, ...]]], int]:
-        """Some of the queued bags, and the size of their data. Only the last can name frames.
-
-        Each is its source, its data, its timestamp, when it was written, its link's drops so far, and its frames.
-        """
+    def _read_arrivals(self, port: str, frame_type: type[_T], /) -> tuple[bytes, tuple[_T, ...]]:
+        """A batch of bags as src/python/arrivals.c lays it out, and the frames of the last. No other names any."""
 
     def _sent_from(self, port: str, source: str, /) -> int: ...
     def _note_piece(self, port: str, timestamp_ns: int | None, has_more: bool, /) -> None:

@@ -31,7 +31,7 @@ def _encode(*items: records.McapRecord) -> bytes:
     builder = RecordBuilder()
     for item in items:
         item.write(builder)
-    return bytes(builder.end())
+    return bytes(builder.end())  # type: ignore[no-untyped-call]
 
 
 def _message_index(channel: int, entries: bytearray) -> bytes:

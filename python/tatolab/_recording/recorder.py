@@ -1,9 +1,7 @@
 """The node of `tatolab record`. src/cli/record_plan.c describes it, and the command reads its log."""
 
-import gc
 import os
 import sys
-import time
 from typing import BinaryIO, TypedDict
 from urllib.parse import unquote_to_bytes
 
@@ -13,9 +11,8 @@ from .spool import Spool
 from .writer import Writer
 
 INPUT = "bags"
-# A pause after a small batch. It spares the recorded node a wake-up for each bag, and this one a call.
-GATHER_S = 0.0002
-SMALL_BATCH = 64
+# How long reading may have to wait for the writing thread to let go of the GIL.
+SWITCH_INTERVAL_S = 0.001
 
 
 class RecorderConfig(TypedDict):
@@ -43,9 +40,7 @@ class Recorder:
         self.outputs = [Output(*address.split("/")) for address in config["channels"]]
 
     def setup(self, ctx: Context) -> None:
-        # Reading must not wait long for the writing thread, nor for a collection. Nothing here makes cycles.
-        sys.setswitchinterval(GATHER_S)
-        gc.disable()
+        sys.setswitchinterval(SWITCH_INTERVAL_S)
         now = clock.monotonic_now_ns()
         self.file = _open_empty(self.path)
         self.writer = Writer(
@@ -61,12 +56,9 @@ class Recorder:
         log.info("recording", recording=True)
 
     def process(self, ctx: Context) -> None:
-        batch, size = ctx.inputs._read_arrivals(INPUT, VideoFrame)
-        if not batch:
-            return
-        self.spool.put(batch, size)
-        if len(batch) < SMALL_BATCH and not ctx.inputs.has_data(INPUT):
-            time.sleep(GATHER_S)
+        batch, frames = ctx.inputs._read_arrivals(INPUT, VideoFrame)
+        if batch:
+            self.spool.put(batch, frames)
 
     def _finish_file(self, sent: dict[str, int]) -> None:
         """Whatever was sent and is not in the file by now is dropped."""

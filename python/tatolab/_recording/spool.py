@@ -4,6 +4,7 @@ A link holds 1,024 bags, which at 100,000 a second is 10 ms: less than a chunk m
 node's own thread only reads. When this queue is full it waits, and the links drop bags and count them.
 """
 
+import struct
 import threading
 import time
 from collections import Counter, deque
@@ -13,17 +14,16 @@ from ..stream import VideoFrame
 from .image import Image
 from .writer import Frame, Writer
 
-# As `Inputs._read_arrivals` gives them.
-Arrival = tuple[str, bytes, int, int, int, tuple[VideoFrame, ...]]
+# The `struct heading` of src/python/arrivals.c.
+HEADING = struct.Struct("=qqQII")
 
 # What is queued must reach the disk in the last second that a stopping node has.
 MOST_BYTES = 32 << 20
-# What Python takes for a bag, beside its data.
-BAG_OVERHEAD = 300
+# What Python takes for a batch, beside its data.
+BATCH_OVERHEAD = 200
 # So that the queue has 128 frames at most, of the 256 that a node may hold.
 LEAST_FRAME_WEIGHT = MOST_BYTES // 128
 FLUSH_AFTER_S = 0.2
-NAP_S = 0.005
 
 
 def _stored(frame: VideoFrame) -> Frame:
@@ -36,7 +36,7 @@ class Spool:
     def __init__(self, writer: Writer, on_failure: Callable[[], None]) -> None:
         self.failure: Exception | None = None
         self._writer, self._on_failure = writer, on_failure
-        self._batches: deque[tuple[list[Arrival], int]] = deque()
+        self._batches: deque[tuple[bytes, tuple[VideoFrame, ...], int]] = deque()
         self._weight = 0
         self._is_closed = False
         self._changed = threading.Condition(threading.Lock())
@@ -44,13 +44,13 @@ class Spool:
         self._thread = threading.Thread(target=self._run, name="writer")
         self._thread.start()
 
-    def put(self, batch: list[Arrival], size: int) -> None:
+    def put(self, batch: bytes, frames: tuple[VideoFrame, ...]) -> None:
         """Returns once there is room for another."""
-        weight = size + BAG_OVERHEAD * len(batch)
-        for frame in batch[-1][-1]:
+        weight = len(batch) + BATCH_OVERHEAD
+        for frame in frames:
             weight += max(frame.width * frame.height * 4, LEAST_FRAME_WEIGHT)
         with self._changed:
-            self._batches.append((batch, weight))
+            self._batches.append((batch, frames, weight))
             self._weight += weight
             self._changed.notify()
             while self._weight > MOST_BYTES and not self.failure:
@@ -84,17 +84,19 @@ class Spool:
             if flush_at and time.monotonic() >= flush_at:
                 self._writer.flush()
                 flush_at = None
-            if not self._batches:
-                time.sleep(NAP_S)  # rather than be woken for each batch
 
     def _write_next(self) -> None:
-        batch, weight = self._batches.popleft()
-        add_bag, dropped_before = self._writer.add_bag, self._dropped
-        for source, data, timestamp_ns, written_ns, dropped, frames in batch:
-            if dropped and dropped > dropped_before[source]:
-                self._writer.add_drops(source, dropped - dropped_before[source], written_ns)
-                dropped_before[source] = dropped
-            add_bag(source, data, timestamp_ns, written_ns, [_stored(frame) for frame in frames] if frames else ())
+        batch, frames, weight = self._batches.popleft()
+        end, size = 0, len(batch)
+        while end < size:
+            timestamp_ns, written_ns, dropped, source_size, data_size = HEADING.unpack_from(batch, end)
+            start = end + HEADING.size + source_size
+            source, end = batch[start - source_size : start].decode(), start + data_size
+            if dropped and dropped > self._dropped[source]:
+                self._writer.add_drops(source, dropped - self._dropped[source], written_ns)
+                self._dropped[source] = dropped
+            named = [_stored(frame) for frame in frames] if end == size else ()
+            self._writer.add_bag(source, batch[start:end], timestamp_ns, written_ns, named)
         with self._changed:
             self._weight -= weight
             self._changed.notify()
