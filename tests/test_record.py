@@ -189,7 +189,10 @@ def test_it_outlasts_a_restart_and_a_killed_recorder_leaves_what_it_had(desk):
     wait_for(lambda: numbers_before_the_cut(child.path) == [0, 1, 2, 3, 4], "a flush after the restart")
     os.kill(child.node_pid, signal.SIGKILL)
     assert child.wait(20) == 1
-    assert "killed.mcap holds what came before" in child.transcript.read_text()
+    assert (
+        "the recorder failed: its process was killed by signal 9 (SIGKILL). killed.mcap holds what"
+        in child.transcript.read_text()
+    )
     assert numbers_before_the_cut(child.path) == [0, 1, 2, 3, 4]
 
 

@@ -104,7 +104,7 @@ static bool take_record(struct tl_recording *recording, const json_t *record)
         return GO_ON;
     clear_progress(recording);
     if (strcmp(tl_json_get_text(record, "level", ""), "error") == 0) {
-        note_failure(recording, "", message);
+        note_failure(recording, "the recorder ", message);
         return ask_for_end(recording);
     }
     if (tl_json_get_bool(attrs, "closed"))
