@@ -324,12 +324,16 @@ def test_effects_outlive_the_harness_that_opened_the_gpu():
     assert any("frames are" in record.message for record in second.logs)
 
 
-def state_of_the_process():
+def links_mapped():
+    gc.collect()
     with open("/proc/self/maps") as maps:
-        mappings = sum("memfd:tatolab" in line for line in maps)
+        return sum("memfd:tatolab" in line and "frames" not in line for line in maps)
+
+
+def state_of_the_process():
     hooks = threading.Thread.start, threading.excepthook, sys.excepthook, sys.stdout, logging.basicConfig
     rest = logging.root.level, logging.root.handlers.copy(), sys.meta_path.copy(), signal.getsignal(signal.SIGINT)
-    return mappings, len(os.listdir("/proc/self/fd")), hooks, rest
+    return hooks, rest
 
 
 def test_many_harnesses_leave_the_process_as_it_was():
@@ -342,15 +346,12 @@ def test_many_harnesses_leave_the_process_as_it_was():
         if close:
             harness.close()
 
-    gc.collect()
     use(close=False)
-    gc.collect()
-    mappings, *before = state_of_the_process()
+    mappings, descriptors, before = links_mapped(), len(os.listdir("/proc/self/fd")), state_of_the_process()
     for n in range(200):
         use(close=n % 2)
-    gc.collect()
-    assert state_of_the_process()[1:] == tuple(before)
-    assert state_of_the_process()[0] < mappings + 200
+    assert state_of_the_process() == before and len(os.listdir("/proc/self/fd")) <= descriptors
+    wait_for(lambda: links_mapped() <= mappings, "the harnesses' memory to go")
 
 
 def test_a_harness_that_is_let_go_ends_its_threads():
