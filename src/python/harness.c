@@ -232,7 +232,7 @@ static PyObject *take_records(PyObject *self, PyObject *unused)
     TL_OWNED PyObject *list = PyList_New(0);
     if (list)
         tl_harness_take_records(handle_of(self), add_record, list);
-    return PyErr_Occurred() ? NULL : Py_NewRef(list);
+    return PyErr_Occurred() ? NULL : Py_XNewRef(list);
 }
 
 int tl_py_add_harness_type(PyObject *module)
