@@ -205,21 +205,21 @@ def test_a_loop_goes_on_in_time_and_can_be_inspected(lab):
     wait_for(lambda: min(len(notes(reader.project, port)) for port in ("/video", "/out")) >= 12, "a third pass")
     check_robot(reader.project, 12)
 
+    lab.call("restart", "again", "imu")
+    seen = len(notes(reader.project, "/out"))
+    wait_for(lambda: len(notes(reader.project, "/out")) > seen + 1, "bags from the restarted node")
+    stamps = [stamp for stamp, _, _ in notes(reader.project, "/out")]
+    assert stamps == sorted(set(stamps)) and {(stamp - stamps[0]) % (10 * MS) for stamp in stamps} == {0}
+    lab.call("stop", "looper")
+
     graph = lab.graph("again")
     assert {node["type"] for node in graph["nodes"]} == {"tatolab.stream:ReplaySource"}
     assert graph["exposed"] == [{"node": node, "port": port, "level": "private"} for _, node, port in (CAMERA, IMU)]
     tapped = lab.ask("tap", "again/imu/out", "--count", 1, "--window", 20, "--decode")["bags"][0]["bag"]
     assert tapped == reading(tapped["i"])
     assert lab.call("exchange", "--channel", "again/camera/video", "--out", "frames").stdout.endswith(".png\n")
-
-    lab.call("restart", "again", "imu")
-    seen = len(notes(reader.project, "/out"))
-    wait_for(lambda: len(notes(reader.project, "/out")) > seen + 1, "bags from the restarted node")
-    stamps = [stamp for stamp, _, _ in notes(reader.project, "/out")]
-    assert stamps == sorted(set(stamps)) and {(stamp - stamps[0]) % (10 * MS) for stamp in stamps} == {0}
     lab.call("stop", "again")
     assert replay.wait(20) == 0
-    lab.call("stop", "looper")
 
 
 def test_unpaced_it_loses_nothing_and_needs_no_mcap_in_the_project(lab):

@@ -129,7 +129,8 @@ static int open_output(struct call *call)
     if (port < 0)
         return -1;
     struct tl_outlet *outlet = &call->stream->graph.nodes[node]->outlets[port];
-    bool attach = tl_json_get_bool(call->body, "attach");
+    // A replay has none of the links that read its outputs when they were recorded.
+    bool attach = tl_json_get_bool(call->body, "attach") || json_object_get(call->stream->graph.recipe, "replay");
     if (!attach && !outlet->readers && !outlet->node->spec->outputs.items[port].links)
         return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input, or add --attach");
     tl_client_tap(call->client, outlet, attach);
