@@ -104,7 +104,9 @@ static bool take_record(struct tl_recording *recording, const json_t *record)
         return GO_ON;
     clear_progress(recording);
     if (strcmp(tl_json_get_text(record, "level", ""), "error") == 0) {
-        note_failure(recording, "the recorder ", message);
+        // A traceback may follow, which the stream's log keeps.
+        TL_AUTO_FREE char *headline = strndup(message, strcspn(message, "\n"));
+        note_failure(recording, "the recorder ", headline ? headline : message);
         return ask_for_end(recording);
     }
     if (tl_json_get_bool(attrs, "closed"))
