@@ -8,10 +8,10 @@ import numpy
 import pytest
 from PIL import Image
 
-from support.desk import TATOLAB, wait_for, within
+from support.desk import TATOLAB, status_of, wait_for
 
 # The Stamper numbers its frames in the first pixel, and sends nothing while there is a file `pause`.
-# A file `burst` has it send more at once than the Idler's queue holds.
+# A file `burst` says how many to send at once.
 NODES = """
 @node(interval_ms=30)
 class Stamper:
@@ -28,7 +28,7 @@ class Stamper:
             return
         self.send(ctx)
         if os.path.exists("burst"):
-            for _ in range(150):
+            for _ in range(int(open("burst").read())):
                 self.send(ctx)
             os.remove("burst")
 
@@ -50,19 +50,24 @@ class Idler:
 CHANNEL = "--channel", "paint/stamper/out"
 
 
-def launch(desk, queue=120, **config):
-    # The Idler's queue keeps frames valid for over 3 s, as a busy machine may let `exchange` look late.
+def launch(desk, **config):
+    # The Idler's queue keeps frames valid for seconds, as a busy machine may let `exchange` look late.
     wiring = f"""
         stamper = b.add(Stamper, config={config!r})
         b.connect(stamper.output("out"), b.add(Drain).input("inp"))
-        b.connect(stamper.output("out"), b.add(Idler).input("inp"), capacity={queue})
+        b.connect(stamper.output("out"), b.add(Idler).input("inp"), capacity=200)
     """
     return desk.launch("paint", wiring, NODES)
 
 
+def burst(desk, count):
+    (draft := desk.folder / "burst").write_text(str(count))
+    request = draft.rename(desk.folder / "paint/burst")
+    wait_for(lambda: not request.exists(), "the burst")
+
+
 def outrun_the_queue(desk):
-    (burst := desk.folder / "paint/burst").touch()
-    wait_for(lambda: not burst.exists(), "the burst")
+    burst(desk, 230)
     desk.wait_flowing("paint", "drain", 20)
 
 
@@ -93,16 +98,28 @@ def test_frames_of_any_size_are_exact(desk, size):
 
 
 def test_no_frame_is_missed_while_encoding_lags(desk):
-    launch(desk, queue=20, size=(960, 540))
+    launch(desk, size=(320, 180))
+    exchange = desk.background("exchange", *CHANNEL, "--count", 60, "--out", "frames")
+    wait_for(exchange.transcript.read_text, "a file")
+    exchange.send_signal(signal.SIGSTOP)
+    burst(desk, 60)
+    earlier = exchange.transcript.read_text()
+    exchange.send_signal(signal.SIGCONT)
 
-    def check():
-        done = desk.call("exchange", *CHANNEL, "--count", 50, "--out", "frames")
-        assert done.stderr == ""
-        return done.stdout
+    def has_seen_them():
+        """Once it has printed again, it sleeps only when no bag is left."""
+        if exchange.poll() is not None:
+            return True
+        return exchange.transcript.read_text() != earlier and status_of(exchange.pid)["State"][0] == "S"
 
-    # The queue is too short to hide the lag, and so also to outlast a hold-up of the whole command.
-    numbers = numbers_in(desk, within(20 * 0.03, check), (960, 540))
-    assert len(numbers) == 50 and steps(numbers) == {1}
+    # Most of them are yet to be encoded when all but `exchange` let go of them.
+    wait_for(has_seen_them, "a look at the burst")
+    exchange.send_signal(signal.SIGSTOP)
+    outrun_the_queue(desk)
+    exchange.send_signal(signal.SIGCONT)
+    assert exchange.wait(60) == 0 and "missed" not in exchange.transcript.read_text()
+    numbers = numbers_in(desk, exchange.transcript.read_text(), (320, 180))
+    assert len(numbers) == 60 and steps(numbers) == {1}
 
 
 def test_files_are_never_overwritten_or_left_half_written(desk):
