@@ -174,10 +174,10 @@ def test_a_burst_at_a_slow_recorder_is_written_or_counted_where_it_was_lost(desk
         else:
             assert msgpack.unpackb(message.data)["i"] == expected
             expected, written = expected + 1, written + 1
-    assert (expected, written) == (10_000, 10 + 1024)
-    assert json.loads(metadata["tatolab.totals"]["stage/puppet/out"]) == {"written": 1034, "dropped": 8966}
-    assert "stage/puppet/out: 1034 written, 8966 dropped, of 10000 sent" in said
-    assert "warning: 8966 bags" in said
+    assert (expected, written) == (10_000, 10 + 8000)
+    assert json.loads(metadata["tatolab.totals"]["stage/puppet/out"]) == {"written": 8010, "dropped": 1990}
+    assert "stage/puppet/out: 8010 written, 1990 dropped, of 10000 sent" in said
+    assert "warning: 1990 bags" in said
 
 
 def test_it_outlasts_a_restart_and_a_killed_recorder_leaves_what_it_had(desk):

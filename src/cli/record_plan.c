@@ -103,7 +103,7 @@ static json_t *make_node(json_t *channels, const char *path, const char *launche
     if (config)
         tl_json_add(&text, config);
     json_t *input = json_pack("{sssssi}", "name", TL_RECORDER_INPUT, "delivery_profile", "ordered", "capacity",
-                              TL_REMOTE_MAX_CAPACITY);
+                              TL_RECORDER_CAPACITY);
     return json_pack("{ss ss s[ss] ss ss sO ss s[o] s[]}", "name", "recorder", "type",
                      "tatolab._recording.recorder:Recorder", "command", launcher, "recorder", "language", "python",
                      "execution", "reactive", "config", config, "config_text", tl_buffer_text(&text), "inputs", input,
@@ -114,8 +114,8 @@ static json_t *make_plan(json_t *channels, const char *path, const char *launche
 {
     json_auto_t *links = json_array();
     for (size_t i = 0; i < json_array_size(channels); i++) {
-        json_t *link =
-            json_pack("{sOss}", "source", json_array_get(channels, i), "target", "recorder/" TL_RECORDER_INPUT);
+        json_t *link = json_pack("{sOsssb}", "source", json_array_get(channels, i), "target",
+                                 "recorder/" TL_RECORDER_INPUT, "recorded", true);
         if (json_array_append_new(links, link) < 0)
             return NULL;
     }

@@ -76,6 +76,9 @@ static int parse_link(struct tl_plan *plan, const json_t *json, struct tl_plan_l
     if (tl_link_is_remote(link) && link->delivery == TL_LOSSLESS)
         return tl_fail(err, "`lossless` works only within one stream, as no stream may hold up another. Connect it "
                             "with delivery_profile=\"ordered\"");
+    uint32_t most = tl_json_get_bool(json, "recorded") ? TL_RECORDER_CAPACITY : TL_REMOTE_MAX_CAPACITY;
+    if (tl_link_is_remote(link))
+        link->capacity = TL_MIN(link->capacity, most);
     if (is_repeat(plan, link))
         return tl_fail(err, "they are connected twice");
     tl_make_id(link->id, 'L');
@@ -157,10 +160,8 @@ static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_
     plan->nodes[link->target_node].inputs.items[link->target_port].links++;
     if (!link->capacity)
         link->capacity = link->delivery == TL_NEWEST ? 1 : DEFAULT_CAPACITY;
-    if (tl_link_is_remote(link)) {
-        link->capacity = TL_MIN(link->capacity, TL_REMOTE_MAX_CAPACITY);
+    if (tl_link_is_remote(link))
         return 0;
-    }
     struct tl_plan_port *output = &plan->nodes[link->source_node].outputs.items[link->source_port];
     output->capacity = TL_MAX(output->capacity, link->capacity);
     plan->nodes[link->source_node].has_lossless_link |= link->delivery == TL_LOSSLESS;

@@ -37,8 +37,8 @@ static inline void copy_racily(void *to, const void *from, size_t size)
 // More than the capacity, so that making room for a bag never takes one that a link has queued.
 uint32_t tl_ring_entries_for(uint32_t capacity)
 {
-    uint32_t count = 2 * TL_REMOTE_MAX_CAPACITY;
-    while (count <= capacity)
+    uint32_t count = 1;
+    while (count <= TL_MAX(capacity, TL_RECORDER_CAPACITY))
         count *= 2;
     return count;
 }

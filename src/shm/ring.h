@@ -16,8 +16,10 @@
 #include "shm/memory.h"
 
 #define TL_RING_MAX_CAPACITY 65536u
-// Every ring has room for this, so any output can be read from another stream.
 #define TL_REMOTE_MAX_CAPACITY 1024u
+// Every ring has room for this, so any output can be recorded. At 100,000 bags a second it lasts 80 ms, which is longer
+// than the system keeps a process from a core.
+#define TL_RECORDER_CAPACITY 8000u
 #define TL_BAG_MAX_FRAMES 16
 
 #define TL_ARENA_MIN_ORDER 18

@@ -28,7 +28,7 @@ static void check_link(const struct tl_plan *plan, const struct tl_plan_link *li
     REQUIRE(link->target_node < plan->node_count && link->target_port < plan->nodes[link->target_node].inputs.count);
     REQUIRE(link->capacity >= 1 && (link->delivery != TL_NEWEST || link->capacity == 1));
     if (tl_link_is_remote(link)) {
-        REQUIRE(link->delivery != TL_LOSSLESS && link->capacity <= TL_REMOTE_MAX_CAPACITY);
+        REQUIRE(link->delivery != TL_LOSSLESS && link->capacity <= TL_RECORDER_CAPACITY);
         return;
     }
     REQUIRE(link->source_node < plan->node_count);

@@ -1,7 +1,7 @@
 """The bounded queue and the thread between the recorder's links and its file.
 
-A link holds 1,024 bags, which at 100,000 a second is 10 ms: less than a chunk may take to compress and write. So the
-node's own thread only reads. When this queue is full it waits, and the links drop bags and count them.
+A link holds 8,000 bags, which at 100,000 a second is 80 ms: less than a disk may take over a write. So the node's
+own thread only reads. When this queue is full it waits, and the links drop bags and count them.
 """
 
 import struct
