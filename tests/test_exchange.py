@@ -37,7 +37,8 @@ class Stamper:
         self.pixels[0, 0, :2] = divmod(self.index, 256)
         with frame.cpu() as pixels:
             pixels[:] = self.pixels
-        ctx.outputs.write("out", {self.key: frame.surface_id, "i": self.index, "stale": "16000#1"})
+        deep = {"left.eye": frame.to_bag()}
+        ctx.outputs.write("out", {self.key: frame.surface_id, "i": self.index, "stale": "16000#1", "deep": deep})
         self.index += 1
 
 @node
@@ -152,7 +153,9 @@ def test_bad_input_is_refused_with_its_cause(desk):
     assert "holds no surface ID" in desk.refusal("exchange", *CHANNEL, "--field", "i", "--out", "o")
     assert "16000#1 is unknown" in desk.refusal("exchange", *CHANNEL, "--field", "stale", "--out", "o")
     assert list((desk.folder / "o").iterdir()) == []
-    assert len(numbers_in(desk, desk.call("exchange", *CHANNEL, "--field", "mask", "--out", "o").stdout)) == 1
+    assert "has no key i.x" in desk.refusal("exchange", *CHANNEL, "--field", "i.x", "--out", "o")
+    for field in ("mask", "deep.left.eye"):
+        assert len(numbers_in(desk, desk.call("exchange", *CHANNEL, "--field", field, "--out", "o").stdout)) == 1
 
     (project / "pause").touch()  # so these can only be refused before sampling
     assert "Not a directory. Choose another --out" in desk.refusal("exchange", *CHANNEL, "--out", "paint/pause")

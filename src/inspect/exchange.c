@@ -52,12 +52,27 @@ static int refuse_missing_field(const struct sampling *sampling, struct tl_error
                    sampling->probe->channel, sampling->field, tl_choices_text(&keys));
 }
 
+// Moves to the value of `path`, in which a dot leads into a map, unless a key has that dot itself.
+static bool descend(struct tl_cursor *cursor, const char *path)
+{
+    while (!tl_unpack_find(cursor, path)) {
+        const char *dot = strchr(path, '.');
+        TL_AUTO_FREE char *key = dot ? strndup(path, (size_t)(dot - path)) : NULL;
+        if (!key || !tl_unpack_find(cursor, key))
+            return false;
+        path = dot + 1;
+    }
+    return true;
+}
+
 static int find_surface(const struct sampling *sampling, tl_surface *surface, struct tl_error *err)
 {
-    struct tl_value value;
-    if (!tl_bag_get(&sampling->probe->bag, sampling->field, &value))
+    struct tl_cursor cursor = tl_bag_cursor(&sampling->probe->bag);
+    if (!descend(&cursor, sampling->field))
         return refuse_missing_field(sampling, err);
-    if (value.type != TL_TEXT || !tl_surface_parse(value.data, value.size, surface))
+    descend(&cursor, "surface_id"); // a video bag inside another stands for its frame
+    struct tl_value value;
+    if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_parse(value.data, value.size, surface))
         return tl_fail(err,
                        "the key %.200s of a bag on %s holds no surface ID, such as 7#42: name another with --field",
                        sampling->field, sampling->probe->channel);
@@ -257,7 +272,7 @@ static const struct tl_option options[] = {
      .type = TL_OPTION_TEXT,
      .value_name = "KEY",
      .fallback = "surface_id",
-     .help = "The bag's top-level key that holds the surface ID"},
+     .help = "The bag's key that holds the surface ID or a video bag; `a.b` is a key inside `a`"},
     {.name = "attach", .help = "Count as a reader, so that an output that nothing reads sends its frames"},
     {0},
 };

@@ -16,6 +16,8 @@ SHOWN_FRAMES = 8
 
 
 def _check_file(file: str) -> None:
+    if file.endswith(".mcap"):
+        raise Refusal(f"{file} is a recording, and no Python file. Run it with `tatolab replay`")
     if not os.path.isfile(file):
         folder = os.path.dirname(os.path.abspath(file))
         others = sorted(name for name in os.listdir(folder) if name.endswith(".py")) if os.path.isdir(folder) else []
