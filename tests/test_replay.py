@@ -1,6 +1,7 @@
 """`tatolab replay` and ReplaySource."""
 
 import ast
+import contextlib
 import io
 import os
 import signal
@@ -15,7 +16,7 @@ import pytest
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
 
 sys.path.insert(0, str(BUILD / "python"))
-from tatolab._recording import image, layout, writer
+from tatolab._recording import image, layout, reader, writer
 
 MS = 1_000_000
 START = 5_000 * MS
@@ -132,9 +133,9 @@ def source_wiring(ports, **config):
     return wiring + f"for port in {ports}: b.connect(source.output(port), notes.input('inp'), capacity=1)"
 
 
-def check_robot(project, count, shifted_by=None):
+def check_robot(project, count, shifted_by=None, camera=""):
     """The notes begin with `count` steps of ROBOT, which starts again after five."""
-    videos, readings = notes(project, "/video")[:count], notes(project, "/out")[:count]
+    videos, readings = notes(project, f"{camera}/video")[:count], notes(project, "/out")[:count]
     first = videos[0][0] if shifted_by is None else START + shifted_by
     stamps = [first + i * 10 * MS for i in range(count)]
     assert [stamp for stamp, _, _ in videos] == [stamp for stamp, _, _ in readings] == stamps
@@ -185,11 +186,11 @@ def test_a_stream_that_waits_for_a_replay_gets_all_of_it_on_one_clock(lab):
         for address in ("robot/camera/video", "robot/imu/out"):
             b.connect(b.remote_output(address), notes.input("inp"))
     """
-    reader = lab.launch("reader", wiring, NOTES)
+    listener = lab.launch("reader", wiring, NOTES)
     before, beside = time.monotonic_ns(), set(path.parent.iterdir())
     lab.call("replay", path.name, cwd=path.parent)
-    wait_for(lambda: len(notes(reader.project)) == 10, "every bag")
-    assert before < check_robot(reader.project, 5) < time.monotonic_ns() - 40 * MS
+    wait_for(lambda: len(notes(listener.project)) == 10, "every bag")
+    assert before < check_robot(listener.project, 5) < time.monotonic_ns() - 40 * MS
     assert set(path.parent.iterdir()) == beside
     lab.call("stop", "reader")
 
@@ -200,15 +201,15 @@ def test_a_loop_goes_on_in_time_and_can_be_inspected(lab):
         for address in ("again/camera/video", "again/imu/out"):
             b.connect(b.remote_output(address), notes.input("inp"))
     """
-    reader = lab.launch("looper", wiring, NOTES)
+    listener = lab.launch("looper", wiring, NOTES)
     replay = lab.background("replay", save(lab, "loop.mcap", ROBOT), "--loop", "--speed", "0.25", "--name", "again")
-    wait_for(lambda: min(len(notes(reader.project, port)) for port in ("/video", "/out")) >= 12, "a third pass")
-    check_robot(reader.project, 12)
+    wait_for(lambda: min(len(notes(listener.project, port)) for port in ("/video", "/out")) >= 12, "a third pass")
+    check_robot(listener.project, 12)
 
     lab.call("restart", "again", "imu")
-    seen = len(notes(reader.project, "/out"))
-    wait_for(lambda: len(notes(reader.project, "/out")) > seen + 1, "bags from the restarted node")
-    stamps = [stamp for stamp, _, _ in notes(reader.project, "/out")]
+    seen = len(notes(listener.project, "/out"))
+    wait_for(lambda: len(notes(listener.project, "/out")) > seen + 1, "bags from the restarted node")
+    stamps = [stamp for stamp, _, _ in notes(listener.project, "/out")]
     assert stamps == sorted(set(stamps)) and {(stamp - stamps[0]) % (10 * MS) for stamp in stamps} == {0}
     lab.call("stop", "looper")
 
@@ -256,7 +257,8 @@ def test_the_times_in_sound_and_packets_move_and_other_bytes_stay(lab):
 def test_what_is_whole_in_a_broken_file_is_replayed_and_the_rest_is_told(lab):
     def bad_bags(out):
         deep = b"\x81\xa1a" + b"\x91" * 200 + b"\x00"
-        for packed in (b"", b"\x01", b"\x81\xa1a", b"\x81\x01\x01", b"\x80\x00", deep, pack(reading(0))):
+        large = pack({"a": "a" * (16 << 20)})
+        for packed in (b"", b"\x01", b"\x81\xa1a", b"\x81\x01\x01", b"\x80\x00", deep, large, pack(reading(0))):
             out.add_bag(IMU.address, packed, START, START)
 
     chunks = chunk_starts(ROBOT)
@@ -284,7 +286,7 @@ def test_what_is_whole_in_a_broken_file_is_replayed_and_the_rest_is_told(lab):
     assert "left out 3 of the messages of robot/imu/out" in told("flipped", "error")
     assert "should have 10 bags, and 8 were found" in told("flipped", "error")
     assert f"damaged at byte {chunks[2]}" in told("huge", "error") and "claims" in told("bomb", "error")
-    for why in ("not msgpack", "not a map", "keys is not text", "bytes follow", "too deep"):
+    for why in ("not msgpack", "not a map", "keys is not text", "bytes follow", "too deep", "it is over 16 MiB"):
         assert why in told("bags", "error")
     assert "not all of the recording" in lab.refusal("replay", save(lab, "bags.mcap", files["bags"]))
 
@@ -325,6 +327,19 @@ def test_a_file_cut_or_changed_anywhere_gives_only_its_own_messages(lab):
     assert done.stdout == b"15 6\n", done.stderr.decode()
 
 
+def test_a_record_that_passes_for_another_kind_is_told_as_damage(lab):
+    chunks = chunk_starts(ROBOT)
+    index = chunks[1] + 9 + int.from_bytes(ROBOT[chunks[1] + 1 : chunks[1] + 9], "little")
+    # An index becomes the end of the data. A chunk becomes an index, in a file with no totals to give it away.
+    for at, data in {
+        index: patched(ROBOT, index, b"\x0f"),
+        chunks[1]: patched(ROBOT[: chunks[4]], chunks[1], b"\x07"),
+    }.items():
+        with contextlib.closing(reader.Recording(str(save(lab, "kind.mcap", data)))) as opened:
+            *_, last = opened.messages()
+        assert isinstance(last, reader.Flaw) and not last.is_cut and f"damaged at byte {at}," in last.text
+
+
 def test_a_file_that_cannot_be_replayed_is_told_apart(lab):
     foreign = io.BytesIO()
     other = mcap.writer.Writer(foreign)
@@ -356,6 +371,28 @@ def test_names_tell_the_channels_of_several_streams_apart(lab):
     assert "no channel named lidar. Its channels: robot/camera/video," in refusal("out", channels=["lidar"])
     assert "several streams: robot, dock" in lab.refusal("replay", path)
     assert "loaded dock: 1 node" in lab.call("replay", path, "--stream", "dock").stdout
+
+
+def test_several_streams_replay_as_one_with_each_channel_on_its_own_node(lab):
+    dock = layout.Output("dock", "camera", "video")
+
+    def fill(out):
+        robot(out)
+        out.add_bag(dock.address, pack({"dock": "70#9"}), START + 45 * MS, START + 46 * MS, [frame(9)])
+
+    wiring = """
+        notes = b.add(Notes)
+        for address in ("both/robot.camera/video", "both/imu/out", "both/dock.camera/video"):
+            b.connect(b.remote_output(address), notes.input("inp"))
+    """
+    listener = lab.launch("hearer", wiring, NOTES)
+    lab.call("replay", save(lab, "both.mcap", recording([CAMERA, IMU, dock], fill)), "--name", "both")
+    wait_for(lambda: len(notes(listener.project)) == 11, "every bag")
+    first = check_robot(listener.project, 5, camera="robot.camera")
+    assert [note[:2] for note in notes(listener.project, "dock.camera/video")] == [
+        (first + 45 * MS, {"dock": pixels(9)})
+    ]
+    lab.call("stop", "hearer")
 
 
 def test_the_sample_of_version_1_replays(lab):

@@ -95,6 +95,9 @@ static int walk_bag(PyObject *packed, struct tl_bag *bag, PyObject *places)
     Py_ssize_t size;
     if (PyBytes_AsStringAndSize(packed, &data, &size) < 0)
         return -1;
+    // Before the walk, whose list of places may take 70 times the bag's memory.
+    if ((size_t)size > TL_BAG_MAX_SIZE)
+        return damaged("it is over 16 MiB");
     *bag = (struct tl_bag){.data = (unsigned char *)data, .size = (size_t)size};
     struct walk walk = {tl_bag_cursor(bag), bag->data, places};
     struct tl_value map;
@@ -122,16 +125,18 @@ static PyObject *call_at(PyObject *module, PyObject *time)
 {
     (void)module;
     int64_t time_ns;
-    if (!tl_py_context() || tl_py_timestamp(time, &time_ns) < 0)
+    struct tl_context *ctx = tl_py_context();
+    if (!ctx || tl_py_timestamp(time, &time_ns) < 0)
         return NULL;
-    tl_call_at(tl_py_node, time_ns);
+    tl_call_at(ctx, time_ns);
     return Py_NewRef(Py_None);
 }
 
 static PyObject *stream_began_ns(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
-    return tl_py_context() ? PyLong_FromLongLong(tl_stream_began_ns(tl_py_node)) : NULL;
+    struct tl_context *ctx = tl_py_context();
+    return ctx ? PyLong_FromLongLong(tl_stream_began_ns(ctx)) : NULL;
 }
 
 PyMethodDef tl_py_playback_functions[] = {

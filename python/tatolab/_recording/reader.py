@@ -77,6 +77,11 @@ def _unpack_chunk(body: bytes, is_whole: bool) -> memoryview:
     return data
 
 
+def _is_message_index(opcode: int, body: bytes) -> bool:
+    """No checksum covers an opcode, and a chunk's is one bit from this one. So the length of its entries must fit."""
+    return opcode == Opcode.MESSAGE_INDEX and int.from_bytes(body[2:6], "little") == len(body) - 6
+
+
 class Recording:
     """Raises Unreadable for a file that is not a recording that this version can replay."""
 
@@ -200,11 +205,13 @@ class Recording:
                     yield from self._chunk(at, body, is_whole)
                 elif opcode == Opcode.METADATA:
                     self._note_totals(_decode(records.Metadata, body))
-                elif opcode != Opcode.MESSAGE_INDEX:
+                elif not _is_message_index(opcode, body):
                     raise ValueError("a record is of no known kind")
                 if not is_whole:
                     raise EOFError
                 at = self._file.tell()
+            if self.written is None:
+                raise ValueError("its bags end before its totals")
             return
         except EOFError:
             why = "a record runs past the end" if self._is_complete() else ""
