@@ -20,7 +20,16 @@ from support.desk import BUILD, wait_for
 sys.path.insert(0, str(BUILD / "python"))
 
 from tatolab._harness import bags
-from tatolab.stream import AudioBlock, AudioWindowContract, GlslPixelEffect, TestPatternSource, VideoFrame, log, node
+from tatolab.stream import (
+    AudioBlock,
+    AudioWindowContract,
+    GlslPixelEffect,
+    ReplaySource,
+    TestPatternSource,
+    VideoFrame,
+    log,
+    node,
+)
 from tatolab.stream.testing import NodeHarness
 
 
@@ -279,6 +288,7 @@ def test_misuse_is_refused_with_the_cause():
     harness = NodeHarness(make())
     for kind, words, misuse in [
         (TypeError, "runs only Python nodes", lambda: NodeHarness(TestPatternSource)),
+        (TypeError, "ReplaySource is a built-in", lambda: NodeHarness(ReplaySource, {"path": "night.mcap"})),
         (TypeError, "is not a node", lambda: NodeHarness(FloorConfig)),
         (TypeError, "takes a node's class", lambda: NodeHarness(harness.node)),
         (ValueError, "flor", lambda: NodeHarness(Floor, {"flor": 1})),

@@ -5,6 +5,7 @@ from typing import Any
 from .._load import Refusal, python_nodes, values
 from .._native import cast_name
 from ..stream._builder import StreamBuilder
+from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode
 
 DEFAULT_CAPACITY = 16
@@ -14,9 +15,10 @@ MOST_CAPACITY = 65536
 def config_text_for(cls: type, config: object) -> str:
     if not isinstance(cls, type):
         raise TypeError(f"NodeHarness takes a node's class, not an object of type {type(cls).__name__}")
-    if issubclass(cls, NativeNode):
+    if issubclass(cls, (NativeNode, BundledNode)):
+        kind = "a native program" if issubclass(cls, NativeNode) else "a built-in"
         raise TypeError(
-            f"{cls.__name__} is a native program, and NodeHarness runs only Python nodes. Send your node the bags "
+            f"{cls.__name__} is {kind}, and NodeHarness runs only Python nodes of your own. Send your node the bags "
             "that it would get from that one, or test the whole stream with `tatolab run --strict`"
         )
     text = values.for_node(StreamBuilder().add(cls, config=config)._config)
