@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dataclasses
 import io
 import os
 import signal
@@ -16,7 +17,7 @@ import pytest
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
 
 sys.path.insert(0, str(BUILD / "python"))
-from tatolab._recording import image, layout, reader, writer
+from tatolab._recording import image, layout, reader, replayer, writer
 
 MS = 1_000_000
 START = 5_000 * MS
@@ -393,6 +394,14 @@ def test_several_streams_replay_as_one_with_each_channel_on_its_own_node(lab):
         (first + 45 * MS, {"dock": pixels(9)})
     ]
     lab.call("stop", "hearer")
+
+
+def test_nodes_explains_replay_source_as_it_is(lab):
+    assert ["ReplaySource", "-", "*"] in [line.split() for line in lab.call("nodes").stdout.splitlines()]
+    listed = lab.ask("nodes", "replaysource", "--json")["config"]
+    assert [(key["name"], dataclasses.MISSING if key["required"] else key.get("default")) for key in listed] == [
+        (field.name, field.default) for field in dataclasses.fields(replayer.ReplayConfig)
+    ]
 
 
 def test_the_sample_of_version_1_replays(lab):

@@ -23,6 +23,32 @@ static void insert_by_name(json_t *types, json_t *type)
     json_array_insert(types, at, type);
 }
 
+// ReplaySource has no program to ask. A test holds this to its config.
+static json_t *describe_replay_source(void)
+{
+    static const struct {
+        const char *name, *type, *fallback, *help;
+        bool is_required;
+    } fields[] = {
+        {"path", "str", NULL, "The recording", true},
+        {"realtime", "bool", "true", "With false it runs as fast as the stream can, and loses nothing"},
+        {"speed", "float", "1.0", "With 2 it takes half the time"},
+        {"loop", "bool", "false", "Start again at the end"},
+        {"channels", "list", NULL, "Replay only these, such as [\"camera/video\"]"},
+    };
+    json_t *config = json_array();
+    for (size_t i = 0; i < TL_LENGTH(fields); i++) {
+        json_t *fallback = fields[i].fallback ? json_loads(fields[i].fallback, JSON_DECODE_ANY, NULL) : NULL;
+        json_array_append_new(config,
+                              json_pack("{sssssssbso*}", "name", fields[i].name, "help", fields[i].help, "type",
+                                        fields[i].type, "required", fields[i].is_required, "default", fallback));
+    }
+    return json_pack("{ss ss ss si s[] s[{ssss}] so}", "name", "ReplaySource", "help",
+                     "Sends the bags and frames of a file that `tatolab record` wrote", "execution", "continuous",
+                     "interval_ns", 0, "inputs", "outputs", "name", "*", "description",
+                     "Each recorded port, by its own name", "config", config);
+}
+
 int tl_builtins_describe(json_t *types, struct tl_error *err)
 {
     struct tl_question questions[] = {
@@ -42,6 +68,8 @@ int tl_builtins_describe(json_t *types, struct tl_error *err)
             insert_by_name(types, json_array_get(classes, at));
         failed |= !answer;
     }
+    json_auto_t *replay_source = describe_replay_source();
+    insert_by_name(types, replay_source);
     return failed ? -1 : 0;
 }
 
