@@ -120,6 +120,7 @@ def test_completion_is_silent_without_an_answer(porch, bare_desk):
 
 def test_nodes_lists_and_explains_every_builtin(bare_desk):
     classes = re.findall(r"^class (\w+)", (REPOSITORY / "python/tatolab/stream/_builtins.py").read_text(), re.M)
+    classes = sorted([*classes, "ReplaySource"])
     rows = [line.split() for line in bare_desk.call("nodes").stdout.splitlines()[1:]]
     assert [row[0] for row in rows] == classes and ["H264Encoder", "video", "encoded_video"] in rows
     assert [entry["name"] for entry in bare_desk.ask("nodes", "--json")["nodes"]] == classes

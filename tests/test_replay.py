@@ -232,7 +232,7 @@ def test_unpaced_it_loses_nothing_and_needs_no_mcap_in_the_project(lab):
     (venv / "pyvenv.cfg").write_text(f"home = {os.path.dirname(os.path.realpath(sys.executable))}\n")
     assert subprocess.run([venv / "bin/python", "-c", "import mcap"], capture_output=True, check=False).returncode
 
-    wiring = source_wiring(["video", "out"], path="../recordings/robot.mcap", realtime=False)
+    wiring = source_wiring(["camera.video", "out"], path="../recordings/robot.mcap", realtime=False)
     done = lab.run_to_end("bare", wiring, NOTES, "--strict")
     assert len(notes(done.project)) == 10
     check_robot(done.project, 5, shifted_by=0)
@@ -269,6 +269,8 @@ def test_what_is_whole_in_a_broken_file_is_replayed_and_the_rest_is_told(lab):
         "huge": patched(ROBOT, chunks[2] + 1, b"\xff" * 7),
         "bomb": patched(ROBOT, chunks[4] + 9 + 16, b"\xff" * 7),
         "bags": recording([IMU], bad_bags),
+        "twice": ROBOT * 2,
+        "none": ROBOT[: chunks[0] + 20],
     }
     wiring = "notes = b.add(Notes)\n"
     for name, data in files.items():
@@ -281,6 +283,8 @@ def test_what_is_whole_in_a_broken_file_is_replayed_and_the_rest_is_told(lab):
 
     # After damage, a bag is left out if it may name a frame that was lost.
     got = {name: [bag["i"] for _, bag, _ in notes(done.project, f"{name}/out")] for name in files}
+    assert (got.pop("twice"), got.pop("none")) == ([0, 1, 2, 3, 4], [])
+    assert f"{len(ROBOT)} bytes after its end" in told("twice", "error") and "has no bags" in told("none", "error")
     assert got == {"cut": [0, 1, 2], "flipped": [0], "huge": [0, 1], "bomb": [0, 1, 2, 3], "bags": [0]}
     assert "was cut short" in told("cut", "warn") and not told("cut", "error")
     assert f"damaged chunk at byte {chunks[1]}" in told("flipped", "error")
@@ -350,6 +354,7 @@ def test_a_file_that_cannot_be_replayed_is_told_apart(lab):
         "is empty": b"",
         "is not an MCAP file": b"\0\0\0 ftypisom",
         "is an MCAP file, but not a Tatolab recording: it was written by 'rosbag2'": foreign.getvalue(),
+        "is a recording in another arrangement": patched(ROBOT, chunk_starts(ROBOT)[0], b"\5"),
         "has version 2": ROBOT.replace(b"version\1\0\0\0001", b"version\1\0\0\0002"),
         "is damaged at its start": patched(ROBOT, 9, b"\xff" * 8),
     }

@@ -175,6 +175,9 @@ def test_mistakes_are_named():
     assert feed.sync.counts()["a"] == {"added": 1, "matched": 0, "unmatched": 1, "waiting": 0}
     with pytest.raises(ValueError, match="matches a, b"):
         feed.sync.read(feed, a=dict)
+    feed.sync.read(feed, a=dict, b=dict)
+    with pytest.raises(RuntimeError, match="only as you loop"):
+        feed.sync.read(feed, a=dict, b=dict)
 
 
 def test_windows_of_sound_are_matched_like_bags():

@@ -68,18 +68,24 @@ def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports
             programs.fill_in(node._cls)
     names = name_nodes(builder._nodes)
 
+    entries = _entries(builder, names, changes, imports)
+    aliases = {node: entry.pop("output_aliases", {}) for node, entry in zip(names, entries, strict=True)}
+
+    def port_name(node: Node, port: str) -> str:
+        return str(aliases[node].get(cast_name(port), cast_name(port)))
+
     def address(end: Input | Output) -> str:
-        return end._port if end._node is None else f"{names[end._node]}/{cast_name(end._port)}"
+        return end._port if end._node is None else f"{names[end._node]}/{port_name(end._node, end._port)}"
 
     return {
         "name": name,
-        "nodes": _entries(builder, names, changes, imports),
+        "nodes": entries,
         "links": [
             {"source": address(source), "target": address(target), **options}
             for source, target, options in builder._links
         ],
         "exposed": [
-            {"node": names[node], "port": port, "level": level.value}
+            {"node": names[node], "port": port_name(node, port), "level": level.value}
             for (node, port), level in builder._exposed.items()
         ],
     }

@@ -28,6 +28,8 @@ MAGIC = b"\x89MCAP0\r\n"
 LARGEST_CHUNK = 272 << 20
 LARGEST_OTHER_RECORD = 4 << 20
 
+ONLY_ORIGINALS = "Only a file as `tatolab record` wrote it can be replayed, not a copy that another tool has rewritten"
+
 _RECORD = struct.Struct("<BQ")
 _CHUNK = struct.Struct("<16xQII")  # then the compression's name, and the size of the records
 _MESSAGE = struct.Struct("<BQH4xQQ")
@@ -134,7 +136,7 @@ class Recording:
                 return dict(marker.metadata)
         raise Unreadable(
             f"{self.path} is an MCAP file, but not a Tatolab recording: it was written by {library[:80]!r}. "
-            "Only what `tatolab record` wrote can be replayed"
+            + ONLY_ORIGINALS
         )
 
     def _read_opening(self) -> None:
@@ -155,6 +157,9 @@ class Recording:
                     self._add_channel(_decode(records.Channel, body))
         except EOFError:
             self.channels.clear()
+        # Other writers put channels inside chunks, or messages outside them.
+        if self._file.peek(1)[:1] == bytes([Opcode.MESSAGE if self.channels else Opcode.CHUNK]):
+            raise Unreadable(f"{self.path} is a recording in another arrangement. {ONLY_ORIGINALS}")
         if not self.channels:
             raise EOFError
         self._first_chunk = self._file.tell()
@@ -195,6 +200,15 @@ class Recording:
         self._file.seek(-len(MAGIC), os.SEEK_END)
         return self._file.read() == MAGIC
 
+    def _bytes_after_end(self) -> int:
+        """Steps over the summary, which may be cut short."""
+        while len(head := self._file.read(_RECORD.size)) == _RECORD.size and any(head):
+            opcode, size = _RECORD.unpack(head)
+            at = self._file.seek(min(size, LARGEST_CHUNK), os.SEEK_CUR)
+            if opcode == Opcode.FOOTER:
+                return max(0, self._file.seek(0, os.SEEK_END) - at - len(MAGIC))
+        return 0
+
     def messages(self) -> Iterator[Message | Flaw]:
         """From the start. A damaged chunk is passed over, and any other flaw is the last item."""
         at = self._file.seek(self._first_chunk)
@@ -212,6 +226,10 @@ class Recording:
                 at = self._file.tell()
             if self.written is None:
                 raise ValueError("its bags end before its totals")
+            if extra := self._bytes_after_end():
+                yield Flaw(
+                    False, f"{self.path} has {extra} bytes after its end, as of a second file. They are left out"
+                )
             return
         except EOFError:
             why = "a record runs past the end" if self._is_complete() else ""

@@ -77,6 +77,13 @@ def _ports(recording: Recording, config: ReplayConfig) -> dict[Output, str]:
     return dict(zip(outputs, shortest_names(list(outputs)), strict=True))
 
 
+def _aliases(ports: dict[Output, str]) -> dict[str, str]:
+    """The longer names, so that a stream which says `node.port` loads whichever other channels the file has."""
+    longer = [(_native.cast_name(".".join(output[start:])), port) for output, port in ports.items() for start in (0, 1)]
+    uses = Counter([*(alias for alias, _ in longer), *ports.values()])
+    return {alias: port for alias, port in longer if uses[alias] == 1}
+
+
 class _Pass:
     """One pass through the file. Only the first reports what is wrong with it."""
 
@@ -155,7 +162,7 @@ class _Pass:
         elif self.is_damaged or self.unusable:
             yield DamagedRecording(f"parts of {recording.path} could not be replayed")
         elif not self.bags:
-            log.warn(f"{recording.path} has no bags")
+            yield DamagedRecording(f"{recording.path} has no bags")
 
 
 @node(description="Replays a recording")
@@ -175,7 +182,7 @@ class Replayer:
         with closing(open_recording(config.path)) as recording:
             ports = _ports(recording, config)
         outputs = [{"name": name, "description": f"Recorded from {output.address}"} for output, name in ports.items()]
-        return {"outputs": outputs, "unpaced": not config.realtime}
+        return {"outputs": outputs, "output_aliases": _aliases(ports), "unpaced": not config.realtime}
 
     def setup(self, ctx: Context) -> None:
         times = (item[1] for item in self.recording.messages() if not isinstance(item, Flaw))

@@ -115,6 +115,7 @@ class TimeSync:
         self._settled_ns = _NEVER
         self._ready: deque[list[_Held]] = deque()
         self._warnings: dict[str, int] = {}
+        self._is_unread = False
 
     def read(self, ctx: Context, /, **inputs: type | None) -> _Sets:
         """Reads what is queued, and yields `(bags, timestamps)` for each set: two dicts, by input.
@@ -123,6 +124,9 @@ class TimeSync:
         """
         queued = {name: ctx.inputs._queued(name) for name in inputs}  # no more, or a fast writer would never let go
         self._check(inputs)
+        self._is_unread = not self._is_unread
+        if not self._is_unread:
+            raise RuntimeError("TimeSync.read reads only as you loop over it: `for bags, timestamps in sync.read(...)`")
         return self._read(ctx, inputs, queued)
 
     def flush(self) -> _Sets:
@@ -156,6 +160,7 @@ class TimeSync:
         self._inputs = [_Input(name) for name in inputs]
 
     def _read(self, ctx: Context, inputs: dict[str, type | None], queued: dict[str, int]) -> _Sets:
+        self._is_unread = False
         yield from self._hand_out()
         weight = 0
         while weight < _MAX_WEIGHT_A_CALL and (unread := [one for one in self._inputs if queued[one.name]]):
