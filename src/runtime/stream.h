@@ -39,7 +39,7 @@ struct tl_stream {
     int64_t unloaded_ns;
     bool is_gate_open; // nodes may start
     int64_t gate_ns;
-    int64_t began_ns; // when the gate opened
+    int64_t began_ns;         // when the gate opened
     int64_t leaving_since_ns; // 0 unless nodes are being stopped
 
     const char *ending; // why it is to stop, as the `ended` event says; NULL while it should run
