@@ -1,0 +1,31 @@
+// Figures and values as short text.
+
+const NONE = "–";
+const rounded = (number) => number.toFixed(Math.abs(number) < 9.95 && number !== 0 ? 1 : 0);
+
+function scaled(number, units) {
+  if (number == null) return NONE;
+  let unit = 0;
+  for (; Math.abs(number) >= 999.5 && unit < units.length - 1; unit++) number /= 1000;
+  return rounded(number) + units[unit];
+}
+
+const MULTIPLES = ["", "k", "M", "G"];
+export const duration = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
+export const rate = (perSecond) => (perSecond == null ? NONE : `${scaled(perSecond, MULTIPLES)}/s`);
+export const brief = (count) => (count < 1000 ? String(count) : scaled(count, MULTIPLES));
+export const exact = (count) => count.toLocaleString("en");
+export const plural = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const number = (value) => String(Number.isInteger(value) ? value : Number(value.toPrecision(5)));
+export const percentiles = ({ p50, p99, max }) => (max ? [p50, p99, max].map(duration).join(" · ") : NONE);
+
+export function clock(wallNs) {
+  const time = new Date(Number(wallNs) / 1e6);
+  return `${time.toTimeString().slice(0, 8)}.${String(time.getMilliseconds()).padStart(3, "0")}`;
+}
+
+export const json = (value, indent) =>
+  JSON.stringify(value, (_key, each) => (typeof each === "bigint" ? JSON.rawJSON(String(each)) : each), indent);
+
+export const clipped = (text, limit) =>
+  text.length > limit ? `${text.slice(0, limit)}… (${plural(text.length - limit, "more character")})` : text;

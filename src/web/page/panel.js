@@ -1,0 +1,118 @@
+// The side panel: what it says about each kind of selection, and about everything when there is none.
+import { bagsSection, runBags } from "./bags.js";
+import { byId, setText } from "./dom.js";
+import { clipped, duration, exact, json, percentiles, plural, rate } from "./format.js";
+import { filterLog } from "./log.js";
+import { action, facts, findings, items, linkHistory, text } from "./sections.js";
+import { select, selection } from "./selection.js";
+
+const stateOf = (item) => item.state;
+const flowOf = (link) => (link.state === "wired" ? rate(link.rate) : link.state);
+
+function verdictOf(model) {
+  if (!model.streams.length || model.findings.length || model.findingsTrouble) return "";
+  return model.isExamined ? "Nothing is wrong that diagnose can see." : "None so far.";
+}
+
+const overview = () => [
+  text("Diagnose failed", "p.message", (model) => model.findingsTrouble),
+  text("Findings", "p.quiet", verdictOf),
+  findings((model) => model.findings),
+  items("Streams", (model) => model.streams, stateOf),
+  text("Looking closer", "p.quiet", () => "Select a node or a link for its figures, an output for its bags, or a picture for the exact frame. Drag to pan, and scroll to zoom."),
+];
+
+const stream = ({ name }) => [
+  facts("", (item) => ({
+    State: item.state,
+    Project: item.project_directory,
+    "To start it": item.tone !== "ok" ? `tatolab start ${name}` : null,
+  })),
+  text("Why it failed", "pre", (item) => item.failed_because),
+  findings((item) => [item, ...item.nodes].flatMap((each) => each.findings)),
+  items("Nodes", (item) => item.nodes, stateOf),
+  action("Show its log", () => filterLog(name, "")),
+];
+
+const nodeFacts = ({ metrics, ...node }) => ({
+  Calls: `${exact(metrics.process_calls)} · ${rate(node.rate)}`,
+  "p50 · p99 · max": percentiles(metrics.process_time_ns),
+  "In this call for": metrics.current_call_ns > 1e9 ? duration(metrics.current_call_ns) : null,
+  "Calls that raised": exact(metrics.process_errors),
+  "Bags dropped": exact(metrics.frames_dropped),
+  "Lost at source": exact(metrics.lost_at_source),
+  "Frames held": exact(metrics.frames_held),
+  Restarts: exact(node.restarts),
+});
+
+const node = (first) => [
+  facts("", (item) => ({ State: item.state, Type: item.type, Execution: item.execution, Process: item.pid })),
+  text("Why it failed", "pre", (item) => item.error_reason),
+  findings((item) => item.findings),
+  facts("Work", nodeFacts),
+  text("Last exception", "pre", (item) => item.last_exception),
+  items("Outputs", (item) => item.outputs, (output) => rate(output.rate)),
+  items("Links", (item) => item.links, flowOf),
+  text("Description", "p.message", (item) => item.description),
+  text("Config", "pre", ({ config }) => Object.keys(config).length && clipped(json(config, 2), 4000)),
+  action("Show its log", () => filterLog(first.stream.name, first.name)),
+];
+
+const linkFacts = ({ metrics, capacity }) => ({
+  Sent: exact(metrics.sent),
+  Received: exact(metrics.received),
+  Dropped: exact(metrics.dropped),
+  Queued: `${exact(metrics.queued)} of ${exact(capacity)}`,
+  "p50 · p99 · max": percentiles(metrics.latency_ns),
+  "Since capture": duration(metrics.capture_age_ns),
+  "Since the last bag": duration(metrics.last_sent_age_ns),
+});
+
+const link = () => [
+  facts("", (item) => ({ State: item.state, Why: item.reason, Delivery: item.delivery_profile })),
+  linkHistory("Received", "rate", rate),
+  linkHistory("Dropped", "dropRate", rate),
+  linkHistory("Latency, median", "latency", duration),
+  facts("Bags", linkFacts),
+  items("Its bags", (item) => (item.output ? [item.output] : []), (output) => rate(output.rate)),
+];
+
+const output = ({ address }) => [
+  facts("", (item) => ({
+    Sent: `${exact(item.sent)} · ${rate(item.rate)}`,
+    Refused: item.refused ? exact(item.refused) : null,
+    "Read by": plural(item.links.length, "link"),
+    Exposure: item.level,
+    Description: item.description,
+  })),
+  { element: bagsSection(address) },
+];
+
+const SECTIONS = { stream, node, link, output };
+const [panel, body] = [byId("panel"), byId("panel-body")];
+let shown = { key: undefined, sections: [] };
+
+function rebuild(key, item) {
+  const hadFocus = panel.contains(document.activeElement);
+  shown = { key: item ? key : undefined, sections: item ? (SECTIONS[item.kind] ?? overview)(item) : [] };
+  body.replaceChildren(...shown.sections.map((section) => section.element));
+  panel.scrollTop = 0;
+  if (hadFocus && item) panel.focus();
+}
+
+export function showPanel(model, isOnline) {
+  const key = selection();
+  const item = key ? model.items.get(key) : model;
+  if (key !== shown.key) rebuild(key, item);
+  const [kind, ...address] = key?.split(" ") ?? ["", "Overview"];
+  setText(byId("panel-kind"), kind);
+  setText(byId("panel-title"), address.join(" "));
+  byId("panel-close").hidden = !key;
+  byId("panel-gone").hidden = Boolean(item);
+  body.classList.toggle("stale", !item || !isOnline);
+  if (item) for (const section of shown.sections) section.update?.(item);
+  runBags(isOnline && item?.kind === "output");
+}
+
+byId("panel-close").addEventListener("click", () => select(null));
+document.addEventListener("keydown", ({ key }) => key === "Escape" && !byId("viewer").open && select(null));

@@ -1,0 +1,97 @@
+// The parts that the side panel is made of. Each is a view, and takes a function from the item to what it shows.
+import { showState } from "./cards.js";
+import { chart, rangeOf } from "./chart.js";
+import { html, keyedList, setText, withCode } from "./dom.js";
+import { select } from "./selection.js";
+
+const MOST_ROWS = 200;
+
+function listSection(title, tag, makeRow, rowsOf) {
+  const [list, rest] = [html(tag), html("p.quiet")];
+  const showRows = keyedList(list, makeRow);
+  const element = html("section", {}, ...(title ? [html("h3", {}, title)] : []), list, rest);
+  return {
+    element,
+    update(item) {
+      const rows = rowsOf(item);
+      element.hidden = !rows.length;
+      showRows(rows.slice(0, MOST_ROWS));
+      setText(rest, rows.length > MOST_ROWS ? `and ${rows.length - MOST_ROWS} more` : "");
+    },
+  };
+}
+
+function factRow({ key }) {
+  const value = html("dd");
+  return { element: html("div", {}, html("dt", {}, key), value), update: ({ text }) => setText(value, text) };
+}
+
+// `factsOf` gives an object of names and values. Those that are null or empty are left out.
+export const facts = (title, factsOf) =>
+  listSection(title, "dl", factRow, (item) =>
+    Object.entries(factsOf(item)).flatMap(([key, text]) => (text == null || text === "" ? [] : [{ key, text }])),
+  );
+
+function itemRow({ key, name }, figureOf) {
+  const figure = html("span.state");
+  return {
+    element: html("button.plain.row", { onclick: () => select(key) }, html("span", {}, name), figure),
+    update: (item) => showState(figure, item.tone ?? "", figureOf(item)),
+  };
+}
+
+// Buttons that select other items.
+export const items = (title, itemsOf, figureOf) => listSection(title, "div", (item) => itemRow(item, figureOf), itemsOf);
+
+function findingRow({ code, address, blames }) {
+  const [severity, message, advice] = [html("span.state"), html("p.message"), html("p.advice")];
+  const head = html("button.plain.row", { onclick: () => select(blames) }, html("b", {}, address), severity);
+  const element = html("div.finding", {}, head, message, advice);
+  let shownAdvice = "";
+  return {
+    element,
+    update(finding) {
+      element.dataset.tone = finding.severity;
+      showState(severity, finding.severity, code);
+      setText(message, finding.message);
+      if (finding.advice !== shownAdvice) advice.replaceChildren(...withCode(finding.advice ?? ""));
+      shownAdvice = finding.advice;
+    },
+  };
+}
+
+function keyed(list) {
+  const seen = new Map();
+  return list.map((finding) => {
+    const name = `${finding.blames} ${finding.code}`;
+    seen.set(name, (seen.get(name) ?? 0) + 1);
+    return { ...finding, key: `${name} ${seen.get(name)}` };
+  });
+}
+
+export const findings = (findingsOf) => listSection("Findings", "div", findingRow, (item) => keyed(findingsOf(item)));
+
+export function text(title, tag, textOf) {
+  const body = html(tag);
+  const element = html("section", {}, html("h3", {}, title), body);
+  return {
+    element,
+    update(item) {
+      setText(body, textOf(item) || "");
+      element.hidden = !body.textContent;
+    },
+  };
+}
+
+export function linkHistory(title, figure, format) {
+  const { element, update } = chart(format);
+  return {
+    element,
+    update(link) {
+      const points = link.history.map((look) => [look.at, look[figure]]);
+      update(title, points, rangeOf(points, 0));
+    },
+  };
+}
+
+export const action = (label, onclick) => ({ element: html("section", {}, html("button", { onclick }, label)) });
