@@ -13,7 +13,7 @@ from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "tap", "logs", "exchange"]
 COMMANDS += ["record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help"]
-COMMANDS += ["completion"]
+COMMANDS += ["ui", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],

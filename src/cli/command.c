@@ -27,6 +27,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(diagnose), .print_result = tl_print_findings, .is_bad_news = tl_has_problems},
     {OPERATION(graph), .print_result = tl_print_graph},
     {&tl_top_usage, .main = tl_top_main},
+    {&tl_ui_usage, .main = tl_ui_main},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},

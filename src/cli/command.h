@@ -44,6 +44,9 @@ int tl_record_main(const json_t *arguments);
 extern const struct tl_usage tl_top_usage;
 int tl_top_main(const json_t *arguments);
 
+extern const struct tl_usage tl_ui_usage;
+int tl_ui_main(const json_t *arguments);
+
 extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
     tl_service_usage, tl_mcp_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage, tl_replay_usage;
 

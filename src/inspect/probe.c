@@ -11,6 +11,8 @@
 #define LONGEST_NAP_NS (2 * TL_MILLISECOND)
 #define LISTEN_EVERY_NS (20 * TL_MILLISECOND)
 #define RETRY_NS (100 * TL_MILLISECOND)
+// An output holds the frames of this many bags after every link has passed them.
+#define BAGS_WITH_FRAMES 4
 
 static void take_event(void *user, const json_t *event)
 {
@@ -34,8 +36,9 @@ static int map_output(struct tl_probe *probe, struct tl_error *err)
 {
     TL_AUTO_MESSAGE struct tl_message reply = {0};
     const struct tl_address *address = &probe->address;
-    json_t *request = json_pack("{sssssssssb}", "op", "open_output", "stream", address->stream, "node", address->node,
-                                "port", address->port, "attach", tl_call_flag(probe->call, "attach"));
+    json_t *request =
+        json_pack("{sssssssssbsb}", "op", "open_output", "stream", address->stream, "node", address->node, "port",
+                  address->port, "attach", tl_call_flag(probe->call, "attach"), "passive", probe->is_passive);
     int status = tl_connection_ask(&probe->connection, request, &reply, err);
     if (status < 0)
         return status;
@@ -76,23 +79,32 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
     return 0;
 }
 
-int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
+int tl_probe_move(struct tl_probe *probe, const struct tl_address *address, struct tl_error *err)
 {
     probe->connection.on_event = take_event;
     probe->connection.user = probe;
-    int status = tl_channel_resolve(tl_call_text(probe->call, "channel"), tl_call_text(probe->call, "stream"),
-                                    &probe->address, probe->channel, err);
-    if (status == 0)
-        status = tl_connection_open(&probe->connection, err);
+    probe->address = *address;
+    tl_address_format(address, probe->channel);
+    int status = probe->connection.channel.fd < 0 ? tl_connection_open(&probe->connection, err) : 0;
     if (status == 0)
         status = map_output(probe, err);
-    if (status < 0) {
-        tl_fail(err, "no tappable channel named %s: %s", probe->channel, err->message);
+    if (status < 0)
         return status;
-    }
     probe->next = tl_ring_head(&probe->ring);
     probe->last_bag_ns = probe->looked_ns = tl_now_ns();
     return 0;
+}
+
+int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
+{
+    struct tl_address address;
+    int status = tl_channel_resolve(tl_call_text(probe->call, "channel"), tl_call_text(probe->call, "stream"), &address,
+                                    probe->channel, err);
+    if (status == 0)
+        status = tl_probe_move(probe, &address, err);
+    if (status < 0)
+        tl_fail(err, "no tappable channel named %s: %s", probe->channel, err->message);
+    return status;
 }
 
 int tl_probe_open_pool(struct tl_probe *probe, struct tl_error *err)
@@ -190,4 +202,20 @@ int tl_probe_next(struct tl_probe *probe, size_t limit, int64_t until_ns, struct
                                 : listen_until(probe, TL_MIN(now + nap_ns, until_ns), err);
     }
     return status;
+}
+
+void tl_probe_keep_newest(struct tl_probe *probe, uint64_t count)
+{
+    uint64_t head = probe->ring.header ? tl_ring_head(&probe->ring) : probe->next;
+    if (tl_before(probe->next + count, head))
+        skip_to(probe, head - count);
+}
+
+bool tl_probe_last_video(struct tl_probe *probe, size_t limit)
+{
+    uint64_t head = tl_ring_head(&probe->ring);
+    for (uint64_t back = 1; back <= BAGS_WITH_FRAMES && back <= head; back++)
+        if (tl_ring_copy(&probe->ring, head - back, limit, &probe->bag, &probe->about) && probe->about.frame_count)
+            return true;
+    return false;
 }

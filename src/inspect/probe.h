@@ -18,6 +18,7 @@ struct tl_probe {
     struct tl_address address;
     char channel[TL_ADDRESS_SIZE];
     bool outlasts_reloads; // set this to wait for an output that has gone, and go on when it is back
+    bool is_passive;       // set this never to count as a reader, not even of a replay
     bool is_gone;
 
     struct tl_ring ring;
@@ -44,6 +45,8 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
 
 // Opens the output that the call's `channel`, `stream` and `attach` name. Only later bags are seen.
 int tl_probe_open(struct tl_probe *probe, struct tl_error *err);
+// Opens another output, or a first one, over the same connection.
+int tl_probe_move(struct tl_probe *probe, const struct tl_address *address, struct tl_error *err);
 // Opens only the frame pool.
 int tl_probe_open_pool(struct tl_probe *probe, struct tl_error *err);
 // After TL_RUNTIME_LOST: lets go of every frame, and waits for another runtime to have the output.
@@ -55,3 +58,8 @@ void tl_probe_close(struct tl_probe *probe);
 // Copies up to `limit` bytes of the next bag. Returns 1; 0 when there is none by `until_ns`, or the output is gone for
 // good; or a failure.
 int tl_probe_next(struct tl_probe *probe, size_t limit, int64_t until_ns, struct tl_error *err);
+// Counts all but the newest `count` of the bags that wait as missed.
+void tl_probe_keep_newest(struct tl_probe *probe, uint64_t count);
+// Copies up to `limit` bytes of the newest bag that names a frame, among the last few, which may be older than the
+// probe. False when there is none.
+bool tl_probe_last_video(struct tl_probe *probe, size_t limit);

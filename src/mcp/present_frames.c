@@ -4,6 +4,7 @@
 #include <tatolab/frame.h>
 
 #include "base/util.h"
+#include "inspect/picture.h"
 #include "inspect/png.h"
 #include "mcp/present.h"
 #include "wire/json.h"
@@ -12,45 +13,15 @@
 // As base64, and with the text, the whole message stays under a million bytes.
 #define PNG_BYTES_IN_ALL ((size_t)720000)
 
-struct picture {
-    const uint8_t *pixels;
-    uint32_t width, height;
-};
-
-// Where the `index`th of `parts` equal parts of `length` begins.
-static size_t edge(uint32_t index, uint32_t parts, uint32_t length)
-{
-    return (size_t)((uint64_t)index * length / parts);
-}
-
-// Each pixel is the mean of those that it covers, so that a thin line fades and does not vanish.
-static uint8_t *shrink(struct picture from, uint32_t width, uint32_t height)
-{
-    uint8_t *pixels = malloc((size_t)width * height * 4), *to = pixels;
-    for (uint32_t y = 0; pixels && y < height; y++) {
-        size_t top = edge(y, height, from.height), bottom = edge(y + 1, height, from.height);
-        for (uint32_t x = 0; x < width; x++) {
-            size_t left = edge(x, width, from.width), right = edge(x + 1, width, from.width);
-            uint64_t sums[4] = {0}, count = TL_MAX((bottom - top) * (right - left), (size_t)1);
-            for (size_t row = top; row < bottom; row++)
-                for (size_t at = (row * from.width + left) * 4; at < (row * from.width + right) * 4; at += 4)
-                    for (size_t channel = 0; channel < 4; channel++)
-                        sums[channel] += from.pixels[at + channel];
-            for (size_t channel = 0; channel < 4; channel++)
-                *to++ = (uint8_t)((sums[channel] + count / 2) / count);
-        }
-    }
-    return pixels;
-}
-
 // The largest PNG that it finds within `limit` bytes, for the caller to free. `shown` gets its size in pixels.
-static void *encode(struct picture frame, size_t limit, struct picture *shown, size_t *size, struct tl_error *err)
+static void *encode(struct tl_picture frame, size_t limit, struct tl_picture *shown, size_t *size, struct tl_error *err)
 {
     double scale = fmin(1, (double)MAX_SIDE / TL_MAX(frame.width, frame.height));
     for (;;) {
         shown->width = (uint32_t)fmax(1, round(frame.width * scale));
         shown->height = (uint32_t)fmax(1, round(frame.height * scale));
-        TL_AUTO_FREE uint8_t *smaller = scale < 1 ? shrink(frame, shown->width, shown->height) : NULL;
+        TL_AUTO_FREE uint8_t *smaller =
+            scale < 1 ? tl_picture_shrink(frame, shown->width, shown->height, UINT32_MAX) : NULL;
         if (scale < 1 && !smaller) {
             tl_fail(err, "out of memory for scaling a frame");
             return NULL;
@@ -67,8 +38,9 @@ static int take_frame(void *user, const struct tl_frame_info *frame, const uint8
 {
     struct tl_mcp_answer *answer = user;
     size_t limit = PNG_BYTES_IN_ALL / (size_t)tl_json_get_int(answer->arguments, "count", 1), size = 0;
-    struct picture shown = {0};
-    TL_AUTO_FREE void *png = encode((struct picture){pixels, frame->width, frame->height}, limit, &shown, &size, err);
+    struct tl_picture shown = {0};
+    TL_AUTO_FREE void *png =
+        encode((struct tl_picture){pixels, frame->width, frame->height}, limit, &shown, &size, err);
     if (!png)
         return -1;
     TL_AUTO_BUFFER struct tl_buffer text = {0};

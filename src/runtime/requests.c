@@ -130,9 +130,12 @@ static int open_output(struct call *call)
         return -1;
     struct tl_outlet *outlet = &call->stream->graph.nodes[node]->outlets[port];
     // A replay has none of the links that read its outputs when they were recorded.
-    bool attach = tl_json_get_bool(call->body, "attach") || json_object_get(call->stream->graph.recipe, "replay");
+    bool is_passive = tl_json_get_bool(call->body, "passive");
+    bool is_replay = json_object_get(call->stream->graph.recipe, "replay");
+    bool attach = !is_passive && (tl_json_get_bool(call->body, "attach") || is_replay);
     if (!attach && !outlet->readers && !outlet->node->spec->outputs.items[port].links)
-        return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input, or add --attach");
+        return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input%s",
+                       is_passive ? "" : ", or add --attach");
     tl_client_tap(call->client, outlet, attach);
     return give_pool(call, outlet);
 }

@@ -1,0 +1,107 @@
+// `/api/bags`: as `tap --follow`, but only as many as a page can show. The rest are counted, and never copied.
+#include "inspect/probe.h"
+#include "web/feed.h"
+#include "wire/bag.h"
+
+#define TICK_NS (50 * TL_MILLISECOND)
+// A small bag costs one credit, and a large one more. Unused credit allows a burst.
+#define CREDIT_PER_TICK 4
+#define MAX_CREDIT 64
+#define BAG_BYTES_PER_CREDIT (256 * TL_KIB)
+#define LINE_BYTES_PER_CREDIT (8 * TL_KIB)
+
+#define MAX_BAG_BYTES (16 * TL_MIB)
+#define MAX_LINE_BYTES (256 * TL_KIB)
+#define MAX_VALUES 20000
+
+struct following {
+    struct tl_probe probe;
+    int64_t credit;
+    bool has_told_of_size;
+};
+
+// A value takes a byte in a bag and tens as JSON, so this is asked first. Bytes and arrays are only summed up.
+static bool is_small_enough(const struct tl_probe *probe)
+{
+    struct tl_cursor cursor = tl_bag_cursor(&probe->bag);
+    struct tl_value value;
+    size_t values = 0, text = 0;
+    for (; values <= MAX_VALUES && tl_unpack(&cursor, &value); values++)
+        text += value.type == TL_TEXT ? value.size : 0;
+    return probe->about.size <= MAX_BAG_BYTES && values <= MAX_VALUES && text <= MAX_LINE_BYTES;
+}
+
+static int send_skipped(struct tl_probe *probe, struct tl_error *err)
+{
+    if (!probe->missed)
+        return 0;
+    json_auto_t *line = json_pack("{so}", "skipped", tl_json_unsigned(probe->missed));
+    probe->missed = 0;
+    return tl_call_emit(probe->call, (struct tl_item){line}, err);
+}
+
+static int send_bag(struct following *following, struct tl_error *err)
+{
+    struct tl_probe *probe = &following->probe;
+    following->credit -= 1 + (int64_t)(probe->bag.size / BAG_BYTES_PER_CREDIT);
+    if (!is_small_enough(probe)) {
+        if (!following->has_told_of_size)
+            tl_call_note(probe->call, "bags too large for a page are skipped; `tatolab tap %s --decode` shows them",
+                         probe->channel);
+        following->has_told_of_size = true;
+        probe->missed++;
+        return 0;
+    }
+    json_auto_t *item =
+        json_pack("{sIso?}", "timestamp_ns", (json_int_t)probe->bag.timestamp_ns, "bag", tl_bag_to_json(&probe->bag));
+    TL_AUTO_BUFFER struct tl_buffer line = {0};
+    if (item)
+        tl_json_add(&line, item);
+    following->credit -= (int64_t)(line.size / LINE_BYTES_PER_CREDIT);
+    int status = send_skipped(probe, err);
+    return status < 0
+               ? status
+               : tl_call_emit(probe->call, (struct tl_item){line.failed ? NULL : item, line.data, line.size}, err);
+}
+
+static int send_newest(struct following *following, struct tl_error *err)
+{
+    struct tl_probe *probe = &following->probe;
+    following->credit = TL_MIN(following->credit + CREDIT_PER_TICK, MAX_CREDIT);
+    while (following->credit > 0) {
+        tl_probe_keep_newest(probe, (uint64_t)following->credit);
+        // Given time, a probe looks for an output that has gone.
+        int status = tl_probe_next(probe, MAX_BAG_BYTES, probe->is_gone ? tl_now_ns() + TICK_NS : 0, err);
+        if (status == 0)
+            break;
+        if (status < 0 || (status = send_bag(following, err)) < 0)
+            return status;
+    }
+    return send_skipped(probe, err);
+}
+
+static int write_bags(struct tl_call *call, struct tl_error *err)
+{
+    struct following following = {TL_PROBE_INIT(call), MAX_CREDIT};
+    struct tl_probe *probe = &following.probe;
+    probe->is_passive = probe->outlasts_reloads = true;
+    int status = tl_probe_open(probe, err);
+    if (status == 0)
+        tl_feed_begin(call);
+    while (status == 0 && (status = tl_pause(call->caller->cancel_fd, TICK_NS, err)) == 0) {
+        status = send_newest(&following, err);
+        if (status == TL_RUNTIME_LOST) {
+            tl_call_note(call, "the runtime has gone; waiting for %s to come back", probe->channel);
+            status = tl_probe_reconnect(probe, err);
+        }
+    }
+    tl_probe_close(probe);
+    return status;
+}
+
+static int answer_bags(struct tl_web_request *request, struct tl_error *err)
+{
+    return tl_web_reply_feed(request, write_bags, err);
+}
+
+const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, tl_web_channel_options};

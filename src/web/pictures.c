@@ -1,0 +1,105 @@
+// `/api/thumbnail` and `/api/frame`. A frame is held only by the request, so none outlasts it.
+#include <stdio.h>
+
+#include "inspect/picture.h"
+#include "inspect/png.h"
+#include "inspect/probe.h"
+#include "web/route.h"
+#include "wire/bag.h"
+
+#define THUMBNAIL_WIDTH 320
+#define THUMBNAIL_HEIGHT 180
+#define THUMBNAIL_SAMPLES 2
+#define PATIENCE_NS (300 * TL_MILLISECOND)
+#define NAP_NS (10 * TL_MILLISECOND)
+#define BAG_BYTES (64 * TL_KIB)
+
+// A bag may name several frames. Its own is the one under `surface_id`.
+static tl_surface choose_surface(const struct tl_probe *probe)
+{
+    struct tl_value value;
+    tl_surface own = 0;
+    if (tl_bag_get(&probe->bag, "surface_id", &value) && value.type == TL_TEXT &&
+        tl_surface_parse(value.data, value.size, &own))
+        for (size_t i = 0; i < probe->about.frame_count; i++)
+            if (probe->about.frames[i] == own)
+                return own;
+    return probe->about.frames[0];
+}
+
+// Leaves `*frame` NULL when none comes in time.
+static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl_error *err)
+{
+    probe->is_passive = true;
+    int status = tl_probe_open(probe, err);
+    for (int64_t until_ns = tl_now_ns() + PATIENCE_NS; status == 0;) {
+        if (tl_probe_last_video(probe, BAG_BYTES))
+            *frame = tl_holder_hold(&probe->holder, choose_surface(probe), NULL);
+        if (*frame || tl_now_ns() >= until_ns)
+            break;
+        status = tl_pause(probe->connection.cancel_fd, NAP_NS, err);
+    }
+    return status;
+}
+
+static void *encode_exactly(struct tl_picture frame, size_t *size, struct tl_error *err)
+{
+    return tl_png_encode(frame.pixels, frame.width, frame.height, size, err);
+}
+
+static void *encode_thumbnail(struct tl_picture frame, size_t *size, struct tl_error *err)
+{
+    double scale = TL_MIN((double)THUMBNAIL_WIDTH / frame.width, (double)THUMBNAIL_HEIGHT / frame.height);
+    if (scale >= 1)
+        return encode_exactly(frame, size, err);
+    uint32_t width = (uint32_t)TL_MAX(frame.width * scale + 0.5, 1);
+    uint32_t height = (uint32_t)TL_MAX(frame.height * scale + 0.5, 1);
+    TL_AUTO_FREE uint8_t *pixels = tl_picture_shrink(frame, width, height, THUMBNAIL_SAMPLES);
+    if (pixels)
+        return tl_png_encode(pixels, width, height, size, err);
+    tl_fail(err, "out of memory for a thumbnail");
+    return NULL;
+}
+
+static void add_number(struct MHD_Response *response, const char *header, uint32_t number)
+{
+    char text[sizeof "4294967295"];
+    snprintf(text, sizeof text, "%u", number);
+    MHD_add_response_header(response, header, text);
+}
+
+static int answer_picture(struct tl_web_request *request, __typeof__(encode_exactly) *encode, struct tl_error *err)
+{
+    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&request->call);
+    struct tl_frame *frame = NULL;
+    if (hold_frame(&probe, &frame, err) < 0)
+        return -1;
+    if (!frame) {
+        request->status = MHD_HTTP_NO_CONTENT;
+        return tl_web_reply_bytes(request, "image/png", NULL, 0, err);
+    }
+    struct tl_frame_info info = frame->info;
+    size_t size = 0;
+    const uint8_t *pixels = tl_holder_pixels(frame, err);
+    void *png = pixels ? encode((struct tl_picture){pixels, info.width, info.height}, &size, err) : NULL;
+    tl_holder_release(frame);
+    if (!png || tl_web_reply_bytes(request, "image/png", png, size, err) < 0)
+        return -1;
+    add_number(request->response, "X-Frame-Width", info.width);
+    add_number(request->response, "X-Frame-Height", info.height);
+    MHD_add_response_header(request->response, "X-Surface-Id", info.surface_id);
+    return 0;
+}
+
+static int answer_thumbnail(struct tl_web_request *request, struct tl_error *err)
+{
+    return answer_picture(request, encode_thumbnail, err);
+}
+
+static int answer_frame(struct tl_web_request *request, struct tl_error *err)
+{
+    return answer_picture(request, encode_exactly, err);
+}
+
+const struct tl_web_route tl_web_thumbnail_route = {"/api/thumbnail", answer_thumbnail, 24, tl_web_channel_options};
+const struct tl_web_route tl_web_frame_route = {"/api/frame", answer_frame, 4, tl_web_channel_options};

@@ -1,0 +1,108 @@
+// `/api/state` and `/api/findings`.
+#include <pthread.h>
+
+#include "base/places.h"
+#include "base/text.h"
+#include "inspect/probe.h"
+#include "web/route.h"
+
+static int look(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
+{
+    int status = tl_operation_run(&tl_streams_operation, NULL, caller, streams, err);
+    if (status < 0 || json_is_null(json_object_get(*streams, "runtime")))
+        return status;
+    return tl_operation_run(&tl_graph_operation, NULL, caller, graphs, err);
+}
+
+json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err)
+{
+    json_auto_t *streams = NULL;
+    json_auto_t *graphs = NULL;
+    int status = TL_NO_RUNTIME;
+    // The runtime may end between the two questions.
+    for (int tries = 0; (status == TL_NO_RUNTIME || status == TL_RUNTIME_LOST) && tries < 3; tries++) {
+        json_decref(streams);
+        status = look(caller, &streams, &graphs, err);
+    }
+    if (status < 0)
+        return NULL;
+    char machine[TL_NAME_SIZE];
+    tl_machine_name(machine);
+    json_t *state = json_pack("{sssIsOsOso}", "machine", tl_json_get_text(graphs, "machine", machine), "now_ns",
+                              (json_int_t)tl_now_ns(), "runtime", json_object_get(streams, "runtime"), "streams",
+                              json_object_get(streams, "streams"), "graphs",
+                              graphs ? json_incref(json_object_get(graphs, "streams")) : json_array());
+    if (!state)
+        tl_fail(err, "out of memory for the streams' state");
+    return state;
+}
+
+// False when the runtime can be asked no more.
+static bool mark_video_of(struct tl_probe *probe, const char *stream, const json_t *node)
+{
+    const json_t *outputs = json_object_get(json_object_get(node, "ports"), "outputs");
+    const json_t *metrics = json_object_get(json_object_get(node, "components"), "metrics");
+    struct tl_address address = {0};
+    tl_text_copy(address.stream, sizeof address.stream, stream);
+    tl_text_copy(address.node, sizeof address.node, tl_json_get_text(node, "name", ""));
+    for (size_t i = 0; i < json_array_size(outputs); i++) {
+        json_t *output = json_array_get(outputs, i);
+        tl_text_copy(address.port, sizeof address.port, tl_json_get_text(output, "name", ""));
+        if (!tl_json_get_int(json_object_get(metrics, "sent_bags_by_output_port"), address.port, 0))
+            continue;
+        struct tl_error ignored;
+        int status = tl_probe_move(probe, &address, &ignored);
+        if (status < 0 && status != TL_REFUSED)
+            return false;
+        if (status == 0 && tl_probe_last_video(probe, 0))
+            json_object_set_new(output, "video", json_true());
+    }
+    return true;
+}
+
+static void mark_video(const struct tl_call *call, const json_t *graphs)
+{
+    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
+    probe.is_passive = true;
+    for (size_t i = 0; i < json_array_size(graphs); i++) {
+        const json_t *graph = json_array_get(graphs, i), *nodes = json_object_get(graph, "nodes");
+        for (size_t at = 0; at < json_array_size(nodes); at++)
+            if (!mark_video_of(&probe, tl_json_get_text(graph, "stream", ""), json_array_get(nodes, at)))
+                return;
+    }
+}
+
+static int answer_state(struct tl_web_request *request, struct tl_error *err)
+{
+    json_auto_t *state = tl_web_state(request->call.caller, err);
+    if (!state)
+        return -1;
+    mark_video(&request->call, json_object_get(state, "graphs"));
+    return tl_web_reply_json(request, state, err);
+}
+
+// One diagnosis serves all who asked while it ran.
+static struct {
+    pthread_mutex_t lock;
+    int64_t ended_ns;
+    json_t *report; // NULL after a failure
+    struct tl_error failure;
+} findings = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static int answer_findings(struct tl_web_request *request, struct tl_error *err)
+{
+    int64_t asked_ns = tl_now_ns();
+    pthread_mutex_lock(&findings.lock);
+    if (asked_ns > findings.ended_ns) {
+        json_decref(findings.report);
+        tl_operation_run(&tl_diagnose_operation, NULL, request->call.caller, &findings.report, &findings.failure);
+        findings.ended_ns = tl_now_ns();
+    }
+    int status = findings.report ? tl_web_reply_json(request, findings.report, err)
+                                 : tl_fail(err, "%s", findings.failure.message);
+    pthread_mutex_unlock(&findings.lock);
+    return status;
+}
+
+const struct tl_web_route tl_web_state_route = {"/api/state", answer_state, .limit = 16};
+const struct tl_web_route tl_web_findings_route = {"/api/findings", answer_findings, .limit = 16};
