@@ -21,7 +21,7 @@ struct tl_web_route {
 };
 
 extern const struct tl_web_route tl_web_state_route, tl_web_findings_route, tl_web_thumbnail_route, tl_web_frame_route,
-    tl_web_bags_route, tl_web_logs_route;
+    tl_web_bags_route, tl_web_logs_route, tl_web_metrics_route;
 
 // One required `channel`.
 extern const struct tl_option tl_web_channel_options[];

@@ -16,8 +16,8 @@
 #define SEND_BUFFER_BYTES (256 * 1024)
 
 static const struct tl_web_route *const routes[] = {
-    &tl_web_state_route, &tl_web_findings_route, &tl_web_thumbnail_route,
-    &tl_web_frame_route, &tl_web_bags_route,     &tl_web_logs_route,
+    &tl_web_state_route, &tl_web_findings_route, &tl_web_thumbnail_route, &tl_web_frame_route,
+    &tl_web_bags_route,  &tl_web_logs_route,     &tl_web_metrics_route,
 };
 
 static const char *const headers[][2] = {

@@ -1,9 +1,10 @@
-// `/api/state` and `/api/findings`.
+// `/api/state`, `/metrics` and `/api/findings`.
 #include <pthread.h>
 
 #include "base/places.h"
 #include "base/text.h"
 #include "inspect/probe.h"
+#include "web/metrics.h"
 #include "web/route.h"
 
 static int look(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
@@ -81,6 +82,15 @@ static int answer_state(struct tl_web_request *request, struct tl_error *err)
     return tl_web_reply_json(request, state, err);
 }
 
+static int answer_metrics(struct tl_web_request *request, struct tl_error *err)
+{
+    json_auto_t *state = tl_web_state(request->call.caller, err);
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    if (!state || tl_metrics_write(&text, state, err) < 0)
+        return -1;
+    return tl_web_reply_buffer(request, "text/plain; version=0.0.4; charset=utf-8", &text, err);
+}
+
 // One diagnosis serves all who asked while it ran.
 static struct {
     pthread_mutex_t lock;
@@ -105,4 +115,5 @@ static int answer_findings(struct tl_web_request *request, struct tl_error *err)
 }
 
 const struct tl_web_route tl_web_state_route = {"/api/state", answer_state, .limit = 16};
+const struct tl_web_route tl_web_metrics_route = {"/metrics", answer_metrics, .limit = 16};
 const struct tl_web_route tl_web_findings_route = {"/api/findings", answer_findings, .limit = 16};
