@@ -11,9 +11,9 @@ import pytest
 
 from support.desk import REPOSITORY, TATOLAB
 
-COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "tap", "logs", "exchange"]
-COMMANDS += ["record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service", "help"]
-COMMANDS += ["ui", "completion"]
+COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "ui", "tap", "logs"]
+COMMANDS += ["exchange", "record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service"]
+COMMANDS += ["help", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],

@@ -2,7 +2,6 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/fd.h"
 #include "cli/interrupt.h"
 #include "cli/output.h"
 #include "inspect/wait.h"
@@ -38,10 +37,10 @@ static int serve(const json_t *settings, const char *token_file, struct tl_error
 {
     struct tl_web_guard guard = {0};
     struct tl_web_listener listener;
-    if (prepare_guard(&guard, settings, token_file, err) < 0)
-        return -1;
     int cancel_fd = tl_interrupt_open(false, err);
-    if (cancel_fd < 0 || tl_web_listen(&listener, guard.host, (uint16_t)tl_json_get_int(settings, "port", 0), err) < 0)
+    if (cancel_fd < 0 || prepare_guard(&guard, settings, token_file, err) < 0)
+        return -1;
+    if (tl_web_listen(&listener, guard.host, (uint16_t)tl_json_get_int(settings, "port", 0), err) < 0)
         return -1;
     if (!listener.is_loopback)
         tl_say("warning: this is plain HTTP, so whoever can watch the network sees the token and the pictures. An SSH "
