@@ -38,3 +38,4 @@ list(TRANSFORM printing PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 target_sources(fuzz_log_record PRIVATE ${printing})
 
 target_link_libraries(fuzz_mcp PRIVATE tl_mcp)
+target_link_libraries(fuzz_web_guard PRIVATE tl_web)
