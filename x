@@ -31,6 +31,7 @@ demo)
     ;;
 bench)
     set_up build bench
+    install_python build/venv -r requirements-dev.txt
     install_python build/peers -r bench/requirements.txt
     exec build/venv/bin/python -u -m bench "$@"
     ;;

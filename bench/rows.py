@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from bench import everyday, recording
+from bench import everyday, inspector, recording
 from bench.c_rows import C_ROWS
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
 from bench.work import Job
@@ -165,6 +165,15 @@ RECORD_FRAMES = Row(
     turns=3,
 )
 
+INSPECTOR = Row(
+    "1080p at 30 fps through an `ordered` reader, beside `tatolab ui`",
+    count=100,
+    interval_ms=0,
+    contenders={"page open": inspector.watched(opens_page=True), "no page": inspector.watched(opens_page=False)},
+    targets=[Target(inspector.RATE, "page open", "≥", 0.99, "no page"), Target(inspector.DROPPED, "page open", "≤", 0)],
+    turns=3,
+)
+
 ROWS = C_ROWS | {
     "latency": LATENCY,
     "throughput": THROUGHPUT,
@@ -175,4 +184,5 @@ ROWS = C_ROWS | {
     "transcode": TRANSCODE,
     "record": RECORD,
     "record-frames": RECORD_FRAMES,
+    "ui": INSPECTOR,
 }
