@@ -15,6 +15,7 @@ import mcap.writer
 import pytest
 
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
+from support.ui import Ui
 
 sys.path.insert(0, str(BUILD / "python"))
 from tatolab._recording import image, layout, reader, replayer, writer
@@ -217,6 +218,7 @@ def test_a_loop_goes_on_in_time_and_can_be_inspected(lab):
     graph = lab.graph("again")
     assert {node["type"] for node in graph["nodes"]} == {"tatolab.stream:ReplaySource"}
     assert graph["exposed"] == [{"node": node, "port": port, "level": "private"} for _, node, port in (CAMERA, IMU)]
+    assert "nothing reads it" in Ui(lab).ask("/api/bags", 400, channel="again/imu/out")["error"]  # it never attaches
     tapped = lab.ask("tap", "again/imu/out", "--count", 1, "--window", 20, "--decode")["bags"][0]["bag"]
     assert tapped == reading(tapped["i"])
     assert lab.call("exchange", "--channel", "again/camera/video", "--out", "frames").stdout.endswith(".png\n")

@@ -1,13 +1,17 @@
-// Making a frame smaller.
+// Making a frame smaller. Both ways return packed RGBA8 for the caller to free, or NULL.
 #pragma once
 
 #include <stdint.h>
+
+#include "shm/holder.h"
 
 struct tl_picture {
     const uint8_t *pixels; // packed RGBA8
     uint32_t width, height;
 };
 
-// Each pixel is the mean of those that it covers, so that a thin line fades and does not vanish; or, to save time, of
-// no more than `samples` by `samples` of them. Returns pixels for the caller to free, or NULL. Any thread.
-uint8_t *tl_picture_shrink(struct tl_picture from, uint32_t width, uint32_t height, uint32_t samples);
+// Each pixel is the mean of those that it covers, so that a thin line fades and does not vanish. Any thread.
+uint8_t *tl_picture_shrink(struct tl_picture from, uint32_t width, uint32_t height);
+
+// Each pixel is the mean of four of those that it covers, in a frame that is held. Sets errno on failure.
+uint8_t *tl_picture_sample(const struct tl_frame *frame, uint32_t width, uint32_t height);

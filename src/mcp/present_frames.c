@@ -20,8 +20,7 @@ static void *encode(struct tl_picture frame, size_t limit, struct tl_picture *sh
     for (;;) {
         shown->width = (uint32_t)fmax(1, round(frame.width * scale));
         shown->height = (uint32_t)fmax(1, round(frame.height * scale));
-        TL_AUTO_FREE uint8_t *smaller =
-            scale < 1 ? tl_picture_shrink(frame, shown->width, shown->height, UINT32_MAX) : NULL;
+        TL_AUTO_FREE uint8_t *smaller = scale < 1 ? tl_picture_shrink(frame, shown->width, shown->height) : NULL;
         if (scale < 1 && !smaller) {
             tl_fail(err, "out of memory for scaling a frame");
             return NULL;

@@ -9,7 +9,6 @@
 
 #define THUMBNAIL_WIDTH 320
 #define THUMBNAIL_HEIGHT 180
-#define THUMBNAIL_SAMPLES 2
 #define PATIENCE_NS (300 * TL_MILLISECOND)
 #define NAP_NS (10 * TL_MILLISECOND)
 #define BAG_BYTES (64 * TL_KIB)
@@ -42,22 +41,22 @@ static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl
     return status;
 }
 
-static void *encode_exactly(struct tl_picture frame, size_t *size, struct tl_error *err)
+static void *encode_exactly(struct tl_frame *frame, size_t *size, struct tl_error *err)
 {
-    return tl_png_encode(frame.pixels, frame.width, frame.height, size, err);
+    const uint8_t *pixels = tl_holder_pixels(frame, err);
+    return pixels ? tl_png_encode(pixels, frame->info.width, frame->info.height, size, err) : NULL;
 }
 
-static void *encode_thumbnail(struct tl_picture frame, size_t *size, struct tl_error *err)
+static void *encode_thumbnail(struct tl_frame *frame, size_t *size, struct tl_error *err)
 {
-    double scale = TL_MIN((double)THUMBNAIL_WIDTH / frame.width, (double)THUMBNAIL_HEIGHT / frame.height);
-    if (scale >= 1)
-        return encode_exactly(frame, size, err);
-    uint32_t width = (uint32_t)TL_MAX(frame.width * scale + 0.5, 1);
-    uint32_t height = (uint32_t)TL_MAX(frame.height * scale + 0.5, 1);
-    TL_AUTO_FREE uint8_t *pixels = tl_picture_shrink(frame, width, height, THUMBNAIL_SAMPLES);
+    double across = (double)THUMBNAIL_WIDTH / frame->info.width, down = (double)THUMBNAIL_HEIGHT / frame->info.height;
+    double scale = TL_MIN(TL_MIN(across, down), 1);
+    uint32_t width = (uint32_t)TL_MAX(frame->info.width * scale + 0.5, 1);
+    uint32_t height = (uint32_t)TL_MAX(frame->info.height * scale + 0.5, 1);
+    TL_AUTO_FREE uint8_t *pixels = tl_picture_sample(frame, width, height);
     if (pixels)
-        return tl_png_encode(pixels, width, height, size, err);
-    tl_fail(err, "out of memory for a thumbnail");
+        return tl_png_encode_hastily(pixels, width, height, size, err);
+    tl_fail_errno(err, "cannot make a thumbnail of the frame %s", frame->info.surface_id);
     return NULL;
 }
 
@@ -80,8 +79,7 @@ static int answer_picture(struct tl_web_request *request, __typeof__(encode_exac
     }
     struct tl_frame_info info = frame->info;
     size_t size = 0;
-    const uint8_t *pixels = tl_holder_pixels(frame, err);
-    void *png = pixels ? encode((struct tl_picture){pixels, info.width, info.height}, &size, err) : NULL;
+    void *png = encode(frame, &size, err);
     tl_holder_release(frame);
     if (!png || tl_web_reply_bytes(request, "image/png", png, size, err) < 0)
         return -1;
