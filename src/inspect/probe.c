@@ -61,7 +61,7 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
                        char shown[TL_ADDRESS_SIZE], struct tl_error *err)
 {
     char stream[TL_NAME_SIZE], machine[TL_NAME_SIZE];
-    tl_text_copy(shown, TL_ADDRESS_SIZE, typed);
+    tl_text_copy(shown, (size_t)TL_ADDRESS_SIZE, typed);
     if (tl_address_parse(typed, address, NULL) < 0)
         return tl_fail(err, "that is not an address: write <stream>/<node>/<port>");
     tl_name_cast(typed_stream ? typed_stream : "", stream);
