@@ -58,12 +58,12 @@ export async function follow(route, query, signal, take) {
   const decoder = new TextDecoder();
   let rest = "";
   take([]);
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + decoder.decode(chunk.value, { stream: true })).split("\n");
     rest = lines.pop();
     signal.throwIfAborted();
     take(lines.filter(Boolean).map((line) => JSON.parse(line, keepExact)));
-    await sleep(100, signal); // a flood then comes in few, large batches
+    await sleep(200, signal); // a flood then comes in few batches, and each costs one repaint
   }
 }
 

@@ -4,7 +4,7 @@ import { chart, rangeOf } from "./chart.js";
 import { choices, html, keyedList, setText } from "./dom.js";
 import * as format from "./format.js";
 
-const LIMITS = { listed: 30, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
+const LIMITS = { listed: 20, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
 
 // The numbers of a bag by path, such as `box.corners[0]`.
 function numbersOf(value, path = "", found = new Map(), depth = 0) {
@@ -99,10 +99,10 @@ const follower = new Repeater(2000, async (signal) => {
 });
 
 // Only the latest that was made is followed.
-export function bagsSection(channel) {
+export function bagsSection(channel, isSilent) {
   follower.turn(false);
-  current = new Bags(channel);
-  return current.element;
+  const { element, counts } = (current = new Bags(channel));
+  return { element, update: (output) => (element.hidden = Boolean(isSilent(output)) && !counts.shown) };
 }
 
 export const runBags = (isOn) => follower.turn(isOn);

@@ -72,7 +72,13 @@ export function nodeCard({ key, name, address }) {
   const showPictures = keyedList(pictures, thumbnail);
   const showInputs = keyedList(inputs, (port) => ({ element: html("div.port", {}, html("span", {}, port.key)) }));
   const showOutputs = keyedList(outputs, outputPort);
-  const element = html("div.card.node", { "data-node": address }, head, pictures, html("div.ports", {}, inputs, outputs));
+  const element = html(
+    "div.card.node",
+    { "data-node": address },
+    head,
+    pictures,
+    html("div.ports", {}, inputs, outputs),
+  );
   return {
     element,
     update(node) {
@@ -104,16 +110,22 @@ export function stubCard({ link: { from } }) {
 
 export function linkLabel({ key, address }) {
   const [rate, latency, drops, line] = [html("b.state"), html("span"), html("span"), sparkline()];
-  const element = selector("label", key, html("span", {}, rate, line.element), html("span.figures", {}, latency, drops));
+  const element = selector(
+    "label",
+    key,
+    html("span", {}, rate, line.element),
+    html("span.figures", {}, latency, drops),
+  );
   return {
     element,
     update(link) {
       const { dropped } = link.metrics;
       const points = link.history.map(({ at, rate }) => [at, rate]);
+      const ceiling = rangeOf(points, 0)[1] * 1.3; // a steady rate then runs through the box, not along its edge
       showState(rate, link.tone, link.state === "wired" ? format.rate(link.rate) : link.state.split("_")[0]);
       setText(latency, format.duration(link.latency));
       setText(drops, `${format.brief(dropped)} drop${dropped === 1 ? "" : "s"}`);
-      line.update(link.state === "wired" ? points : [], [points[0][0], points.at(-1)[0]], rangeOf(points, 0));
+      line.update(link.state === "wired" ? points : [], [points[0][0], points.at(-1)[0]], [0, ceiling]);
       // Figures stay out of the name: a screen reader would say it again each second.
       const label = `Link ${address}, ${link.state}${link.state === "wired" && link.tone === "warn" ? ", dropping" : ""}`;
       describe(element, label, { "data-tone": link.tone, title: `${link.name}\n${link.reason}`.trim() });

@@ -69,5 +69,9 @@ export function choices(select) {
   };
 }
 
+// A line may break between a command's words, but not after the dashes of a flag.
+const code = (command) =>
+  html("code", {}, ...command.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word)));
+
 // Text in which `commands` are set as code.
-export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? html("code", {}, part) : part));
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? code(part) : part));

@@ -64,7 +64,8 @@ function assignColumns(vertices, edges) {
   const sources = vertices.filter((vertex) => !vertex.isFed);
   [...sources, ...vertices].forEach(visit);
   for (const vertex of [...finished].reverse())
-    for (const { target, isBack } of vertex.out) if (!isBack) target.column = Math.max(target.column, vertex.column + 2);
+    for (const { target, isBack } of vertex.out)
+      if (!isBack) target.column = Math.max(target.column, vertex.column + 2);
   for (const source of sources.filter(({ out }) => out.length))
     source.column = Math.min(...source.out.map(({ target }) => target.column)) - 2;
 }
@@ -98,7 +99,10 @@ function stack(boxes, segments) {
   for (const box of boxes.values()) box.columns = box.vertices.map((vertex) => vertex.column).sort((a, b) => a - b);
   for (const box of [...boxes.values()].sort((a, b) => a.columns[0] - b.columns[0])) {
     const [first, last] = [box.columns[0], box.columns.at(-1)];
-    arrange(box.vertices, segments.filter(({ a, b }) => a.box === box.key && b.box === box.key));
+    arrange(
+      box.vertices,
+      segments.filter(({ a, b }) => a.box === box.key && b.box === box.key),
+    );
     const top = Math.min(...box.vertices.map(({ y }) => y)) - BOX.top;
     const bottom = Math.max(...box.vertices.map(({ y, height }) => y + height)) + BOX.bottom;
     const feed = segments.find(({ a, b }) => b.box === box.key && placed.has(a.box));
@@ -121,7 +125,7 @@ function pathOf({ source, fromY, stops, target, toY, isBack }) {
   let [x, y, heading] = [source.x + source.width, source.y + fromY, 1];
   let path = `M${x} ${y}`;
   const bendTo = (nextX, nextY, nextHeading) => {
-    const reach = GUTTER * (heading === nextHeading ? 0.55 : 0.75);
+    const reach = GUTTER * (heading === nextHeading ? 0.55 : 0.4);
     path += `C${x + heading * reach} ${y} ${nextX - nextHeading * reach} ${nextY} ${nextX} ${nextY}`;
     [x, y, heading] = [nextX, nextY, nextHeading];
   };

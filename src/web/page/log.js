@@ -18,6 +18,12 @@ let overflow = 0;
 // A new connection begins with records that the last one may have had.
 let seen = new Set();
 let isAtEnd = true;
+let endTop = 0;
+
+function scrollToEnd() {
+  rows.scrollTop = rows.scrollHeight;
+  endTop = rows.scrollTop;
+}
 
 function rowOf(record) {
   if ("note" in record) return html("div.record.quiet", {}, html("span.words", {}, record.note));
@@ -35,12 +41,14 @@ function rowOf(record) {
 
 // While the user reads further up, nothing is added and so nothing moves.
 function flush() {
+  const isNearEnd = rows.scrollHeight - rows.scrollTop - rows.clientHeight < 8;
+  isAtEnd = isNearEnd || (isAtEnd && rows.scrollTop >= endTop);
   if (isAtEnd && waiting.length) {
     if (overflow) waiting[0] = { note: `${plural(overflow + 1, "record")} not shown here. \`tatolab logs\` has them.` };
     rows.append(...waiting.map(rowOf));
     for (let extra = rows.childElementCount - MOST_ROWS; extra > 0; extra--) rows.firstChild.remove();
     [waiting, overflow] = [[], 0];
-    rows.scrollTop = rows.scrollHeight;
+    scrollToEnd();
   }
   followButton.hidden = isAtEnd;
   setText(followButton, `Follow${waiting.length ? `: ${plural(waiting.length + overflow, "new record")}` : ""}`);
@@ -70,7 +78,8 @@ const follower = new Repeater(3000, async (signal) => {
 
 // A choice stays while what it names is away, so that a reload does not change the filters.
 function showChoices(node = nodeChoice.value) {
-  const pairs = (items, chosen) => [...new Set([...items.map(({ name }) => name), chosen])].filter(Boolean).map((name) => [name, name]);
+  const pairs = (items, chosen) =>
+    [...new Set([...items.map(({ name }) => name), chosen])].filter(Boolean).map((name) => [name, name]);
   showStreams(pairs(streams, streamChoice.value));
   const nodes = streams.find(({ name }) => name === streamChoice.value)?.nodes ?? [];
   showNodes([["", "All nodes"], ...pairs(nodes, node)]);
@@ -90,7 +99,7 @@ function applyFilters() {
 function fold(isFolded) {
   byId("log").classList.toggle("folded", isFolded);
   byId("log-fold").setAttribute("aria-expanded", !isFolded);
-  if (isAtEnd) rows.scrollTop = rows.scrollHeight;
+  if (isAtEnd) scrollToEnd();
 }
 
 export function filterLog(stream, node) {
@@ -101,13 +110,19 @@ export function filterLog(stream, node) {
 }
 
 export function showLog(model, isOnline) {
+  const newcomer = model.streams.find(({ name }) => !streams.some((old) => old.name === name));
   streams = model.streams;
+  const isThere = () => streams.some(({ name }) => name === streamChoice.value);
   byId("log").hidden = !streams.length && !rows.firstChild;
   showChoices();
+  // The last words of a stream that has ended stay until another begins.
+  if (newcomer && !isThere()) {
+    streamChoice.value = newcomer.name;
+    showChoices("");
+  }
   applyFilters();
-  const isThere = streams.some(({ name }) => name === streamChoice.value);
-  if (!isThere) setText(status, "This stream is not there just now.");
-  follower.turn(isOnline && isThere);
+  if (!isThere()) setText(status, "This stream is not there just now.");
+  follower.turn(isOnline && isThere());
 }
 
 form.addEventListener("change", ({ target }) => {
@@ -115,13 +130,10 @@ form.addEventListener("change", ({ target }) => {
   if (form.reportValidity()) applyFilters();
 });
 form.addEventListener("submit", (event) => event.preventDefault());
-rows.addEventListener("scroll", () => {
-  isAtEnd = rows.scrollHeight - rows.scrollTop - rows.clientHeight < 8;
-  flush();
-});
+rows.addEventListener("scroll", flush);
 followButton.addEventListener("click", () => {
   rows.focus();
-  rows.scrollTop = rows.scrollHeight;
+  scrollToEnd();
 });
 byId("log-fold").addEventListener("click", () => fold(!byId("log").classList.contains("folded")));
-new ResizeObserver(() => isAtEnd && (rows.scrollTop = rows.scrollHeight)).observe(rows);
+new ResizeObserver(() => isAtEnd && scrollToEnd()).observe(rows);

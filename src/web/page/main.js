@@ -28,7 +28,7 @@ function healthOf(isLive) {
 function show() {
   const isLive = Boolean(!trouble && state.runtime && model.streams.length);
   const counts = `${plural(model.streams.length, "stream")} · ${plural(model.all("node").length, "node")}`;
-  setText(byId("machine"), state.machine ? `${state.machine} · ${counts}` : "");
+  setText(byId("machine"), model.streams.length ? `${state.machine} · ${counts}` : (state.machine ?? ""));
   document.title = state.machine ? `${state.machine} · Tatolab` : "Tatolab";
   showState(byId("health"), ...healthOf(isLive));
   document.body.classList.toggle("empty", !model.streams.length);

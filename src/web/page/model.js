@@ -1,8 +1,10 @@
 // Turns each answer of /api/state into streams, nodes, outputs and links, with rates and a short history.
 // Every item has a `key` made of names, never of IDs, so that it is the same item after a reload or a restart.
 
-export const HISTORY_SECONDS = 60;
+const HISTORY_SECONDS = 60;
 const SMOOTHING_LOOKS = 3;
+const MOST_REMEMBERED = 2000;
+const BAGS_TO_TELL = 10;
 const SEVERITIES = ["error", "warn", "info"];
 const NODE_TONES = { Running: "ok", Pending: "wait", Stopped: "off", Error: "error" };
 const STREAM_TONES = { attached: "ok", kept: "ok", stopped: "off", failed: "error" };
@@ -29,6 +31,7 @@ export class Model {
   isExamined = false;
   now = 0;
   #before = new Map();
+  #pictured = new Map(); // the outputs that have sent frames, with their nodes' IDs at the time
 
   all(kind) {
     return [...this.items.values()].filter((item) => item.kind === kind);
@@ -95,9 +98,16 @@ export class Model {
     output.level = exposed.find((each) => each.node === node.name && each.port === port.name)?.level ?? "internal";
     output.looks = withLook(old?.looks, { id: node.id, at: this.now, sent: output.sent }, ["sent"]);
     output.rate = rateOf(output.looks, "sent");
-    // Room for a picture is kept once given, and given early where the name promises one, so that nothing moves.
-    output.hasPicture = Boolean(port.video || old?.hasPicture || port.name === "video");
+    output.hasPicture = this.#needsPicture(output);
     return output;
+  }
+
+  // So that nothing moves, room for a picture is kept once given, and is given early where one is likely.
+  #needsPicture({ key, name, video, sent, node }) {
+    if (video) this.#pictured.set(key, node.id);
+    if (this.#pictured.size > MOST_REMEMBERED) this.#pictured.delete(this.#pictured.keys().next().value);
+    const isLikely = this.#pictured.has(key) || name === "video";
+    return this.#pictured.get(key) === node.id || (isLikely && sent < BAGS_TO_TELL);
   }
 
   #addLink(stream, raw) {

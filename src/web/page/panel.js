@@ -19,7 +19,12 @@ const overview = () => [
   text("Findings", "p.quiet", verdictOf),
   findings((model) => model.findings),
   items("Streams", (model) => model.streams, stateOf),
-  text("Looking closer", "p.quiet", () => "Select a node or a link for its figures, an output for its bags, or a picture for the exact frame. Drag to pan, and scroll to zoom."),
+  text(
+    "Looking closer",
+    "p.quiet",
+    () =>
+      "Select a node or a link for its figures, an output for its bags, or a picture for the exact frame. Drag to pan, and scroll to zoom.",
+  ),
 ];
 
 const stream = ({ name }) => [
@@ -51,7 +56,11 @@ const node = (first) => [
   findings((item) => item.findings),
   facts("Work", nodeFacts),
   text("Last exception", "pre", (item) => item.last_exception),
-  items("Outputs", (item) => item.outputs, (output) => rate(output.rate)),
+  items(
+    "Outputs",
+    (item) => item.outputs,
+    (output) => rate(output.rate),
+  ),
   items("Links", (item) => item.links, flowOf),
   text("Description", "p.message", (item) => item.description),
   text("Config", "pre", ({ config }) => Object.keys(config).length && clipped(json(config, 2), 4000)),
@@ -74,8 +83,19 @@ const link = () => [
   linkHistory("Dropped", "dropRate", rate),
   linkHistory("Latency, median", "latency", duration),
   facts("Bags", linkFacts),
-  items("Its bags", (item) => (item.output ? [item.output] : []), (output) => rate(output.rate)),
+  items(
+    "Its bags",
+    (item) => (item.output ? [item.output] : []),
+    (output) => rate(output.rate),
+  ),
 ];
+
+function silenceOf({ address, node, links, rate }) {
+  if (node.stream.tone !== "ok") return "Its stream is not running.";
+  if (links.length || rate) return "";
+  const command = `tatolab tap ${address} --decode --attach`;
+  return `Nothing reads this output, so its bags are discarded. This page only looks on; to have them sent:\n${command}`;
+}
 
 const output = ({ address }) => [
   facts("", (item) => ({
@@ -85,7 +105,8 @@ const output = ({ address }) => [
     Exposure: item.level,
     Description: item.description,
   })),
-  { element: bagsSection(address) },
+  text("Nothing flows", "p.message", silenceOf),
+  bagsSection(address, silenceOf),
 ];
 
 const SECTIONS = { stream, node, link, output };
@@ -97,7 +118,7 @@ function rebuild(key, item) {
   shown = { key: item ? key : undefined, sections: item ? (SECTIONS[item.kind] ?? overview)(item) : [] };
   body.replaceChildren(...shown.sections.map((section) => section.element));
   panel.scrollTop = 0;
-  if (hadFocus && item) panel.focus();
+  if (hadFocus && item) byId("panel-title").focus();
 }
 
 export function showPanel(model, isOnline) {
@@ -111,7 +132,7 @@ export function showPanel(model, isOnline) {
   byId("panel-gone").hidden = Boolean(item);
   body.classList.toggle("stale", !item || !isOnline);
   if (item) for (const section of shown.sections) section.update?.(item);
-  runBags(isOnline && item?.kind === "output");
+  runBags(isOnline && item?.kind === "output" && !silenceOf(item));
 }
 
 byId("panel-close").addEventListener("click", () => select(null));

@@ -41,7 +41,8 @@ function itemRow({ key, name }, figureOf) {
 }
 
 // Buttons that select other items.
-export const items = (title, itemsOf, figureOf) => listSection(title, "div", (item) => itemRow(item, figureOf), itemsOf);
+export const items = (title, itemsOf, figureOf) =>
+  listSection(title, "div", (item) => itemRow(item, figureOf), itemsOf);
 
 function findingRow({ code, address, blames }) {
   const [severity, message, advice] = [html("span.state"), html("p.message"), html("p.advice")];

@@ -71,9 +71,8 @@ async function refresh(state, signal) {
 }
 
 async function refreshStalest(signal) {
-  const wanted = [...thumbnails.values()].filter(
-    ({ isOnScreen, output }) => isOnScreen && output.node.state === "Running" && (output.video || !output.links.length),
-  );
+  const flows = ({ video, node }) => video && node.state === "Running";
+  const wanted = [...thumbnails.values()].filter(({ isOnScreen, output }) => isOnScreen && flows(output));
   const [stalest] = wanted.sort((a, b) => a.dueAt - b.dueAt);
   const wait = byId("viewer").open || !stalest ? Infinity : stalest.dueAt - performance.now();
   await (wait > 0 ? sleep(Math.min(wait, PERIOD_MS / 2), signal) : refresh(stalest, signal));

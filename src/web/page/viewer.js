@@ -26,6 +26,8 @@ async function take() {
     save.download = `${channel}-${id}.png`.replace(/[/#]/g, "-");
     await picture.decode();
     picture.hidden = save.hidden = false;
+    picture.style.setProperty("--aspect", picture.naturalWidth / picture.naturalHeight);
+    picture.classList.toggle("small", picture.width > picture.naturalWidth);
     setText(status, `${picture.naturalWidth}×${picture.naturalHeight} · surface ${id}`);
   } catch (error) {
     if (attempt.signal === signal) setText(status, signal.aborted ? "" : explain(error));
