@@ -6,7 +6,6 @@ import pickle
 import re
 import resource
 import signal
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +15,7 @@ import numpy
 import pytest
 
 from support.desk import Desk, wait_for
-from support.footage import encode, ffmpeg, numbered
+from support.footage import encode, ffmpeg, numbered, run_tool
 
 MS, SECOND = 10**6, 10**9
 HOUR = 3600 * SECOND
@@ -65,7 +64,7 @@ class Lister:
 
 
 def ffprobe(path, options):
-    done = subprocess.run(["ffprobe", "-v", "error", "-of", "json", *options.split(), path], capture_output=True)
+    done = run_tool("ffprobe", "-v", "error", "-of", "json", *options.split(), path)
     assert (done.returncode, done.stderr) == (0, b"")
     return json.loads(done.stdout)
 

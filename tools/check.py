@@ -96,6 +96,13 @@ def test_c(preset: str) -> Verdicts:
     return run_tests(["ctest", "--test-dir", BUILDS / preset, *options], results)
 
 
+@cache
+def collect_tests() -> None:
+    """Any failure shows again in the run itself."""
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([*PYTHON, "pytest", "--collect-only"], cwd=REPOSITORY, env=env, capture_output=True, check=False)
+
+
 def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
     if not build(preset):
         return [False]
@@ -105,15 +112,19 @@ def pytest(preset: str, env: dict[str, str], *options: str) -> Verdicts:
     command = [*PYTHON, "pytest", "-q", "-rfEs", *workers, f"--junit-xml={results}", *options]
     # numpy's idle threads spin as it is imported, which is a third of what a node with numpy costs to start.
     env = {**os.environ, **env, "TATOLAB_BUILD": str(BUILDS / preset), "OPENBLAS_NUM_THREADS": "1"}
+    # The tests are compiled once here, and not by every worker.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
+    collect_tests()
     return run_tests(command, results, env)
 
 
 def pytest_under_asan() -> Verdicts:
-    if not build("asan"):
+    if not (build("asan") and build("dev", "tl_cli")):
         yield False
         return
     folder = BUILDS / "asan/sanitizers"
-    yield from pytest("asan", sanitizers.prepare(BUILDS / "asan", folder), "--ignore=tests/test_install.py")
+    env = sanitizers.prepare(BUILDS / "asan", folder) | {"TATOLAB_QUICK": str(BUILDS / "dev/bin/tatolab")}
+    yield from pytest("asan", env, "--ignore=tests/test_install.py")
     reports = sanitizers.reports(folder)
     for report in reports[:5]:
         print(f"{report}:\n{report.read_text(errors='replace')}")

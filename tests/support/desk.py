@@ -15,6 +15,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TATOLAB_BUILD", REPOSITORY / "build/dev")).absolute()
 TATOLAB = BUILD / "bin/tatolab"
+# For the thousands of looks at `streams` and `graph` while a test waits. With sanitizers each costs ten times as much.
+QUICK_TATOLAB = os.environ.get("TATOLAB_QUICK")
 
 PRELUDE = "import os, sys, time\nfrom tatolab.stream import *\nfrom parts import *\n\n"
 # Seconds. Only a test that fails waits this long.
@@ -124,11 +126,14 @@ class Desk:
             wait_for(lambda: not is_alive(pid), "the runtime's exit")
         shutil.rmtree(self.socket_folder, ignore_errors=True)
 
-    def call(self, *args, status=0, cwd=None, seconds=60):
+    def call(self, *args, status=0, cwd=None, seconds=60, quick=False):
         """Runs a command to its end. `status=None` accepts any exit status."""
-        command = [TATOLAB, *map(str, args)]
+        program, env = (
+            (QUICK_TATOLAB, self.env | {"LD_PRELOAD": ""}) if quick and QUICK_TATOLAB else (TATOLAB, self.env)
+        )
+        command = [program, *map(str, args)]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": seconds}
-        done = subprocess.run(command, cwd=cwd or self.folder, env=self.env, check=False, **options)
+        done = subprocess.run(command, cwd=cwd or self.folder, env=env, check=False, **options)
         assert status is None or done.returncode == status, f"{args}: {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
 
@@ -159,7 +164,7 @@ class Desk:
         wait_for(self.runtime_pid, "the runtime's start")
 
     def runtime_pid(self):
-        done = self.call("streams", "--json", status=None)
+        done = self.call("streams", "--json", status=None, quick=True)
         return done.returncode == 0 and (parse(done.stdout)["runtime"] or {}).get("pid")
 
     def write_project(self, name, wiring, nodes=""):
@@ -192,10 +197,10 @@ class Desk:
         return done
 
     def streams(self):
-        return {row["name"]: row["state"] for row in self.ask("streams", "--json")["streams"]}
+        return {row["name"]: row["state"] for row in self.ask("streams", "--json", quick=True)["streams"]}
 
     def graph(self, stream):
-        return self.ask("graph", "--stream", stream)
+        return self.ask("graph", "--stream", stream, quick=True)
 
     def nodes(self, stream):
         return {node["name"]: node["components"] for node in self.graph(stream)["nodes"]}

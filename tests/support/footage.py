@@ -1,5 +1,6 @@
 """Video files made by ffmpeg, and a node that keeps every frame that reaches it."""
 
+import os
 import pickle
 import subprocess
 from collections import defaultdict
@@ -45,10 +46,15 @@ def kept_frames(project):
     return frames
 
 
+def run_tool(*command, data=b""):
+    """Without AddressSanitizer's library, which would only slow another's program."""
+    return subprocess.run(command, input=data, env=os.environ | {"LD_PRELOAD": ""}, capture_output=True, check=False)
+
+
 def ffmpeg(*args, data=None):
     """Text arguments are split at spaces, paths are not."""
     words = [word for arg in args for word in (arg.split() if isinstance(arg, str) else [f"file:{arg}"])]
-    done = subprocess.run(["ffmpeg", "-v", "error", "-y", *words], input=data or b"", capture_output=True, check=False)
+    done = run_tool("ffmpeg", "-v", "error", "-y", *words, data=data or b"")
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
 
