@@ -11,6 +11,7 @@ from PIL import Image
 from support import c_nodes
 from support import desk as desk_module
 from support.desk import REPOSITORY, Desk, wait_for
+from support.ui import Ui
 
 PROBE = """
 @node
@@ -66,6 +67,11 @@ def check_a_new_project(desk):
     saved = desk.call("exchange", "--channel", f"{stream}/{source['node']}/{source['port']}", "--out", "frames")
     with Image.open(desk.folder / saved.stdout.strip()) as picture:
         assert picture.size == (1280, 720)
+
+    ui = Ui(desk)
+    assert ui.get("/").body == (REPOSITORY / "src/web/page/index.html").read_bytes()
+    assert ui.get("/main.js").status == 200
+    assert [row["name"] for row in ui.ask("/api/state")["streams"]] == [stream]
 
 
 @pytest.mark.parametrize("install", [install_with_pip, install_with_uv])

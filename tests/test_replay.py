@@ -15,7 +15,7 @@ import mcap.writer
 import pytest
 
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
-from support.ui import Ui
+from support.ui import Ui, first, lines
 
 sys.path.insert(0, str(BUILD / "python"))
 from tatolab._recording import image, layout, reader, replayer, writer
@@ -197,6 +197,20 @@ def test_a_stream_that_waits_for_a_replay_gets_all_of_it_on_one_clock(lab):
     lab.call("stop", "reader")
 
 
+def check_the_inspector_sees(lab):
+    ui = Ui(lab)
+
+    def surface():
+        return ui.get("/api/thumbnail", channel="again/camera/video").headers["X-Surface-Id"]
+
+    old = wait_for(surface, "a thumbnail")
+    wait_for(lambda: surface() not in (old, None), "a newer thumbnail")
+    (graph,) = (graph for graph in ui.ask("/api/state")["graphs"] if graph["stream"] == "again")
+    assert [port["read"] for node in graph["nodes"] for port in node["ports"]["outputs"]] == [True, True]
+    with ui.open("/api/bags", channel="again/imu/out") as response:
+        assert "no frame" in first(lines(response), "bag")
+
+
 def test_a_loop_goes_on_in_time_and_can_be_inspected(lab):
     wiring = """
         notes = b.add(Notes)
@@ -218,7 +232,7 @@ def test_a_loop_goes_on_in_time_and_can_be_inspected(lab):
     graph = lab.graph("again")
     assert {node["type"] for node in graph["nodes"]} == {"tatolab.stream:ReplaySource"}
     assert graph["exposed"] == [{"node": node, "port": port, "level": "private"} for _, node, port in (CAMERA, IMU)]
-    assert "nothing reads it" in Ui(lab).ask("/api/bags", 400, channel="again/imu/out")["error"]  # it never attaches
+    check_the_inspector_sees(lab)
     tapped = lab.ask("tap", "again/imu/out", "--count", 1, "--window", 20, "--decode")["bags"][0]["bag"]
     assert tapped == reading(tapped["i"])
     assert lab.call("exchange", "--channel", "again/camera/video", "--out", "frames").stdout.endswith(".png\n")

@@ -32,6 +32,9 @@ class Camera:
     @node.output()
     def report(self): ...
 
+    @node.output()
+    def spare(self): ...
+
     def setup(self, ctx):
         self.index, self.pixels = 0, bytes(i % 251 for i in range(24 * 32 * 4))
         log.warn({MARKUP!r}, note={MARKUP!r})
@@ -46,6 +49,7 @@ class Camera:
         for port in "out", "left", "right":
             ctx.outputs.write(port, frame)
         ctx.outputs.write("report", dict(i=self.index, box=dict(at=[1, 42.5]), id=2**62 + 1, text={MARKUP!r}))
+        ctx.outputs.write("spare", dict(spare=self.index))
         self.index += 1
         if os.path.exists("speak"):
             os.remove("speak")
@@ -169,8 +173,9 @@ def test_streams_are_drawn_with_states_figures_and_findings(page):
     expect(page.locator("#panel .chart", has_text="Dropped").locator("b")).to_have_text(re.compile("^[1-9]"))
 
     labelled(page, "Node yard/film").click()
-    expect(page.locator("#panel .finding .message")).to_contain_text("missing.mp4")
-    expect(page.locator("#panel .finding .advice")).to_contain_text("tatolab")
+    failure = page.locator("#panel .finding", has_text="node_failed")
+    expect(failure.locator(".message")).to_contain_text("missing.mp4")
+    expect(failure.locator(".advice")).to_contain_text("tatolab")
 
 
 def test_a_thumbnail_is_live_and_gives_the_exact_frame(page):
@@ -205,8 +210,26 @@ def test_bags_are_text_and_can_be_plotted_and_paused(page):
     page.get_by_role("button", name="Resume").click()
     expect(latest).not_to_have_text(frozen)
 
-    labelled(page, "Bags of yard/film/report").click()
-    expect(page.locator("#panel")).to_contain_text("tatolab tap yard/film/report --decode --attach")
+
+def test_an_unread_output_is_attached_only_on_request_and_while_it_is_shown(page, desk):
+    def wait_until_read(is_read):
+        def look():
+            (porch,) = (graph for graph in desk.ui.ask("/api/state")["graphs"] if graph["stream"] == "porch")
+            ports = (port for node in porch["nodes"] for port in node["ports"]["outputs"])
+            return next(port["read"] for port in ports if port["name"] == "spare") == is_read
+
+        wait_for(look, f"read to be {is_read}")
+
+    labelled(page, "Bags of porch/camera/spare").click()
+    expect(page.locator("#panel")).to_contain_text("Nothing reads this output")
+    expect(fact(page, "Sent")).to_have_text(re.compile("^0 "))
+    page.get_by_role("button", name="Attach", exact=True).click()
+    expect(page.locator(".latest")).to_contain_text("spare")
+    for is_hidden in True, False:
+        page.evaluate("(isHidden) => hide(isHidden)", is_hidden)
+        wait_until_read(not is_hidden)
+    page.keyboard.press("Escape")
+    wait_until_read(False)
 
 
 def test_the_log_is_text_and_filters_and_holds_still(page, desk):

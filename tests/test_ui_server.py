@@ -6,14 +6,13 @@ import re
 import signal
 import socket
 import subprocess
-import time
 
 import numpy
 import pytest
 from PIL import Image
 
 from support.desk import BUILD, PATIENCE, REPOSITORY, TATOLAB, Desk, is_asleep, open_files, parse, status_of, wait_for
-from support.ui import Ui
+from support.ui import Ui, first, lines
 
 NODES = """
 @node(interval_ms=20)
@@ -56,6 +55,12 @@ WIRING = """
 """
 TICKING = "b.connect(b.add(Ticker).output('out'), b.add(Drain).input('inp'))"
 AGAIN = "@node(interval_ms=5)\nclass Ticker(Ticker):\n    def start(self, ctx): print('again')"
+WORDY = """
+@node(interval_ms=20)
+class Ticker(Ticker):
+    def process(self, ctx):
+        ctx.outputs.write("out", {"words": "x" * 200_000})
+"""
 DATA = ["/api/state", "/api/findings", "/api/thumbnail", "/api/frame", "/api/bags", "/api/logs", "/metrics"]
 
 
@@ -75,18 +80,6 @@ def end(ui, number):
     ui.process.send_signal(number)
     assert ui.process.wait(PATIENCE) == 0
     assert ui.process.transcript.read_text() == ""
-
-
-def lines(response):
-    deadline = time.monotonic() + 2 * PATIENCE  # empty lines keep a read from ever timing out
-    while line := response.readline():
-        assert time.monotonic() < deadline
-        if line.strip():
-            yield parse(line)
-
-
-def first(items, key):
-    return next(item[key] for item in items if key in item)
 
 
 def picture(response):
@@ -163,7 +156,7 @@ def test_pictures_are_small_or_exact(ui):
 
 def test_refusals_say_why_and_nothing_is_attached_or_read(ui):
     for path in "/api/thumbnail", "/api/frame", "/api/bags":
-        error = ui.ask(path, 400, channel="art/painter/unread", attach=1)["error"]
+        error = ui.ask(path, 400, channel="art/painter/unread", attach=int(path != "/api/bags"))["error"]
         assert "nothing reads it" in error
         assert "--attach" not in error
         assert "video" in ui.ask(path, 400, channel="art/painter/vidoe")["error"]
@@ -207,6 +200,20 @@ def test_stalled_clients_keep_no_one_out_and_leave_nothing_behind(ui):
     wait_idle(ui)
     wait_for(lambda: sum("socket:" in file for file in open_files(ui.process.pid).values()) == 1, "the last close")
     wait_for(lambda: ui.desk.wakeups_during([ui.process.pid], 0.3) == 0, "a server that does not wake")
+
+
+def test_a_client_that_stops_reading_stops_its_feed_and_not_the_stream(ui):
+    stream = ui.desk.launch("wordy", TICKING, WORDY)
+    pid = ui.process.pid
+    with ui.open("/api/bags", channel="wordy/ticker/out") as response:
+        assert "words" in first(lines(response), "bag")
+        # A feed that runs wakes 20 times a second. One that does not run gathers nothing.
+        wait_for(lambda: is_asleep(pid) and ui.desk.wakeups_during([pid], 0.3) == 0 and is_asleep(pid), "the stall")
+        ui.desk.wait_flowing("wordy", "drain")
+        assert ui.get("/metrics").status == 200
+    wait_idle(ui)
+    stream.terminate()
+    stream.wait(PATIENCE)
 
 
 def test_a_flood_is_thinned_and_the_counts_add_up(ui):

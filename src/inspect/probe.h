@@ -18,7 +18,7 @@ struct tl_probe {
     struct tl_address address;
     char channel[TL_ADDRESS_SIZE];
     bool outlasts_reloads; // set this to wait for an output that has gone, and go on when it is back
-    bool is_passive;       // set this never to count as a reader, not even of a replay
+    bool is_passive;       // set this to look on also while only another caller's `attach` makes the output flow
     bool is_gone;
 
     struct tl_ring ring;

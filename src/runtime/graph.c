@@ -35,6 +35,13 @@ static struct tl_edge *create_edge(struct tl_node *target, const struct tl_plan_
     return NULL;
 }
 
+// A replay has none of the links that read its outputs when they were recorded, so they flow without.
+static void make_outputs_flow(const struct tl_node *node)
+{
+    for (size_t i = 0; i < node->outlet_count; i++)
+        atomic_fetch_add(&node->outlets[i].ring.header->attached, 1);
+}
+
 int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl_error *err)
 {
     const struct tl_plan *plan = graph->plan;
@@ -45,6 +52,8 @@ int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl
     for (size_t i = 0; i < plan->node_count; i++)
         if (!(graph->nodes[i] = tl_node_create(runtime, &plan->nodes[i], err)))
             return -1;
+    for (size_t i = 0; json_object_get(graph->recipe, "replay") && i < plan->node_count; i++)
+        make_outputs_flow(graph->nodes[i]);
     for (size_t i = 0; i < plan->link_count; i++)
         if (!(graph->edges[i] = create_edge(graph->nodes[plan->links[i].target_node], &plan->links[i], err)))
             return -1;

@@ -129,11 +129,11 @@ static int open_output(struct call *call)
     if (port < 0)
         return -1;
     struct tl_outlet *outlet = &call->stream->graph.nodes[node]->outlets[port];
-    // A replay has none of the links that read its outputs when they were recorded.
-    bool is_passive = tl_json_get_bool(call->body, "passive");
+    bool attach = tl_json_get_bool(call->body, "attach"), is_passive = tl_json_get_bool(call->body, "passive");
+    bool is_linked = outlet->readers || outlet->node->spec->outputs.items[port].links;
     bool is_replay = json_object_get(call->stream->graph.recipe, "replay");
-    bool attach = !is_passive && (tl_json_get_bool(call->body, "attach") || is_replay);
-    if (!attach && !outlet->readers && !outlet->node->spec->outputs.items[port].links)
+    bool joins_another = is_passive && atomic_load(&outlet->ring.header->attached);
+    if (!attach && !is_linked && !is_replay && !joins_another)
         return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input%s",
                        is_passive ? "" : ", or add --attach");
     tl_client_tap(call->client, outlet, attach);

@@ -104,4 +104,6 @@ static int answer_bags(struct tl_web_request *request, struct tl_error *err)
     return tl_web_reply_feed(request, write_bags, err);
 }
 
-const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, tl_web_channel_options};
+static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {.name = "attach"}, {0}};
+
+const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, options};

@@ -32,9 +32,11 @@ static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl
     probe->is_passive = true;
     int status = tl_probe_open(probe, err);
     for (int64_t until_ns = tl_now_ns() + PATIENCE_NS; status == 0;) {
+        // Asked first, so that a try which was held up is never the last.
+        bool is_late = tl_now_ns() >= until_ns;
         if (tl_probe_last_video(probe, BAG_BYTES))
             *frame = tl_holder_hold(&probe->holder, choose_surface(probe), NULL);
-        if (*frame || tl_now_ns() >= until_ns)
+        if (*frame || is_late)
             break;
         status = tl_pause(probe->connection.cancel_fd, NAP_NS, err);
     }
@@ -99,5 +101,7 @@ static int answer_frame(struct tl_web_request *request, struct tl_error *err)
     return answer_picture(request, encode_exactly, err);
 }
 
-const struct tl_web_route tl_web_thumbnail_route = {"/api/thumbnail", answer_thumbnail, 24, tl_web_channel_options};
-const struct tl_web_route tl_web_frame_route = {"/api/frame", answer_frame, 4, tl_web_channel_options};
+static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {0}};
+
+const struct tl_web_route tl_web_thumbnail_route = {"/api/thumbnail", answer_thumbnail, 24, options};
+const struct tl_web_route tl_web_frame_route = {"/api/frame", answer_frame, 4, options};

@@ -2,11 +2,6 @@
 
 #include "base/util.h"
 
-const struct tl_option tl_web_channel_options[] = {
-    {.name = "channel", .type = TL_OPTION_TEXT, .value_name = "channel", .positional = true, .required = true},
-    {0},
-};
-
 int tl_web_reply(struct tl_web_request *request, const char *type, struct MHD_Response *response, struct tl_error *err)
 {
     if (!response)

@@ -23,8 +23,10 @@ struct tl_web_route {
 extern const struct tl_web_route tl_web_state_route, tl_web_findings_route, tl_web_thumbnail_route, tl_web_frame_route,
     tl_web_bags_route, tl_web_logs_route, tl_web_metrics_route;
 
-// One required `channel`.
-extern const struct tl_option tl_web_channel_options[];
+#define TL_WEB_CHANNEL_OPTION                                                                                          \
+    {                                                                                                                  \
+        .name = "channel", .type = TL_OPTION_TEXT, .value_name = "channel", .positional = true, .required = true       \
+    }
 
 // Takes `response`; NULL is out of memory.
 int tl_web_reply(struct tl_web_request *request, const char *type, struct MHD_Response *response, struct tl_error *err);

@@ -39,36 +39,34 @@ json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err)
 }
 
 // False when the runtime can be asked no more.
-static bool mark_video_of(struct tl_probe *probe, const char *stream, const json_t *node)
+static bool mark_outputs_of(struct tl_probe *probe, const char *stream, const json_t *node)
 {
     const json_t *outputs = json_object_get(json_object_get(node, "ports"), "outputs");
-    const json_t *metrics = json_object_get(json_object_get(node, "components"), "metrics");
     struct tl_address address = {0};
     tl_text_copy(address.stream, sizeof address.stream, stream);
     tl_text_copy(address.node, sizeof address.node, tl_json_get_text(node, "name", ""));
     for (size_t i = 0; i < json_array_size(outputs); i++) {
         json_t *output = json_array_get(outputs, i);
         tl_text_copy(address.port, sizeof address.port, tl_json_get_text(output, "name", ""));
-        if (!tl_json_get_int(json_object_get(metrics, "sent_bags_by_output_port"), address.port, 0))
-            continue;
         struct tl_error ignored;
         int status = tl_probe_move(probe, &address, &ignored);
         if (status < 0 && status != TL_REFUSED)
             return false;
+        json_object_set_new(output, "read", json_boolean(status == 0));
         if (status == 0 && tl_probe_last_video(probe, 0))
             json_object_set_new(output, "video", json_true());
     }
     return true;
 }
 
-static void mark_video(const struct tl_call *call, const json_t *graphs)
+static void mark_outputs(const struct tl_call *call, const json_t *graphs)
 {
     TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
     probe.is_passive = true;
     for (size_t i = 0; i < json_array_size(graphs); i++) {
         const json_t *graph = json_array_get(graphs, i), *nodes = json_object_get(graph, "nodes");
         for (size_t at = 0; at < json_array_size(nodes); at++)
-            if (!mark_video_of(&probe, tl_json_get_text(graph, "stream", ""), json_array_get(nodes, at)))
+            if (!mark_outputs_of(&probe, tl_json_get_text(graph, "stream", ""), json_array_get(nodes, at)))
                 return;
     }
 }
@@ -78,7 +76,7 @@ static int answer_state(struct tl_web_request *request, struct tl_error *err)
     json_auto_t *state = tl_web_state(request->call.caller, err);
     if (!state)
         return -1;
-    mark_video(&request->call, json_object_get(state, "graphs"));
+    mark_outputs(&request->call, json_object_get(state, "graphs"));
     return tl_web_reply_json(request, state, err);
 }
 

@@ -3,9 +3,22 @@
 import contextlib
 import http.client
 import subprocess
+import time
 import urllib.parse
 
 from .desk import PATIENCE, next_line, parse
+
+
+def lines(response):
+    deadline = time.monotonic() + 2 * PATIENCE  # empty lines keep a read from ever timing out
+    while line := response.readline():
+        assert time.monotonic() < deadline
+        if line.strip():
+            yield parse(line)
+
+
+def first(items, key):
+    return next(item[key] for item in items if key in item)
 
 
 class Ui:

@@ -3,6 +3,7 @@ import { explain, follow, Repeater } from "./api.js";
 import { chart, rangeOf } from "./chart.js";
 import { choices, html, keyedList, setText } from "./dom.js";
 import * as format from "./format.js";
+import { select, selection } from "./selection.js";
 
 const LIMITS = { listed: 20, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
 
@@ -28,6 +29,7 @@ class Bags {
   plotted = [];
   paths = new Set();
   isPaused = false;
+  isAttached = false;
 
   constructor(channel) {
     this.channel = channel;
@@ -93,7 +95,8 @@ let current = null;
 const follower = new Repeater(2000, async (signal) => {
   const bags = current;
   if (bags.counts.shown) setText(bags.note, "Bags sent while the page was not following are not counted.");
-  await follow("bags", { channel: bags.channel }, signal, (lines) => bags.take(lines)).catch(
+  const query = { channel: bags.channel, attach: bags.isAttached };
+  await follow("bags", query, signal, (lines) => bags.take(lines)).catch(
     (error) => signal.aborted || setText(bags.note, explain(error)),
   );
 });
@@ -103,6 +106,28 @@ export function bagsSection(channel, isSilent) {
   follower.turn(false);
   const { element, counts } = (current = new Bags(channel));
   return { element, update: (output) => (element.hidden = Boolean(isSilent(output)) && !counts.shown) };
+}
+
+export const isAttached = () => current.isAttached;
+
+// The server counts as a reader for as long as the request lasts, and so only while the bags are shown.
+export function attachSection() {
+  const button = html("button", { onclick: toggle });
+  const words = "Attached, this page counts as a reader, as tap --attach does, while this panel is open and visible.";
+  const element = html("section", {}, button, html("p.quiet", {}, words));
+  let shown = null;
+  function toggle() {
+    current.isAttached = !current.isAttached;
+    follower.turn(false);
+    shown.read &&= current.isAttached; // until the next look says whether another reads it
+    select(selection()); // shows the panel again
+  }
+  function update(output) {
+    shown = output;
+    element.hidden = output.node.stream.tone !== "ok" || Boolean(!isAttached() && (output.links.length || output.read));
+    setText(button, isAttached() ? "Detach" : "Attach");
+  }
+  return { element, update };
 }
 
 export const runBags = (isOn) => follower.turn(isOn);

@@ -1,5 +1,5 @@
 // The side panel: what it says about each kind of selection, and about everything when there is none.
-import { bagsSection, runBags } from "./bags.js";
+import { attachSection, bagsSection, isAttached, runBags } from "./bags.js";
 import { byId, setText } from "./dom.js";
 import { clipped, duration, exact, json, percentiles, plural, rate } from "./format.js";
 import { filterLog } from "./log.js";
@@ -90,11 +90,9 @@ const link = () => [
   ),
 ];
 
-function silenceOf({ address, node, links, rate }) {
+function silenceOf({ node, links, read }) {
   if (node.stream.tone !== "ok") return "Its stream is not running.";
-  if (links.length || rate) return "";
-  const command = `tatolab tap ${address} --decode --attach`;
-  return `Nothing reads this output, so its bags are discarded. This page only looks on; to have them sent:\n${command}`;
+  return links.length || read || isAttached() ? "" : "Nothing reads this output, so its bags are discarded.";
 }
 
 const output = ({ address }) => [
@@ -106,6 +104,7 @@ const output = ({ address }) => [
     Description: item.description,
   })),
   text("Nothing flows", "p.message", silenceOf),
+  attachSection(),
   bagsSection(address, silenceOf),
 ];
 

@@ -21,7 +21,7 @@ const watcher = new IntersectionObserver(
 // Why the picture is not live, if it is not.
 function stalenessOf({ output, hasFrame }) {
   if (output.node.state !== "Running") return hasFrame ? "last picture" : "no picture";
-  if (!hasFrame) return output.links.length || output.sent ? "no picture yet" : "nothing reads this";
+  if (!hasFrame) return output.links.length || output.read ? "no picture yet" : "nothing reads this";
   const age = Math.min(...output.links.map((link) => link.metrics.last_sent_age_ns ?? Infinity));
   return age > QUIET_NS && age < Infinity ? `still for ${duration(age)}` : "";
 }
