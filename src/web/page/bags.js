@@ -113,7 +113,7 @@ export const isAttached = () => current.isAttached;
 // The server counts as a reader for as long as the request lasts, and so only while the bags are shown.
 export function attachSection() {
   const button = html("button", { onclick: toggle });
-  const words = "Attached, this page counts as a reader, as tap --attach does, while this panel is open and visible.";
+  const words = "Once attached, this page counts as a reader while this panel is open and visible.";
   const element = html("section", {}, button, html("p.quiet", {}, words));
   let shown = null;
   function toggle() {
