@@ -48,7 +48,7 @@ class Camera:
             pixels.data.cast("B")[:] = self.pixels
         for port in "out", "left", "right":
             ctx.outputs.write(port, frame)
-        ctx.outputs.write("report", dict(i=self.index, box=dict(at=[1, 42.5]), id=2**62 + 1, text={MARKUP!r}))
+        ctx.outputs.write("report", dict(width=32, i=self.index, box=dict(at=[1, 42.5]), id=2**62 + 1, text={MARKUP!r}))
         ctx.outputs.write("spare", dict(spare=self.index))
         self.index += 1
         if os.path.exists("speak"):
@@ -168,6 +168,11 @@ def test_streams_are_drawn_with_states_figures_and_findings(page):
     crossing = labelled(page, "Link porch/camera/report → yard/deaf/inp, wired, dropping")
     lefts = [each.bounding_box()["x"] for each in (card(page, "porch/camera"), crossing, card(page, "yard/deaf"))]
     assert lefts == sorted(lefts)
+    for _ in range(3):
+        page.get_by_role("button", name="Zoom out").click()
+    expect(page.locator("#world")).to_have_class("far")
+    expect(crossing.get_by_text(re.compile(r"\d drops?$")).last).to_be_visible()
+    page.get_by_role("button", name="Fit").click()
     crossing.click()
     expect(fact(page, "Queued")).to_have_text("1 of 1")
     expect(page.locator("#panel .chart", has_text="Dropped").locator("b")).to_have_text(re.compile("^[1-9]"))
@@ -176,6 +181,9 @@ def test_streams_are_drawn_with_states_figures_and_findings(page):
     failure = page.locator("#panel .finding", has_text="node_failed")
     expect(failure.locator(".message")).to_contain_text("missing.mp4")
     expect(failure.locator(".advice")).to_contain_text("tatolab")
+    expect(page.locator("#log-stream")).to_have_value("yard")
+    labelled(page, "Bags of porch/camera/report").click()
+    expect(page.locator("#log-stream")).to_have_value("porch")
 
 
 def test_a_thumbnail_is_live_and_gives_the_exact_frame(page):
@@ -198,6 +206,8 @@ def test_bags_are_text_and_can_be_plotted_and_paused(page):
     latest = page.locator(".latest")
     expect(latest).to_contain_text(MARKUP)
     assert json.loads(latest.text_content())["id"] == 2**62 + 1
+    expect(labelled(page, "Number to plot")).to_have_value("i")
+    expect(page.locator(".bags .quiet").first).to_have_text(re.compile(r"^\d\d:\d\d:\d\d\.\d{3}$"))
     labelled(page, "Number to plot").select_option("box.at[1]")
     expect(page.locator("#panel figcaption")).to_have_text("box.at[1]42.5")
     expect(page.locator("#panel .chart path")).to_have_attribute("d", re.compile("L"))
@@ -264,6 +274,9 @@ def test_the_log_is_text_and_filters_and_holds_still(page, desk):
     choose("processor", "drain")
     expect(page.locator("#log-status")).to_contain_text("No record")
     assert "since=1h" in page.evaluate("requests.findLast(({url}) => url.includes('logs')).url")
+    labelled(page, "Node yard/film").click()
+    expect(page.locator("#panel-title")).to_have_text("yard/film")
+    expect(page.locator("#log-stream")).to_have_value("porch")
 
 
 def test_a_hidden_tab_asks_for_nothing(page):
@@ -348,6 +361,15 @@ def test_thirty_nodes_with_cycles_overlap_nowhere(page):
     assert len(boxes) == 30 + len(edges)
     for a, b in [streams, *itertools.combinations(boxes.values(), 2)]:
         assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
+
+
+def test_linked_streams_are_neighbours(page):
+    streams = {"log": "log", "x": "other", "y": "other", "eye": "eye"}
+    vertices = [{"key": f"n {node}", "box": box, "height": 90, "gap": 26} for node, box in streams.items()]
+    pairs = ("eye", "log"), ("x", "y")
+    edges = [{"key": f"{a}>{b}", "from": f"n {a}", "fromY": 70, "to": f"n {b}", "toY": 70} for a, b in pairs]
+    boxes, _ = page.evaluate(LAY_OUT, {"vertices": vertices, "edges": edges})
+    assert max(boxes["eye"][3], boxes["log"][3]) < boxes["other"][1]
 
 
 def test_it_follows_reloads_and_a_restart_of_the_runtime(page, desk):

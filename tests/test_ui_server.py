@@ -135,6 +135,16 @@ def test_every_answer_has_the_security_headers(ui):
         assert [response.headers[name] for name in names] == ["nosniff", "no-referrer", "no-store", None]
 
 
+def test_head_is_for_the_routes_that_end(ui):
+    for path in "/", "/metrics", "/api/state":
+        response = ui.get(path, method="HEAD")
+        assert (response.status, int(response.headers["Content-Length"]) > 0) == (200, True)
+    assert ui.get("/metrics", {"Authorization": None}, "HEAD").status == 401
+    for path in "/api/bags", "/api/logs":
+        response = ui.get(path, method="HEAD")
+        assert (response.status, response.headers["Allow"]) == (405, "GET")
+
+
 def test_state_and_findings_are_the_commands(ui):
     state, listed = ui.ask("/api/state"), ui.desk.ask("streams", "--json")
     assert (state["machine"], state["runtime"], state["streams"]) == ("desk", listed["runtime"], listed["streams"])

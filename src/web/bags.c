@@ -106,4 +106,4 @@ static int answer_bags(struct tl_web_request *request, struct tl_error *err)
 
 static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {.name = "attach"}, {0}};
 
-const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, options};
+const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, options, .is_endless = true};

@@ -42,4 +42,4 @@ static const struct tl_option options[] = {
     {0},
 };
 
-const struct tl_web_route tl_web_logs_route = {"/api/logs", answer_logs, 16, options};
+const struct tl_web_route tl_web_logs_route = {"/api/logs", answer_logs, 16, options, .is_endless = true};

@@ -18,6 +18,7 @@ struct tl_web_route {
     // How many may be under way, until their last byte is sent. So clients that stall on one leave the others free.
     unsigned limit;
     const struct tl_option *options; // the only arguments that it gets; may be NULL
+    bool is_endless;                 // and so refuses HEAD
 };
 
 extern const struct tl_web_route tl_web_state_route, tl_web_findings_route, tl_web_thumbnail_route, tl_web_frame_route,

@@ -118,18 +118,26 @@ static unsigned find_answer(struct visit *visit, const char *path, struct tl_web
     return MHD_HTTP_NOT_FOUND;
 }
 
-static bool is_get(const char *method)
+static bool is_endless(const char *path)
 {
-    return strcmp(method, MHD_HTTP_METHOD_GET) == 0;
+    for (size_t i = 0; i < TL_LENGTH(routes); i++)
+        if (strcmp(path, routes[i]->path) == 0)
+            return routes[i]->is_endless;
+    return false;
 }
 
-static unsigned admit(const struct visit *visit, const char *method, struct tl_error *err)
+static bool is_allowed(const char *path, const char *method)
+{
+    return strcmp(method, MHD_HTTP_METHOD_GET) == 0 || (strcmp(method, MHD_HTTP_METHOD_HEAD) == 0 && !is_endless(path));
+}
+
+static unsigned admit(const struct visit *visit, const char *path, const char *method, struct tl_error *err)
 {
     char reached[INET6_ADDRSTRLEN];
     tl_web_local_address(socket_of(visit->connection), reached);
     if (tl_web_check_site(visit->server->guard, header(visit, "Host"), header(visit, "Origin"), reached, err) < 0)
         return MHD_HTTP_FORBIDDEN;
-    if (is_get(method))
+    if (is_allowed(path, method))
         return 0;
     tl_fail(err, "this server only reads: use GET");
     return MHD_HTTP_METHOD_NOT_ALLOWED;
@@ -139,7 +147,7 @@ static enum MHD_Result respond(struct visit *visit, const char *path, const char
 {
     struct tl_error err;
     struct tl_web_request request = {.socket = socket_of(visit->connection), .status = MHD_HTTP_OK};
-    unsigned refusal = admit(visit, method, &err);
+    unsigned refusal = admit(visit, path, method, &err);
     if (!refusal)
         refusal = find_answer(visit, path, &request, &err);
     if (refusal) {
@@ -154,7 +162,7 @@ static enum MHD_Result respond(struct visit *visit, const char *path, const char
     if (refusal == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(request.response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (refusal == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(request.response, MHD_HTTP_HEADER_ALLOW, MHD_HTTP_METHOD_GET);
+        MHD_add_response_header(request.response, MHD_HTTP_HEADER_ALLOW, is_endless(path) ? "GET" : "GET, HEAD");
     enum MHD_Result queued = MHD_queue_response(visit->connection, request.status, request.response);
     MHD_destroy_response(request.response);
     return queued;
@@ -171,7 +179,7 @@ static enum MHD_Result take_request(void *user, struct MHD_Connection *connectio
     if (!visit)
         return MHD_NO;
     *visit = (struct visit){user, connection};
-    return is_get(method) ? MHD_YES : respond(visit, path, method);
+    return is_allowed(path, method) ? MHD_YES : respond(visit, path, method);
 }
 
 static void end_request(void *user, struct MHD_Connection *connection, void **state,

@@ -76,6 +76,7 @@ static int answer_state(struct tl_web_request *request, struct tl_error *err)
     json_auto_t *state = tl_web_state(request->call.caller, err);
     if (!state)
         return -1;
+    json_object_set_new(state, "wall_offset_ns", json_integer(tl_to_wall_ns(0)));
     mark_outputs(&request->call, json_object_get(state, "graphs"));
     return tl_web_reply_json(request, state, err);
 }

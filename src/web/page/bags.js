@@ -5,7 +5,7 @@ import { choices, html, keyedList, setText } from "./dom.js";
 import * as format from "./format.js";
 import { select, selection } from "./selection.js";
 
-const LIMITS = { listed: 20, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
+const LIMITS = { listed: 20, recent: 10, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
 
 // The numbers of a bag by path, such as `box.corners[0]`.
 function numbersOf(value, path = "", found = new Map(), depth = 0) {
@@ -18,8 +18,15 @@ function numbersOf(value, path = "", found = new Map(), depth = 0) {
   return found;
 }
 
-function bagRow({ at, brief, text }) {
-  const summary = html("summary", {}, html("span.quiet", {}, at.toFixed(3)), " ", brief);
+// Best is a number that changes. A stamp does, but is seldom the number that one came to see.
+function mostTelling(paths, plotted) {
+  const changes = (path) => new Set(plotted.flatMap(({ numbers }) => numbers.get(path) ?? [])).size > 1;
+  const ranked = [...paths].sort((a, b) => a.endsWith("_ns") - b.endsWith("_ns"));
+  return ranked.find(changes) ?? ranked[0] ?? "";
+}
+
+function bagRow({ time, brief, text }) {
+  const summary = html("summary", {}, html("span.quiet", {}, time), " ", brief);
   return { element: html("details", {}, summary, html("pre", {}, text)) };
 }
 
@@ -27,14 +34,15 @@ class Bags {
   counts = { shown: 0, skipped: 0, paused: 0 };
   listed = [];
   plotted = [];
-  paths = new Set();
+  chosenPath = null;
+  wallOffsetNs = 0;
   isPaused = false;
   isAttached = false;
 
   constructor(channel) {
     this.channel = channel;
     this.pause = html("button", { onclick: () => this.setPaused(!this.isPaused) }, "Pause");
-    this.choice = html("select", { "aria-label": "Number to plot", onchange: () => this.show() });
+    this.choice = html("select", { "aria-label": "Number to plot", onchange: () => this.choose() });
     this.plot = chart(format.number);
     this.tally = html("p.quiet.tally");
     this.note = html("p.quiet", { role: "status" });
@@ -53,14 +61,19 @@ class Bags {
     setText(this.pause, isPaused ? "Resume" : "Pause");
   }
 
+  choose() {
+    this.chosenPath = this.choice.value;
+    this.show();
+  }
+
   add({ timestamp_ns: stamp, bag }) {
     const [at, numbers] = [Number(stamp) / 1e9, numbersOf(bag)];
-    for (const path of numbers.keys()) if (this.paths.size < LIMITS.numbers) this.paths.add(path);
     // Stamps that go back, as a file's do when it begins again, begin a new plot.
     if (at < this.plotted.at(-1)?.at - 1) this.plotted = [];
     this.plotted = [...this.plotted.slice(1 - LIMITS.plotted), { at, numbers }];
     const text = format.clipped(format.json(bag, 2), LIMITS.characters);
-    const row = { key: this.counts.shown++, at, text, brief: text.slice(0, 300).replace(/\n */g, " ") };
+    const time = format.clock(Number(stamp) + this.wallOffsetNs);
+    const row = { key: this.counts.shown++, time, text, brief: text.slice(0, 300).replace(/\n */g, " ") };
     this.listed = [row, ...this.listed.slice(0, LIMITS.listed - 1)];
   }
 
@@ -79,9 +92,11 @@ class Bags {
     const { shown, skipped, paused } = this.counts;
     const tally = `${format.plural(shown, "bag")} shown, ${format.exact(skipped + paused)} not shown`;
     setText(this.tally, shown + skipped + paused ? tally : "Waiting for a bag…");
-    // A stamp is seldom the number that one came to see.
-    const paths = [...this.paths].sort((a, b) => a.endsWith("_ns") - b.endsWith("_ns"));
-    this.showChoices(paths.map((path) => [path, path]));
+    const recent = this.plotted.slice(-LIMITS.recent).flatMap(({ numbers }) => [...numbers.keys()]);
+    const paths = [...new Set(recent)].slice(0, LIMITS.numbers);
+    this.showChoices(paths.toSorted().map((path) => [path, path]));
+    const path = paths.includes(this.chosenPath) ? this.chosenPath : mostTelling(paths, this.plotted);
+    if (this.choice.value !== path) this.choice.value = path;
     this.choice.hidden = this.plot.element.hidden = !paths.length;
     const points = this.plotted.map(({ at, numbers }) => [at, numbers.get(this.choice.value)]);
     this.plot.update(this.choice.value, points, rangeOf(points));
@@ -104,8 +119,12 @@ const follower = new Repeater(2000, async (signal) => {
 // Only the latest that was made is followed.
 export function bagsSection(channel, isSilent) {
   follower.turn(false);
-  const { element, counts } = (current = new Bags(channel));
-  return { element, update: (output) => (element.hidden = Boolean(isSilent(output)) && !counts.shown) };
+  const bags = (current = new Bags(channel));
+  function update(output) {
+    bags.wallOffsetNs = output.wallOffsetNs;
+    bags.element.hidden = Boolean(isSilent(output)) && !bags.counts.shown;
+  }
+  return { element: bags.element, update };
 }
 
 export const isAttached = () => current.isAttached;

@@ -125,6 +125,7 @@ export function linkLabel({ key, address }) {
       showState(rate, link.tone, link.state === "wired" ? format.rate(link.rate) : link.state.split("_")[0]);
       setText(latency, format.duration(link.latency));
       setText(drops, `${format.brief(dropped)} drop${dropped === 1 ? "" : "s"}`);
+      element.classList.toggle("lossy", dropped > 0);
       line.update(link.state === "wired" ? points : [], [points[0][0], points.at(-1)[0]], [0, ceiling]);
       // Figures stay out of the name: a screen reader would say it again each second.
       const label = `Link ${address}, ${link.state}${link.state === "wired" && link.tone === "warn" ? ", dropping" : ""}`;

@@ -27,6 +27,12 @@ export function setText(element, text) {
   if (element.textContent !== String(text)) element.textContent = text;
 }
 
+// As `setText`, but a line may break after each slash.
+export function setAddress(element, text) {
+  if (element.textContent !== text)
+    element.replaceChildren(...text.split(/(?<=\/)/).flatMap((part) => [part, html("wbr")]));
+}
+
 export function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes))
     if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
@@ -74,4 +80,4 @@ const code = (command) =>
   html("code", {}, ...command.split(/( )/).map((word) => (word.trim() ? html("span", {}, word) : word)));
 
 // Text in which `commands` are set as code.
-export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? code(part) : part));
+export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? code(part) : part));

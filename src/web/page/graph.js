@@ -54,8 +54,9 @@ export function showGraph({ streams }) {
     layout = layOut(shape);
     setExtent(layout);
   }
-  showBoxes(streams);
-  showCards(streams.flatMap(cardsOf));
+  const drawn = layout.order.map((key) => streams.find((stream) => stream.key === key));
+  showBoxes(drawn);
+  showCards(drawn.flatMap(cardsOf));
   showWires(streams.flatMap((stream) => stream.links));
 }
 

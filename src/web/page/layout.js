@@ -92,12 +92,22 @@ function segmentsOf({ source, fromY, stops, target, toY, isBack }) {
   return chain.slice(1).map(([b, bY], index) => ({ a: chain[index][0], aY: chain[index][1], b, bY }));
 }
 
+// Streams that are linked, however indirectly, come one after another, so that no link cuts through an unrelated one.
+function inDrawingOrder(boxes, edges) {
+  for (const [group, box] of [...boxes.values()].entries())
+    Object.assign(box, { group, columns: box.vertices.map((vertex) => vertex.column).sort((a, b) => a - b) });
+  for (const { source, target } of edges) {
+    const groups = [boxes.get(source.box).group, boxes.get(target.box).group];
+    for (const box of boxes.values()) if (groups.includes(box.group)) box.group = Math.min(...groups);
+  }
+  return [...boxes.values()].sort((a, b) => a.group - b.group || a.columns[0] - b.columns[0]);
+}
+
 // Drops each stream's box as high as its columns are free, but not above a level line from the stream that feeds it.
 function stack(boxes, segments) {
   const floors = [];
   const placed = new Set();
-  for (const box of boxes.values()) box.columns = box.vertices.map((vertex) => vertex.column).sort((a, b) => a - b);
-  for (const box of [...boxes.values()].sort((a, b) => a.columns[0] - b.columns[0])) {
+  for (const box of boxes) {
     const [first, last] = [box.columns[0], box.columns.at(-1)];
     arrange(
       box.vertices,
@@ -138,7 +148,7 @@ function pathOf({ source, fromY, stops, target, toY, isBack }) {
   return `${path}m-4 -4l4 4l-4 4`;
 }
 
-// Gives {width, height}, with `places` (a rectangle) and `paths` (SVG) by key.
+// Gives {width, height}, with `places` (a rectangle) and `paths` (SVG) by key, and the streams' keys in `order`.
 export function layOut({ vertices, edges }) {
   const places = new Map(vertices.map((vertex) => [vertex.key, vertex]));
   for (const edge of edges) Object.assign(edge, { source: places.get(edge.from), target: places.get(edge.to) });
@@ -148,13 +158,15 @@ export function layOut({ vertices, edges }) {
   for (const { box, column } of vertices) boxes.get(box).lastColumn = Math.max(boxes.get(box).lastColumn, column);
   const stops = edges.flatMap((edge) => (edge.stops = route(edge, boxes)));
   for (const vertex of [...vertices, ...stops]) boxes.get(vertex.box).vertices.push(vertex);
-  stack(boxes, edges.flatMap(segmentsOf));
+  const ordered = inDrawingOrder(boxes, edges);
+  stack(ordered, edges.flatMap(segmentsOf));
 
   for (const { key, x, y, width, height } of stops.filter((stop) => stop.key))
     places.set(key, { x: x + (width - LABEL.width) / 2, y, width: LABEL.width, height });
   for (const box of boxes.values()) places.set(box.key, box);
   return {
     places,
+    order: ordered.map(({ key }) => key),
     paths: new Map(edges.map((edge) => [edge.key, pathOf(edge)])),
     width: Math.max(0, ...[...boxes.values()].map(({ x, width }) => x + width)),
     height: Math.max(0, ...[...boxes.values()].map(({ y, height }) => y + height)),

@@ -19,6 +19,7 @@ let overflow = 0;
 let seen = new Set();
 let isAtEnd = true;
 let endTop = 0;
+let isChosenByHand = false;
 
 function scrollToEnd() {
   rows.scrollTop = rows.scrollHeight;
@@ -72,7 +73,7 @@ function take(records, connection) {
 const follower = new Repeater(3000, async (signal) => {
   const connection = { earlier: new Set(seen), mayHaveGap: seen.size > 0 };
   await follow("logs", query, signal, (records) => take(records, connection)).catch(
-    (error) => signal.aborted || setText(status, explain(error)),
+    (error) => signal.aborted || setText(status, explain(error).replace("--since", "Since")),
   );
 });
 
@@ -102,11 +103,21 @@ function fold(isFolded) {
   if (isAtEnd) scrollToEnd();
 }
 
-export function filterLog(stream, node) {
+function turnTo(stream, node) {
   streamChoice.value = stream;
   showChoices(node);
-  fold(false);
   applyFilters();
+}
+
+export function filterLog(stream, node) {
+  isChosenByHand = false;
+  turnTo(stream, node);
+  fold(false);
+}
+
+export function suggestLog(item) {
+  const node = item?.kind === "node" ? item : item?.node;
+  if (node && !isChosenByHand) turnTo(node.stream.name, "");
 }
 
 export function showLog(model, isOnline) {
@@ -126,6 +137,7 @@ export function showLog(model, isOnline) {
 }
 
 form.addEventListener("change", ({ target }) => {
+  isChosenByHand = true;
   if (target === streamChoice) showChoices("");
   if (form.reportValidity()) applyFilters();
 });

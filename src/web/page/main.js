@@ -4,7 +4,7 @@ import { showState } from "./cards.js";
 import { byId, setText } from "./dom.js";
 import { plural } from "./format.js";
 import { showGraph } from "./graph.js";
-import { showLog } from "./log.js";
+import { showLog, suggestLog } from "./log.js";
 import { Model } from "./model.js";
 import { showNotice } from "./notice.js";
 import { showPanel } from "./panel.js";
@@ -65,6 +65,7 @@ const poller = new Repeater(1000, async (signal) => {
 });
 
 onSelect(show);
+onSelect((key) => suggestLog(model.items.get(key)));
 byId("health").addEventListener("click", () => select(null));
 for (const button of document.querySelectorAll("[data-goes-to]"))
   button.addEventListener("click", () => byId(button.dataset.goesTo).focus());

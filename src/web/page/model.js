@@ -30,6 +30,7 @@ export class Model {
   findingsTrouble = "";
   isExamined = false;
   now = 0;
+  #wallOffsetNs = 0;
   #before = new Map();
   #pictured = new Map(); // the outputs that have sent frames, with their nodes' IDs at the time
 
@@ -41,6 +42,7 @@ export class Model {
     this.#before = this.items;
     this.items = new Map();
     this.now = state.now_ns / 1e9;
+    this.#wallOffsetNs = state.wall_offset_ns;
     // By name: the order of loading changes with a restart.
     const rows = [...state.streams].sort((a, b) => (a.name < b.name ? -1 : 1));
     const graphs = new Map(state.graphs.map((graph) => [graph.stream, graph]));
@@ -98,6 +100,7 @@ export class Model {
     output.level = exposed.find((each) => each.node === node.name && each.port === port.name)?.level ?? "internal";
     output.looks = withLook(old?.looks, { id: node.id, at: this.now, sent: output.sent }, ["sent"]);
     output.rate = rateOf(output.looks, "sent");
+    output.wallOffsetNs = this.#wallOffsetNs;
     output.hasPicture = this.#needsPicture(output);
     return output;
   }

@@ -1,6 +1,6 @@
 // The side panel: what it says about each kind of selection, and about everything when there is none.
 import { attachSection, bagsSection, isAttached, runBags } from "./bags.js";
-import { byId, setText } from "./dom.js";
+import { byId, setAddress, setText } from "./dom.js";
 import { clipped, duration, exact, json, percentiles, plural, rate } from "./format.js";
 import { filterLog } from "./log.js";
 import { action, facts, findings, items, linkHistory, text } from "./sections.js";
@@ -126,7 +126,7 @@ export function showPanel(model, isOnline) {
   if (key !== shown.key) rebuild(key, item);
   const [kind, ...address] = key?.split(" ") ?? ["", "Overview"];
   setText(byId("panel-kind"), kind);
-  setText(byId("panel-title"), address.join(" "));
+  setAddress(byId("panel-title"), address.join(" "));
   byId("panel-close").hidden = !key;
   byId("panel-gone").hidden = Boolean(item);
   body.classList.toggle("stale", !item || !isOnline);

@@ -48,15 +48,15 @@ function findingRow({ code, address, blames }) {
   const [severity, message, advice] = [html("span.state"), html("p.message"), html("p.advice")];
   const head = html("button.plain.row", { onclick: () => select(blames) }, html("b", {}, address), severity);
   const element = html("div.finding", {}, head, message, advice);
-  let shownAdvice = "";
+  let shown = {};
   return {
     element,
     update(finding) {
       element.dataset.tone = finding.severity;
       showState(severity, finding.severity, code);
-      setText(message, finding.message);
-      if (finding.advice !== shownAdvice) advice.replaceChildren(...withCode(finding.advice ?? ""));
-      shownAdvice = finding.advice;
+      if (finding.message !== shown.message) message.replaceChildren(...withCode(finding.message));
+      if (finding.advice !== shown.advice) advice.replaceChildren(...withCode(finding.advice ?? ""));
+      shown = finding;
     },
   };
 }
