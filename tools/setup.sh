@@ -38,6 +38,11 @@ install_packages() {
     $as_root apt-get -qq update </dev/null >&2 || true
     quietly $as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y --no-install-recommends -o DPkg::Lock::Timeout=120 $missing
+    case $missing in *nats-server*)
+        echo "The nats-server package starts a service, which listens where /etc/nats-server.conf says (Debian: on" \
+            "127.0.0.1 only). Nothing here uses it. To stop it: sudo systemctl disable --now nats-server" >&2
+        ;;
+    esac
 }
 
 # install_python VENV -r|-c FILE [PACKAGE...]: pip runs again only when FILE has changed.

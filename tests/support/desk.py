@@ -103,10 +103,13 @@ def _reset_signals():
 
 
 class Desk:
-    def __init__(self, folder):
-        self.folder = folder
+    """`prefix` is a command that runs each of its commands, such as one that enters a namespace."""
+
+    def __init__(self, folder, machine="desk", prefix=()):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.machine, self.prefix = folder, machine, prefix
         self.socket_folder = Path(tempfile.mkdtemp(prefix="desk"))
-        self.env = dict(os.environ, TATOLAB_MACHINE="desk", PATH=f"{TATOLAB.parent}:{os.environ['PATH']}")
+        self.env = dict(os.environ, TATOLAB_MACHINE=machine, PATH=f"{TATOLAB.parent}:{os.environ['PATH']}")
         self.env.update(XDG_RUNTIME_DIR=str(self.socket_folder), XDG_STATE_HOME=str(folder / "state"))
         for name in ("DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH"):
             self.env.pop(name, None)
@@ -131,7 +134,7 @@ class Desk:
         program, env = (
             (QUICK_TATOLAB, self.env | {"LD_PRELOAD": ""}) if quick and QUICK_TATOLAB else (TATOLAB, self.env)
         )
-        command = [program, *map(str, args)]
+        command = [*self.prefix, program, *map(str, args)]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": seconds}
         done = subprocess.run(command, cwd=cwd or self.folder, env=env, check=False, **options)
         assert status is None or done.returncode == status, f"{args}: {done.returncode}\n{done.stdout}\n{done.stderr}"
@@ -151,7 +154,7 @@ class Desk:
         transcript = self.folder / f"transcript-{len(self.children)}.txt"
         with transcript.open("wb") as file:
             options = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file, "bufsize": 0} | options
-            command = [TATOLAB, *map(str, args)]
+            command = [*self.prefix, TATOLAB, *map(str, args)]
             child = subprocess.Popen(
                 command, cwd=cwd or self.folder, env=self.env, preexec_fn=_reset_signals, **options
             )
