@@ -24,7 +24,7 @@ struct tl_source {
     struct tl_reader reader;
     bool is_cut;
     uint64_t sent;    // once it is cut and read out, and its ring unmapped
-    uint64_t skipped; // as of the last bag read
+    uint64_t dropped; // as of the last bag read
 };
 
 struct tl_input {

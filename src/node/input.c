@@ -144,11 +144,11 @@ uint64_t tl_input_dropped(struct tl_input *input)
     if (!tl_context_lock(input->ctx))
         return 0;
     survey_input(input, &survey);
-    uint64_t accounted = survey.queued;
+    uint64_t dropped = survey.arrivals - survey.queued;
     TL_EACH(source, input->sources)
-        accounted += tl_load(&source->reader.page->received, relaxed);
+        dropped += tl_reader_lost(&source->reader) - tl_load(&source->reader.page->received, relaxed);
     tl_context_unlock(input->ctx);
-    return survey.arrivals - accounted;
+    return dropped;
 }
 
 uint64_t tl_input_sent_from(struct tl_input *input, const char *source)
@@ -158,7 +158,7 @@ uint64_t tl_input_sent_from(struct tl_input *input, const char *source)
         return 0;
     TL_EACH(each, input->sources)
         if (strcmp(each->address, source) == 0)
-            sent = backlog_of(each).sent;
+            sent = backlog_of(each).sent + tl_reader_lost(&each->reader);
     tl_context_unlock(input->ctx);
     return sent;
 }
@@ -186,7 +186,7 @@ static void describe_arrival(const struct tl_source *source, const struct tl_hel
 {
     _Static_assert(TL_LENGTH(arrival->surface_ids) == TL_BAG_MAX_FRAMES, "room for all of a bag's frames");
     arrival->written_ns = source->reader.written_ns;
-    arrival->dropped = source->skipped;
+    arrival->dropped = source->dropped;
     arrival->frame_count = frames->count;
     for (size_t i = 0; i < frames->count; i++)
         memcpy(arrival->surface_ids[i], frames->items[i]->info.surface_id, TL_SURFACE_ID_SIZE);
@@ -206,9 +206,9 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
         result = tl_reader_next(&source->reader, &input->ctx->holder, bag, frames);
         bag->source = source->address;
         if (result == TL_READ_BAG) {
-            uint64_t skipped = tl_load(&source->reader.page->skipped, relaxed);
-            bag->follows_drop = skipped != source->skipped;
-            source->skipped = skipped;
+            uint64_t dropped = tl_load(&source->reader.page->skipped, relaxed) + source->reader.lost_before;
+            bag->follows_drop = dropped != source->dropped;
+            source->dropped = dropped;
             *has_more = source->reader.left;
             if (arrival)
                 describe_arrival(source, frames, arrival);

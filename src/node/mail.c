@@ -71,6 +71,7 @@ static struct tl_wiring wiring_of(const struct tl_message *message)
         .lossless = tl_json_get_bool(message->body, "lossless"),
         .base = (uint64_t)tl_json_get_int(message->body, "base", 0),
         .start = (uint64_t)tl_json_get_int(message->body, "start", 0),
+        .lost_base = (uint64_t)tl_json_get_int(message->body, "lost_base", 0),
     };
 }
 

@@ -17,10 +17,10 @@ static json_t *describe_wiring(const struct tl_edge *edge, const char *op, const
 {
     char address[TL_ADDRESS_SIZE];
     const struct tl_wiring *wiring = &edge->link.wiring;
-    return json_pack("{sssssIsIsIsbsIsIss}", "op", op, side, port, "link", (json_int_t)edge->number, "wiring",
+    return json_pack("{sssssIsIsIsbsIsIsIss}", "op", op, side, port, "link", (json_int_t)edge->number, "wiring",
                      (json_int_t)wiring->number, "capacity", (json_int_t)wiring->capacity, "lossless", wiring->lossless,
-                     "base", (json_int_t)wiring->base, "start", (json_int_t)wiring->start, "address",
-                     tl_address_format(&edge->spec->source, address));
+                     "base", (json_int_t)wiring->base, "start", (json_int_t)wiring->start, "lost_base",
+                     (json_int_t)wiring->lost_base, "address", tl_address_format(&edge->spec->source, address));
 }
 
 static void tell_writer(const struct tl_edge *edge, bool is_wired)

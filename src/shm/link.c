@@ -6,6 +6,8 @@ void tl_link_wire(struct tl_link *link, const struct tl_ring *ring)
 {
     uint64_t sent = link->end - link->wiring.base;
     link->ring = ring;
+    // Before the head, so that no bag of this wiring has a smaller count.
+    link->wiring.lost_base = tl_ring_lost(ring) - link->lost;
     link->wiring.start = tl_ring_head(ring);
     link->wiring.base = link->wiring.start - sent;
     tl_store(&link->page->wiring, ++link->wiring.number, relaxed);
@@ -19,7 +21,9 @@ void tl_link_cut(struct tl_link *link)
     tl_store(&link->page->limit, 0, relaxed);
     tl_fence(seq_cst);
     link->end = tl_ring_head(link->ring);
+    link->lost = tl_ring_lost(link->ring) - link->wiring.lost_base;
     link->ring = NULL;
+    tl_store(&link->page->lost, link->lost, relaxed);
     tl_store(&link->page->limit, link->end - link->wiring.base, release);
     tl_link_hold_writer(link, false);
 }
@@ -43,7 +47,9 @@ struct tl_link_counts tl_link_count(const struct tl_link *link)
 
     head = tl_later(head, cursor);
     uint64_t first = tl_earlier(tl_later(tl_later(cursor, tail), head - wiring->capacity), head);
-    struct tl_link_counts counts = {.sent = head - wiring->base, .received = received, .queued = head - first};
+    uint64_t lost = link->ring ? tl_ring_lost(link->ring) - wiring->lost_base : link->lost;
+    struct tl_link_counts counts = {
+        .sent = head - wiring->base + lost, .received = received, .queued = head - first, .lost = lost};
     counts.dropped = counts.sent - counts.received - counts.queued;
     return counts;
 }

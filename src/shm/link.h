@@ -14,6 +14,7 @@ struct tl_link_page {
     // Written by the runtime.
     alignas(TL_CACHE_LINE) _Atomic uint32_t wiring; // which one may be read
     _Atomic uint64_t limit;                         // received + skipped stops here
+    _Atomic uint64_t lost;                          // on the way to its rings, as of the last cut
     _Atomic uint8_t holds_writer;                   // lossless, and its reader is there or on its way
     _Atomic uint32_t turn;                          // a futex for a writer that waits; the reader advances it too
 
@@ -25,8 +26,9 @@ struct tl_wiring {
     uint32_t number;
     uint32_t capacity;
     bool lossless;
-    uint64_t base;  // base + received + skipped is the sequence number to read next
-    uint64_t start; // the first bag of this wiring
+    uint64_t base;      // base + received + skipped is the sequence number to read next
+    uint64_t start;     // the first bag of this wiring
+    uint64_t lost_base; // the ring's `lost`, less this, is the link's
 };
 
 static inline uint64_t tl_link_position(const struct tl_link_page *page)
@@ -41,6 +43,7 @@ struct tl_link {
     struct tl_wiring wiring;
     const struct tl_ring *ring; // borrowed while it is wired
     uint64_t end;               // once cut: the head at that moment
+    uint64_t lost;              // as of the last cut
 };
 
 // From now on the ring's bags are the link's. Any that were still queued from before count as dropped.
@@ -53,6 +56,7 @@ void tl_link_hold_writer(struct tl_link *link, bool hold);
 // sent = received + dropped + queued.
 struct tl_link_counts {
     uint64_t sent, received, dropped, queued;
+    uint64_t lost; // the part of `dropped` that never reached the ring
 };
 
 struct tl_link_counts tl_link_count(const struct tl_link *link);

@@ -37,6 +37,16 @@ struct tl_backlog tl_reader_backlog(const struct tl_reader *reader)
     return backlog_until(reader, tail, tl_ring_head(reader->ring));
 }
 
+uint64_t tl_reader_lost(const struct tl_reader *reader)
+{
+    const struct tl_link_page *page = reader->page;
+    // The ring first, as for the head: a count that was read while the link was still open is the link's.
+    uint64_t lost = reader->ring->header ? tl_ring_lost(reader->ring) - reader->wiring.lost_base : 0;
+    bool is_open = reader->ring->header && tl_load(&page->limit, acquire) == UINT64_MAX &&
+                   tl_load(&page->wiring, relaxed) == reader->wiring.number;
+    return is_open ? lost : TL_MAX(tl_load(&page->lost, relaxed), reader->lost_before);
+}
+
 // While the writer waits for this reader, no later bag can push out an earlier one. So the head that it last saw will
 // do until it has caught up with that, and the writer keeps the head's cache line meanwhile.
 static struct tl_backlog next_backlog(struct tl_reader *reader)
@@ -124,6 +134,7 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     if (reader->left > READ_AHEAD)
         tl_ring_prefetch_bag(reader->ring, reader->head_seen - reader->left + READ_AHEAD / 2);
     reader->written_ns = about.written_ns;
+    reader->lost_before = about.lost - reader->wiring.lost_base;
     int64_t now = reader->now_ns ? TL_MAX(reader->now_ns, about.written_ns) : tl_now_ns();
     // Before the count, whose release publishes it and whose cache line it shares.
     tl_store(&page->capture_age_ns, (int64_t)((uint64_t)now - (uint64_t)bag->timestamp_ns), relaxed);

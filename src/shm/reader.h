@@ -15,6 +15,7 @@ struct tl_reader {
     uint64_t head_seen;
     uint64_t left;          // bags that were still queued after the last one taken
     int64_t written_ns;     // of the last one taken
+    uint64_t lost_before;   // the last one taken: see tl_reader_lost
     int64_t now_ns;         // optional: the time of the next read, which spares it a look at the clock
     struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames
 };
@@ -27,6 +28,9 @@ struct tl_backlog {
 };
 
 struct tl_backlog tl_reader_backlog(const struct tl_reader *reader);
+
+// Bags that were sent on the link and never reached its ring. The backlog and `skipped` know nothing of them.
+uint64_t tl_reader_lost(const struct tl_reader *reader);
 
 // Counts the bags before the backlog as skipped. Once a link is cut, only its reader can tell that they were lost.
 void tl_reader_catch_up(struct tl_reader *reader, struct tl_backlog backlog);

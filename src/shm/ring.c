@@ -7,11 +7,13 @@
 #include "base/util.h"
 
 #define ENTRIES_AT (4 * TL_KIB)
+#define LOSSES_AT (6 * TL_MIB)
 #define ARENAS_AT (8 * TL_MIB)
 #define RING_SIZE (ARENAS_AT + ((size_t)2 << TL_ARENA_MAX_ORDER))
 #define MAX_ENTRIES (2 * TL_RING_MAX_CAPACITY)
 
-_Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <= ARENAS_AT, "the entries must fit");
+_Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <= LOSSES_AT, "the entries must fit");
+_Static_assert(LOSSES_AT + sizeof(uint64_t) * (size_t)MAX_ENTRIES <= ARENAS_AT, "the losses must fit");
 
 #if defined(__has_feature)
 #if __has_feature(thread_sanitizer)
@@ -45,7 +47,8 @@ uint32_t tl_ring_entries_for(uint32_t capacity)
 
 static void lay_out(struct tl_ring *ring, unsigned char *memory, uint32_t entry_count)
 {
-    *ring = (struct tl_ring){(void *)memory, (void *)(memory + ENTRIES_AT), memory + ARENAS_AT, entry_count};
+    *ring = (struct tl_ring){(void *)memory, (void *)(memory + ENTRIES_AT), (void *)(memory + LOSSES_AT),
+                             memory + ARENAS_AT, entry_count};
 }
 
 int tl_ring_create(struct tl_ring *ring, uint32_t entry_count, struct tl_error *err)
@@ -103,6 +106,7 @@ bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, s
     about->size = tl_load(&entry->size, relaxed);
     about->frame_count = tl_load(&entry->frame_count, relaxed);
     about->written_ns = tl_load(&entry->written_ns, relaxed);
+    about->lost = tl_load(&entry->has_lost, relaxed) ? tl_load(tl_ring_lost_before(ring, sequence), relaxed) : 0;
     bag->timestamp_ns = tl_load(&entry->timestamp_ns, relaxed);
 
     size_t frames_size = about->frame_count * sizeof(tl_surface), size = TL_MIN(about->size, limit);

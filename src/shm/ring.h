@@ -32,6 +32,7 @@ struct tl_ring_header {
 
     // Apart, so that a reader with a backlog can check the tail without taking the head's line from the writer.
     alignas(TL_CACHE_LINE) _Atomic uint64_t head;
+    _Atomic uint64_t lost; // bags that were meant for this ring, and never reached it
     alignas(TL_CACHE_LINE) _Atomic uint64_t tail;
 
     alignas(TL_CACHE_LINE) _Atomic uint32_t waits; // changes when the writer starts to wait for a lossless reader
@@ -45,12 +46,14 @@ struct tl_ring_entry {
     _Atomic uint32_t size;
     _Atomic uint8_t order;
     _Atomic uint8_t frame_count;
+    _Atomic uint8_t has_lost; // see tl_ring_lost_before
 };
 
 // One mapping. Threads may share it.
 struct tl_ring {
     struct tl_ring_header *header;
     struct tl_ring_entry *entries;
+    _Atomic uint64_t *losses;
     unsigned char *arenas;
     uint32_t entry_count; // checked once, and never read from shared memory again
 };
@@ -70,6 +73,12 @@ static inline struct tl_ring_entry *tl_ring_entry(const struct tl_ring *ring, ui
     return &ring->entries[sequence & (ring->entry_count - 1)];
 }
 
+// The header's `lost` as of a bag whose entry `has_lost`. Kept apart, so that other rings never touch that memory.
+static inline _Atomic uint64_t *tl_ring_lost_before(const struct tl_ring *ring, uint64_t sequence)
+{
+    return &ring->losses[sequence & (ring->entry_count - 1)];
+}
+
 // The sequence number that the next bag will get.
 static inline uint64_t tl_ring_head(const struct tl_ring *ring)
 {
@@ -82,10 +91,16 @@ static inline uint64_t tl_ring_tail(const struct tl_ring *ring)
     return tl_load(&ring->header->tail, acquire);
 }
 
+static inline uint64_t tl_ring_lost(const struct tl_ring *ring)
+{
+    return tl_load(&ring->header->lost, acquire);
+}
+
 // What travels beside a bag's map.
 struct tl_ring_bag {
     int64_t written_ns;
-    size_t size; // of the whole map
+    uint64_t lost; // by the ring, before this bag
+    size_t size;   // of the whole map
     size_t frame_count;
     tl_surface frames[TL_BAG_MAX_FRAMES];
 };

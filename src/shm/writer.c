@@ -44,6 +44,7 @@ static void recover_place(struct tl_writer *writer)
     const struct tl_ring *ring = writer->ring;
     writer->head = tl_ring_head(ring);
     writer->tail = tl_ring_tail(ring);
+    writer->lost = tl_ring_lost(ring);
     writer->order = writer->oldest_order = TL_ARENA_MIN_ORDER;
 
     const struct tl_ring_entry *last = tl_ring_entry(ring, writer->head - 1);
@@ -208,6 +209,9 @@ static void publish(struct tl_writer *writer, const struct tl_outgoing_bag *bag)
     tl_store(&entry->size, (uint32_t)bag->size, relaxed);
     tl_store(&entry->order, (uint8_t)writer->order, relaxed);
     tl_store(&entry->frame_count, (uint8_t)bag->frame_count, relaxed);
+    tl_store(&entry->has_lost, writer->lost != 0, relaxed);
+    if (writer->lost)
+        tl_store(tl_ring_lost_before(ring, writer->head), writer->lost, relaxed);
     TL_STEP();
     // Pairs with the acquire in tl_ring_head. A writer killed before this line has sent nothing.
     tl_store(&ring->header->head, ++writer->head, release);
@@ -249,6 +253,13 @@ bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag
     tidy(writer);
     tl_ring_prefetch(writer->ring, writer->head, writer->order, writer->position, size);
     return true;
+}
+
+void tl_writer_count_lost(struct tl_writer *writer, uint64_t count)
+{
+    // Pairs with the acquire in tl_ring_lost: whoever sees this count sees the head that came before it.
+    tl_store(&writer->ring->header->lost, writer->lost += count, release);
+    TL_STEP();
 }
 
 static bool has_moved(void *argument)

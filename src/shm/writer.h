@@ -22,7 +22,7 @@ struct tl_writer {
     struct tl_holder holder; // the ring's own: its frames outlive this process
     struct tl_holds holds;
 
-    uint64_t head, tail, position;
+    uint64_t head, tail, position, lost;
     unsigned order, oldest_order;
     // What was last learnt from the readers, so that most writes leave their cache lines alone.
     uint64_t floor;   // no link needs a bag before this
@@ -55,6 +55,10 @@ struct tl_obstacle {
 
 // Writes the bag and wakes its readers. False, with nothing written, when it has to wait for `obstacle`.
 bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag, struct tl_obstacle *obstacle);
+
+// Counts bags that were meant for the ring and never reached it. Each link that is wired to it takes them as sent and
+// dropped. It wakes no one, and pushes no queued bag out.
+void tl_writer_count_lost(struct tl_writer *writer, uint64_t count);
 
 // Returns when the obstacle has moved, or sooner. Any thread, while the link exists.
 void tl_writer_wait(const struct tl_ring *ring, struct tl_obstacle *obstacle);
