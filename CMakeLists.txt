@@ -33,7 +33,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
-foreach(folder base wire shm gpu node builtins python runtime inspect mcp web cli)
+foreach(folder base wire shm gpu node builtins python bridge runtime inspect mcp web cli)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/package.cmake)

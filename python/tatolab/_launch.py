@@ -64,8 +64,9 @@ def main() -> int:
         return link_sdk(sys.argv[2])
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
         ask_program(sys.argv[1], sys.argv[2])
-    if sys.argv[1:2] == ["ui"]:
-        os.execv(os.path.join(PACKAGE, "libexec", "tatolab-ui"), ["tatolab-ui", *sys.argv[2:]])
+    if sys.argv[1:2] in (["ui"], ["bridge"]):
+        program = f"tatolab-{sys.argv[1]}"
+        os.execv(os.path.join(PACKAGE, "libexec", program), [program, *sys.argv[2:]])
     if sys.argv[1:] == ["recorder"]:
         from . import _host
 

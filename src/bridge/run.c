@@ -1,0 +1,6 @@
+#include "bridge/run.h"
+
+int tl_bridge_run(void)
+{
+    return 1;
+}
