@@ -3,7 +3,19 @@ import pytest
 from support.desk import Desk
 
 # A worker takes a file at a time, so a long one that came last would leave the other workers idle.
-LONGEST = ["install", "chaos", "limits", "camera_network", "gpu", "supervision", "links", "mcp", "logs_command"]
+LONGEST = [
+    "install",
+    "chaos",
+    "machines_network",
+    "machines",
+    "limits",
+    "camera_network",
+    "gpu",
+    "supervision",
+    "links",
+    "mcp",
+    "logs_command",
+]
 
 
 def pytest_collection_modifyitems(items):
