@@ -9,11 +9,13 @@ from bench.work import Job, Report
 from tools.private_runtime import REPOSITORY, Failure, PrivateRuntime
 
 PROGRAMS = REPOSITORY / "build/bench"
+PACKING = "packing.c $(pkg-config --libs msgpack-c || pkg-config --libs msgpack)"
 # What each is made of, beside its own file and work.c.
 PARTS = {
     "nodes": "$(tatolab c-flags)",
     "floor": "pair.c",
-    "zeromq": "pair.c -lzmq $(pkg-config --libs msgpack-c || pkg-config --libs msgpack)",
+    "zeromq": f"pair.c {PACKING} -lzmq",
+    "libnats": f"pair.c {PACKING} -lnats",
     "shmsink": "$(pkg-config --cflags --libs gstreamer-1.0)",
 }
 

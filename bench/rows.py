@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench import everyday, inspector, recording
 from bench.c_rows import C_ROWS
+from bench.machine_rows import MACHINE_ROWS
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
 from bench.work import Job
 from tools.private_runtime import REPOSITORY, PrivateRuntime
@@ -174,15 +175,19 @@ INSPECTOR = Row(
     turns=3,
 )
 
-ROWS = C_ROWS | {
-    "latency": LATENCY,
-    "throughput": THROUGHPUT,
-    "frame": FRAME,
-    "graph": GRAPH,
-    "save": SAVE,
-    "idle": IDLE,
-    "transcode": TRANSCODE,
-    "record": RECORD,
-    "record-frames": RECORD_FRAMES,
-    "ui": INSPECTOR,
-}
+ROWS = (
+    C_ROWS
+    | MACHINE_ROWS
+    | {
+        "latency": LATENCY,
+        "throughput": THROUGHPUT,
+        "frame": FRAME,
+        "graph": GRAPH,
+        "save": SAVE,
+        "idle": IDLE,
+        "transcode": TRANSCODE,
+        "record": RECORD,
+        "record-frames": RECORD_FRAMES,
+        "ui": INSPECTOR,
+    }
+)

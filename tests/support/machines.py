@@ -178,14 +178,18 @@ def flowing(source_desk, reader_desk, name, **config):
     return source, reader
 
 
-def bridge_of(desk):
+def bridge_under(runtime_pid):
     """Its process ID, or None."""
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             is_bridge = os.readlink(process / "exe").endswith("/tatolab-bridge")
-            if is_bridge and int(status_of(process.name)["PPid"]) == desk.runtime.pid:
+            if is_bridge and int(status_of(process.name)["PPid"]) == runtime_pid:
                 return int(process.name)
     return None
+
+
+def bridge_of(desk):
+    return bridge_under(desk.runtime.pid)
 
 
 def end_streams(desk):

@@ -43,7 +43,9 @@ class Server:
             options = {"cwd": self.folder, "stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             self.process = subprocess.Popen([*self.prefix, program, *flags], **options)
         self.pid = self.process.pid
-        self.port = int(wait_for(self._ports, "the server's start")["nats"][0].rpartition(":")[2])
+        listeners = wait_for(self._ports, "the server's start")
+        self.ports = {kind: int(urls[0].rpartition(":")[2]) for kind, urls in listeners.items()}
+        self.port = self.ports["nats"]
 
     def kill(self):
         self.process.kill()

@@ -17,6 +17,7 @@ struct node {
     struct tl_bag bag, burst[BURST];
     bool awaits_taps, lingers;
     uint32_t width, height;
+    int64_t more_a_call; // than one bag
 };
 
 static int setup(struct tl_context *ctx, void *self, struct tl_error *err)
@@ -29,6 +30,7 @@ static int setup(struct tl_context *ctx, void *self, struct tl_error *err)
     node->awaits_taps = node->lingers = tl_config_bool(ctx, "tapped");
     node->width = (uint32_t)tl_config_int(ctx, "width");
     node->height = (uint32_t)tl_config_int(ctx, "height");
+    node->more_a_call = tl_config_int(ctx, "more_a_call");
     if (tl_config_has(ctx, "interval_ns"))
         tl_set_interval(ctx, tl_config_int(ctx, "interval_ns"));
     return 0;
@@ -102,7 +104,9 @@ static int send_next(struct tl_context *ctx, void *self, struct tl_error *err)
     if (node->awaits_taps) {
         send_message(node, (struct message){.number = GREETING});
         side_make_file(&node->side, "greeting");
-    } else if (!node->side.is_done) {
+        return 0;
+    }
+    for (int64_t i = 0; i <= node->more_a_call && !node->side.is_done; i++) {
         send_message(node, side_message(&node->side, node->side.interval_ns || node->lingers));
         side_advance(&node->side);
     }
@@ -188,6 +192,9 @@ static int send_burst(struct tl_context *ctx, void *self, struct tl_error *err)
 static int send_frame(struct tl_context *ctx, void *self, struct tl_error *err)
 {
     struct node *node = self;
+    node->awaits_taps = node->awaits_taps && !side_has_file(&node->side, "go");
+    if (node->awaits_taps)
+        return 0;
     struct tl_frame *frame = tl_frame_new(ctx, node->width, node->height, TL_NO_TIME, err);
     if (!frame)
         return -1;
@@ -212,6 +219,8 @@ static int receive_frame(struct tl_context *ctx, void *self, struct tl_error *er
     const struct tl_frame_info *info = tl_frame_info(frame);
     int64_t number = read_stamp(pixels, (size_t)4 * info->width * info->height);
     tl_frame_release(frame);
+    if (node->bag.follows_drop)
+        node->side.index = number - FIRST_NUMBER;
     side_receive(&node->side, (struct message){.number = number}, 0);
     return finish_if_done(ctx, node);
 }
@@ -220,11 +229,9 @@ static int receive_frame(struct tl_context *ctx, void *self, struct tl_error *er
 static const struct tl_port in[] = {{.name = "in", .delivery = TL_LOSSLESS, .capacity = 1000}, {0}};
 static const struct tl_port out[] = {{.name = "out"}, {0}};
 static const struct tl_config_field config[] = {
-    {.name = "interval_ns", .type = TL_CONFIG_INT},
-    {.name = "tapped", .type = TL_CONFIG_BOOL},
-    {.name = "width", .type = TL_CONFIG_INT},
-    {.name = "height", .type = TL_CONFIG_INT},
-    {0},
+    {.name = "interval_ns", .type = TL_CONFIG_INT}, {.name = "tapped", .type = TL_CONFIG_BOOL},
+    {.name = "more_a_call", .type = TL_CONFIG_INT}, {.name = "width", .type = TL_CONFIG_INT},
+    {.name = "height", .type = TL_CONFIG_INT},      {0},
 };
 
 #define CLASS(...)                                                                                                     \
