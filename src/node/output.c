@@ -74,6 +74,12 @@ static bool is_read(const struct tl_output *output)
     return output->writer.links || tl_load(&output->ring.header->attached, relaxed);
 }
 
+// A reader on another machine may only be cut off. When it is back, the bags' numbers tell it how many it missed.
+static bool is_written(const struct tl_output *output)
+{
+    return is_read(output) || tl_load(&output->ring.header->was_exported, relaxed);
+}
+
 bool tl_output_is_read(struct tl_output *output)
 {
     if (!tl_context_lock(output->ctx))
@@ -139,7 +145,7 @@ static enum tl_write_result send_bag(struct tl_output *output, const struct tl_b
             frames->count ? frames->items[0]->info.timestamp_ns : tl_context_default_time(output->ctx, outgoing.now_ns);
 
     struct tl_obstacle obstacle;
-    while (is_read(output) && !tl_writer_write(&output->writer, &outgoing, &obstacle)) {
+    while (is_written(output) && !tl_writer_write(&output->writer, &outgoing, &obstacle)) {
         if (!may_wait)
             return TL_WRITE_FULL;
         wait_for_reader(output, &obstacle, &outgoing);

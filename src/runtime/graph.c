@@ -6,7 +6,7 @@
 #include "runtime/wiring.h"
 #include "wire/json.h"
 
-static void destroy_edge(struct tl_edge *edge)
+void tl_edge_destroy(struct tl_edge *edge)
 {
     if (!edge)
         return;
@@ -17,7 +17,7 @@ static void destroy_edge(struct tl_edge *edge)
     free(edge);
 }
 
-static struct tl_edge *create_edge(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err)
+struct tl_edge *tl_edge_create(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err)
 {
     struct tl_edge *edge = calloc(1, sizeof *edge);
     if (!edge) {
@@ -55,7 +55,7 @@ int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl
     for (size_t i = 0; json_object_get(graph->recipe, "replay") && i < plan->node_count; i++)
         make_outputs_flow(graph->nodes[i]);
     for (size_t i = 0; i < plan->link_count; i++)
-        if (!(graph->edges[i] = create_edge(graph->nodes[plan->links[i].target_node], &plan->links[i], err)))
+        if (!(graph->edges[i] = tl_edge_create(graph->nodes[plan->links[i].target_node], &plan->links[i], err)))
             return -1;
     return 0;
 }
@@ -63,7 +63,7 @@ int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl
 void tl_graph_unload(struct tl_graph *graph)
 {
     for (size_t i = 0; graph->edges && i < graph->plan->link_count; i++)
-        destroy_edge(graph->edges[i]);
+        tl_edge_destroy(graph->edges[i]);
     for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++)
         tl_node_destroy(graph->nodes[i]);
     free(graph->edges);

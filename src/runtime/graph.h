@@ -16,7 +16,16 @@ struct tl_edge {
     char *awaiting;           // why a link from another stream is not
     bool holds_writer;
     bool is_abandoned; // it was cut, and the process that could have read it out is gone
+
+    // Of a link to the bridge.
+    const char *exported_as;
+    bool may_drain; // what is queued when it is cut may still leave
 };
+
+// Borrows `spec`. It is not wired yet.
+struct tl_edge *tl_edge_create(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err);
+// Accepts NULL.
+void tl_edge_destroy(struct tl_edge *edge);
 
 struct tl_graph {
     struct tl_plan *plan;

@@ -294,7 +294,8 @@ static int conclude(struct tl_load *load, struct tl_error *err)
 {
     __attribute__((cleanup(tl_graph_free))) struct tl_graph graph = {.recipe = json_incref(load->recipe)};
     struct tl_stream *stream = NULL;
-    if (!(graph.plan = tl_plan_parse(json_object_get(load->reply, "plan"), err)))
+    if (!(graph.plan = tl_plan_parse(json_object_get(load->reply, "plan"), err)) ||
+        tl_plan_check_repeats(graph.plan, load->runtime->machine, err) < 0)
         return -1;
     int state = choose_stream(load, graph.plan->name, &stream, err);
     if (state <= 0)

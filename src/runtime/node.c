@@ -7,11 +7,10 @@
 #include "runtime/frames.h"
 #include "runtime/wiring.h"
 
-static int make_outlet(struct tl_node *node, const struct tl_plan_port *port, struct tl_error *err)
+int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err)
 {
-    struct tl_outlet *outlet = &node->outlets[node->outlet_count++];
     outlet->node = node;
-    outlet->fd = tl_ring_create(&outlet->ring, tl_ring_entries_for(port->capacity), err);
+    outlet->fd = tl_ring_create(&outlet->ring, tl_ring_entries_for(capacity), err);
     if (outlet->fd < 0)
         return -1;
     outlet->holder = tl_frames_add_holder(node->runtime->frames, err);
@@ -29,7 +28,7 @@ static int make_memory(struct tl_node *node, struct tl_error *err)
         !(node->holder = tl_frames_add_holder(node->runtime->frames, err)))
         return -1;
     for (size_t i = 0; i < outputs->count; i++)
-        if (make_outlet(node, &outputs->items[i], err) < 0)
+        if (tl_outlet_init(&node->outlets[node->outlet_count++], node, outputs->items[i].capacity, err) < 0)
             return -1;
     return 0;
 }
@@ -48,7 +47,7 @@ struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_
     return NULL;
 }
 
-static void destroy_outlet(struct tl_outlet *outlet)
+void tl_outlet_free(struct tl_outlet *outlet)
 {
     while (outlet->readers)
         tl_edge_cut(outlet->readers);
@@ -63,7 +62,7 @@ void tl_node_destroy(struct tl_node *node)
     if (!node)
         return;
     for (size_t i = 0; i < node->outlet_count; i++)
-        destroy_outlet(&node->outlets[i]);
+        tl_outlet_free(&node->outlets[i]);
     free(node->outlets);
     tl_frames_remove_holder(node->runtime->frames, node->holder);
     tl_memory_unmap(node->page, sizeof *node->page);

@@ -16,6 +16,7 @@ struct tl_outlet {
     uint32_t holder;
     struct tl_edge *readers; // the links that are wired to it, from any stream
     size_t reader_count;
+    const char *imported_as; // for an output of another machine, whose node is the bridge
 };
 
 enum tl_state {
@@ -73,6 +74,11 @@ struct tl_node {
 struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err);
 // Accepts NULL. It must have no process.
 void tl_node_destroy(struct tl_node *node);
+
+// For links of up to `capacity`. Takes a zeroed outlet, which is to be freed also after a failure.
+int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err);
+// Cuts its links.
+void tl_outlet_free(struct tl_outlet *outlet);
 
 // Takes `body`. Without a process the message is dropped: a new one is told everything afresh.
 void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count);

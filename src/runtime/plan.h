@@ -78,6 +78,9 @@ int tl_plan_find_node(const struct tl_plan *plan, const char *name, struct tl_er
 int tl_plan_find_output(const struct tl_plan_node *node, const char *name, struct tl_error *err);
 int tl_plan_find_input(const struct tl_plan_node *node, const char *name, struct tl_error *err);
 
+// Refuses a link that is given both with and without the name of this `machine`.
+int tl_plan_check_repeats(const struct tl_plan *plan, const char *machine, struct tl_error *err);
+
 // For tl_plan_parse, once the nodes are known.
 int tl_plan_parse_links(struct tl_plan *plan, const json_t *links, struct tl_error *err);
 // Reads the `delivery_profile` and `capacity` of an input or a link over the values that are there.

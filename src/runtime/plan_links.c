@@ -50,15 +50,33 @@ static int find_ends(const struct tl_plan *plan, const struct tl_address *target
     return 0;
 }
 
-static bool is_repeat(const struct tl_plan *plan, const struct tl_plan_link *link)
+static const char *machine_of(const struct tl_plan_link *link, const char *own)
+{
+    return link->source.machine[0] ? link->source.machine : own;
+}
+
+static bool is_repeat(const struct tl_plan *plan, const struct tl_plan_link *link, const char *machine)
 {
     for (const struct tl_plan_link *other = plan->links; other < link; other++)
         if (other->target_node == link->target_node && other->target_port == link->target_port &&
-            strcmp(other->source.machine, link->source.machine) == 0 &&
+            strcmp(machine_of(other, machine), machine_of(link, machine)) == 0 &&
             strcmp(other->source.stream, link->source.stream) == 0 &&
             strcmp(other->source.node, link->source.node) == 0 && strcmp(other->source.port, link->source.port) == 0)
             return true;
     return false;
+}
+
+int tl_plan_check_repeats(const struct tl_plan *plan, const char *machine, struct tl_error *err)
+{
+    for (const struct tl_plan_link *link = plan->links; link < plan->links + plan->link_count; link++) {
+        const struct tl_plan_node *target = &plan->nodes[link->target_node];
+        char source[TL_ADDRESS_SIZE];
+        if (tl_link_is_remote(link) && is_repeat(plan, link, machine))
+            return tl_fail(err, "cannot connect %s to %s/%s: they are connected twice, as %s is this machine",
+                           tl_address_format(&link->source, source), target->name,
+                           target->inputs.items[link->target_port].name, machine);
+    }
+    return 0;
 }
 
 static int parse_link(struct tl_plan *plan, const json_t *json, struct tl_plan_link *link, struct tl_error *err)
@@ -79,7 +97,7 @@ static int parse_link(struct tl_plan *plan, const json_t *json, struct tl_plan_l
     uint32_t most = tl_json_get_bool(json, "recorded") ? TL_RECORDER_CAPACITY : TL_REMOTE_MAX_CAPACITY;
     if (tl_link_is_remote(link))
         link->capacity = TL_MIN(link->capacity, most);
-    if (is_repeat(plan, link))
+    if (is_repeat(plan, link, ""))
         return tl_fail(err, "they are connected twice");
     tl_make_id(link->id, 'L');
     return 0;

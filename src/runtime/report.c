@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "runtime/bridge.h"
 #include "runtime/load.h"
 #include "runtime/secrets.h"
 #include "runtime/wiring.h"
@@ -110,7 +111,12 @@ static void add_link_state(json_t *link, const struct tl_edge *edge, const struc
                                                                           : NULL;
     // A link that was cut for a stop or a reload is on its way out, and so no longer wired.
     bool is_wired = edge && edge->source && source->state != TL_PENDING && target->state != TL_PENDING;
-    const char *state = failed ? "error" : edge && edge->awaiting ? "awaiting_remote" : is_wired ? "wired" : "pending";
+    const struct tl_address *from = edge ? &edge->spec->source : NULL;
+    bool has_failed_far = edge && from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
+    const char *state = failed || has_failed_far ? "error"
+                        : edge && edge->awaiting ? "awaiting_remote"
+                        : is_wired               ? "wired"
+                                                 : "pending";
     json_object_set_new(link, "state", json_string(state));
     if (failed) {
         struct tl_error text;
@@ -118,19 +124,22 @@ static void add_link_state(json_t *link, const struct tl_edge *edge, const struc
         tl_fail(&text, "%s%s%s failed: %s", is_elsewhere ? failed->stream->name : "", is_elsewhere ? "/" : "",
                 failed->spec->name, failed->error_reason ? failed->error_reason : "out of memory");
         json_object_set_new(link, "error_reason", tl_stream_show(failed->stream, text.message));
+    } else if (has_failed_far) {
+        json_object_set_new(link, "error_reason",
+                            json_sprintf("%s/%s/%s failed: `tatolab graph` on %s says why", from->machine, from->stream,
+                                         from->node, from->machine));
     } else if (edge && edge->awaiting) {
         json_object_set_new(link, "awaiting_remote_reason", tl_json_text(edge->awaiting));
     }
 }
 
-static json_t *report_link_metrics(const struct snapshot *snapshot, size_t index, const struct tl_edge *edge)
+json_t *tl_report_link_metrics(const struct tl_edge *edge, const struct tl_link_counts *counts, int64_t now_ns)
 {
-    const struct tl_link_counts *counts = &snapshot->counts[index];
     const struct tl_ring *ring = edge ? edge->link.ring : NULL;
     json_t *age = NULL;
     if (ring && tl_ring_head(ring) != edge->link.wiring.start) {
         int64_t written = tl_load(&tl_ring_entry(ring, tl_ring_head(ring) - 1)->written_ns, relaxed);
-        age = json_integer(written > 0 ? TL_MAX(snapshot->now_ns - written, 0) : 0);
+        age = json_integer(written > 0 ? TL_MAX(now_ns - written, 0) : 0);
     }
     json_t *capture_age = NULL;
     if (edge && counts->received)
@@ -138,7 +147,7 @@ static json_t *report_link_metrics(const struct snapshot *snapshot, size_t index
     return json_pack("{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received),
                      "dropped", count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age,
                      "capture_age_ns", capture_age, "latency_ns",
-                     report_percentiles(edge ? &edge->link.page->latency : NULL, snapshot->now_ns));
+                     report_percentiles(edge ? &edge->link.page->latency : NULL, now_ns));
 }
 
 static json_t *report_link(const struct snapshot *snapshot, size_t index)
@@ -152,14 +161,17 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
         source = stream->graph.nodes[spec->source_node];
 
     const struct tl_address *from = &spec->source;
-    bool is_far = from->machine[0] && strcmp(from->machine, stream->runtime->machine) != 0;
+    bool is_far = tl_runtime_is_far(stream->runtime, from);
     json_t *link =
         json_pack("{ss s{ss*ss*ssss} s{ssss} sssI}", "id", spec->id, "source", "machine", is_far ? from->machine : NULL,
                   "stream", from->stream[0] ? from->stream : NULL, "node", from->node, "port", from->port, "target",
                   "node", target->name, "port", target->inputs.items[spec->target_port].name, "delivery_profile",
                   tl_delivery_names[spec->delivery], "capacity", (json_int_t)spec->capacity);
     add_link_state(link, edge, source);
-    json_object_set_new(link, "metrics", report_link_metrics(snapshot, index, edge));
+    json_object_set_new(link, "metrics", tl_report_link_metrics(edge, &snapshot->counts[index], snapshot->now_ns));
+    if (is_far)
+        json_object_set_new(link, "network",
+                            tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost));
     return link;
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "runtime/bridge.h"
 #include "runtime/frames.h"
 #include "runtime/load.h"
 #include "runtime/report.h"
@@ -238,6 +239,16 @@ static int expose(struct call *call)
     return answer_later(call, TL_UNTIL_STORED);
 }
 
+static int show_machines(struct call *call)
+{
+    return answer(call, tl_bridge_report(call->runtime->bridge));
+}
+
+static int rejoin(struct call *call)
+{
+    return tl_bridge_rejoin(call->runtime->bridge, call->request, &call->err);
+}
+
 static const struct operation {
     const char *name;
     int (*run)(struct call *call);
@@ -258,6 +269,8 @@ static const struct operation {
     {"restart", restart, true},
     {"rm", forget, true},
     {"expose", expose, true},
+    {"machines", show_machines},
+    {"rejoin", rejoin},
 };
 
 static int dispatch(struct call *call)

@@ -7,13 +7,14 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <uv.h>
 
 #include <tatolab/clock.h>
 #include <tatolab/error.h>
 
-#include "base/name.h"
+#include "base/address.h"
 #include "base/text.h"
 
 struct tl_runtime {
@@ -23,6 +24,7 @@ struct tl_runtime {
     bool is_stopping;
 
     struct tl_frames *frames;
+    struct tl_bridge *bridge;
     struct tl_journal *own_log;
     struct tl_stream *streams; // in load order
     struct tl_load *loads;
@@ -39,6 +41,12 @@ struct tl_runtime {
     int64_t alarm_ns;
     unsigned launches_left; // forks are slow, so a large stream starts over several turns of the loop
 };
+
+// Whether an address names a machine other than this one.
+static inline bool tl_runtime_is_far(const struct tl_runtime *runtime, const struct tl_address *address)
+{
+    return address->machine[0] && strcmp(address->machine, runtime->machine) != 0;
+}
 
 static inline void tl_runtime_stir(struct tl_runtime *runtime)
 {

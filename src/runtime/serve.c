@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/places.h"
+#include "runtime/bridge.h"
 #include "runtime/door.h"
 #include "runtime/frames.h"
 #include "runtime/load.h"
@@ -166,7 +167,6 @@ static int start(struct server *server, struct tl_error *err)
     struct tl_runtime *runtime = &server->runtime;
     char state[PATH_MAX];
     tl_make_id(runtime->id, 'R');
-    tl_machine_name(runtime->machine);
     raise_descriptor_limit();
     setenv("UV_THREADPOOL_SIZE", "16", false); // each log on a disk that hangs takes one
     if (tl_state_folder(state, err) < 0 || start_handles(server, err) < 0 ||
@@ -178,6 +178,8 @@ static int start(struct server *server, struct tl_error *err)
     int result = tl_door_open(&server->door, runtime, err);
     if (result < 0)
         return result;
+    if (!(runtime->bridge = tl_bridge_create(runtime, err)))
+        return -1;
     tl_journal_say(runtime->own_log, TL_INFO, "runtime %s started on %s: Tatolab " TL_VERSION ", process %d",
                    runtime->id, runtime->machine, getpid());
     tl_runtime_stir(runtime);
@@ -206,6 +208,7 @@ static void finish(struct server *server)
         tl_journals_flush(runtime);
         uv_run(&runtime->loop, UV_RUN_DEFAULT);
     } while (runtime->journals);
+    tl_bridge_destroy(runtime->bridge);
     tl_frames_destroy(runtime->frames);
     tl_door_free(server->door);
     uv_loop_close(&runtime->loop);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "runtime/bridge.h"
 #include "runtime/load.h"
 #include "runtime/secrets.h"
 #include "runtime/store.h"
@@ -304,7 +305,7 @@ static void settle_remains(struct tl_stream *stream)
 }
 
 // Each step for all the streams before the next, since links cross between them: a source must not start before the
-// links from other streams are wired to it.
+// links from other streams and machines are wired to it.
 void tl_streams_settle(struct tl_runtime *runtime)
 {
     TL_EACH(stream, runtime->streams)
@@ -312,6 +313,7 @@ void tl_streams_settle(struct tl_runtime *runtime)
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
             tl_wiring_settle(stream);
+    tl_bridge_settle(runtime->bridge);
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
             settle_nodes(stream);

@@ -4,13 +4,14 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "runtime/bridge.h"
 #include "runtime/frames.h"
 #include "wire/json.h"
 #include "wire/words.h"
 
 static const char *input_name(const struct tl_edge *edge)
 {
-    return edge->target->spec->inputs.items[edge->spec->target_port].name;
+    return edge->exported_as ? edge->exported_as : edge->target->spec->inputs.items[edge->spec->target_port].name;
 }
 
 static json_t *describe_wiring(const struct tl_edge *edge, const char *op, const char *side, const char *port)
@@ -26,19 +27,21 @@ static json_t *describe_wiring(const struct tl_edge *edge, const char *op, const
 static void tell_writer(const struct tl_edge *edge, bool is_wired)
 {
     int fds[] = {edge->page_fd, edge->target->page_fd, edge->target->bell};
-    tl_node_send(edge->source->node,
-                 describe_wiring(edge, is_wired ? "add_reader" : "remove_reader", "output", edge->spec->source.port),
+    const char *port = edge->source->imported_as ? edge->source->imported_as : edge->spec->source.port;
+    tl_node_send(edge->source->node, describe_wiring(edge, is_wired ? "add_reader" : "remove_reader", "output", port),
                  fds, is_wired ? TL_LENGTH(fds) : 0);
 }
 
 static void tell_reader(const struct tl_edge *edge, const char *op)
 {
     int fds[] = {edge->page_fd, edge->source ? edge->source->fd : -1};
-    tl_node_send(edge->target, describe_wiring(edge, op, "input", input_name(edge)), fds,
-                 edge->source ? TL_LENGTH(fds) : 0);
+    json_t *body = describe_wiring(edge, op, "input", input_name(edge));
+    if (edge->may_drain && !edge->source)
+        json_object_set_new(body, "drain", json_true());
+    tl_node_send(edge->target, body, fds, edge->source ? TL_LENGTH(fds) : 0);
 }
 
-static void wire(struct tl_edge *edge, struct tl_outlet *source)
+void tl_edge_wire(struct tl_edge *edge, struct tl_outlet *source)
 {
     edge->source = source;
     edge->is_abandoned = false;
@@ -68,7 +71,7 @@ void tl_edge_cut(struct tl_edge *edge)
     if (!edge->source)
         return;
     tl_link_cut(&edge->link);
-    if (edge->target->is_started && !edge->target->is_leaving)
+    if (edge->target->is_started && !edge->target->is_leaving && (!edge->exported_as || edge->may_drain))
         retain_queued_frames(edge);
     tell_writer(edge, false);
     TL_REMOVE(edge->source->readers, edge);
@@ -98,6 +101,8 @@ struct tl_link_counts tl_edge_count(const struct tl_edge *edge)
 
 enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct tl_plan_node *node, size_t output)
 {
+    if (!json_object_size(stream->levels))
+        return node->outputs.items[output].exposure;
     char key[TL_ADDRESS_SIZE];
     snprintf(key, sizeof key, "%s/%s", node->name, node->outputs.items[output].name);
     int level = tl_word_index(tl_exposure_names, tl_json_get_text(stream->levels, key, ""));
@@ -105,16 +110,11 @@ enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct
 }
 
 // NULL, and why, when it cannot be read now.
-static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error *why)
+static struct tl_outlet *find_near(const struct tl_edge *edge, struct tl_error *why)
 {
     const struct tl_address *address = &edge->spec->source;
     struct tl_runtime *runtime = edge->target->runtime;
     const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
-    if (address->machine[0] && strcmp(address->machine, runtime->machine) != 0) {
-        tl_fail(why, "the machine %s cannot be reached: this one, %s, is not joined to others", address->machine,
-                runtime->machine);
-        return NULL;
-    }
     if (!stream || !stream->graph.nodes) {
         tl_fail(why, "the stream %s is not running", address->stream);
         return NULL;
@@ -132,11 +132,23 @@ static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error
     if (!ignores_levels && tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
         tl_fail(why, "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
                 address->node, address->port, stream->name, address->node, address->port);
-    else if (edge->source != outlet && outlet->reader_count >= TL_MAX_READERS)
-        tl_fail(why, "%s/%s/%s has as many readers as an output can, %d", stream->name, address->node, address->port,
-                TL_MAX_READERS);
     else
         return outlet;
+    return NULL;
+}
+
+// `why` is left empty while bags can come. A link from another machine has an outlet also while they cannot.
+static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error *why)
+{
+    const struct tl_address *address = &edge->spec->source;
+    struct tl_runtime *runtime = edge->target->runtime;
+    char text[TL_ADDRESS_SIZE];
+    why->message[0] = '\0';
+    struct tl_outlet *outlet =
+        tl_runtime_is_far(runtime, address) ? tl_imports_find(runtime->bridge, address, why) : find_near(edge, why);
+    if (!outlet || edge->source == outlet || outlet->reader_count < TL_MAX_READERS)
+        return outlet;
+    tl_fail(why, "%s has as many readers as an output can, %d", tl_address_format(address, text), TL_MAX_READERS);
     return NULL;
 }
 
@@ -168,11 +180,12 @@ static struct tl_outlet *wanted_source(struct tl_stream *stream, struct tl_edge 
             return NULL;
         return &source->outlets[spec->source_port];
     }
-    if (target->is_leaving)
-        return NULL;
+    // Also for a reader that is leaving: an imported ring holds the frames that it has yet to read.
     struct tl_error why;
     struct tl_outlet *outlet = find_remote(edge, &why);
-    note_awaiting(edge, outlet ? NULL : why.message);
+    if (target->is_leaving)
+        return NULL;
+    note_awaiting(edge, why.message[0] ? why.message : NULL);
     return may_join_a_flow ? outlet : NULL;
 }
 
@@ -184,7 +197,7 @@ void tl_wiring_settle(struct tl_stream *stream)
         if (source != edge->source)
             tl_edge_cut(edge);
         if (source != edge->source)
-            wire(edge, source);
+            tl_edge_wire(edge, source);
         // A writer that must stop at once has to get out of its write, or it would never reach `teardown`.
         bool holds_writer = source && source->node->told != TL_TOLD_TO_STOP &&
                             (edge->target->state == TL_PENDING || edge->target->state == TL_RUNNING);
@@ -193,17 +206,19 @@ void tl_wiring_settle(struct tl_stream *stream)
     }
 }
 
+void tl_wiring_introduce_outlet(const struct tl_outlet *outlet, const char *name)
+{
+    tl_node_send(outlet->node,
+                 json_pack("{sssssI}", "op", "output", "output", name, "holder", (json_int_t)outlet->holder),
+                 &outlet->fd, 1);
+    TL_EACH(edge, outlet->readers)
+        tell_writer(edge, true);
+}
+
 void tl_wiring_introduce(struct tl_node *node)
 {
-    for (size_t i = 0; i < node->outlet_count; i++) {
-        const struct tl_outlet *outlet = &node->outlets[i];
-        tl_node_send(node,
-                     json_pack("{sssssI}", "op", "output", "output", node->spec->outputs.items[i].name, "holder",
-                               (json_int_t)outlet->holder),
-                     &outlet->fd, 1);
-        TL_EACH(edge, outlet->readers)
-            tell_writer(edge, true);
-    }
+    for (size_t i = 0; i < node->outlet_count; i++)
+        tl_wiring_introduce_outlet(&node->outlets[i], node->spec->outputs.items[i].name);
     const struct tl_graph *graph = &node->stream->graph;
     for (size_t i = 0; i < graph->plan->link_count; i++)
         if (graph->edges[i]->target == node && graph->edges[i]->source)

@@ -8,12 +8,16 @@ void tl_wiring_settle(struct tl_stream *stream);
 
 // Tells a node's new process of all its outputs and links.
 void tl_wiring_introduce(struct tl_node *node);
+// The same for one output.
+void tl_wiring_introduce_outlet(const struct tl_outlet *outlet, const char *name);
 // After a node's process has ended: wakes each neighbour that it may have been about to wake.
 void tl_wiring_mourn(struct tl_node *node);
 
 // Before a node that had stopped runs again: what was queued for it has been counted as dropped, and must stay so.
 void tl_wiring_drop_queues(struct tl_node *node);
 
+// For a link that is not wired.
+void tl_edge_wire(struct tl_edge *edge, struct tl_outlet *source);
 // Ends a link's wiring, if it has one. The reader may still take what is queued.
 void tl_edge_cut(struct tl_edge *edge);
 // Before a link is destroyed.

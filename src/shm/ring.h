@@ -28,7 +28,8 @@
 // A change to this or any other layout in shared memory needs a new TL_PROTOCOL.
 struct tl_ring_header {
     uint32_t entry_count;
-    _Atomic uint32_t attached; // taps that count as readers, and 1 for a replay; set by the runtime
+    _Atomic uint32_t attached;    // taps that count as readers, and 1 for a replay; set by the runtime
+    _Atomic uint8_t was_exported; // so its bags are numbered even while unread; set by the runtime
 
     // Apart, so that a reader with a backlog can check the tail without taking the head's line from the writer.
     alignas(TL_CACHE_LINE) _Atomic uint64_t head;

@@ -108,6 +108,42 @@ TEST(a_killed_writer_loses_no_queued_bag_and_leaks_no_frame)
     at_every_step(kill_a_writer, 60);
 }
 
+// Sees to it that ten bags were lost before each that it writes, wherever an earlier writer stopped.
+static void lose_and_write(void *argument)
+{
+    struct rig *rig = argument;
+    struct sender sender;
+    sender_open(&sender, rig);
+    while (rig_sent(rig) < 3) {
+        tl_writer_count_lost(&sender.writer, 10 * (rig_sent(rig) + 1) - sender.writer.lost);
+        sender_burst(&sender, 1, (struct shape){.size = 100});
+    }
+    sender_close(&sender);
+}
+
+static bool kill_a_writer_that_counts_losses(unsigned step)
+{
+    AUTO_PAIR struct pair p;
+    pair_open(&p, CAPACITY, false);
+    bool killed = is_killed_at(step, lose_and_write, &p.rig);
+    uint64_t written = rig_sent(&p.rig), lost = tl_link_count(p.link).lost;
+    REQUIRE(lost == 10 * written || lost == 10 * (written + 1));
+    REQUIRE_COUNTS(p.link, written + lost, 0, lost, written);
+
+    lose_and_write(&p.rig);
+    for (uint64_t index = 0; index < 3; index++) {
+        REQUIRE_EQUAL(receiver_take(&p.receiver), index);
+        REQUIRE_EQUAL(p.receiver.reader.lost_before, 10 * (index + 1));
+    }
+    REQUIRE_COUNTS(p.link, 33, 3, 30, 0);
+    return killed;
+}
+
+TEST(a_killed_writers_successor_goes_on_from_the_same_count_of_losses)
+{
+    at_every_step(kill_a_writer_that_counts_losses, 15);
+}
+
 static void read_all(void *rig)
 {
     struct receiver receiver;
@@ -271,6 +307,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_killed_writer_loses_no_queued_bag_and_leaks_no_frame),
+        cmocka_unit_test(a_killed_writers_successor_goes_on_from_the_same_count_of_losses),
         cmocka_unit_test(a_killed_readers_successor_goes_on_from_the_same_bag),
         cmocka_unit_test(a_writer_does_not_wait_for_a_killed_reader),
         cmocka_unit_test(memory_goes_back_after_a_kill_while_giving_it_back),

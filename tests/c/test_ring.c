@@ -138,6 +138,49 @@ TEST(bags_overwritten_after_a_cut_count_as_dropped)
     REQUIRE_COUNTS(p.link, 5, 0, 5, 0);
 }
 
+TEST(lost_bags_are_dropped_where_they_were_missed_and_push_nothing_out)
+{
+    const uint64_t gap = UINT64_C(1) << 40;
+    AUTO_PAIR struct pair p;
+    pair_open(&p, 4, false);
+    sender_burst(&p.sender, 2, small);
+    tl_writer_count_lost(&p.sender.writer, gap);
+    REQUIRE_COUNTS(p.link, gap + 2, 0, gap, 2);
+    sender_burst(&p.sender, 2, small);
+    tl_writer_count_lost(&p.sender.writer, 3);
+    REQUIRE_EQUAL(tl_reader_lost(&p.receiver.reader), gap + 3);
+    for (uint64_t index = 0; index < 4; index++) {
+        REQUIRE_EQUAL(receiver_take(&p.receiver), index);
+        REQUIRE_EQUAL(p.receiver.reader.lost_before, index < 2 ? 0 : gap);
+    }
+    sender_burst(&p.sender, 6, small);
+    REQUIRE_COUNTS(p.link, gap + 13, 4, gap + 5, 4);
+    REQUIRE_EQUAL(tl_link_count(p.link).lost, gap + 3);
+}
+
+TEST(a_link_counts_only_what_was_lost_while_it_was_wired)
+{
+    AUTO_PAIR struct pair p;
+    pair_open(&p, 4, false);
+    tl_writer_count_lost(&p.sender.writer, 5);
+    const struct tl_link *late = rig_link(&p.rig, 4, false);
+    tl_link_cut(p.link);
+    tl_writer_count_lost(&p.sender.writer, 100);
+    REQUIRE_COUNTS(p.link, 5, 0, 5, 0);
+    REQUIRE_COUNTS(late, 100, 0, 100, 0);
+    REQUIRE_EQUAL(tl_reader_lost(&p.receiver.reader), 5);
+
+    tl_link_wire(p.link, &p.rig.ring);
+    tl_writer_count_lost(&p.sender.writer, 2);
+    sender_burst(&p.sender, 1, small);
+    REQUIRE_COUNTS(p.link, 8, 0, 7, 1);
+    REQUIRE_EQUAL(tl_reader_lost(&p.receiver.reader), 5);
+    p.receiver.reader.wiring = p.link->wiring;
+    receiver_drain(&p.receiver, 0, 1);
+    REQUIRE_EQUAL(p.receiver.reader.lost_before, 7);
+    REQUIRE_EQUAL(tl_reader_lost(&p.receiver.reader), 7);
+}
+
 TEST(small_bags_cost_less_than_a_mebibyte)
 {
     AUTO_PAIR struct pair p;
@@ -257,6 +300,8 @@ int main(void)
         cmocka_unit_test(a_sleep_costs_the_writer_one_system_call),
         cmocka_unit_test(counts_run_on_through_a_cut_and_a_rewiring),
         cmocka_unit_test(bags_overwritten_after_a_cut_count_as_dropped),
+        cmocka_unit_test(lost_bags_are_dropped_where_they_were_missed_and_push_nothing_out),
+        cmocka_unit_test(a_link_counts_only_what_was_lost_while_it_was_wired),
         cmocka_unit_test(small_bags_cost_less_than_a_mebibyte),
         cmocka_unit_test(the_arena_grows_for_a_queue_and_gives_back_what_it_outgrew),
         cmocka_unit_test(an_output_queues_256_mebibytes_at_most),
