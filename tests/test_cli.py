@@ -13,7 +13,7 @@ from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "ui", "tap", "logs"]
 COMMANDS += ["exchange", "record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service"]
-COMMANDS += ["help", "completion"]
+COMMANDS += ["join", "leave", "machines", "help", "completion"]
 
 MISUSES = {
     "strems": ["strems", "Nearest: streams"],
@@ -60,6 +60,8 @@ MISUSES = {
     "replay a.mcap --speed 0": ["--speed", '"0"', "from 0.001"],
     "replay a.mcap --speed fast": ["--speed", '"fast"'],
     "new": ["DIR is missing"],
+    "join": ["URL is missing"],
+    "join no:url --tls-cert c.pem": ["--tls-cert and --tls-key go together"],
 }
 
 

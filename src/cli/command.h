@@ -44,6 +44,11 @@ int tl_record_main(const json_t *arguments);
 extern const struct tl_usage tl_top_usage;
 int tl_top_main(const json_t *arguments);
 
+extern const struct tl_usage tl_join_usage, tl_leave_usage, tl_machines_usage;
+int tl_join_main(const json_t *arguments);
+int tl_leave_main(const json_t *arguments);
+int tl_machines_main(const json_t *arguments);
+
 extern const struct tl_usage tl_ui_usage;
 int tl_ui_main(const json_t *arguments);
 

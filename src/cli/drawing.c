@@ -207,6 +207,8 @@ static void draw_link(struct drawing *drawing, const char *stream, const json_t 
     bool is_dropping = json_number_value(drops) > 0;
     if (is_dropping)
         tl_buffer_printf(&label, " (%s/s)", tl_figure_count(drops).text);
+    char network[TL_NETWORK_TEXT_SIZE];
+    add_lines(&label, tl_network_text(link, network));
 
     const struct tone *tone = is_dropping && strcmp(profile, "newest") != 0 ? &losing : &healthy;
     if (strcmp(state, "wired") != 0) {

@@ -55,3 +55,18 @@ const char *tl_state_reason(const json_t *part)
 {
     return tl_json_get_text(part, "error_reason", tl_json_get_text(part, "awaiting_remote_reason", ""));
 }
+
+const char *tl_network_text(const json_t *link, char text[TL_NETWORK_TEXT_SIZE])
+{
+    const json_t *network = json_object_get(link, "network"), *lost = json_object_get(network, "lost");
+    const json_t *offset = json_object_get(network, "clock_offset_ns");
+    int size = 0;
+    *text = '\0';
+    if (json_is_integer(offset))
+        size = snprintf(text, TL_NETWORK_TEXT_SIZE, "clock %s%s, round trip %s", json_integer_value(offset) < 0 ? "" : "+",
+                        tl_figure_duration(offset).text, tl_figure_duration(json_object_get(network, "round_trip_ns")).text);
+    if (json_integer_value(lost) > 0)
+        snprintf(text + size, (size_t)(TL_NETWORK_TEXT_SIZE - size), "%s%s lost on the way", size ? ", " : "",
+                 tl_figure_count(lost).text);
+    return text;
+}

@@ -19,3 +19,7 @@ const char *tl_link_end_text(const json_t *end, bool with_port, char text[TL_ADD
 
 // Why a node or a link is in its state, or "".
 const char *tl_state_reason(const json_t *part);
+
+// "clock +1.2ms, round trip 340us, 12 lost on the way", as far as each is known of a link from another machine; or "".
+#define TL_NETWORK_TEXT_SIZE 96
+const char *tl_network_text(const json_t *link, char text[TL_NETWORK_TEXT_SIZE]);

@@ -160,3 +160,15 @@ const struct tl_usage tl_runtime_usage = {
     .examples = "tatolab runtime",
     .options = options,
 };
+
+int tl_ask_if_running(const char *op, json_t **result, struct tl_error *err)
+{
+    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(-1);
+    TL_AUTO_MESSAGE struct tl_message reply = {0};
+    int status = tl_connection_open(&connection, err);
+    if (status == 0)
+        status = tl_connection_ask(&connection, json_pack("{ss}", "op", op), &reply, err);
+    *result = status == 0 ? json_incref(reply.body) : NULL;
+    // One that had nothing to do may just have exited.
+    return status == TL_NO_RUNTIME || status == TL_RUNTIME_LOST ? 0 : status;
+}

@@ -1,4 +1,4 @@
-// Asking the package's programs, which link FFmpeg, ALSA, SDL and Vulkan so that this one need not.
+// Asking the package's programs, which link FFmpeg, ALSA, SDL, Vulkan and libnats so that this one need not.
 #pragma once
 
 #include <sys/types.h>
@@ -19,3 +19,7 @@ int tl_question_ask(struct tl_question *question, const char *topic, struct tl_e
 
 // Waits for one that was asked. The caller owns the answer; NULL on failure.
 json_t *tl_question_answer(struct tl_question *question, struct tl_error *err);
+
+// Asks the server of `joined` (see wire/joined.h) who is there. The caller owns the answer, `{"server", "machines"}`;
+// NULL on failure.
+json_t *tl_survey(const json_t *joined, struct tl_error *err);

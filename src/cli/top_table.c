@@ -204,6 +204,11 @@ static void add_link(struct sheet *sheet, const json_t *link, const json_t *link
     end_line(sheet, !style && is_losing ? YELLOW : style);
     if (*reason)
         add_remark(sheet, style, state, ": ", reason);
+    char network[TL_NETWORK_TEXT_SIZE];
+    if (*tl_network_text(link, network)) {
+        tl_buffer_printf(&sheet->line, "  from %s: %s", tl_json_get_text(json_object_get(link, "source"), "machine", ""), network);
+        end_line(sheet, FAINT);
+    }
 }
 
 static void add_stream(struct sheet *sheet, const json_t *stream)

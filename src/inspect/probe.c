@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
-#include "base/places.h"
 #include "base/text.h"
+#include "wire/joined.h"
 
 #define SHORTEST_NAP_NS (200 * TL_MICROSECOND)
 #define LONGEST_NAP_NS (2 * TL_MILLISECOND)
@@ -73,9 +73,9 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
         return tl_fail(err, "it names no stream: write <stream>/%s, or add --stream", shown);
     if (*stream && strcmp(stream, address->stream) != 0)
         return tl_fail(err, "it is not in the stream %s, which --stream names: leave one of them out", stream);
-    tl_machine_name(machine);
+    tl_joined_machine_name(machine);
     if (*address->machine && strcmp(address->machine, machine) != 0)
-        return tl_fail(err, "this machine is %s: run the command on %s", machine, address->machine);
+        return tl_fail(err, "this machine is %s, and no machine can look into another: run the command on %s, or look at a node here that reads it", machine, address->machine);
     return 0;
 }
 

@@ -86,6 +86,14 @@ static const struct family families[] = {
      "From the timestamp of the last bag read to that read.", {0}},
     {"link_last_sent_age_seconds", LINK, NUMBER, "metrics.last_sent_age_ns",
      "How long ago the last bag was written.", {0}},
+    {"link_network_lost_bags_total", LINK, NUMBER, "network.lost",
+     "Of the dropped bags, those lost on the way from another machine.", {0}},
+    {"link_network_received_bytes_total", LINK, NUMBER, "network.bytes",
+     "What has come from another machine for the link's source, which its readers here share.", {0}},
+    {"link_network_round_trip_seconds", LINK, NUMBER, "network.round_trip_ns",
+     "To the source's machine and back.", {0}},
+    {"link_clock_offset_seconds", LINK, NUMBER, "network.clock_offset_ns",
+     "What is added to a time of the source's machine to put it on this one's clock.", {0}},
 };
 // clang-format on
 

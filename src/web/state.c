@@ -1,11 +1,11 @@
 // `/api/state`, `/metrics` and `/api/findings`.
 #include <pthread.h>
 
-#include "base/places.h"
 #include "base/text.h"
 #include "inspect/probe.h"
 #include "web/metrics.h"
 #include "web/route.h"
+#include "wire/joined.h"
 
 static int look(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
 {
@@ -28,7 +28,7 @@ json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err)
     if (status < 0)
         return NULL;
     char machine[TL_NAME_SIZE];
-    tl_machine_name(machine);
+    tl_joined_machine_name(machine);
     json_t *state = json_pack("{sssIsOsOso}", "machine", tl_json_get_text(graphs, "machine", machine), "now_ns",
                               (json_int_t)tl_now_ns(), "runtime", json_object_get(streams, "runtime"), "streams",
                               json_object_get(streams, "streams"), "graphs",

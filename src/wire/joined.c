@@ -88,3 +88,13 @@ json_t *tl_joined_shown_url(const json_t *joined)
     return tl_servers_parse(tl_json_get_text(joined, "url", ""), &servers, NULL) < 0 ? NULL
                                                                                      : json_string(servers.shown);
 }
+
+void tl_joined_machine_name(char name[TL_NAME_SIZE])
+{
+    json_auto_t *joined = NULL;
+    tl_joined_read(&joined, NULL);
+    if (joined)
+        tl_name_cast(tl_json_get_text(joined, "machine", ""), name);
+    else
+        tl_machine_name(name);
+}

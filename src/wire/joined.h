@@ -4,6 +4,8 @@
 #include <jansson.h>
 #include <tatolab/error.h>
 
+#include "base/name.h"
+
 #define TL_JOINED_VERSION 1
 
 // It is an object of:
@@ -28,3 +30,6 @@ int tl_joined_remove(struct tl_error *err);
 
 // The URL without its user, password or token. A new value; NULL if `joined` is.
 json_t *tl_joined_shown_url(const json_t *joined);
+
+// The name that this machine joined under, or else that of tl_machine_name.
+void tl_joined_machine_name(char name[TL_NAME_SIZE]);

@@ -43,8 +43,10 @@ static int watch(struct tl_study *study, struct tl_error *err)
 static int check(struct tl_study *study, struct tl_error *err)
 {
     tl_check_streams(study);
-    TL_EACH_PATIENT(node, study)
+    TL_EACH_PATIENT(node, study) {
+        tl_check_network(study, node);
         tl_check_health(study, node);
+    }
     // Sources first, as a node that waits for a silent or stuck one is its victim.
     for (int has_inputs = 0; has_inputs <= 1; has_inputs++) {
         TL_EACH_PATIENT(node, study) {

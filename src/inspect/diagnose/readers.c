@@ -18,7 +18,9 @@ static bool is_newest(const struct tl_path *path)
 static intmax_t drops_of(const struct tl_path *path)
 {
     bool was_wired = tl_is_at(path->looks.before, "state", "wired") && tl_is_at(path->looks.now, "state", "wired");
-    return was_wired ? tl_growth(path->looks, "metrics/dropped") : 0;
+    // What was lost on the way from another machine is not the reader's doing.
+    intmax_t own = tl_growth(path->looks, "metrics/dropped") - tl_growth(path->looks, "network/lost");
+    return was_wired ? TL_MAX(own, 0) : 0;
 }
 
 // The end of a chain of lossless waits. Such links form no cycle.
@@ -71,7 +73,7 @@ static void check_drops(struct tl_study *study, const struct tl_path *path)
     // One that reads its inputs in step leaves this one alone while another is dry.
     if (!tl_growth(slow->looks, "metrics/received") && tl_study_starver(study, slow->target))
         return;
-    double offered = rate(study, path, "metrics/sent");
+    double offered = rate(study, path, "metrics/sent") - rate(study, path, "network/lost");
     json_t *finding =
         tl_find(study, slow->target, is_newest(path) ? TL_SEVERITY_INFO : TL_SEVERITY_WARN, "slow_reader");
     tell_pace(finding, study, slow, offered);

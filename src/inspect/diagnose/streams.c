@@ -14,8 +14,7 @@ static bool is_awaiting(const struct tl_path *path)
 
 static const json_t *awaited_stream(const struct tl_study *study, const struct tl_path *path)
 {
-    const json_t *link = path->looks.now;
-    return tl_at(link, "source/machine") ? NULL : stream_named(study->now, tl_text_at(link, "source/stream"));
+    return tl_path_is_far(path) ? NULL : stream_named(study->now, tl_text_at(path->looks.now, "source/stream"));
 }
 
 static bool is_awaited(const struct tl_study *study, const json_t *stream)
@@ -102,6 +101,6 @@ void tl_check_streams(struct tl_study *study)
         check_stream(study, json_array_get(streams, i));
     TL_EACH_PATIENT(node, study)
         TL_EACH_INBOUND(path, node)
-            if (is_awaiting(path) && !tl_patient_is(node, "Stopped"))
+            if (is_awaiting(path) && !tl_path_is_far(path) && !tl_patient_is(node, "Stopped"))
                 check_remote(study, path);
 }

@@ -158,7 +158,7 @@ static void add_paths(struct tl_study *study, struct tl_looks stream)
         target->inbound = path;
 
         const char *from = tl_text_at(looks.now, "source/stream");
-        if (!tl_at(looks.now, "source/machine") && !tl_is_at(looks.now, "state", "awaiting_remote"))
+        if (!tl_path_is_far(path) && !tl_is_at(looks.now, "state", "awaiting_remote"))
             path->source = find_patient(study, *from ? from : name, tl_text_at(looks.now, "source/node"));
         if (path->source) {
             path->next_outbound = path->source->outbound;

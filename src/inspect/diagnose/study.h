@@ -101,6 +101,12 @@ static inline bool tl_patient_is(const struct tl_patient *node, const char *stat
     return tl_is_at(node->looks.now, "components/state", state);
 }
 
+// Whether it comes from another machine.
+static inline bool tl_path_is_far(const struct tl_path *path)
+{
+    return tl_at(path->looks.now, "source/machine") != NULL;
+}
+
 // findings.c
 
 // Adds a finding and returns it, for the next three. They accept the NULL that stands for out of memory.
@@ -129,6 +135,7 @@ int tl_tell_stack(struct tl_study *study, const struct tl_patient *node, json_t 
 // The checks, in the order that they run: each may rely on `is_ill` from those before it.
 
 void tl_check_streams(struct tl_study *study);
+void tl_check_network(struct tl_study *study, struct tl_patient *node);
 void tl_check_health(struct tl_study *study, struct tl_patient *node);
 int tl_check_progress(struct tl_study *study, struct tl_patient *node, struct tl_error *err);
 void tl_check_source(struct tl_study *study, struct tl_patient *node);

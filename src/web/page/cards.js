@@ -102,7 +102,7 @@ export function stubCard({ link: { from } }) {
   return {
     element,
     update({ link }) {
-      showState(reason, link.tone, link.reason || (link.source.machine ? "on another machine" : link.state));
+      showState(reason, link.tone, link.reason || (link.source.machine ? `on the machine ${link.source.machine}` : link.state));
       setAttributes(element, { title: `${from}\n${reason.textContent}` });
     },
   };

@@ -12,6 +12,11 @@ function scaled(number, units) {
 
 const MULTIPLES = ["", "k", "M", "G"];
 export const duration = (ns) => scaled(ns, [" ns", " µs", " ms", " s"]);
+// Two machines' clocks differ by as much as their times since boot, which may be more than a Number holds exactly.
+export function offset(ns) {
+  const hours = Number(ns) / 3.6e12;
+  return `${ns < 0 ? "" : "+"}${Math.abs(hours) < 0.25 ? duration(Number(ns)) : `${rounded(hours)} h`}`;
+}
 export const rate = (perSecond) => (perSecond == null ? NONE : `${scaled(perSecond, MULTIPLES)}/s`);
 export const brief = (count) => (count < 1000 ? String(count) : scaled(count, MULTIPLES));
 export const exact = (count) => count.toLocaleString("en");

@@ -1,7 +1,7 @@
 // The side panel: what it says about each kind of selection, and about everything when there is none.
 import { attachSection, bagsSection, isAttached, runBags } from "./bags.js";
 import { byId, setAddress, setText } from "./dom.js";
-import { clipped, duration, exact, json, percentiles, plural, rate } from "./format.js";
+import { brief, clipped, duration, exact, json, offset, percentiles, plural, rate } from "./format.js";
 import { filterLog } from "./log.js";
 import { action, facts, findings, items, linkHistory, text } from "./sections.js";
 import { select, selection } from "./selection.js";
@@ -77,12 +77,21 @@ const linkFacts = ({ metrics, capacity }) => ({
   "Since the last bag": duration(metrics.last_sent_age_ns),
 });
 
+const networkFacts = ({ source, network = {} }) => ({
+  "From the machine": source.machine,
+  "Lost on the way": network.lost == null ? null : exact(network.lost),
+  "Bytes received": network.bytes == null ? null : brief(network.bytes),
+  "Round trip": network.round_trip_ns == null ? null : duration(network.round_trip_ns),
+  "Clock offset": network.clock_offset_ns == null ? null : offset(network.clock_offset_ns),
+});
+
 const link = () => [
   facts("", (item) => ({ State: item.state, Why: item.reason, Delivery: item.delivery_profile })),
   linkHistory("Received", "rate", rate),
   linkHistory("Dropped", "dropRate", rate),
   linkHistory("Latency, median", "latency", duration),
   facts("Bags", linkFacts),
+  facts("Network", networkFacts),
   items(
     "Its bags",
     (item) => (item.output ? [item.output] : []),

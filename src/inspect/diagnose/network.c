@@ -1,0 +1,87 @@
+// Links from other machines. Nothing of those machines can be seen from here, so the advice says what to run there.
+#include "inspect/diagnose/study.h"
+
+static void tell_link(json_t *finding, const json_t *link, const char *verb)
+{
+    tl_tell(finding, "its input %s %s %s/%s/%s/%s", tl_text_at(link, "target/port"), verb,
+            tl_text_at(link, "source/machine"), tl_text_at(link, "source/stream"), tl_text_at(link, "source/node"),
+            tl_text_at(link, "source/port"));
+}
+
+// A name holds no space, so none can be taken for these phrases. MCP would turn a quoted command into a call of its
+// own tool, on this machine, so those for the other one are not in backquotes.
+static void advise_on_wait(json_t *finding, const json_t *link, const char *reason)
+{
+    const char *machine = tl_text_at(link, "source/machine"), *stream = tl_text_at(link, "source/stream");
+    if (strstr(reason, "not joined"))
+        tl_advise(finding, "Run `tatolab join URL` here, with the server that %s has joined", machine);
+    else if (strstr(reason, "not exposed"))
+        tl_advise(finding, "Check the address, then on %s run: tatolab expose %s %s %s --public", machine, stream,
+                  tl_text_at(link, "source/node"), tl_text_at(link, "source/port"));
+    else if (strstr(reason, "not running"))
+        tl_advise(finding, "On %s, run the stream %s, or correct the address. `tatolab machines` lists what is public",
+                  machine, stream);
+    else if (strstr(reason, "the server"))
+        tl_advise(finding, "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
+    else
+        tl_advise(finding, "Check that %s is on, has a runtime and has joined the same server. `tatolab machines` lists who is there",
+                  machine);
+}
+
+static void check_wait(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    const char *reason = tl_text_at(link, "awaiting_remote_reason");
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "awaiting_remote");
+    tell_link(finding, link, "waits for");
+    tl_tell(finding, ": %s", reason);
+    advise_on_wait(finding, link, reason);
+    path->target->awaits = true;
+}
+
+// The node that failed has no finding here, so its link has one.
+static void check_failure(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "remote_failed");
+    tell_link(finding, link, "gets nothing from");
+    tl_tell(finding, ": %s", tl_text_at(link, "error_reason"));
+    tl_advise(finding, "On %s, run: tatolab diagnose --stream %s", tl_text_at(link, "source/machine"),
+              tl_text_at(link, "source/stream"));
+    path->target->awaits = true;
+}
+
+static void check_losses(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    intmax_t lost = tl_growth(path->looks, "network/lost");
+    // An outage's bags are counted when it ends, and say nothing of the network as it is now.
+    if (!lost || !tl_is_at(path->looks.before, "state", "wired"))
+        return;
+    bool is_raw_video = json_is_true(tl_at(link, "network/frames"));
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, is_raw_video ? "raw_video_remote" : "network_loss");
+    tell_link(finding, link, is_raw_video ? "reads raw video from" : "reads");
+    tl_tell(finding, ", and %jd of %jd bags were lost on the way in %.1f s", lost,
+            (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
+    if (is_raw_video)
+        tl_advise(finding, "Raw video outruns the network. On %s, put an H264Encoder after %s and make the encoder's "
+                  "output public; read that here through an H264Decoder",
+                  tl_text_at(link, "source/machine"), tl_text_at(link, "source/node"));
+    else
+        tl_advise(finding, "The network or the server cannot carry it all. Send fewer or smaller bags, or check both: "
+                  "the server's log names a slow consumer");
+}
+
+void tl_check_network(struct tl_study *study, struct tl_patient *node)
+{
+    TL_EACH_INBOUND(path, node) {
+        if (!tl_path_is_far(path) || tl_patient_is(node, "Stopped"))
+            continue;
+        if (tl_is_at(path->looks.now, "state", "awaiting_remote"))
+            check_wait(study, path);
+        else if (tl_is_at(path->looks.now, "state", "error") && !tl_patient_is(node, "Error"))
+            check_failure(study, path);
+        else
+            check_losses(study, path);
+    }
+}
