@@ -1,15 +1,24 @@
 #include "bridge/connect.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/fd.h"
-#include "base/text.h"
 #include "base/util.h"
 #include "wire/json.h"
 #include "wire/servers.h"
 
 #define CONNECT_TIMEOUT_MS 3000
 #define LARGEST_FILE (16 * TL_MIB)
+#define WORDS_SIZE 128
+
+// OpenSSL's X509_V_ERR codes.
+enum {
+    NOT_YET_VALID = 9,
+    EXPIRED = 10,
+    HOST_NAME_MISMATCH = 62,
+    IP_ADDRESS_MISMATCH = 64,
+};
 
 static bool has(const json_t *joined, const char *key)
 {
@@ -27,6 +36,9 @@ static int check_file(const json_t *joined, const char *key, const char *what, c
         return tl_fail_errno(err, "cannot read the %s %s", what, path);
     if (!strstr(tl_buffer_text(&text), mark))
         return tl_fail(err, "%s is no %s: it has no line with `%s`", path, what, mark);
+    // OpenSSL would ask for it on a terminal, and the bridge has none.
+    if (strstr(text.data, "ENCRYPTED PRIVATE KEY") || strstr(text.data, "Proc-Type: 4,ENCRYPTED"))
+        return tl_fail(err, "the %s %s is locked with a passphrase: give one without", what, path);
     return 0;
 }
 
@@ -36,7 +48,6 @@ static int check_files(const json_t *joined, struct tl_error *err)
         check_file(joined, "tls_ca", "CA certificate", "BEGIN CERTIFICATE", err) < 0 ||
         check_file(joined, "tls_cert", "client certificate", "BEGIN CERTIFICATE", err) < 0)
         return -1;
-    // It would be asked for on a terminal, which the bridge has not.
     return check_file(joined, "tls_key", "private key", "PRIVATE KEY", err);
 }
 
@@ -55,14 +66,27 @@ static int set_tls(natsOptions *options, const json_t *joined, const struct tl_s
     return 0;
 }
 
+// libnats puts a login into JSON as it is.
+static const char *escape(const char *text, char escaped[2 * TL_SERVER_SECRET_SIZE])
+{
+    char *at = escaped;
+    for (; *text; *at++ = *text++)
+        if (*text == '"' || *text == '\\')
+            *at++ = '\\';
+    *at = '\0';
+    return escaped;
+}
+
 static natsStatus set_login(natsOptions *options, const json_t *joined, const struct tl_servers *servers)
 {
     TL_AUTO_FREE char *creds = tl_json_unescape_bytes(json_object_get(joined, "creds"));
     natsStatus status = creds ? natsOptions_SetUserCredentialsFromFiles(options, creds, NULL) : NATS_OK;
     if (status != NATS_OK || !*servers->user)
         return status;
-    return *servers->password ? natsOptions_SetUserInfo(options, servers->user, servers->password)
-                              : natsOptions_SetToken(options, servers->user);
+    char user[2 * TL_SERVER_SECRET_SIZE], password[2 * TL_SERVER_SECRET_SIZE];
+    escape(servers->user, user);
+    return *servers->password ? natsOptions_SetUserInfo(options, user, escape(servers->password, password))
+                              : natsOptions_SetToken(options, user);
 }
 
 static int set_all(natsOptions *options, const json_t *joined, struct tl_error *err)
@@ -106,17 +130,64 @@ static int fail_login(const json_t *joined, const struct tl_servers *servers, st
     return tl_fail(err, "the server %s wants a login: put USER:PASSWORD@ before its host, or give --creds", url);
 }
 
+// OpenSSL's verdict comes as `handshake error: <code>:<words>:…:cert=…`. Returns the code, or 0.
+static long read_verdict(const char *detail, char words[WORDS_SIZE])
+{
+    static const char lead[] = "handshake error: ";
+    const char *start = strstr(detail, lead);
+    char *rest = NULL;
+    long code = start && strstr(start, ":cert=") ? strtol(start + strlen(lead), &rest, 10) : 0;
+    if (code)
+        snprintf(words, WORDS_SIZE, "%.*s", (int)strcspn(rest + 1, ":"), rest + 1);
+    return code;
+}
+
+static int fail_certificate(long code, const char *words, const char *url, struct tl_error *err)
+{
+    if (code == HOST_NAME_MISMATCH || code == IP_ADDRESS_MISMATCH)
+        return tl_fail(err, "the server %s has a certificate for another host name: use a name that it lists", url);
+    bool is_out_of_date = code == NOT_YET_VALID || code == EXPIRED;
+    return tl_fail(err, "the server %s has an untrusted certificate (%s): %s", url, words,
+                   is_out_of_date ? "check its dates and this machine's clock" : "give its CA's with --tls-ca");
+}
+
+// In TLS 1.3 a client learns only after its handshake that it was turned away, and libnats then sees a hang-up.
+static int fail_hang_up(const json_t *joined, const char *url, struct tl_error *err)
+{
+    if (has(joined, "tls_cert"))
+        return tl_fail(err, "the server %s hung up, as it does when it does not trust the client certificate", url);
+    return tl_fail(
+        err, "the server %s hung up, as it does when it wants a client certificate: give --tls-cert and --tls-key",
+        url);
+}
+
 int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *err)
 {
-    char detail[256];
-    const char *last = nats_GetLastError(NULL);
-    tl_text_copy(detail, sizeof detail, last ? last : "");
+    char words[WORDS_SIZE];
+    const char *last = nats_GetLastError(NULL), *place_end = last ? strstr(last, "): ") : NULL;
+    const char *detail = place_end ? place_end + strlen("): ") : natsStatus_GetText(status);
     struct tl_servers servers;
     if (tl_servers_parse(tl_json_get_text(joined, "url", ""), &servers, err) < 0)
         return -1;
+    const char *url = servers.shown;
+    long verdict = read_verdict(detail, words);
     if (status == NATS_CONNECTION_AUTH_FAILED)
         return fail_login(joined, &servers, err);
+    if (status == NATS_SECURE_CONNECTION_WANTED)
+        return tl_fail(err, "the server %s does not offer TLS: turn it on there, or use nats:// and no --tls flags",
+                       url);
     if (status == NATS_NO_SERVER || status == NATS_TIMEOUT)
-        return tl_fail(err, "the server %s is unreachable", servers.shown);
-    return tl_fail(err, "cannot use the server %s: %s: %s", servers.shown, natsStatus_GetText(status), detail);
+        return tl_fail(err, "the server %s is unreachable: check its host and port, and that nats-server runs there",
+                       url);
+    if (verdict)
+        return fail_certificate(verdict, words, url, err);
+    if (strstr(detail, "'PONG', got ''") || strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write"))
+        return fail_hang_up(joined, url, err);
+    if (strstr(detail, "instead of 'INFO'"))
+        return tl_fail(err, "the server %s does not speak NATS: check its port", url);
+    if (last && strstr(last, "nkeys.c"))
+        return tl_fail(err, "cannot log in to the server %s: the credentials file is damaged (%s)", url, detail);
+    // libnats's words may quote the server's, and so anything that it was sent.
+    bool quotes_login = *servers.user && strstr(detail, *servers.password ? servers.password : servers.user);
+    return tl_fail(err, "cannot use the server %s: %.200s", url, quotes_login ? natsStatus_GetText(status) : detail);
 }

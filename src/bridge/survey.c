@@ -10,6 +10,7 @@
 #include "bridge/run.h"
 #include "wire/joined.h"
 #include "wire/json.h"
+#include "wire/servers.h"
 
 // Looking up a name has no time limit of its own.
 #define GIVE_UP_SECONDS 60
@@ -39,7 +40,8 @@ static void insert_once(json_t *machines, json_t *machine)
 static json_t *gather(natsSubscription *answers, int64_t round_trip_ns)
 {
     json_t *machines = json_array();
-    int64_t quiet_ms = QUIET_MS + QUIET_ROUND_TRIPS * round_trip_ns / TL_MILLISECOND, until_ns = tl_now_ns() + LONGEST_NS;
+    int64_t quiet_ms = QUIET_MS + QUIET_ROUND_TRIPS * round_trip_ns / TL_MILLISECOND,
+            until_ns = tl_now_ns() + LONGEST_NS;
     natsMsg *message = NULL;
     while (tl_now_ns() < until_ns && json_array_size(machines) < MOST_MACHINES &&
            natsSubscription_NextMsg(&message, answers, quiet_ms) == NATS_OK) {
@@ -69,8 +71,10 @@ static json_t *ask(natsConnection *connection, const json_t *joined, struct tl_e
     if (status != NATS_OK)
         tl_connect_fail(joined, status, err);
     else if (natsConnection_GetLastError(connection, &complaint) == NATS_NOT_PERMITTED)
-        tl_fail(err, "the server does not let this login act as the machine %s: allow it to publish to %.*s> and to "
-                "subscribe to tatolab.>", name, (int)(strlen(subject) - strlen("who")), subject);
+        tl_fail(err,
+                "the server does not let this login act as the machine %s: allow it to publish to %.*s> and to "
+                "subscribe to tatolab.>",
+                name, (int)(strlen(subject) - strlen("who")), subject);
     else
         survey = json_pack("{s{sIsI}so}", "server", "max_payload", (json_int_t)natsConnection_GetMaxPayload(connection),
                            "round_trip_ns", (json_int_t)round_trip_ns, "machines", gather(answers, round_trip_ns));
@@ -84,6 +88,23 @@ static void ignore_error(natsConnection *connection, natsSubscription *subscript
     (void)connection, (void)subscription, (void)status, (void)user;
 }
 
+// One at a time: of a list, libnats reports only the last, and a server that is down would hide a wrong password.
+static natsConnection *connect_to_any(natsOptions *options, const json_t *joined, struct tl_error *err)
+{
+    struct tl_servers servers;
+    natsConnection *connection = NULL;
+    if (tl_servers_parse(tl_json_get_text(joined, "url", ""), &servers, err) < 0)
+        return NULL;
+    for (size_t i = 0; i < servers.count && !connection; i++) {
+        natsStatus status = natsOptions_SetServers(options, (const char *[]){servers.urls[i]}, 1);
+        if (status == NATS_OK)
+            status = natsConnection_Connect(&connection, options);
+        if (status != NATS_OK && (i == 0 || (status != NATS_NO_SERVER && status != NATS_TIMEOUT)))
+            tl_connect_fail(joined, status, err);
+    }
+    return connection;
+}
+
 static json_t *visit(const json_t *joined, struct tl_error *err)
 {
     natsOptions *options = tl_joined_check(joined, err) < 0 ? NULL : tl_connect_options(joined, err);
@@ -91,11 +112,8 @@ static json_t *visit(const json_t *joined, struct tl_error *err)
         return NULL;
     natsOptions_SetAllowReconnect(options, false);
     natsOptions_SetErrorHandler(options, ignore_error, NULL);
-    natsConnection *connection = NULL;
-    natsStatus status = natsConnection_Connect(&connection, options);
-    if (status != NATS_OK)
-        tl_connect_fail(joined, status, err);
-    json_t *survey = status == NATS_OK ? ask(connection, joined, err) : NULL;
+    natsConnection *connection = connect_to_any(options, joined, err);
+    json_t *survey = connection ? ask(connection, joined, err) : NULL;
     natsConnection_Destroy(connection);
     natsOptions_Destroy(options);
     return survey;

@@ -63,8 +63,9 @@ const char *tl_network_text(const json_t *link, char text[TL_NETWORK_TEXT_SIZE])
     int size = 0;
     *text = '\0';
     if (json_is_integer(offset))
-        size = snprintf(text, TL_NETWORK_TEXT_SIZE, "clock %s%s, round trip %s", json_integer_value(offset) < 0 ? "" : "+",
-                        tl_figure_duration(offset).text, tl_figure_duration(json_object_get(network, "round_trip_ns")).text);
+        size = snprintf(text, TL_NETWORK_TEXT_SIZE, "clock %s%s, round trip %s",
+                        json_integer_value(offset) < 0 ? "" : "+", tl_figure_duration(offset).text,
+                        tl_figure_duration(json_object_get(network, "round_trip_ns")).text);
     if (json_integer_value(lost) > 0)
         snprintf(text + size, (size_t)(TL_NETWORK_TEXT_SIZE - size), "%s%s lost on the way", size ? ", " : "",
                  tl_figure_count(lost).text);

@@ -56,9 +56,9 @@ static json_t *describe(const json_t *arguments, struct tl_error *err)
     json_auto_t *before = NULL;
     tl_joined_read(&before, NULL); // to join is how a damaged one is mended
     tl_make_id(identity, 'M');
-    json_auto_t *joined =
-        json_pack("{sisOssssso}", "version", TL_JOINED_VERSION, "url", json_object_get(arguments, "url"), "machine", name,
-                  "identity", tl_json_get_text(before, "identity", identity), "launcher", tl_json_escape_bytes(launcher));
+    json_auto_t *joined = json_pack(
+        "{sisOssssso}", "version", TL_JOINED_VERSION, "url", json_object_get(arguments, "url"), "machine", name,
+        "identity", tl_json_get_text(before, "identity", identity), "launcher", tl_json_escape_bytes(launcher));
     if (!joined)
         tl_fail(err, "out of memory");
     return joined && add_files(joined, arguments, err) == 0 ? json_incref(joined) : NULL;
@@ -70,7 +70,8 @@ static int check_name(const json_t *joined, const json_t *machines, const char *
         const json_t *other = json_array_get(machines, i);
         if (json_equal(json_object_get(other, "name"), json_object_get(joined, "machine")) &&
             !json_equal(json_object_get(other, "identity"), json_object_get(joined, "identity")))
-            return tl_fail(err, "the machine name %s is in use on %s. Choose another: TATOLAB_MACHINE=NAME tatolab join URL",
+            return tl_fail(err,
+                           "the machine name %s is in use on %s. Choose another: TATOLAB_MACHINE=NAME tatolab join URL",
                            tl_json_get_text(joined, "machine", ""), url);
     }
     return 0;
@@ -83,7 +84,8 @@ static int tell_runtime(const char *done, struct tl_error *err)
         return tl_fail(err, "this machine has %s, but its runtime goes on as before until it is restarted: %s", done,
                        err->message);
     if (json_is_false(json_object_get(answer, "connected")) && tl_json_get_bool(answer, "joined"))
-        tl_say("warning: the runtime is not connected yet, and keeps trying: %s", tl_json_get_text(answer, "reason", ""));
+        tl_say("warning: the runtime is not connected yet, and keeps trying: %s",
+               tl_json_get_text(answer, "reason", ""));
     return 0;
 }
 
@@ -95,9 +97,10 @@ static int join(const json_t *arguments, struct tl_error *err)
     json_auto_t *joined = describe(arguments, err);
     if (!joined)
         return -1;
-    if (!servers.is_loopback && !servers.wants_tls && !json_object_get(joined, "tls_ca") && !json_object_get(joined, "tls_cert"))
-        tl_say("warning: without TLS, anyone on the way to %s can read and change the bags%s. Use a tls:// URL", servers.shown,
-               *servers.user ? ", and read the login" : "");
+    if (!servers.is_loopback && !servers.wants_tls && !json_object_get(joined, "tls_ca") &&
+        !json_object_get(joined, "tls_cert"))
+        tl_say("warning: without TLS, anyone on the way to %s can read and change the bags%s. Use a tls:// URL",
+               servers.shown, *servers.user ? ", and read the login" : "");
 
     json_auto_t *survey = tl_survey(joined, err);
     if (!survey || check_name(joined, json_object_get(survey, "machines"), servers.shown, err) < 0 ||
@@ -135,7 +138,10 @@ int tl_leave_main(const json_t *arguments)
     return TL_EXIT_DONE;
 }
 
-#define FILE_OPTION(key, text) {.name = (key), .type = TL_OPTION_PATH, .value_name = "FILE", .help = (text)}
+#define FILE_OPTION(key, text)                                                                                         \
+    {                                                                                                                  \
+        .name = (key), .type = TL_OPTION_PATH, .value_name = "FILE", .help = (text)                                    \
+    }
 
 static const struct tl_option join_options[] = {
     {.name = "url",
@@ -154,9 +160,10 @@ static const struct tl_option join_options[] = {
 const struct tl_usage tl_join_usage = {
     .name = "join",
     .summary = "Join a NATS server, to share `public` outputs with other machines",
-    .details = "It tries the server first, and if that fails nothing changes. The URL, the files' paths and the machine's "
-               "name are then stored, and hold through restarts. The name is $TATOLAB_MACHINE, else the one that the "
-               "machine has. It starts no runtime; one that is running connects at once.",
+    .details =
+        "It tries the server first, and if that fails nothing changes. The URL, the files' paths and the machine's "
+        "name are then stored, and hold through restarts. The name is $TATOLAB_MACHINE, else the one that the "
+        "machine has. It starts no runtime; one that is running connects at once.",
     .examples = "tatolab join nats://office:4222\n"
                 "TATOLAB_MACHINE=garage tatolab join tls://office:4222 --tls-ca ca.pem --creds garage.creds",
     .options = join_options,

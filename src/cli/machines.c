@@ -12,10 +12,16 @@ static void add_rows(json_t *rows, const json_t *machine)
     const char *name = tl_json_get_text(machine, "name", "");
     const char *here = tl_json_get_bool(machine, "this_machine") ? " (this one)" : "";
     const json_t *outputs = json_object_get(machine, "outputs");
+    if (json_object_get(machine, "error"))
+        tl_say("%s", tl_json_get_text(machine, "error", ""));
+    if (json_object_get(machine, "unlisted"))
+        tl_say("%s has %jd more outputs than fit in its answer", name,
+               (intmax_t)tl_json_get_int(machine, "unlisted", 0));
     if (!json_array_size(outputs))
         json_array_append_new(rows, json_pack("[s+s]", name, here, "-"));
     for (size_t i = 0; i < json_array_size(outputs); i++)
-        json_array_append_new(rows, json_pack("[s+s++]", name, here, name, "/", json_string_value(json_array_get(outputs, i))));
+        json_array_append_new(
+            rows, json_pack("[s+s++]", name, here, name, "/", json_string_value(json_array_get(outputs, i))));
 }
 
 static void print_table(const json_t *machines)
@@ -49,7 +55,8 @@ static void explain_absence(const json_t *joined, const json_t *runtime)
     else if (!runtime)
         tl_say("no runtime is running, so other machines do not see this one");
     else if (!tl_json_get_bool(runtime, "connected"))
-        tl_say("this machine's runtime is not connected: %s", tl_json_get_text(runtime, "reason", "run `tatolab join` again"));
+        tl_say("this machine's runtime is not connected: %s",
+               tl_json_get_text(runtime, "reason", "run `tatolab join` again"));
 }
 
 int tl_machines_main(const json_t *arguments)
@@ -84,8 +91,9 @@ static const struct tl_option options[] = {
 const struct tl_usage tl_machines_usage = {
     .name = "machines",
     .summary = "List the machines on the joined server, and their `public` outputs",
-    .details = "Each output is shown by the address that `b.remote_output` takes. A machine is listed while its runtime "
-               "runs. It starts no runtime.",
+    .details =
+        "Each output is shown by the address that `b.remote_output` takes. A machine is listed while its runtime "
+        "runs. It starts no runtime.",
     .examples = "tatolab machines\ntatolab machines --json | jq .exported",
     .options = options,
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/util.h"
 
 #define MAX_OPTIONS 32
 
@@ -103,6 +104,9 @@ static int take_positional(struct parser *parser, const char *word, struct tl_er
             return store(parser, option, word, err);
     // What follows a `=` may be the secret of a setting that lost its flag.
     int size = (int)tl_utf8_cut(word, strcspn(word, "="), 200);
+    // And a NATS URL's login may be a bare token.
+    if ((strstr(word, "nats://") || strstr(word, "tls://")) && strchr(word, '@'))
+        size = TL_MIN(size, (int)(strstr(word, "://") + strlen("://") - word));
     return tl_fail(err, "\"%.*s%s\" is one argument too many%s", size, word, word[size] ? "..." : "",
                    has_stream_flag(parser->options) ? ". A stream is named with --stream" : "");
 }

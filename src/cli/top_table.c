@@ -206,7 +206,8 @@ static void add_link(struct sheet *sheet, const json_t *link, const json_t *link
         add_remark(sheet, style, state, ": ", reason);
     char network[TL_NETWORK_TEXT_SIZE];
     if (*tl_network_text(link, network)) {
-        tl_buffer_printf(&sheet->line, "  from %s: %s", tl_json_get_text(json_object_get(link, "source"), "machine", ""), network);
+        tl_buffer_printf(&sheet->line, "  from %s: %s",
+                         tl_json_get_text(json_object_get(link, "source"), "machine", ""), network);
         end_line(sheet, FAINT);
     }
 }

@@ -75,7 +75,10 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
         return tl_fail(err, "it is not in the stream %s, which --stream names: leave one of them out", stream);
     tl_joined_machine_name(machine);
     if (*address->machine && strcmp(address->machine, machine) != 0)
-        return tl_fail(err, "this machine is %s, and no machine can look into another: run the command on %s, or look at a node here that reads it", machine, address->machine);
+        return tl_fail(err,
+                       "this machine is %s, and no machine can look into another: run the command on %s, or look at a "
+                       "node here that reads it",
+                       machine, address->machine);
     return 0;
 }
 

@@ -28,8 +28,7 @@ static const char *end_of_url(const char *text)
     return comma;
 }
 
-// Reads `%XX` as other NATS clients do. False if the result is too long, or not fit for the protocol's JSON, which
-// libnats writes without escapes.
+// Reads `%XX` as other NATS clients do. False if the result is too long, or holds a control character.
 static bool decode(const char *at, const char *end, char out[TL_SERVER_SECRET_SIZE])
 {
     size_t size = 0;

@@ -22,10 +22,13 @@ static void advise_on_wait(json_t *finding, const json_t *link, const char *reas
         tl_advise(finding, "On %s, run the stream %s, or correct the address. `tatolab machines` lists what is public",
                   machine, stream);
     else if (strstr(reason, "the server"))
-        tl_advise(finding, "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
+        tl_advise(finding,
+                  "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
     else
-        tl_advise(finding, "Check that %s is on, has a runtime and has joined the same server. `tatolab machines` lists who is there",
-                  machine);
+        tl_advise(
+            finding,
+            "Check that %s is on, has a runtime and has joined the same server. `tatolab machines` lists who is there",
+            machine);
 }
 
 static void check_wait(struct tl_study *study, const struct tl_path *path)
@@ -59,17 +62,19 @@ static void check_losses(struct tl_study *study, const struct tl_path *path)
     if (!lost || !tl_is_at(path->looks.before, "state", "wired"))
         return;
     bool is_raw_video = json_is_true(tl_at(link, "network/frames"));
-    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, is_raw_video ? "raw_video_remote" : "network_loss");
+    json_t *finding =
+        tl_find(study, path->target, TL_SEVERITY_WARN, is_raw_video ? "raw_video_remote" : "network_loss");
     tell_link(finding, link, is_raw_video ? "reads raw video from" : "reads");
     tl_tell(finding, ", and %jd of %jd bags were lost on the way in %.1f s", lost,
             (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
     if (is_raw_video)
-        tl_advise(finding, "Raw video outruns the network. On %s, put an H264Encoder after %s and make the encoder's "
+        tl_advise(finding,
+                  "Raw video outruns the network. On %s, put an H264Encoder after %s and make the encoder's "
                   "output public; read that here through an H264Decoder",
                   tl_text_at(link, "source/machine"), tl_text_at(link, "source/node"));
     else
         tl_advise(finding, "The network or the server cannot carry it all. Send fewer or smaller bags, or check both: "
-                  "the server's log names a slow consumer");
+                           "the server's log names a slow consumer");
 }
 
 void tl_check_network(struct tl_study *study, struct tl_patient *node)

@@ -1,0 +1,129 @@
+"""`join`, `leave` and `machines` against real servers, and how a link from another machine is shown."""
+
+import json
+import shutil
+import socket
+import stat
+import subprocess
+
+import pytest
+
+from support.desk import REPOSITORY, TATOLAB, Desk, wait_for
+from support.nats import Server
+from support.trust import make_certificate, make_credentials
+
+PASSWORD = 'hush"\\,@/:1'
+
+
+def stored(desk):
+    return desk.folder / "state/tatolab/joined.json"
+
+
+def with_login(server, login):
+    return server.url.replace("://", f"://{login}@")
+
+
+@pytest.fixture
+def dead_url():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"nats://127.0.0.1:{held.getsockname()[1]}"
+
+
+def test_a_join_is_checked_before_it_is_stored_and_shows_no_password(bare_desk, dead_url):
+    desk = bare_desk
+    users = [{"user": "ann", "password": PASSWORD}]
+    users += [{"user": "shed", "password": "hush2", "permissions": {"publish": "tatolab.shed.>"}}]
+    with Server(desk.folder / "server", json.dumps({"authorization": {"users": users}})) as server:
+        done = desk.call("join", f"{dead_url},{with_login(server, f'ann:{PASSWORD}')}")
+        assert (done.stdout, done.stderr) == (f"joined {dead_url},{server.url} as desk\n", "")
+        assert stat.S_IMODE(stored(desk).stat().st_mode) == 0o600
+        before = stored(desk).read_bytes()
+
+        refusals = {
+            (with_login(server, "ann:hush"),): "wrong user or password",
+            (f"{dead_url},{with_login(server, 'ann:hush')}",): "wrong user or password",
+            (with_login(server, "hush"),): "wrong token",
+            (server.url,): "wants a login",
+            (with_login(server, "shed:hush2"),): "publish to tatolab.desk.>",
+            (server.url.replace("nats:", "tls:"),): "does not offer TLS",
+            (dead_url.replace("://", "://ann:hush@"),): f"{dead_url} is unreachable",
+            ("nats://ann:hush",): "wrong host or port",
+            (f"{with_login(server, 'a:hush')},{with_login(server, 'b:hush')}",): "one login",
+            (server.url.replace("nats://", "http://ann:hush@"),): "not the URL of a NATS server",
+            (server.url, "--creds", "gone"): f"{desk.folder}/gone: No such file",
+            (server.url, "--tls-ca", "server"): f"{desk.folder}/server: Is a directory",
+            (server.url, "--tls-ca", "server/nats.conf"): "nats.conf is no CA certificate",
+        }
+        for arguments, words in refusals.items():
+            text = desk.refusal("join", *arguments)
+            assert words in text and "hush" not in text, text
+        assert "hush" not in desk.call("join", dead_url, with_login(server, "hush"), status=2).stderr
+        assert stored(desk).read_bytes() == before
+
+        # Linux takes this address for its own, but the name does not promise that.
+        text = desk.refusal("join", f"nats://ann:hush@0.0.0.0:{server.port}")
+        assert text.startswith("warning: without TLS") and "hush" not in text
+
+        done = desk.call("machines", "--json")
+        assert json.loads(done.stdout)["url"] == f"{dead_url},{server.url}" and "hush" not in done.stdout
+        assert "no runtime is running" in done.stderr
+    assert "unreachable" in desk.refusal("machines")
+    assert desk.call("leave").stdout == f"left {dead_url},{server.url}\n"
+    assert not stored(desk).exists() and not desk.runtime_pid()
+    assert "has not joined" in desk.call("leave").stderr
+    assert desk.ask("machines", "--json")["joined"] is False
+
+
+def test_a_password_is_in_no_childs_command_line_or_environment(bare_desk):
+    tools = bare_desk.folder / "bin"
+    tools.mkdir()
+    shutil.copy(TATOLAB, tools)
+    (tools / "tatolab-python").write_text('#!/bin/sh\n{ echo "$@"; env; } >shown; cat >given\n')
+    (tools / "tatolab-python").chmod(0o700)
+    command = [tools / "tatolab", "join", "nats://ann:hush@127.0.0.1:1"]
+    subprocess.run(command, cwd=tools, env=bare_desk.env, capture_output=True, check=False)
+    shown, given = ((tools / name).read_text() for name in ("shown", "given"))
+    assert shown.startswith("bridge --survey\n") and "hush" not in shown and "hush" in given
+
+
+def test_certificates_are_verified_both_ways(bare_desk):
+    desk, folder = bare_desk, bare_desk.folder
+    make_certificate(folder, "ca")
+    make_certificate(folder, "stranger")
+    make_certificate(folder, "own", ca="ca", host="IP:127.0.0.1")
+    config = 'tls {cert_file: "../own.pem", key_file: "../own.key", ca_file: "../ca.pem", verify: true, timeout: 45}'
+    with Server(folder / "server", config) as server:
+        url = server.url.replace("nats:", "tls:")
+        refusals = {
+            url: "untrusted certificate",
+            server.url: "untrusted certificate",
+            f"{url} --tls-ca stranger.pem": "untrusted certificate",
+            f"tls://localhost:{server.port} --tls-ca ca.pem": "certificate for another host name",
+            f"{url} --tls-ca ca.pem": "wants a client certificate",
+            f"{url} --tls-ca ca.pem --tls-cert stranger.pem --tls-key stranger.key": "not trust the client certificate",
+            f"{url} --tls-ca ca.pem --tls-cert own.pem --tls-key stranger.key": "not a pair",
+        }
+        for line, words in refusals.items():
+            assert words in desk.refusal("join", *line.split()), line
+        desk.call("join", url, "--tls-ca", "ca.pem", "--tls-cert", "own.pem", "--tls-key", "own.key")
+        assert desk.ask("machines", "--json", cwd="/")["server"]["max_payload"] == 1 << 20
+
+
+def test_credentials_are_the_servers_own(bare_desk):
+    with Server(bare_desk.folder / "server", make_credentials(bare_desk.folder)) as server:
+        assert "refused the credentials" in bare_desk.refusal("join", server.url, "--creds", "stranger.creds")
+        bare_desk.call("join", server.url, "--creds", "good.creds")
+
+
+def test_a_stored_join_of_version_1_opens_and_a_damaged_one_is_named(bare_desk):
+    file, sample = stored(bare_desk), (REPOSITORY / "tests/samples/joined-1.json").read_text()
+    file.parent.mkdir(parents=True)
+    damages = {sample.replace('"version": 1', '"version": 2'): "newer Tatolab", sample[:60]: "no valid JSON"}
+    for text, words in damages.items():
+        file.write_text(text)
+        error = bare_desk.refusal("machines")
+        assert words in error and str(file) in error and "sample-password" not in error
+    file.write_text(sample)
+    assert "this machine is garage" in bare_desk.refusal("tap", "desk/a/b/c")
+    assert bare_desk.call("leave").stdout == "left tls://127.0.0.1:4222\n"
