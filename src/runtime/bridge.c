@@ -185,10 +185,8 @@ void tl_bridge_settle(struct tl_bridge *bridge)
     if (bridge->joined && !bridge->node->process && !runtime->is_stopping &&
         tl_runtime_is_due(runtime, bridge->restart_ns))
         launch(bridge);
-    if (bridge->is_ending)
-        settle_ending(bridge);
-    else if (bridge->joined && bridge->node->process)
-        settle_running(bridge);
+    if (bridge->node && bridge->node->process)
+        bridge->is_ending ? settle_ending(bridge) : settle_running(bridge);
     answer_rejoins(bridge);
 }
 
