@@ -94,8 +94,8 @@ json_t *tl_presence_answer(const char *identity, const json_t *outputs, size_t l
             json_array_append(listed, json_array_get(outputs, i));
     }
     json_int_t unlisted = (json_int_t)(count - json_array_size(listed));
-    return json_pack("{sisssssosI}", "version", TL_BRIDGE_VERSION, "op", "here", "identity", identity, "outputs",
-                     listed, "unlisted", unlisted);
+    return json_pack("{sisssssoso*}", "version", TL_BRIDGE_VERSION, "op", "here", "identity", identity, "outputs",
+                     listed, "unlisted", unlisted ? json_integer(unlisted) : NULL);
 }
 
 json_t *tl_presence_read(const char *subject, const char *data, size_t size)

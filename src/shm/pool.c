@@ -107,6 +107,19 @@ bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_s
     return true;
 }
 
+bool tl_pool_rule_out(struct tl_pool *pool, tl_surface surface)
+{
+    uint64_t generation = tl_surface_generation(surface);
+    if (tl_surface_slot(surface) >= TL_POOL_SLOTS || !generation)
+        return true;
+    struct tl_slot *slot = &pool->table->slots[tl_surface_slot(surface)];
+    uint64_t word = atomic_load(&slot->word);
+    // As in recycling. Only within 32 bits, so that no slot's generations are used up this way.
+    return generation < word >> TICK_BITS ||
+           (generation <= UINT32_MAX && !is_held(slot) &&
+            atomic_compare_exchange_strong(&slot->word, &word, (generation + 1) << TICK_BITS));
+}
+
 static bool take_ownership(struct tl_slot *slot, uint32_t holder)
 {
     uint32_t no_one = 0;

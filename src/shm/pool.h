@@ -56,6 +56,8 @@ bool tl_pool_hold(struct tl_pool *pool, uint32_t holder, tl_surface surface);
 void tl_pool_release(struct tl_pool *pool, uint32_t holder, uint32_t slot);
 // Gives a slot that `holder` owns a new generation, which it then holds, unless someone holds the old one.
 bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_surface *surface);
+// Sees to it that `surface` never names a frame, by moving its slot past it. False when that slot is held.
+bool tl_pool_rule_out(struct tl_pool *pool, tl_surface surface);
 // Makes `holder` the owner of a free slot, and recycles it. False when the pool is full.
 bool tl_pool_adopt(struct tl_pool *pool, uint32_t holder, tl_surface *surface);
 // Sets the size of a slot that was just recycled, and gives back the memory beyond it.

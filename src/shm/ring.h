@@ -38,6 +38,10 @@ struct tl_ring_header {
 
     alignas(TL_CACHE_LINE) _Atomic uint32_t waits; // changes when the writer starts to wait for a lossless reader
     _Atomic uint64_t refused;
+
+    // For the next bridge, when one dies: the other machine's ring that this one follows, or 0, and what to add to
+    // `head` + `lost` to get its place there.
+    _Atomic uint64_t origin, origin_base;
 };
 
 struct tl_ring_entry {

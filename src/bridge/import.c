@@ -1,0 +1,272 @@
+#include "bridge/import.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/fd.h"
+#include "wire/json.h"
+
+struct local_link {
+    struct tl_writer_link link;
+    int64_t number;
+    const struct tl_node_page *node_page;
+};
+
+// The frames of an import belong to its ring's holder, and so go with the ring. These were made by an earlier bridge.
+static void discard_old_frames(struct tl_holder *holder)
+{
+    for (uint32_t slot = 0, used = tl_pool_used(holder->pool); slot < used; slot++)
+        if (!holder->by_slot[slot] && tl_load(&holder->pool->table->slots[slot].owner, relaxed) == holder->number)
+            tl_pool_discard(holder->pool, holder->number, slot);
+}
+
+static uint64_t bags_accounted(const struct tl_arrivals *arrivals)
+{
+    return arrivals->writer.head + arrivals->writer.lost;
+}
+
+// Each of the source's bags is either written or counted, so the distance between the two rings needs storing once.
+static void store_place(struct tl_arrivals *arrivals)
+{
+    struct tl_ring_header *header = arrivals->ring.header;
+    tl_store(&header->origin, 0, release);
+    tl_store(&header->origin_base, arrivals->assembly.next - bags_accounted(arrivals), release);
+    tl_store(&header->origin, arrivals->assembly.ring, release);
+}
+
+struct tl_import *tl_import_new(struct tl_bridge *bridge, const struct tl_address *output,
+                                const struct tl_message *message, struct tl_error *err)
+{
+    struct tl_import *import = calloc(1, sizeof *import);
+    if (!import) {
+        tl_fail_errno(err, "cannot read from %s", output->machine);
+        return NULL;
+    }
+    import->address = strchr(tl_address_format(output, import->output), '/') + 1;
+    tl_subject_output(import->subject, output);
+    struct tl_arrivals *arrivals = &import->arrivals;
+    uint32_t holder = (uint32_t)tl_json_get_int(message->body, "holder", 0);
+    if (tl_ring_map(&arrivals->ring, message->fds[0], true, err) < 0 ||
+        tl_writer_open(&arrivals->writer, &arrivals->ring, &bridge->pool, holder, err) < 0) {
+        tl_import_free(import);
+        return NULL;
+    }
+    discard_old_frames(&arrivals->writer.holder);
+    arrivals->assembly.ring = tl_load(&arrivals->ring.header->origin, acquire);
+    arrivals->assembly.next = tl_load(&arrivals->ring.header->origin_base, acquire) + bags_accounted(arrivals);
+    return import;
+}
+
+static struct local_link *local_link_of(struct tl_writer_link *link)
+{
+    return TL_CONTAINER(link, struct local_link, link);
+}
+
+static void free_link(struct local_link *local)
+{
+    tl_memory_unmap(local->link.page, sizeof *local->link.page);
+    tl_memory_unmap(local->node_page, sizeof *local->node_page);
+    tl_close(&local->link.bell.fd);
+    free(local);
+}
+
+void tl_import_free(struct tl_import *import)
+{
+    struct tl_arrivals *arrivals = &import->arrivals;
+    for (struct tl_writer_link *link = arrivals->writer.links, *next; link; link = next) {
+        next = link->next;
+        free_link(local_link_of(link));
+    }
+    natsSubscription_Destroy(import->subscription);
+    tl_writer_close(&arrivals->writer);
+    tl_ring_unmap(&arrivals->ring);
+    tl_buffer_free(&arrivals->assembly.parts);
+    tl_bag_free(&arrivals->scratch);
+    json_decref(import->report);
+    free(import);
+}
+
+int tl_import_add_reader(struct tl_bridge *bridge, struct tl_import *import, struct tl_message *message,
+                         struct tl_error *err)
+{
+    struct local_link *local = calloc(1, sizeof *local);
+    if (!local)
+        return tl_fail_errno(err, "cannot add a reader to %s", import->output);
+    local->number = tl_json_get_int(message->body, "link", 0);
+    local->link.wiring = tl_bridge_wiring(message->body);
+    local->link.bell.fd = tl_take_fd(&message->fds[2]);
+    if (!(local->link.page = tl_memory_map(message->fds[0], 0, sizeof *local->link.page, false, err)) ||
+        !(local->node_page = tl_memory_map(message->fds[1], 0, sizeof *local->node_page, false, err))) {
+        free_link(local);
+        return -1;
+    }
+    local->link.bell.sleeps = &local->node_page->sleeps;
+    pthread_mutex_lock(&bridge->lock);
+    tl_writer_add_link(&import->arrivals.writer, &local->link);
+    pthread_mutex_unlock(&bridge->lock);
+    return 0;
+}
+
+void tl_import_remove_reader(struct tl_bridge *bridge, struct tl_import *import, int64_t link)
+{
+    struct tl_writer_link *found = import->arrivals.writer.links;
+    while (found && local_link_of(found)->number != link)
+        found = found->next;
+    if (!found)
+        return;
+    pthread_mutex_lock(&bridge->lock);
+    tl_writer_remove_link(&import->arrivals.writer, found);
+    pthread_mutex_unlock(&bridge->lock);
+    free_link(local_link_of(found));
+}
+
+static int make_frames(struct tl_holder *holder, const struct tl_parcel *parcel, int64_t offset_ns,
+                       struct tl_held_frames *frames, tl_surface *surfaces, struct tl_error *err)
+{
+    for (size_t i = 0; i < parcel->frame_count; i++) {
+        const struct tl_parcel_frame *sent = &parcel->frames[i];
+        struct tl_frame *frame =
+            tl_holder_make(holder, sent->width, sent->height, tl_time_moved(sent->timestamp_ns, offset_ns), err);
+        if (!frame)
+            return -1;
+        memcpy(frame->pixels, sent->pixels, tl_frame_size(frame));
+        frames->items[frames->count++] = frame;
+        surfaces[i] = frame->surface;
+    }
+    return 0;
+}
+
+static bool rule_out(void *pool, tl_surface surface)
+{
+    return tl_pool_rule_out(pool, surface);
+}
+
+// False when it is refused.
+static bool write_parcel(struct tl_arrivals *arrivals, const struct tl_offset *offset, struct tl_assembled whole)
+{
+    struct tl_error *err = &arrivals->refusal;
+    struct tl_parcel parcel;
+    if (tl_parcel_parse(whole.data, whole.size, &parcel, err) < 0)
+        return false;
+    struct tl_holder *holder = &arrivals->writer.holder;
+    struct tl_held_frames frames = {0};
+    tl_surface surfaces[TL_PARCEL_MAX_FRAMES];
+    int64_t offset_ns = tl_offset_for_bag(offset, &arrivals->last_time, parcel.bag.timestamp_ns);
+    struct tl_landing landing = {offset_ns, surfaces, rule_out, holder->pool};
+    const struct tl_bag *bag = make_frames(holder, &parcel, offset_ns, &frames, surfaces, err) == 0
+                                   ? tl_parcel_land(&parcel, &landing, &arrivals->scratch, err)
+                                   : NULL;
+    if (bag) {
+        struct tl_outgoing_bag outgoing = {.data = bag->data,
+                                           .size = bag->size,
+                                           .timestamp_ns = tl_time_moved(parcel.bag.timestamp_ns, offset_ns),
+                                           .now_ns = tl_now_ns(),
+                                           .frames = frames.items,
+                                           .frame_count = frames.count};
+        tl_writer_write(&arrivals->writer, &outgoing, &(struct tl_obstacle){0});
+        arrivals->has_frames |= frames.count > 0;
+    }
+    while (frames.count)
+        tl_holder_release(frames.items[--frames.count]);
+    return bag != NULL;
+}
+
+static void take_packet(struct tl_arrivals *arrivals, const struct tl_offset *offset, const struct tl_packet *packet)
+{
+    bool is_new_ring = packet->ring != arrivals->assembly.ring;
+    struct tl_assembled result = tl_assembly_take(&arrivals->assembly, packet);
+    if (result.lost)
+        tl_writer_count_lost(&arrivals->writer, result.lost);
+    if (result.data && !write_parcel(arrivals, offset, result))
+        tl_writer_count_lost(&arrivals->writer, 1);
+    if (is_new_ring)
+        store_place(arrivals);
+    arrivals->bytes += packet->size;
+}
+
+// An import may have been freed while its packet waited for the lock, so it is looked for rather than pointed at.
+static struct tl_import *find_listener(struct tl_bridge *bridge, const natsSubscription *subscription,
+                                       const struct tl_remote **source)
+{
+    TL_EACH(remote, bridge->remotes) {
+        *source = remote;
+        TL_EACH(import, remote->imports)
+            if (import->arrivals.from == subscription)
+                return import;
+    }
+    return NULL;
+}
+
+static void on_packet(natsConnection *connection, natsSubscription *subscription, natsMsg *message, void *argument)
+{
+    (void)connection;
+    struct tl_bridge *bridge = argument;
+    struct tl_packet packet;
+    const struct tl_remote *remote = NULL;
+    char source[TL_NAME_SIZE];
+    json_t *answer = NULL;
+    bool is_packet = tl_packet_parse(natsMsg_GetData(message), (size_t)natsMsg_GetDataLength(message), &packet);
+
+    pthread_mutex_lock(&bridge->lock);
+    struct tl_import *import = is_packet ? find_listener(bridge, subscription, &remote) : NULL;
+    if (import)
+        take_packet(&import->arrivals, &remote->offset, &packet);
+    if (import && (packet.asks == TL_ASKS_EVERYONE || packet.asks == (uint64_t)bridge->instance)) {
+        memcpy(source, remote->name, sizeof source);
+        answer = json_pack("{sssssIsI}", "op", "got", "address", import->address, "position",
+                           (json_int_t)packet.position, "round_trip_ns", remote->offset.shortest_round_trip_ns);
+    }
+    pthread_mutex_unlock(&bridge->lock);
+
+    if (answer)
+        tl_bridge_tell_machine(bridge, source, answer);
+    natsMsg_Destroy(message);
+}
+
+void tl_import_listen(struct tl_bridge *bridge, struct tl_import *import, bool listens)
+{
+    struct tl_arrivals *arrivals = &import->arrivals;
+    if (listens && !import->subscription)
+        import->subscription = tl_server_subscribe(&bridge->server, import->subject, on_packet, bridge);
+    natsSubscription *from = listens ? import->subscription : NULL;
+    if (from != arrivals->from) {
+        pthread_mutex_lock(&bridge->lock);
+        arrivals->from = from;
+        tl_writer_count_lost(&arrivals->writer, tl_assembly_abandon(&arrivals->assembly));
+        pthread_mutex_unlock(&bridge->lock);
+    }
+    if (!listens && import->subscription && bridge->server.is_up) {
+        natsSubscription_Destroy(import->subscription);
+        import->subscription = NULL;
+    }
+}
+
+void tl_import_forget_place(struct tl_bridge *bridge, struct tl_import *import)
+{
+    struct tl_arrivals *arrivals = &import->arrivals;
+    pthread_mutex_lock(&bridge->lock);
+    tl_writer_count_lost(&arrivals->writer, tl_assembly_abandon(&arrivals->assembly));
+    arrivals->assembly.ring = 0;
+    store_place(arrivals);
+    pthread_mutex_unlock(&bridge->lock);
+}
+
+void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns)
+{
+    struct tl_arrivals *arrivals = &import->arrivals;
+    struct tl_error refusal = {0};
+    pthread_mutex_lock(&bridge->lock);
+    if (arrivals->bytes == import->bytes_before && !arrivals->assembly.total) {
+        tl_buffer_free(&arrivals->assembly.parts);
+        tl_bag_free(&arrivals->scratch);
+    }
+    import->bytes_before = arrivals->bytes;
+    if (*arrivals->refusal.message && now_ns >= import->complain_ns) {
+        refusal = arrivals->refusal;
+        *arrivals->refusal.message = '\0';
+        import->complain_ns = now_ns + 60 * TL_SECOND;
+    }
+    pthread_mutex_unlock(&bridge->lock);
+    if (*refusal.message)
+        fprintf(stderr, "a bag from %s was refused, and counted as dropped: %s\n", import->output, refusal.message);
+}

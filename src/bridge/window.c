@@ -1,0 +1,75 @@
+#include "bridge/window.h"
+
+#include <tatolab/clock.h>
+
+#define SMALLEST (16 * TL_KIB)
+#define AT_FIRST (128 * TL_KIB)
+#define LARGEST (4 * TL_MIB)
+// A small bag of another output waits for no more than this.
+#define LARGEST_PART (256 * TL_KIB)
+// About what NATS and TCP add to a packet.
+#define OVERHEAD 128
+#define QUEUE_NS (50 * TL_MILLISECOND)
+#define LONGEST_ROUND_TRIP_NS (500 * TL_MILLISECOND)
+#define NUDGE_NS (200 * TL_MILLISECOND)
+
+void tl_window_init(struct tl_window *window)
+{
+    *window = (struct tl_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE};
+}
+
+size_t tl_window_part_size(const struct tl_window *window)
+{
+    return TL_MIN(window->size, LARGEST_PART);
+}
+
+void tl_window_send(struct tl_window *window, struct tl_packet *packet, int64_t now_ns)
+{
+    packet->position = window->sent += packet->size + OVERHEAD;
+    packet->asks = TL_ASKS_NO_ONE;
+    bool is_full = tl_window_is_full(window);
+    if (!is_full && window->sent - window->asked < window->size / 4)
+        return;
+    bool is_open_to_all = (is_full && packet->is_mark) || now_ns - window->asked_everyone_ns >= TL_SECOND;
+    packet->asks = is_open_to_all ? TL_ASKS_EVERYONE : window->pacer;
+    if (is_open_to_all)
+        window->asked_everyone_ns = now_ns;
+    window->asked = window->sent;
+    window->stirred_ns = now_ns;
+    if (!window->timed.behind) {
+        window->timed.position = window->sent;
+        window->timed.behind = window->sent - window->answered;
+        window->timed.sent_ns = now_ns;
+    }
+}
+
+int64_t tl_window_nudge_ns(const struct tl_window *window)
+{
+    return window->stirred_ns + (window->asked > window->answered ? NUDGE_NS : 0);
+}
+
+// What was ahead of the timed packet took `delay_ns` to pass, which tells how much passes in `target_ns`.
+static void resize(struct tl_window *window, int64_t delay_ns, int64_t target_ns)
+{
+    double passes = (double)window->timed.behind * (double)target_ns / (double)TL_MAX(delay_ns, 1);
+    uint64_t size = (uint64_t)TL_MAX((double)SMALLEST, TL_MIN(passes, (double)LARGEST));
+    if (delay_ns > target_ns)
+        window->size = TL_MIN(size, window->size);
+    else if (size > window->size)
+        window->size = TL_MIN(size, 2 * window->size);
+}
+
+void tl_window_answer(struct tl_window *window, uint64_t reader, uint64_t position, int64_t round_trip_ns,
+                      int64_t now_ns)
+{
+    if (position <= window->answered || position > window->sent)
+        return;
+    window->answered = position;
+    window->pacer = TL_MAX(reader, (uint64_t)TL_ASKS_EVERYONE);
+    window->stirred_ns = now_ns;
+    if (!window->timed.behind || position < window->timed.position)
+        return;
+    resize(window, now_ns - window->timed.sent_ns,
+           QUEUE_NS + 2 * TL_MAX(0, TL_MIN(round_trip_ns, LONGEST_ROUND_TRIP_NS)));
+    window->timed.behind = 0;
+}
