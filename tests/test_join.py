@@ -1,16 +1,22 @@
 """`join`, `leave` and `machines` against real servers, and how a link from another machine is shown."""
 
+import contextlib
 import json
+import re
 import shutil
 import socket
 import stat
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from support.desk import REPOSITORY, TATOLAB, Desk, wait_for
+from support.lossy import LossyWay
+from support.machines import NODES
 from support.nats import Server
 from support.trust import make_certificate, make_credentials
+from support.ui import Ui
 
 PASSWORD = 'hush"\\,@/:1'
 
@@ -127,3 +133,92 @@ def test_a_stored_join_of_version_1_opens_and_a_damaged_one_is_named(bare_desk):
     file.write_text(sample)
     assert "this machine is garage" in bare_desk.refusal("tap", "desk/a/b/c")
     assert bare_desk.call("leave").stdout == "left tls://127.0.0.1:4222\n"
+
+
+SOURCE = """
+for name, config in {"plain": {"size": 2000}, "video": {"frames": [[32, 16]]}}.items():
+    b.expose(b.add(Numbered, name=name, config=config).output("out"), Exposure.PUBLIC)
+b.expose(b.add(Numbered, name="kept").output("out"))
+"""
+# Its stream has the name of the other machine's.
+READER = """
+far = {name: f"garage/shed/{name}/out" for name in ("plain", "video", "kept")}
+reader = b.add(Drain, name="reader")
+for address in *far.values(), "garage/barn/a/out", "attic/shed/a/out":
+    b.connect(b.remote_output(address), reader.input("inp"), delivery_profile="ordered", capacity=1024)
+"""
+
+
+def findings_by_address(desk):
+    findings = desk.ask("diagnose", "--json", status=None)["findings"]
+    assert {finding["code"] for finding in findings} <= {"awaiting_remote", "network_loss", "raw_video_remote"}
+    return {re.search(r"\S+/out", finding["message"])[0]: finding for finding in findings}
+
+
+@pytest.fixture
+def site(bare_desk):
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(Server(bare_desk.folder / "server"))
+        way = stack.enter_context(contextlib.closing(LossyWay(server)))
+        garage = stack.enter_context(contextlib.closing(Desk(bare_desk.folder / "garage", "garage")))
+        yield SimpleNamespace(server=server, way=way, garage=garage, office=bare_desk)
+
+
+def test_a_machine_keeps_the_name_that_it_joined_under_and_no_other_may_take_it(site):
+    garage, office, url = site.garage, site.office, site.server.url
+    garage.call("join", url)
+    garage.env["TATOLAB_MACHINE"] = "as-a-service"
+    garage.start_runtime()
+    assert garage.ask("graph")["machine"] == "garage"
+    wait_for(lambda: garage.ask("machines", "--json")["connected"], "the connection")
+    del garage.env["TATOLAB_MACHINE"]
+    assert garage.call("join", url).stdout == f"joined {url} as garage\n"
+
+    office.env["TATOLAB_MACHINE"] = "Garage"
+
+    # On a loaded machine the answer may come after `join` has stopped listening.
+    def is_refused():
+        office.call("leave")
+        return office.call("join", url, status=None).stderr
+
+    assert "the machine name garage is in use" in wait_for(is_refused, "a refusal")
+    assert not stored(office).exists()
+
+
+def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
+    garage, office = site.garage, site.office
+    garage.call("join", site.server.url)
+    (garage.launch("shed", SOURCE, NODES).project / "go").touch()
+    office.launch("shed", READER)
+    assert "tatolab join" in findings_by_address(office)["garage/shed/plain/out"]["advice"]
+    for command in "tap", "exchange --out o --channel", "record --out o.mcap":
+        assert "run the command on garage" in office.refusal(*command.split(), "garage/shed/plain/out")
+
+    office.call("join", site.way.url)
+    advice = {
+        "garage/shed/plain/out": ("network_loss", "fewer or smaller bags"),
+        "garage/shed/video/out": ("raw_video_remote", "On garage, put an H264Encoder after video"),
+        "garage/shed/kept/out": ("awaiting_remote", "on garage run: tatolab expose shed kept out --public"),
+        "garage/barn/a/out": ("awaiting_remote", "On garage, run the stream barn"),
+        "attic/shed/a/out": ("awaiting_remote", "Check that attic is on"),
+    }
+
+    def is_advised():
+        found = findings_by_address(office)
+        said = {address: (f["code"], f["advice"]) for address, f in found.items() if f["severity"] == "warn"}
+        return all(at in said and said[at][0] == code and words in said[at][1] for at, (code, words) in advice.items())
+
+    wait_for(is_advised, "the right advice for each link")
+    rows = ["desk (this one)  -", "garage           garage/shed/plain/out", "garage           garage/shed/video/out"]
+    wait_for(lambda: office.call("machines").stdout.splitlines()[1:] == rows, "both machines' answers")
+
+    network = r"clock [-+]\S+, round trip \S+, \S+ lost on the way"
+    assert re.search(f"from garage: {network}", office.call("top", "--once").stdout)
+    drawing = office.call("graph", "--format", "dot").stdout.replace("\\n", " ")
+    assert 'label="garage/shed/plain"' in drawing and re.search(network, drawing) and "not exposed" in drawing
+    metrics = Ui(office).get("/metrics").body.decode()
+    for name in "network_lost_bags_total", "network_received_bytes_total", "network_round_trip_seconds":
+        assert float(re.search(f'tatolab_link_{name}{{.*"garage".*"plain".*}} (.*)', metrics)[1]) > 0
+
+    site.server.kill()
+    wait_for(lambda: "Check the server" in str(findings_by_address(office).get("garage/barn/a/out")), "other advice")

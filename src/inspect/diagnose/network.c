@@ -57,16 +57,22 @@ static void check_failure(struct tl_study *study, const struct tl_path *path)
 static void check_losses(struct tl_study *study, const struct tl_path *path)
 {
     const json_t *link = path->looks.now;
-    intmax_t lost = tl_growth(path->looks, "network/lost");
-    // An outage's bags are counted when it ends, and say nothing of the network as it is now.
-    if (!lost || !tl_is_at(path->looks.before, "state", "wired"))
+    intmax_t in_all = tl_int_at(link, "network/lost"), lost = tl_growth(path->looks, "network/lost");
+    if (!in_all)
         return;
+    // An outage's bags are counted when it ends, and say nothing of the network as it is now.
+    bool goes_on = lost && tl_is_at(path->looks.before, "state", "wired");
     bool is_raw_video = json_is_true(tl_at(link, "network/frames"));
-    json_t *finding =
-        tl_find(study, path->target, TL_SEVERITY_WARN, is_raw_video ? "raw_video_remote" : "network_loss");
+    json_t *finding = tl_find(study, path->target, goes_on ? TL_SEVERITY_WARN : TL_SEVERITY_INFO,
+                              is_raw_video ? "raw_video_remote" : "network_loss");
     tell_link(finding, link, is_raw_video ? "reads raw video from" : "reads");
-    tl_tell(finding, ", and %jd of %jd bags were lost on the way in %.1f s", lost,
-            (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
+    if (goes_on) {
+        tl_tell(finding, ", and %jd of %jd bags were lost on the way in %.1f s", lost,
+                (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
+    } else {
+        tl_tell(finding, ", and %jd bags were lost on the way earlier", in_all);
+        tl_advise(finding, "Nothing to do if that was an outage. If the count grows: ");
+    }
     if (is_raw_video)
         tl_advise(finding,
                   "Raw video outruns the network. On %s, put an H264Encoder after %s and make the encoder's "
