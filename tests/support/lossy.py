@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-
 import socket
 import threading
 
