@@ -43,8 +43,7 @@ static void note_server(struct tl_bridge *bridge, bool is_connected, const char 
     if (is_connected)
         tl_journal_say(bridge->runtime->own_log, TL_INFO, "connected to %s", json_string_value(url));
     else
-        tl_journal_say(bridge->runtime->own_log, TL_WARN, "not connected to %s: %s", json_string_value(url),
-                       text.message);
+        tl_journal_say(bridge->runtime->own_log, TL_WARN, "not connected: %s", text.message);
     free(bridge->reason);
     bridge->reason = is_connected ? NULL : strdup(text.message);
     bridge->is_connected = is_connected;
@@ -88,7 +87,7 @@ static void on_process_exit(void *owner, const char *how)
 {
     struct tl_bridge *bridge = owner;
     struct tl_error reason;
-    tl_fail(&reason, "the bridge to it %s", how);
+    tl_fail(&reason, "the bridge %s", how);
     if (!bridge->is_ending)
         fail(bridge, reason.message);
     bridge->node->process = NULL;
@@ -268,7 +267,9 @@ bool tl_bridge_may_reach(const struct tl_bridge *bridge, const char *machine, st
     if (bridge->is_connected)
         return true;
     json_auto_t *url = tl_joined_shown_url(bridge->joined);
-    if (bridge->joined)
+    if (bridge->joined && strstr(reason_of(bridge), "the server"))
+        tl_fail(why, "%s", reason_of(bridge));
+    else if (bridge->joined)
         tl_fail(why, "no connection to the server %s: %s", json_string_value(url), reason_of(bridge));
     else if (bridge->damage)
         tl_fail(why, "%s cannot be reached, as this machine, %s, is not joined: %s", machine, bridge->runtime->machine,
