@@ -40,7 +40,7 @@ def test_a_join_is_checked_before_it_is_stored_and_shows_no_password(bare_desk, 
     desk = bare_desk
     users = [{"user": "ann", "password": PASSWORD}]
     users += [{"user": "shed", "password": "hush2", "permissions": {"publish": "tatolab.shed.>"}}]
-    with Server(desk.folder / "server", json.dumps({"authorization": {"users": users}})) as server:
+    with Server(desk.folder / "server", json.dumps({"authorization": {"users": users, "timeout": 45}})) as server:
         done = desk.call("join", f"{dead_url},{with_login(server, f'ann:{PASSWORD}')}")
         assert (done.stdout, done.stderr) == (f"joined {dead_url},{server.url} as desk\n", "")
         assert stat.S_IMODE(stored(desk).stat().st_mode) == 0o600
@@ -105,7 +105,7 @@ def test_certificates_are_verified_both_ways(bare_desk):
             url: "untrusted certificate",
             server.url: "untrusted certificate",
             f"{url} --tls-ca stranger.pem": "untrusted certificate",
-            f"tls://localhost:{server.port} --tls-ca ca.pem": "certificate for another host name",
+            f"tls://127.1:{server.port} --tls-ca ca.pem": "certificate for another host name",
             f"{url} --tls-ca ca.pem": "wants a client certificate",
             f"{url} --tls-ca ca.pem --tls-cert stranger.pem --tls-key stranger.key": "not trust the client certificate",
             f"{url} --tls-ca ca.pem --tls-cert own.pem --tls-key stranger.key": "not a pair",
@@ -117,7 +117,9 @@ def test_certificates_are_verified_both_ways(bare_desk):
 
 
 def test_credentials_are_the_servers_own(bare_desk):
-    with Server(bare_desk.folder / "server", make_credentials(bare_desk.folder)) as server:
+    with Server(
+        bare_desk.folder / "server", make_credentials(bare_desk.folder) + "\nauthorization {timeout: 45}"
+    ) as server:
         assert "refused the credentials" in bare_desk.refusal("join", server.url, "--creds", "stranger.creds")
         bare_desk.call("join", server.url, "--creds", "good.creds")
 
@@ -139,10 +141,17 @@ SOURCE = """
 for name, config in {"plain": {"size": 2000}, "video": {"frames": [[32, 16]]}}.items():
     b.expose(b.add(Numbered, name=name, config=config).output("out"), Exposure.PUBLIC)
 b.expose(b.add(Numbered, name="kept").output("out"))
+b.expose(b.add(Broken).output("out"), Exposure.PUBLIC)
+"""
+BROKEN = """
+@node
+class Broken(Numbered):
+    def setup(self, ctx):
+        raise OSError("no camera")
 """
 # Its stream has the name of the other machine's.
 READER = """
-far = {name: f"garage/shed/{name}/out" for name in ("plain", "video", "kept")}
+far = {name: f"garage/shed/{name}/out" for name in ("plain", "video", "kept", "broken")}
 reader = b.add(Drain, name="reader")
 for address in *far.values(), "garage/barn/a/out", "attic/shed/a/out":
     b.connect(b.remote_output(address), reader.input("inp"), delivery_profile="ordered", capacity=1024)
@@ -151,7 +160,12 @@ for address in *far.values(), "garage/barn/a/out", "attic/shed/a/out":
 
 def findings_by_address(desk):
     findings = desk.ask("diagnose", "--json", status=None)["findings"]
-    assert {finding["code"] for finding in findings} <= {"awaiting_remote", "network_loss", "raw_video_remote"}
+    assert {finding["code"] for finding in findings} <= {
+        "awaiting_remote",
+        "network_loss",
+        "raw_video_remote",
+        "remote_failed",
+    }
     return {re.search(r"\S+/out", finding["message"])[0]: finding for finding in findings}
 
 
@@ -188,7 +202,7 @@ def test_a_machine_keeps_the_name_that_it_joined_under_and_no_other_may_take_it(
 def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
     garage, office = site.garage, site.office
     garage.call("join", site.server.url)
-    (garage.launch("shed", SOURCE, NODES).project / "go").touch()
+    (garage.launch("shed", SOURCE, NODES + BROKEN, settle=False).project / "go").touch()
     office.launch("shed", READER)
     assert "tatolab join" in findings_by_address(office)["garage/shed/plain/out"]["advice"]
     for command in "tap", "exchange --out o --channel", "record --out o.mcap":
@@ -199,6 +213,7 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
         "garage/shed/plain/out": ("network_loss", "fewer or smaller bags"),
         "garage/shed/video/out": ("raw_video_remote", "On garage, put an H264Encoder after video"),
         "garage/shed/kept/out": ("awaiting_remote", "on garage run: tatolab expose shed kept out --public"),
+        "garage/shed/broken/out": ("remote_failed", "On garage, run: tatolab diagnose --stream shed"),
         "garage/barn/a/out": ("awaiting_remote", "On garage, run the stream barn"),
         "attic/shed/a/out": ("awaiting_remote", "Check that attic is on"),
     }
@@ -209,8 +224,10 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
         return all(at in said and said[at][0] == code and words in said[at][1] for at, (code, words) in advice.items())
 
     wait_for(is_advised, "the right advice for each link")
-    rows = ["desk (this one)  -", "garage           garage/shed/plain/out", "garage           garage/shed/video/out"]
-    wait_for(lambda: office.call("machines").stdout.splitlines()[1:] == rows, "both machines' answers")
+    rows = ["desk (this one)  -"] + [
+        f"garage           garage/shed/{name}/out" for name in ("broken", "plain", "video")
+    ]
+    wait_for(lambda: sorted(office.call("machines").stdout.splitlines()[1:]) == rows, "both machines' answers")
 
     network = r"clock [-+]\S+, round trip \S+, \S+ lost on the way"
     assert re.search(f"from garage: {network}", office.call("top", "--once").stdout)

@@ -8,7 +8,7 @@
 #include "wire/json.h"
 #include "wire/servers.h"
 
-#define CONNECT_TIMEOUT_MS 3000
+#define CONNECT_TIMEOUT_MS 5000
 #define LARGEST_FILE (16 * TL_MIB)
 #define WORDS_SIZE 128
 
@@ -181,7 +181,8 @@ int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *er
                        url);
     if (verdict)
         return fail_certificate(verdict, words, url, err);
-    if (strstr(detail, "'PONG', got ''") || strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write"))
+    if (strstr(detail, "'PONG', got ''") || strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write") ||
+        strstr(detail, "SSL_read"))
         return fail_hang_up(joined, url, err);
     if (strstr(detail, "instead of 'INFO'"))
         return tl_fail(err, "the server %s does not speak NATS: check its port", url);

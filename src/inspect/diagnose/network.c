@@ -21,6 +21,12 @@ static void advise_on_wait(json_t *finding, const json_t *link, const char *reas
     else if (strstr(reason, "not running"))
         tl_advise(finding, "On %s, run the stream %s, or correct the address. `tatolab machines` lists what is public",
                   machine, stream);
+    else if (strstr(reason, "in use"))
+        tl_advise(finding, "Join again under a name of this machine's own: TATOLAB_MACHINE=NAME tatolab join URL");
+    else if (strstr(reason, "its limit"))
+        tl_advise(finding, "Read fewer outputs here, or gather several into one on their machine");
+    else if (strstr(reason, "speaks version"))
+        tl_advise(finding, "Install the same Tatolab here and on %s, and restart both runtimes", machine);
     else if (strstr(reason, "the server"))
         tl_advise(finding,
                   "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
@@ -48,7 +54,7 @@ static void check_failure(struct tl_study *study, const struct tl_path *path)
     const json_t *link = path->looks.now;
     json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "remote_failed");
     tell_link(finding, link, "gets nothing from");
-    tl_tell(finding, ": %s", tl_text_at(link, "error_reason"));
+    tl_tell(finding, ", whose node has failed");
     tl_advise(finding, "On %s, run: tatolab diagnose --stream %s", tl_text_at(link, "source/machine"),
               tl_text_at(link, "source/stream"));
     path->target->awaits = true;
@@ -71,15 +77,15 @@ static void check_losses(struct tl_study *study, const struct tl_path *path)
                 (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
     } else {
         tl_tell(finding, ", and %jd bags were lost on the way earlier", in_all);
-        tl_advise(finding, "Nothing to do if that was an outage. If the count grows: ");
+        tl_advise(finding, "An outage explains that, unless the count goes on growing. ");
     }
     if (is_raw_video)
         tl_advise(finding,
-                  "Raw video outruns the network. On %s, put an H264Encoder after %s and make the encoder's "
+                  "Raw video can outrun a network. On %s, put an H264Encoder after %s and make the encoder's "
                   "output public; read that here through an H264Decoder",
                   tl_text_at(link, "source/machine"), tl_text_at(link, "source/node"));
     else
-        tl_advise(finding, "The network or the server cannot carry it all. Send fewer or smaller bags, or check both: "
+        tl_advise(finding, "Send fewer or smaller bags, or check the network and the server: "
                            "the server's log names a slow consumer");
 }
 
