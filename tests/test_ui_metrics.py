@@ -7,6 +7,7 @@ import signal
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.desk import PATIENCE, REPOSITORY, wait_for
+from support.nats import Server
 from support.ui import Ui
 
 NODES = """
@@ -110,6 +111,9 @@ def of_link(stream, link):
     for name in "capture_age", "last_sent_age":
         if (ns := metrics.pop(f"{name}_ns")) is not None:
             series[key(f"link_{name}_seconds", **labels)] = ns / 10**9
+    if network := link.get("network"):
+        series[key("link_network_lost_bags_total", **labels)] = network["lost"]
+        series[key("link_network_received_bytes_total", **labels)] = network["bytes"]
     assert not metrics, "`graph` has a figure that /metrics lacks"
     return series
 
@@ -187,9 +191,13 @@ def test_two_spellings_of_one_link_are_one_series(desk):
     wiring = """
     drain = b.add(Drain).input("inp")
     b.connect(b.remote_output("absent/camera/video"), drain)
-    b.connect(b.remote_output("desk/absent/camera/video"), drain)
+    b.connect(b.remote_output("barn/absent/camera/video"), drain)
     """
     desk.launch("twice", wiring)
+    # A load refuses such a pair, but a machine may take that name later.
+    desk.env["TATOLAB_MACHINE"] = "barn"
+    with Server(desk.folder / "server") as server:
+        desk.call("join", server.url)
     series = scrape(Ui(desk))
     assert [value for (name, _), value in series.items() if name == "tatolab_link_capacity_bags"] == [32]
     assert [value for (name, _), value in series.items() if name == "tatolab_link_info"] == [1]
