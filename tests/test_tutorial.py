@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from support.desk import REPOSITORY, next_line, parse, wait_for, within
+from support.ui import Ui
 
 WATCHER = "tatolab graph --stream motion_watcher | jq "
 
@@ -53,7 +54,8 @@ def test_the_readmes_stream_and_commands_work(desk):
     wait_for(desk.streams, "the load")
     assert desk.wait_logged("porch", "measured")["attrs"]["mean"] > 0
     commands = re.findall(r"^\| `(tatolab .*?)` \|", readme, re.M)
-    assert len(commands) >= 5
+    assert len(commands) >= 6 and commands.pop() == "tatolab ui"  # which does not end
+    assert Ui(desk).ask("/api/state")["graphs"][0]["stream"] == "porch"
     for command in commands:
         assert shell(desk, command.removesuffix(" -f"), desk.folder)
 
