@@ -200,10 +200,11 @@ static bool describe_frames(struct tl_export *export)
 static bool take_bag(struct tl_bridge *bridge, struct tl_export *export)
 {
     struct tl_reader *reader = &export->feeds->reader;
-    if (export->was_held_up)
+    if (export->held_up_ns && tl_now_ns() - export->held_up_ns > STALE_NS)
         drop_stale_bags(export->feeds);
     enum tl_read_result result = tl_reader_next(reader, &bridge->holder, &export->parcel.bag, &export->frames);
-    export->was_held_up &= reader->left > 0;
+    if (!reader->left)
+        export->held_up_ns = 0;
     if (result == TL_READ_NOTHING)
         return false;
     export->reached = reader->wiring.base + tl_link_position(reader->page);
@@ -221,7 +222,8 @@ bool tl_export_send(struct tl_bridge *bridge, struct tl_export *export)
     if (!export->feeds)
         return false;
     if (!bridge->is_online || tl_window_is_full(&export->window)) {
-        export->was_held_up = true;
+        if (!export->held_up_ns)
+            export->held_up_ns = tl_now_ns();
         if (bridge->is_online)
             tl_bridge_wake_by(bridge, tl_window_nudge_ns(&export->window));
         return false;

@@ -27,7 +27,7 @@ struct tl_export {
 
     struct tl_feed *feeds; // links from the runtime: one, but for those of ended streams that come before it
     struct tl_window window;
-    bool was_held_up; // since its queue was last empty
+    int64_t held_up_ns; // when the network first kept it waiting since its queue was last empty, or 0
     int64_t mark_ns;
     uint64_t ring, reached; // for marks, which go on after the last feed has ended
 

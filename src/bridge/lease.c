@@ -8,6 +8,8 @@
 #define MOST_LEASES 4096
 // Past this many, only outputs that are public now are taken on, so made-up addresses crowd none of those out.
 #define MOST_EXPORTS 1024
+// While the runtime has this much unread, a `want` is as good as lost.
+#define LARGEST_BACKLOG TL_MIB
 
 struct tl_lease {
     struct tl_lease *next;
@@ -98,6 +100,8 @@ static json_t *offers_for(const struct tl_lease *lease)
 
 void tl_leases_hear_want(struct tl_bridge *bridge, const struct tl_heard *heard)
 {
+    if (bridge->control.backlog > LARGEST_BACKLOG)
+        return;
     size_t others = 0;
     const json_t *outputs = json_object_get(heard->note, "outputs");
     struct tl_lease *lease = find_lease(bridge, heard->from, &others);

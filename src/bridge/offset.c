@@ -20,19 +20,22 @@ static bool is_span(int64_t from_ns, int64_t to_ns)
     return from_ns >= 0 && from_ns <= to_ns && to_ns < LATEST_NS;
 }
 
-static struct tl_offset_sample quickest(const struct tl_offset *offset)
-{
-    struct tl_offset_sample best = offset->samples[0];
-    for (size_t i = 1; i < TL_MIN(offset->count, (size_t)TL_OFFSET_SAMPLES); i++)
-        if (offset->samples[i].round_trip_ns < best.round_trip_ns)
-            best = offset->samples[i];
-    return best;
-}
-
 // How far `offset_ns` lies outside what the sample allows.
 static int64_t error_of(int64_t offset_ns, struct tl_offset_sample sample)
 {
     return llabs(offset_ns - sample.offset_ns) - sample.round_trip_ns / 2;
+}
+
+// Of those that agree with the latest: the clocks have drifted since the others.
+static struct tl_offset_sample quickest(const struct tl_offset *offset, struct tl_offset_sample latest)
+{
+    struct tl_offset_sample best = latest;
+    for (size_t i = 0; i < TL_MIN(offset->count, (size_t)TL_OFFSET_SAMPLES); i++) {
+        struct tl_offset_sample each = offset->samples[i];
+        if (each.round_trip_ns < best.round_trip_ns && error_of(each.offset_ns, latest) <= each.round_trip_ns / 2)
+            best = each;
+    }
+    return best;
 }
 
 bool tl_offset_add(struct tl_offset *offset, const struct tl_clock_probe *probe, bool may_jump)
@@ -51,7 +54,7 @@ bool tl_offset_add(struct tl_offset *offset, const struct tl_clock_probe *probe,
         offset->shortest_round_trip_ns = sample.round_trip_ns;
     offset->samples[offset->count++ % TL_OFFSET_SAMPLES] = sample;
 
-    struct tl_offset_sample best = quickest(offset);
+    struct tl_offset_sample best = quickest(offset, sample);
     if (is_first || may_jump) {
         offset->from_ns = offset->to_ns = best.offset_ns;
     } else if (error_of(offset->to_ns, best) > 0 &&

@@ -57,9 +57,10 @@ static void on_closed(natsConnection *connection, void *server)
     set_lost(server, connection, true);
 }
 
-static void on_reconnected(natsConnection *connection, void *server)
+static void on_connected(natsConnection *connection, void *argument)
 {
-    (void)connection;
+    struct tl_server *server = argument;
+    server->max_payload = (size_t)natsConnection_GetMaxPayload(connection);
     set_state(server, NULL, false);
 }
 
@@ -122,7 +123,7 @@ static void set_options(natsOptions *options, struct tl_server *server)
     natsOptions_SetMaxPingsOut(options, UNANSWERED_PINGS);
     natsOptions_SetWriteDeadline(options, WRITE_DEADLINE_MS);
     natsOptions_SetDisconnectedCB(options, on_disconnected, server);
-    natsOptions_SetReconnectedCB(options, on_reconnected, server);
+    natsOptions_SetReconnectedCB(options, on_connected, server);
     natsOptions_SetClosedCB(options, on_closed, server);
     natsOptions_SetErrorHandler(options, on_error, server);
 }
@@ -150,14 +151,13 @@ static void *connect_at_first(void *argument)
         set_state(server, err.message, false);
         nats_Sleep(status == NATS_NO_SERVER || status == NATS_TIMEOUT ? 2 * RETRY_MS : RETRY_REFUSED_MS);
     }
-    server->max_payload = (size_t)natsConnection_GetMaxPayload(connection);
     server->connection = connection;
     char subject[TL_SUBJECT_SIZE];
     if (!subscribe(connection, tl_subject_to(subject, NULL, server->machine), on_note, server) ||
         !subscribe(connection, tl_subject_who(subject, NULL), on_note, server))
         set_lost(server, connection, true);
     else
-        set_state(server, NULL, false);
+        on_connected(connection, server);
     return NULL;
 }
 

@@ -27,7 +27,7 @@ struct tl_server {
     json_t *joined;
     const char *machine;
     int wake; // an eventfd: there are letters, or the state has changed
-    size_t max_payload;
+    _Atomic size_t max_payload;
     natsConnection *_Atomic connection;
     _Atomic bool is_up;
     _Atomic bool has_news;

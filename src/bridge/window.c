@@ -11,24 +11,30 @@
 #define OVERHEAD 128
 #define QUEUE_NS (50 * TL_MILLISECOND)
 #define LONGEST_ROUND_TRIP_NS (500 * TL_MILLISECOND)
+// However large the window has grown, a link that turns slow is noticed this soon.
+#define ASK_EVERY_NS (100 * TL_MILLISECOND)
+#define OVERDUE_SIZE (256 * TL_KIB)
 #define NUDGE_NS (200 * TL_MILLISECOND)
 
 void tl_window_init(struct tl_window *window)
 {
-    *window = (struct tl_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE};
+    *window = (struct tl_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE, .target_ns = QUEUE_NS};
 }
 
 size_t tl_window_part_size(const struct tl_window *window)
 {
-    return TL_MIN(window->size, LARGEST_PART);
+    return TL_MIN(window->size / 4, LARGEST_PART);
 }
 
 void tl_window_send(struct tl_window *window, struct tl_packet *packet, int64_t now_ns)
 {
     packet->position = window->sent += packet->size + OVERHEAD;
     packet->asks = TL_ASKS_NO_ONE;
+    if (window->timed.behind && now_ns - window->timed.sent_ns > 3 * window->target_ns)
+        window->size = TL_MIN(window->size, OVERDUE_SIZE);
     bool is_full = tl_window_is_full(window);
-    if (!is_full && window->sent - window->asked < window->size / 4)
+    uint64_t stride = (now_ns - window->stirred_ns < ASK_EVERY_NS ? window->size : TL_MIN(window->size, AT_FIRST)) / 4;
+    if (!is_full && window->sent - window->asked < stride)
         return;
     bool is_open_to_all = (is_full && packet->is_mark) || now_ns - window->asked_everyone_ns >= TL_SECOND;
     packet->asks = is_open_to_all ? TL_ASKS_EVERYONE : window->pacer;
@@ -49,8 +55,9 @@ int64_t tl_window_nudge_ns(const struct tl_window *window)
 }
 
 // What was ahead of the timed packet took `delay_ns` to pass, which tells how much passes in `target_ns`.
-static void resize(struct tl_window *window, int64_t delay_ns, int64_t target_ns)
+static void resize(struct tl_window *window, int64_t delay_ns)
 {
+    int64_t target_ns = window->target_ns;
     double passes = (double)window->timed.behind * (double)target_ns / (double)TL_MAX(delay_ns, 1);
     uint64_t size = (uint64_t)TL_MAX((double)SMALLEST, TL_MIN(passes, (double)LARGEST));
     if (delay_ns > target_ns)
@@ -69,7 +76,7 @@ void tl_window_answer(struct tl_window *window, uint64_t reader, uint64_t positi
     window->stirred_ns = now_ns;
     if (!window->timed.behind || position < window->timed.position)
         return;
-    resize(window, now_ns - window->timed.sent_ns,
-           QUEUE_NS + 2 * TL_MAX(0, TL_MIN(round_trip_ns, LONGEST_ROUND_TRIP_NS)));
+    window->target_ns = QUEUE_NS + 2 * TL_MAX(0, TL_MIN(round_trip_ns, LONGEST_ROUND_TRIP_NS));
+    resize(window, now_ns - window->timed.sent_ns);
     window->timed.behind = 0;
 }

@@ -11,7 +11,9 @@ struct tl_window {
     uint64_t size;
     uint64_t sent, asked, answered; // positions, in bytes
     uint64_t pacer;                 // the reader that last answered first
-    int64_t asked_everyone_ns, stirred_ns;
+    int64_t target_ns;              // how long an answer may take
+    int64_t asked_everyone_ns;
+    int64_t stirred_ns; // the last question or answer
     struct {
         uint64_t position, behind; // `behind` is how much was unanswered then; 0 when none is being timed
         int64_t sent_ns;

@@ -24,3 +24,7 @@ endforeach()
 
 target_sources(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins/ffmpeg/live_clock.c)
 target_include_directories(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins ${avutil_INCLUDE_DIRS})
+
+foreach(name test_packets test_offset test_window)
+    target_link_libraries(${name} PRIVATE tl_bridge)
+endforeach()

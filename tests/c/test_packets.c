@@ -1,0 +1,158 @@
+// Subjects, packets and parcels: what crosses between machines.
+#include <string.h>
+
+#include "base/bag.h"
+#include "bridge/packet.h"
+#include "bridge/parcel.h"
+#include "bridge/presence.h"
+#include "support/test.h"
+#include "wire/json.h"
+
+#define FIRST (UINT64_MAX - 1)
+#define RING 7
+
+static const unsigned char letters[] = "abcdef";
+
+// Through its bytes. A `size` of 0 makes it a mark.
+static struct tl_assembled take(struct tl_assembly *assembly, uint64_t ring, uint64_t bag, uint32_t offset, size_t size)
+{
+    static unsigned char bytes[TL_PACKET_HEADER_SIZE + 6];
+    struct tl_packet packet = {.is_mark = !size, .ring = ring, .sequence = FIRST + bag, .total = 6, .offset = offset};
+    tl_packet_write_header(&packet, bytes);
+    memcpy(bytes + TL_PACKET_HEADER_SIZE, letters + offset, size);
+    assert_true(tl_packet_parse(bytes, TL_PACKET_HEADER_SIZE + size, &packet));
+    return tl_assembly_take(assembly, &packet);
+}
+
+TEST(whichever_parts_go_missing_each_bag_is_whole_or_counted)
+{
+    for (unsigned missing = 0; missing < 1u << 12; missing++) {
+        struct tl_assembly assembly = {0};
+        uint64_t accounted = take(&assembly, RING, 0, 0, 0).lost;
+        for (unsigned part = 0; part < 12; part++) {
+            if (missing >> part & 1)
+                continue;
+            struct tl_assembled result = take(&assembly, RING, part / 3, part % 3 * 2, 2);
+            accounted += result.lost;
+            assert_int_equal(result.data != NULL, part % 3 == 2 && !(missing >> (part - 2) & 7));
+            if (!result.data)
+                continue;
+            assert_int_equal(accounted++, part / 3);
+            assert_int_equal(result.size, 6);
+            assert_memory_equal(result.data, letters, 6);
+        }
+        assert_int_equal(accounted + take(&assembly, RING, 4, 0, 0).lost, 4);
+        assert_int_equal(tl_assembly_abandon(&assembly), 0);
+    }
+}
+
+TEST(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count)
+{
+    struct tl_assembly assembly = {0};
+    assert_int_equal(take(&assembly, RING, 5, 4, 2).lost, 0);
+    assert_non_null(take(&assembly, RING, 6, 0, 6).data);
+    for (uint64_t bag = 0; bag <= 6; bag++) {
+        struct tl_assembled again = take(&assembly, RING, bag, 0, 6);
+        assert_true(!again.data && !again.lost);
+    }
+    assert_null(take(&assembly, RING, 7, 0, 2).data);
+    assert_int_equal(take(&assembly, RING, 7, 2, 0).lost, 0);
+    struct tl_assembled next = take(&assembly, RING + 1, 1000, 0, 6);
+    assert_true(next.data && next.lost == 1);
+    assert_int_equal(tl_assembly_abandon(&assembly), 0);
+}
+
+static bool is_in_slot_one(void *unused, tl_surface surface)
+{
+    (void)unused;
+    return tl_surface_slot(surface) == 1;
+}
+
+static void pack_example(struct tl_bag *bag, const char *frame, const char *risky, int64_t time_ns)
+{
+    tl_pack_map(bag, 4);
+    tl_pack_text(bag, "timestamp_ns"); // of no built-in's bag
+    tl_pack_int(bag, 5);
+    tl_pack_text(bag, frame);
+    tl_pack_text(bag, "1#2");
+    tl_pack_text(bag, "risky");
+    tl_pack_text(bag, risky);
+    tl_pack_text(bag, "deep");
+    tl_pack_list(bag, 1);
+    tl_pack_map(bag, 2);
+    tl_pack_text(bag, "timestamp_ns");
+    tl_pack_int(bag, time_ns);
+    tl_pack_text(bag, "surface_id");
+    tl_pack_text(bag, frame);
+}
+
+TEST(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was)
+{
+    TL_AUTO_BAG struct tl_bag sent = {.timestamp_ns = -9}, expected = {0}, scratch = {0};
+    pack_example(&sent, "3#4", "2#2", 5);
+    pack_example(&expected, "100#200000", TL_NO_SURFACE_ID, 5 + TL_SECOND);
+    struct tl_parcel parcel = {sent, 1, {{tl_surface_make(3, 4), 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
+    unsigned char bytes[256];
+    size_t size = tl_parcel_size(&parcel);
+    for (size_t at = 0; at < size; at += 5)
+        tl_parcel_copy(&parcel, at, TL_MIN(size - at, (size_t)5), bytes + at);
+
+    for (size_t wrong = 0; wrong < sizeof bytes; wrong++)
+        assert_int_equal(tl_parcel_parse(bytes, wrong, &read, NULL), wrong == size ? 0 : -1);
+    assert_int_equal(tl_parcel_parse(bytes, size, &read, NULL), 0);
+    assert_true(read.bag.timestamp_ns == -9 && read.frames[0].timestamp_ns == 11 && read.frames[0].height == 2);
+    assert_memory_equal(read.frames[0].pixels, "12345678", 8);
+
+    struct tl_landing landing = {TL_SECOND, &(tl_surface){tl_surface_make(100, 200000)}, is_in_slot_one};
+    const struct tl_bag *landed = tl_parcel_land(&read, &landing, &scratch, NULL);
+    assert_int_equal(landed->size, expected.size);
+    assert_memory_equal(landed->data, expected.data, expected.size);
+    while (read.bag.size--)
+        assert_null(tl_parcel_land(&read, &landing, &scratch, NULL));
+}
+
+TEST(a_moved_time_stays_a_time)
+{
+    assert_true(tl_time_moved(INT64_MAX - 1, 5) == INT64_MAX);
+    assert_true(tl_time_moved(INT64_MIN + 5, -5) == TL_NO_TIME + 1);
+    assert_true(tl_time_moved(TL_NO_TIME, 5) == TL_NO_TIME);
+}
+
+TEST(a_name_is_one_token_of_a_subject)
+{
+    char subject[TL_SUBJECT_SIZE], name[TL_NAME_SIZE];
+    assert_string_equal(tl_subject_output(subject, &(struct tl_address){"a.b", ".", "*", "c.>"}),
+                        "tatolab.a:b.out.:.-.c:-");
+    assert_true(tl_subject_sender(subject, name));
+    assert_string_equal(name, "a.b");
+    assert_string_equal(tl_subject_to(subject, NULL, "a.b"), "tatolab.*.to.a:b");
+    assert_false(tl_subject_sender(subject, name));
+    assert_false(tl_subject_sender("tatolab.Upper.who", name));
+}
+
+TEST(an_answer_lists_what_fits_and_counts_the_rest)
+{
+    json_auto_t *outputs = json_array();
+    for (int i = 0; i < 500; i++)
+        json_array_append_new(outputs, json_sprintf("stream/node-%d/out", i));
+    json_auto_t *answer = tl_presence_answer("id", outputs, 2048);
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    tl_json_add(&text, answer);
+    assert_in_range(text.size, 1024, 2048);
+    json_auto_t *machine = tl_presence_read("tatolab.garage.here.office", text.data, text.size);
+    assert_int_equal(json_array_size(json_object_get(machine, "outputs")),
+                     500 - tl_json_get_int(machine, "unlisted", 0));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(whichever_parts_go_missing_each_bag_is_whole_or_counted),
+        cmocka_unit_test(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count),
+        cmocka_unit_test(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was),
+        cmocka_unit_test(a_moved_time_stays_a_time),
+        cmocka_unit_test(a_name_is_one_token_of_a_subject),
+        cmocka_unit_test(an_answer_lists_what_fits_and_counts_the_rest),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,68 @@
+// Packets from another machine, each after its size in two bytes. What comes out is a whole, valid bag, in order, that
+// names no frame but its own.
+#include "bridge/offset.h"
+#include "bridge/packet.h"
+#include "bridge/parcel.h"
+#include "support/fuzz.h"
+#include "wire/bag.h"
+#include "wire/bag_walk.h"
+
+#define OWN_SLOT 9000
+
+static bool is_harmless(void *unused, tl_surface surface)
+{
+    (void)unused;
+    return tl_surface_slot(surface) == 1;
+}
+
+static void land(struct tl_assembled whole, struct tl_last_time *last)
+{
+    struct tl_parcel parcel;
+    if (tl_parcel_parse(whole.data, whole.size, &parcel, NULL) < 0)
+        return;
+    TL_AUTO_FREE unsigned char *again = malloc(whole.size);
+    tl_parcel_copy(&parcel, 0, whole.size, again);
+    REQUIRE(memcmp(again, whole.data, whole.size) == 0);
+
+    tl_surface surfaces[TL_PARCEL_MAX_FRAMES], named = 0;
+    for (size_t i = 0; i < parcel.frame_count; i++)
+        surfaces[i] = tl_surface_make(OWN_SLOT, i + 1);
+    struct tl_offset offset = {.to_ns = -TL_SECOND};
+    struct tl_landing landing = {tl_offset_for_bag(&offset, last, parcel.bag.timestamp_ns), surfaces, is_harmless};
+    TL_AUTO_BAG struct tl_bag scratch = {0};
+    const struct tl_bag *bag = tl_parcel_land(&parcel, &landing, &scratch, NULL);
+    if (!bag)
+        return;
+    REQUIRE(tl_bag_walk(bag, NULL, NULL, NULL) == 0);
+    for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &named);)
+        REQUIRE(!named || is_harmless(NULL, named) || named - tl_surface_make(OWN_SLOT, 1) < parcel.frame_count);
+}
+
+static void take(struct tl_assembly *assembly, const struct tl_packet *packet, struct tl_last_time *last)
+{
+    struct tl_assembly before = *assembly;
+    struct tl_assembled result = tl_assembly_take(assembly, packet);
+    if (packet->ring == before.ring)
+        REQUIRE(assembly->next - before.next == result.lost + (result.data != NULL));
+    REQUIRE(result.lost < UINT64_MAX / 1024);
+    if (!result.data)
+        return;
+    REQUIRE(assembly->next == packet->sequence + 1 && result.size == packet->total);
+    land(result, last);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct tl_assembly assembly = {0};
+    struct tl_last_time last = {0};
+    for (struct input input = {data, size}; input.size;) {
+        size_t claimed = take_number(&input, 2), length = TL_MIN(claimed, input.size);
+        TL_AUTO_FREE char *bytes = copy_text(input.data, length);
+        input = (struct input){input.data + length, input.size - length};
+        struct tl_packet packet;
+        if (tl_packet_parse(bytes, length, &packet))
+            take(&assembly, &packet, &last);
+    }
+    tl_assembly_abandon(&assembly);
+    return 0;
+}

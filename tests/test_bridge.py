@@ -1,0 +1,102 @@
+"""What only the bridge decides: the largest bags, text that looks like an ID, a name in use, and other versions."""
+
+import contextlib
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from support.desk import Desk, wait_for
+from support.machines import Reader, Source, end_streams, flowing
+from support.nats import Server
+from support.wire import Wire
+
+
+@pytest.fixture(scope="module")
+def shared_site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site").resolve()
+    with Server(folder / "server") as server, contextlib.ExitStack() as stack:
+        garage, office = Desk(folder / "garage", "garage.home"), Desk(folder / "office", "office")
+        for desk in garage, office:
+            stack.callback(desk.close)
+            desk.start_runtime()
+            desk.call("join", server.url)
+        yield SimpleNamespace(folder=folder, server=server, garage=garage, office=office)
+
+
+@pytest.fixture
+def site(shared_site):
+    yield shared_site
+    end_streams(shared_site.office)
+    end_streams(shared_site.garage)
+
+
+def test_the_largest_bag_arrives_with_its_4k_frame_and_other_ids_reach_no_frame(site):
+    nodes = """
+        import json
+
+        PIXELS, DATA = bytes(range(240)) * (3840 * 2160 // 60), bytes(range(251)) * 66_840
+
+        @node(interval_ms=10)
+        class Large(Ticker):
+            def process(self, ctx):
+                if os.path.exists("go"):
+                    os.unlink("go")
+                    frame = ctx.new_frame(3840, 2160)
+                    with frame.cpu() as pixels:
+                        pixels.flat = memoryview(PIXELS)
+                    # Slot 0 of the reader's machine is in use, by this very frame.
+                    ctx.outputs.write("out", frame.to_bag() | {"data": DATA, "texts": ["0#2", "12#34", "a#1"]})
+
+        @node
+        class Inspector:
+            @node.input(delivery_profile="ordered")
+            def inp(self): ...
+
+            def process(self, ctx):
+                bag = ctx.inputs.read("inp")
+                with VideoFrame.from_bag(bag).cpu() as pixels:
+                    is_exact = pixels.tobytes() == PIXELS and bag["data"] == DATA
+                with open("draft", "w") as file:
+                    json.dump([is_exact, bag["texts"]], file)
+                os.rename("draft", "verdict")
+    """
+    sending = 'b.expose(b.add(Large).output("out"), Exposure.PUBLIC)'
+    receiving = 'b.connect(b.remote_output("garage.home/large/large/out"), b.add(Inspector).input("inp"))'
+    source, reader = site.garage.launch("large", sending, nodes), site.office.launch("large", receiving, nodes)
+    wait_for(lambda: site.office.link("large", "inspector")["state"] == "wired", "the wiring")
+    (source.project / "go").touch()
+    wait_for((reader.project / "verdict").exists, "the bag")
+    assert json.loads((reader.project / "verdict").read_text()) == [True, ["0#0", "12#34", "a#1"]]
+
+
+def test_a_later_machine_of_the_same_name_stands_back(site):
+    source, reader = flowing(site.garage, site.office, "first")
+    with contextlib.closing(Desk(site.folder / "twin", "garage.home")) as twin:
+        # `join` would refuse the name, so this is a machine whose disk was copied.
+        (twin.folder / "state/tatolab").mkdir(0o700, parents=True)
+        shutil.copy(site.garage.folder / "state/tatolab/joined.json", twin.folder / "state/tatolab")
+        twin.start_runtime()
+        Reader(twin, "curious", "office/any/numbered/out").wait_reason("garage.home is in use")
+        Source(twin, "first").go()
+        reader.wait_bags(20)
+        reader.audit(source)
+
+
+def test_another_version_is_a_reason_on_both_sides(site):
+    with Wire(site.server) as wire:
+        reader = Reader(site.office, "modern", "future/any/numbered/out")
+
+        def says_so(link):
+            wire.publish(b"tatolab.future.to.office", b'{"version": 2, "op": "version"}')
+            return "future speaks version 2" in link["awaiting_remote_reason"]
+
+        reader.wait_link(says_so, "the reason")
+
+        def answers():
+            wire.publish(b"tatolab.past.to.office", b'{"version": 0, "op": "want", "outputs": ["a/b/c"]}')
+            return [json.loads(body) for subject, body in wire.messages() if subject == b"tatolab.office.to.past"]
+
+        answer = wait_for(answers, "an answer")[0]
+        assert (answer["op"], answer["version"]) == ("version", 1)
