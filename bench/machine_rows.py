@@ -13,7 +13,7 @@ from bench.work import Job, cpu_seconds_of
 from tools.private_runtime import Failure, PrivateRuntime
 
 BARE = "bare libnats"
-BRIDGE_CPU, MESSAGES, KILOBYTES = "bridge % of a core", "messages/s", "kB/s"
+BRIDGE_CPU, BYTES = "bridge µs a bag", "bytes a bag"
 ENDLESS = 10**15
 
 
@@ -28,11 +28,6 @@ def rates(counts: Callable[[], Figures], wait: Callable[[], object]) -> Figures:
 def cpu_of(*pids: int) -> float:
     """Its rate is in % of a core."""
     return 100 * sum(map(cpu_seconds_of, pids))
-
-
-def cost_of(site: Site, first: Machine) -> Figures:
-    sent = site.first_connection()
-    return {BRIDGE_CPU: cpu_of(first.bridge), MESSAGES: sent["in_msgs"], KILOBYTES: sent["in_bytes"] / 1000}
 
 
 def await_reports(machine: Machine, job: Job, roles: list[str]) -> None:
@@ -83,12 +78,15 @@ def source_cost(machines: int, readers_each: int) -> Contender:
                 names = [f"receiver-{number}-{each}" for each in range(readers_each)]
                 site.machine(f"reader-{number}").run("pollers", BENCH_READERS=" ".join(names))
                 readers += names
+
+            def costs() -> Figures:
+                sent, cpu_us = site.first_connection(), cpu_seconds_of(source.bridge) * 1e6
+                return {BRIDGE_CPU: cpu_us, "messages a bag": sent["in_msgs"], BYTES: sent["in_bytes"]}
+
+            before = costs()
             site.go()
-            time.sleep(job.warm_up / 1000)
-            figures = rates(lambda: cost_of(site, source), lambda: time.sleep((job.count - job.warm_up) / 1000))
-            # A poller reports only if it has had every bag.
-            await_reports(source, replace(job, count=0), readers)
-            return figures
+            await_reports(source, job, readers)  # a poller reports only if it has had every bag
+            return {name: (cost - before[name]) / job.count for name, cost in costs().items()}
 
     return take_turn
 
@@ -101,7 +99,8 @@ def idle(runtime: PrivateRuntime, job: Job) -> Figures:
         time.sleep(job.warm_up / 1000)
 
         def counts() -> Figures:
-            return cost_of(site, machine) | {"received/s": site.first_connection()["out_msgs"]}
+            seen = site.first_connection()
+            return {"sent/s": seen["in_msgs"], "received/s": seen["out_msgs"], "bridge %": cpu_of(machine.bridge)}
 
         figures = rates(counts, lambda: time.sleep((job.count - job.warm_up) / 1000))
         return figures | {"bridge MiB": resident_mib(machine.bridge)}
@@ -152,7 +151,7 @@ MACHINE_ROWS = {
         1,
         {"100 readers": source_cost(10, 10), "1 reader": source_cost(1, 1)},
         [
-            Target(KILOBYTES, "100 readers", "≤", 1.05, "1 reader"),
+            Target(BYTES, "100 readers", "≤", 1.05, "1 reader"),
             Target(BRIDGE_CPU, "100 readers", "≤", 1.05, "1 reader"),
         ],
         turns=3,

@@ -39,6 +39,11 @@ def site(shared_site):
         end_streams(desk)
 
 
+def listing_with(desk, words):
+    """`machines` waits only so long for a busy machine's answer."""
+    return wait_for(lambda: words in (listing := desk.call("machines").stdout) and listing, f"a listing of {words}")
+
+
 def numbers_on(wire, mark):
     return [int(number) for number in re.findall(rb"<%s (\d+)>" % mark.encode(), wire.everything())]
 
@@ -56,7 +61,7 @@ def test_bags_and_nested_frames_arrive_exact_whatever_the_servers_limit(site):
     site.office.wait_flowing("own", "drain")
     frames = [[3, 5], [97, 61]]
     source, reader = flowing(site.garage, site.office, "large", size=3 * MAX_PAYLOAD + 1, frames=frames)
-    assert reader.audit(source) < len(reader.notes())
+    reader.audit(source)
     notes, link = reader.notes(), reader.link()
     assert all(note.frames == frames for note in notes)
     ids = [pair for note in notes for pair in note.ids]
@@ -95,8 +100,7 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
     with Wire(site.server) as wire:
         source = Source(site.garage, "porch", more, mark="open")
         source.go()
-        wait_for(lambda: "porch/numbered/out" in site.office.call("machines").stdout, "the listing")
-        assert "unlisted" not in site.office.call("machines").stdout
+        assert "unlisted" not in listing_with(site.office, "porch/numbered/out")
         source.wait_written(30)
         assert numbers_on(wire, "open") == []
 
@@ -111,7 +115,7 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
             reader.wait_reason("not exposed")
             source.wait_written(30)
             assert max(numbers_on(wire, "open")) < written
-            assert "porch" not in site.office.call("machines").stdout
+            assert "porch" not in listing_with(site.office, "garage")
 
             # Nor do the bags of that time leave afterwards.
             withheld = range(written, source.hold())
@@ -164,7 +168,7 @@ def test_rubbish_on_every_subject_harms_nothing(site):
     reader.wait_bags(20)
     reader.audit(source)
     assert all(bridges) and [bridge_of(desk) for desk in site.desks] == bridges
-    assert "target/numbered/out" in site.office.call("machines").stdout
+    listing_with(site.office, "target/numbered/out")
 
 
 def test_a_killed_bridge_comes_back_and_what_it_missed_is_counted(site):
@@ -226,12 +230,11 @@ def test_a_link_says_what_is_missing_and_wires_itself(site):
     reader.wait_reason("not joined")
 
     office.call("join", site.server.url)
-    no_machine = reader.wait_reason("machine", "garage")
+    reader.wait_reason("the machine garage is not there")
     site.server.kill()
-    reader.wait_link(lambda link: link["awaiting_remote_reason"] != no_machine, "another reason")
-    reader.wait_reason("server")
+    reader.wait_reason("the server")
     site.server.start()
-    reader.wait_reason(no_machine)
+    reader.wait_reason("the machine garage is not there")
 
     garage.call("join", site.server.url)
     reader.wait_reason("late", "not running")

@@ -71,28 +71,36 @@ static inline bool is_key(const struct tl_value *key, const char *name)
     return key->type == TL_TEXT && key->size == strlen(name) && memcmp(key->data, name, strlen(name)) == 0;
 }
 
-static bool read_message(struct node *node, struct message *message)
+// In one pass, as msgpack-c does for ZeroMQ.
+static struct message unpack(const struct tl_bag *bag)
 {
-    if (tl_read(node->input, &node->bag, NULL) <= 0)
-        return false;
-    // In one pass, as msgpack-c does for ZeroMQ.
-    struct tl_cursor cursor = tl_bag_cursor(&node->bag);
+    struct tl_cursor cursor = tl_bag_cursor(bag);
     struct tl_value map, key, value, data = {0};
-    *message = (struct message){-1, -1};
+    struct message message = {-1, -1};
     require(tl_unpack(&cursor, &map) && map.type == TL_MAP, "unpack");
     while (tl_unpack(&cursor, &key) && tl_unpack(&cursor, &value)) {
         if (is_key(&key, "i") && value.type == TL_INT)
-            message->number = value.integer;
+            message.number = value.integer;
         else if (is_key(&key, "sent_ns") && value.type == TL_INT)
-            message->sent_ns = value.integer;
+            message.sent_ns = value.integer;
         else if (is_key(&key, "data"))
             data = value;
     }
-    if (message->number == GREETING)
-        return false;
-    require(node->bag.size == MESSAGE_SIZE && data.type == TL_BYTES, "unpack");
+    if (message.number == GREETING)
+        return message;
+    require(bag->size == MESSAGE_SIZE && data.type == TL_BYTES, "unpack");
     check_data(data.data, data.size);
-    return true;
+    return message;
+}
+
+static bool read_message(struct node *node, struct message *message)
+{
+    while (tl_read(node->input, &node->bag, NULL) > 0) {
+        *message = unpack(&node->bag);
+        if (message->number != GREETING)
+            return true;
+    }
+    return false;
 }
 
 // A tapped sender greets until the file `go` is there, and stays after its last bag so that slow taps can catch up.
