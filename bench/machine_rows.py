@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bench.c_programs import build, read_report
 from bench.everyday import resident_mib
-from bench.machines import Machine, Site, open_site
+from bench.machines import Machine, open_site
 from bench.row import CPU, MEDIAN, P99, Contender, Figures, Row, Target, run_commands
 from bench.work import Job, cpu_seconds_of
 from tools.private_runtime import Failure, PrivateRuntime
