@@ -159,13 +159,15 @@ for address in *far.values(), "garage/barn/a/out", "attic/shed/a/out":
 
 
 def findings_by_address(desk):
+    """Empty if anything else is found, as it rightly is when the machine stalls."""
     findings = desk.ask("diagnose", "--json", status=None)["findings"]
-    assert {finding["code"] for finding in findings} <= {
+    if {finding["code"] for finding in findings} - {
         "awaiting_remote",
         "network_loss",
         "raw_video_remote",
         "remote_failed",
-    }
+    }:
+        return {}
     return {re.search(r"\S+/out", finding["message"])[0]: finding for finding in findings}
 
 
@@ -204,7 +206,8 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
     garage.call("join", site.server.url)
     (garage.launch("shed", SOURCE, NODES + BROKEN, settle=False).project / "go").touch()
     office.launch("shed", READER)
-    assert "tatolab join" in findings_by_address(office)["garage/shed/plain/out"]["advice"]
+    findings = wait_for(lambda: findings_by_address(office), "findings about the links alone")
+    assert "tatolab join" in findings["garage/shed/plain/out"]["advice"]
     for command in "tap", "exchange --out o --channel", "record --out o.mcap":
         assert "run the command on garage" in office.refusal(*command.split(), "garage/shed/plain/out")
 
