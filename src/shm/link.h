@@ -14,9 +14,9 @@ struct tl_link_page {
     // Written by the runtime.
     alignas(TL_CACHE_LINE) _Atomic uint32_t wiring; // which one may be read
     _Atomic uint64_t limit;                         // received + skipped stops here
-    _Atomic uint64_t lost;                          // on the way to its rings, as of the last cut
     _Atomic uint8_t holds_writer;                   // lossless, and its reader is there or on its way
     _Atomic uint32_t turn;                          // a futex for a writer that waits; the reader advances it too
+    _Atomic uint64_t lost;                          // on the way to its rings, as of the last cut
 
     alignas(TL_CACHE_LINE) struct tl_histogram latency;
 };
