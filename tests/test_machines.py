@@ -135,16 +135,14 @@ def test_an_output_is_sent_once_for_all_its_readers(site):
         readers = [Reader(desk, name, source.address) for desk in (site.office, site.attic) for name in ("a", "b")]
         for reader in readers:
             reader.wait_wired()
-        source.go()
-        source.wait_written(20)
+        source.send(20)
         assert [reader.audit(source) for reader in readers] == [0, 0, 0, 0]
         assert numbers_on(wire, "once") == list(range(source.hold()))
 
     # Those that leave take nothing from the one that stays.
     end_streams(site.attic)
     site.office.call("stop", "a")
-    source.go()
-    readers[1].wait_bags(20)
+    source.send(20)
     assert readers[1].audit(source) == 0
 
 
@@ -246,8 +244,7 @@ def test_a_link_says_what_is_missing_and_wires_itself(site):
 
     garage.call("expose", "late", "numbered", "out", "--public")
     assert "awaiting_remote_reason" not in reader.wait_wired()
-    source.go()
-    reader.wait_bags()
+    source.send(5)
     assert reader.audit(source) == 0
 
 

@@ -82,8 +82,7 @@ def test_the_last_bags_before_a_pause_are_accounted_for_though_the_sources_cable
 def test_a_killed_server_loses_only_what_is_counted(site):
     source, reader = flowing(site.garage, site.office, "unserved", size=SIZE)
     with site.garage.suspended(site.server.pid):
-        goal = site.network.hosts["garage"].bytes_sent() + 3 * SIZE
-        wait_for(lambda: site.network.hosts["garage"].bytes_sent() > goal, "bags that will die with the server")
+        source.wait_written(5)  # these die with the server
         site.server.kill()
     try:
         reader.wait_reason("server")
@@ -101,16 +100,16 @@ def test_a_killed_source_is_read_again_when_it_is_back(site):
     wait_for(lambda: not any(map(is_alive, doomed)), "the end of the runtime's children")
     reader.wait_reason("garage")
     before, notes = reader.settled_counts(), reader.notes()
-    assert [note.i for note in notes if note.is_exact] == list(range(len(notes)))
-    assert before["dropped"] <= 1  # one that it had sent a part of
+    numbers = [note.i for note in notes]
+    assert numbers == sorted(set(numbers)) and all(note.is_exact for note in notes)
+    assert numbers[-1] < before["sent"] <= source.begun()
 
     (source.project / "go").unlink()
     site.garage.start_runtime()
     source = Source(site.garage, "mortal", size=SIZE)
     reader.wait_wired()
     before = reader.settled_counts()
-    source.go()
-    reader.wait_bags(20)
+    source.send(5)
     assert reader.audit(source, since=before) == 0
 
 

@@ -20,16 +20,20 @@ def is_exact(bag, seed):
 
 @node(interval_ms=10)
 class Numbered:
-    """Sends while there is a file `go`. Otherwise it leaves the number of its next bag in `held`."""
+    """Sends while there is a file `go`, and the bags that have a file `go-N`.
+
+    Otherwise it leaves the number of its next bag in `held`. The file `begun` has a byte for each bag.
+    """
 
     def __init__(self, config):
-        self.config, self.index = config, 0
+        self.config, self.index, self.begun = config, 0, open("begun", "wb", buffering=0)
 
     @node.output()
     def out(self): ...
 
     def process(self, ctx):
-        if os.path.exists("go"):
+        if os.path.exists("go") or os.path.exists(f"go-{self.index}"):
+            self.begun.write(b".")
             self.send(ctx)
         elif not os.path.exists("held"):
             with open("draft", "w") as file:
@@ -88,6 +92,16 @@ class Source:
 
     def go(self):
         (self.project / "go").touch()
+
+    def send(self, count):
+        """A stall may rightly cost a steady flow some bags, but not a few that fit in the bridge's window."""
+        first = self.hold()
+        for number in range(first, first + count):
+            (self.project / f"go-{number}").touch()
+        wait_for(lambda: self.begun() == first + count, f"{count} bags from the source")
+
+    def begun(self):
+        return (self.project / "begun").stat().st_size
 
     def hold(self):
         """Returns how many bags it has written."""
