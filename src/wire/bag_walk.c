@@ -4,18 +4,27 @@
 
 #include <tatolab/frame.h>
 
+#include "base/buffer.h"
+
+// A time may come before the key that makes it one. Looking ahead for that key would read what is nested once for each
+// map around it, so a first pass checks the bag and notes the keys, and a second visits the places.
 struct walk {
     struct tl_cursor cursor;
     const unsigned char *start;
     tl_bag_visitor *visit;
     void *argument;
     struct tl_error *err;
+    bool is_second_pass, has_places;
+    struct tl_buffer besides; // for each map that may hold a time, a bit for each row of `times` whose BESIDE it has
+    size_t maps_met;          // of those, in this pass
 };
 
-// Where the built-ins' bags hold a time: under `key`, in a map that also has `beside`.
-static const struct {
-    const char *key, *beside;
-} times[] = {
+// Where the built-ins' bags hold a time: under KEY, in a map that also has BESIDE.
+enum column {
+    KEY,
+    BESIDE
+};
+static const char *const times[][2] = {
     {"timestamp_ns", "surface_id"},
     {"timestamp_ns", "bitstream"},
     {"decode_timestamp_ns", "bitstream"},
@@ -27,27 +36,36 @@ static const struct {
 static int note_place(struct walk *walk, const unsigned char *from, const struct tl_value *value)
 {
     struct tl_bag_place place = {(size_t)(from - walk->start), (size_t)(walk->cursor.at - walk->start), *value};
-    return walk->visit(walk->argument, &place);
+    walk->has_places = true;
+    return walk->is_second_pass ? walk->visit(walk->argument, &place) : 0;
 }
 
-// `tried` has a bit for each row of `times`, so that a map full of repeated keys is not searched for every one.
-static bool is_time(struct tl_cursor map, const struct tl_value *key, unsigned *tried)
+// A bit for each row of `times`.
+static unsigned rows_with(const struct tl_value *key, enum column column)
 {
-    for (size_t i = 0; i < TIME_COUNT; i++) {
-        if (key->size != strlen(times[i].key) || memcmp(key->data, times[i].key, key->size) != 0 || *tried & 1u << i)
-            continue;
-        *tried |= 1u << i;
-        if (tl_unpack_find(&map, times[i].beside))
-            return true;
-    }
-    return false;
+    unsigned rows = 0;
+    for (size_t i = 0; i < TIME_COUNT; i++)
+        if (key->size == strlen(times[i][column]) && memcmp(key->data, times[i][column], key->size) == 0)
+            rows |= 1u << i;
+    return rows;
+}
+
+// Gives a map its place in `besides`, the same in both passes.
+static int meet_map(struct walk *walk, size_t *index)
+{
+    *index = walk->maps_met++;
+    walk->has_places = true;
+    if (!walk->is_second_pass)
+        tl_buffer_add(&walk->besides, "", 1);
+    return walk->besides.failed ? tl_fail(walk->err, "out of memory") : 0;
 }
 
 static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value);
 
-static int walk_pairs(struct walk *walk, struct tl_cursor map, size_t count, unsigned depth)
+static int walk_pairs(struct walk *walk, size_t count, unsigned depth)
 {
-    unsigned tried = 0;
+    unsigned besides = 0;
+    size_t index = SIZE_MAX;
     for (size_t i = 0; i < count; i++) {
         struct tl_value key, value;
         if (walk_value(walk, depth, &key) < 0)
@@ -57,9 +75,15 @@ static int walk_pairs(struct walk *walk, struct tl_cursor map, size_t count, uns
         const unsigned char *from = walk->cursor.at;
         if (walk_value(walk, depth, &value) < 0)
             return -1;
-        if (walk->visit && value.type == TL_INT && is_time(map, &key, &tried) && note_place(walk, from, &value) < 0)
+        besides |= rows_with(&key, BESIDE);
+        unsigned rows = walk->visit && value.type == TL_INT ? rows_with(&key, KEY) : 0;
+        if (rows && index == SIZE_MAX && meet_map(walk, &index) < 0)
+            return -1;
+        if (rows && rows & (unsigned char)walk->besides.data[index] && note_place(walk, from, &value) < 0)
             return -1;
     }
+    if (index != SIZE_MAX)
+        walk->besides.data[index] = (char)besides;
     return 0;
 }
 
@@ -77,7 +101,7 @@ static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value)
     if (depth >= TL_BAG_MAX_DEPTH)
         return tl_fail(walk->err, "it nests too deep");
     if (value->type == TL_MAP)
-        return walk_pairs(walk, before, value->count, depth + 1);
+        return walk_pairs(walk, value->count, depth + 1);
     struct tl_value item;
     for (size_t i = 0; i < value->count; i++)
         if (walk_value(walk, depth + 1, &item) < 0)
@@ -85,16 +109,28 @@ static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value)
     return 0;
 }
 
+static int walk_bag(struct walk *walk, const struct tl_bag *bag)
+{
+    struct tl_value map;
+    walk->cursor = tl_bag_cursor(bag);
+    walk->maps_met = 0;
+    if (walk_value(walk, 0, &map) < 0)
+        return -1;
+    if (map.type != TL_MAP)
+        return tl_fail(walk->err, "it is not a map");
+    return walk->cursor.at == walk->cursor.end ? 0 : tl_fail(walk->err, "bytes follow its map");
+}
+
 int tl_bag_walk(const struct tl_bag *bag, tl_bag_visitor *visit, void *argument, struct tl_error *err)
 {
     // Before the walk, as a list of its places may take 70 times the bag's memory.
     if (bag->size > TL_BAG_MAX_SIZE)
         return tl_fail(err, "it is over 16 MiB");
-    struct walk walk = {tl_bag_cursor(bag), bag->data, visit, argument, err};
-    struct tl_value map;
-    if (walk_value(&walk, 0, &map) < 0)
-        return -1;
-    if (map.type != TL_MAP)
-        return tl_fail(err, "it is not a map");
-    return walk.cursor.at == walk.cursor.end ? 0 : tl_fail(err, "bytes follow its map");
+    struct walk walk = {.start = bag->data, .visit = visit, .argument = argument, .err = err};
+    int state = walk_bag(&walk, bag);
+    walk.is_second_pass = true;
+    if (state == 0 && walk.has_places)
+        state = walk_bag(&walk, bag);
+    tl_buffer_free(&walk.besides);
+    return state;
 }

@@ -14,5 +14,5 @@ struct tl_bag_place {
 typedef int tl_bag_visitor(void *argument, const struct tl_bag_place *place);
 
 // Fails unless the bag is one whole map with text keys, within the limits. `visit` may be NULL; it gets the places in
-// order, also those that come before any damage. `err` is left alone when it ends the walk.
+// order, and none of a damaged bag. `err` is left alone when it ends the walk.
 TL_API int tl_bag_walk(const struct tl_bag *bag, tl_bag_visitor *visit, void *argument, struct tl_error *err);
