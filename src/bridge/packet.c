@@ -7,6 +7,9 @@
 
 // No source gets this far ahead, and a count of lost bags must stay far from wrapping. A repeat looks like it too.
 #define LARGEST_GAP (UINT64_C(1) << 40)
+// Nor may many such gaps add up: past this many bags in all, only small ones are believed.
+#define MOST_PASSED (UINT64_C(1) << 48)
+#define SMALL_GAP (UINT64_C(1) << 16)
 
 enum {
     PART,
@@ -61,6 +64,7 @@ bool tl_packet_parse(const void *data, size_t size, struct tl_packet *packet)
 static void pass(struct tl_assembly *assembly, uint64_t count)
 {
     assembly->next += count;
+    assembly->passed += count;
     assembly->total = 0;
 }
 
@@ -95,7 +99,7 @@ struct tl_assembled tl_assembly_take(struct tl_assembly *assembly, const struct 
         assembly->next = packet->sequence + (packet->offset > 0);
     }
     uint64_t gap = packet->sequence - assembly->next;
-    if (gap > LARGEST_GAP)
+    if (gap > (assembly->passed < MOST_PASSED ? LARGEST_GAP : SMALL_GAP))
         return result;
     if (gap)
         pass(assembly, gap);

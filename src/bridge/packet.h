@@ -37,9 +37,10 @@ bool tl_packet_parse(const void *data, size_t size, struct tl_packet *packet);
 // A reader's place in a source's ring. Every bag that it passes is either returned whole, once, or counted as lost.
 // Starts zeroed.
 struct tl_assembly {
-    uint64_t ring;  // 0 until the first packet, before which nothing counts
-    uint64_t next;  // the bag being put together, or awaited
-    uint32_t total; // 0 between bags
+    uint64_t ring;   // 0 until the first packet, before which nothing counts
+    uint64_t next;   // the bag being put together, or awaited
+    uint64_t passed; // bags, of all rings
+    uint32_t total;  // 0 between bags
     struct tl_buffer parts;
 };
 

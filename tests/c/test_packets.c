@@ -62,6 +62,17 @@ TEST(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count)
     assert_int_equal(tl_assembly_abandon(&assembly), 0);
 }
 
+TEST(huge_gaps_never_add_up_to_a_count_that_wraps)
+{
+    struct tl_assembly assembly = {0};
+    uint64_t lost = 0;
+    for (uint64_t i = 0; i < 20000; i++)
+        lost += take(&assembly, RING + i / 2, i << 40, 0, 0).lost;
+    assert_in_range(lost, UINT64_C(1) << 40, UINT64_C(1) << 50);
+    struct tl_assembled next = take(&assembly, assembly.ring, assembly.next - FIRST + 3, 0, 6);
+    assert_true(next.data && next.lost == 3);
+}
+
 static bool is_in_slot_one(void *unused, tl_surface surface)
 {
     (void)unused;
@@ -111,6 +122,32 @@ TEST(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was)
         assert_null(tl_parcel_land(&read, &landing, &scratch, NULL));
 }
 
+// Two maps in three have, after all that they hold, a key that makes their `timestamp_ns` a time.
+static void pack_nest(struct tl_bag *bag, int depth, int64_t offset_ns)
+{
+    tl_pack_map(bag, 3);
+    tl_pack_text(bag, "timestamp_ns");
+    tl_pack_int(bag, depth % 3 ? depth + offset_ns : depth);
+    tl_pack_text(bag, "inner");
+    if (depth < TL_BAG_MAX_DEPTH)
+        pack_nest(bag, depth + 1, offset_ns);
+    else
+        tl_pack_int(bag, 0);
+    tl_pack_text(bag, (const char *[]){"samples", "surface_id", "bitstream"}[depth % 3]);
+    tl_pack_int(bag, 0);
+}
+
+TEST(each_of_the_deepest_nest_of_maps_is_judged_by_its_own_keys)
+{
+    TL_AUTO_BAG struct tl_bag sent = {0}, expected = {0}, scratch = {0};
+    pack_nest(&sent, 1, 0);
+    pack_nest(&expected, 1, TL_SECOND);
+    const struct tl_bag *landed =
+        tl_parcel_land(&(struct tl_parcel){.bag = sent}, &(struct tl_landing){.offset_ns = TL_SECOND}, &scratch, NULL);
+    assert_int_equal(landed->size, expected.size);
+    assert_memory_equal(landed->data, expected.data, expected.size);
+}
+
 TEST(a_moved_time_stays_a_time)
 {
     assert_true(tl_time_moved(INT64_MAX - 1, 5) == INT64_MAX);
@@ -149,7 +186,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whichever_parts_go_missing_each_bag_is_whole_or_counted),
         cmocka_unit_test(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count),
+        cmocka_unit_test(huge_gaps_never_add_up_to_a_count_that_wraps),
         cmocka_unit_test(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was),
+        cmocka_unit_test(each_of_the_deepest_nest_of_maps_is_judged_by_its_own_keys),
         cmocka_unit_test(a_moved_time_stays_a_time),
         cmocka_unit_test(a_name_is_one_token_of_a_subject),
         cmocka_unit_test(an_answer_lists_what_fits_and_counts_the_rest),
