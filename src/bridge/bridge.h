@@ -39,6 +39,7 @@ struct tl_bridge {
     int64_t instance; // random, for this process
     struct tl_channel control;
     struct tl_node_page *page;
+    uint32_t mail_taken; // the page's `mail` when the control socket was last read
     int bell;
     struct tl_pool pool;
     struct tl_holder holder;

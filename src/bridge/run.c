@@ -86,21 +86,26 @@ static int take_news(struct tl_bridge *bridge, struct tl_error *err)
     return 0;
 }
 
-// A packet of each output in turn, so that a large bag holds up no small one. False when none had any.
+static bool has_mail(const struct tl_bridge *bridge)
+{
+    return tl_load(&bridge->page->mail, acquire) != bridge->mail_taken;
+}
+
+// A packet of each output in turn, so that a large bag holds up no small one. False when none had any. Nothing goes
+// while a message is unread, as it may take `public` away.
 static bool send_round(struct tl_bridge *bridge)
 {
     bool has_sent = false;
     TL_EACH(export, bridge->exports)
-        has_sent |= tl_export_send(bridge, export);
+        has_sent |= has_mail(bridge) || tl_export_send(bridge, export);
     return has_sent;
 }
 
 // Returns whether there may be more to send. If not, it has begun to sleep.
 static bool send_bags(struct tl_bridge *bridge)
 {
-    uint32_t mail = tl_load(&bridge->page->mail, acquire);
     for (int64_t until_ns = tl_now_ns() + TURN_NS; send_round(bridge);)
-        if (tl_now_ns() > until_ns || tl_load(&bridge->page->mail, acquire) != mail)
+        if (tl_now_ns() > until_ns || has_mail(bridge))
             return true;
     tl_sleep_begin(&bridge->page->sleeps);
     if (!send_round(bridge))
@@ -121,9 +126,12 @@ static int turn(struct tl_bridge *bridge, struct tl_error *err)
 
     if (fds[0].revents & POLLOUT)
         tl_channel_flush(&bridge->control, NULL);
-    if ((fds[0].revents && take_messages(bridge, err) < 0) || (fds[1].revents && take_news(bridge, err) < 0))
+    uint32_t mail = tl_load(&bridge->page->mail, acquire);
+    bool has_messages = fds[0].revents || (mail != bridge->mail_taken && bridge->control.fd >= 0);
+    bridge->mail_taken = mail;
+    if ((has_messages && take_messages(bridge, err) < 0) || (fds[1].revents && take_news(bridge, err) < 0))
         return -1;
-    if (fds[0].revents || fds[1].revents || tl_now_ns() >= bridge->due_ns)
+    if (has_messages || fds[1].revents || tl_now_ns() >= bridge->due_ns)
         tl_bridge_tick(bridge, tl_now_ns());
     if (fds[2].revents) {
         // The bag first: even this system call would add to its latency.
