@@ -90,7 +90,7 @@ def test_another_version_is_a_reason_on_both_sides(site):
 
         def says_so(link):
             wire.publish(b"tatolab.future.to.office", b'{"version": 2, "op": "version"}')
-            return "future speaks version 2" in link["awaiting_remote_reason"]
+            return "future speaks version 2" in link.get("awaiting_remote_reason", "")
 
         reader.wait_link(says_so, "the reason")
 
@@ -100,3 +100,16 @@ def test_another_version_is_a_reason_on_both_sides(site):
 
         answer = wait_for(answers, "an answer")[0]
         assert (answer["op"], answer["version"]) == ("version", 1)
+
+
+def test_a_want_that_is_put_to_all_machines_is_heard_by_none(site):
+    want = b'{"version": 1, "op": "want", "outputs": []}'
+    with Wire(site.server) as wire:
+
+        def answered():
+            wire.publish(b"tatolab.crier.who", want)
+            wire.publish(b"tatolab.caller.to.office", want)
+            return b"tatolab.office.to.caller" in wire.everything()
+
+        wait_for(answered, "an answer")
+        assert b".to.crier" not in wire.everything()

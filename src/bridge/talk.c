@@ -43,6 +43,10 @@ void tl_bridge_hear(struct tl_bridge *bridge, const char *subject, const char *d
         return;
     const char *op = tl_json_get_text(note, "op", "");
     bool is_same_version = tl_json_get_int(note, "version", 0) == TL_BRIDGE_VERSION;
+    // Every machine hears the other subject, and a server's permissions cannot keep a sender from some of them.
+    char own_subject[TL_SUBJECT_SIZE];
+    if (strcmp(op, "who") != 0 && strcmp(subject, tl_subject_to(own_subject, heard.from, bridge->machine)) != 0)
+        return;
     if (strcmp(op, "claim") == 0)
         tl_claim_hear(bridge, &heard);
     else if (!bridge->is_online)
