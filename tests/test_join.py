@@ -75,6 +75,7 @@ def test_a_join_is_checked_before_it_is_stored_and_shows_no_password(bare_desk, 
         assert json.loads(done.stdout)["url"] == f"{dead_url},{server.url}" and "hush" not in done.stdout
         assert "no runtime is running" in done.stderr
     assert "unreachable" in desk.refusal("machines")
+    assert "unreachable" in desk.ask("machines", "--json", status=1)["reason"]
     assert desk.call("leave").stdout == f"left {dead_url},{server.url}\n"
     assert not stored(desk).exists() and not desk.runtime_pid()
     assert "has not joined" in desk.call("leave").stderr

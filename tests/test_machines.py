@@ -229,8 +229,12 @@ def test_a_link_says_what_is_missing_and_wires_itself(site):
 
     office.call("join", site.server.url)
     reader.wait_reason("the machine garage is not there")
+    Source(office, "unheard")
     site.server.kill()
     reader.wait_reason("the server")
+    findings = office.ask("diagnose", "--json", "--stream", "unheard", status=1)["findings"]
+    assert "not_connected" in [finding["code"] for finding in findings]
+    office.call("stop", "unheard")
     site.server.start()
     reader.wait_reason("the machine garage is not there")
 

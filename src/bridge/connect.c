@@ -35,7 +35,8 @@ static int check_file(const json_t *joined, const char *key, const char *what, c
     if (tl_read_file(path, &text, LARGEST_FILE, NULL) < 0)
         return tl_fail_errno(err, "cannot read the %s %s", what, path);
     if (!strstr(tl_buffer_text(&text), mark))
-        return tl_fail(err, "%s is no %s: it has no line with `%s`", path, what, mark);
+        return tl_fail(err, "%s is no %s: it has no line with `%s`%s", path, what, mark,
+                       strcmp(key, "creds") == 0 ? "" : ". It must be PEM: `openssl` converts DER");
     // OpenSSL would ask for it on a terminal, and the bridge has none.
     if (strstr(text.data, "ENCRYPTED PRIVATE KEY") || strstr(text.data, "Proc-Type: 4,ENCRYPTED"))
         return tl_fail(err, "the %s %s is locked with a passphrase: give one without", what, path);
@@ -145,10 +146,14 @@ static long read_verdict(const char *detail, char words[WORDS_SIZE])
 static int fail_certificate(long code, const char *words, const char *url, struct tl_error *err)
 {
     if (code == HOST_NAME_MISMATCH || code == IP_ADDRESS_MISMATCH)
-        return tl_fail(err, "the server %s has a certificate for another host name: use a name that it lists", url);
+        return tl_fail(err,
+                       "the server %s has a certificate for another host name: use one in its subjectAltName, where a "
+                       "number needs `IP:` and a name `DNS:`",
+                       url);
     bool is_out_of_date = code == NOT_YET_VALID || code == EXPIRED;
     return tl_fail(err, "the server %s has an untrusted certificate (%s): %s", url, words,
-                   is_out_of_date ? "check its dates and this machine's clock" : "give its CA's with --tls-ca");
+                   is_out_of_date ? "check its dates and this machine's clock"
+                                  : "--tls-ca must name the certificate of the CA that signed it");
 }
 
 // In TLS 1.3 a client learns only after its handshake that it was turned away, and libnats then sees a hang-up.

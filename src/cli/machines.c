@@ -72,12 +72,16 @@ int tl_machines_main(const json_t *arguments)
     if (!report)
         return tl_say_error("out of memory");
     TL_JSON_COPY(report, runtime, "connected", "reason", "exported");
-    if (joined && add_survey(report, joined, &err) < 0)
-        return tl_say_error(err.message);
+    bool has_failed = joined && add_survey(report, joined, &err) < 0;
+    if (has_failed && !json_object_get(report, "reason"))
+        json_object_set_new(report, "reason", tl_json_text(err.message));
 
-    if (tl_json_get_bool(arguments, "json"))
+    bool wants_json = tl_json_get_bool(arguments, "json");
+    if (wants_json)
         tl_out_json(report);
-    else if (joined)
+    if (has_failed)
+        return tl_say_error(err.message);
+    if (joined && !wants_json)
         print_table(json_object_get(report, "machines"));
     explain_absence(joined, runtime);
     return TL_EXIT_DONE;

@@ -94,7 +94,7 @@ const struct tl_usage tl_record_usage = {
                "output will do, exposed or not, read or not. The stream never waits for it: bags that come faster than "
                "they can be written are dropped, and the file and the report at the end say how many.\n"
                "A file that is cut short, by a kill or a full disk, can be read up to the cut.",
-    .examples = "tatolab record porch/camera/video porch/meter/level --out night.mcap\n"
+    .examples = "tatolab record porch/camera/video porch/inverter/inverted --out night.mcap\n"
                 "tatolab record --stream porch --out porch.mcap --duration 10m",
     .options = options,
 };

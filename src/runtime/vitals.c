@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "runtime/bridge.h"
 #include "runtime/report.h"
 #include "wire/json.h"
 
@@ -111,7 +112,8 @@ json_t *tl_vitals_report(const struct tl_runtime *runtime)
         if (json_object_update_new(json_array_get(rows, index++), graph) < 0)
             return NULL;
     }
-    return json_pack("{sIsO}", "now_ns", (json_int_t)tl_now_ns(), "streams", rows);
+    return json_pack("{sIsOso}", "now_ns", (json_int_t)tl_now_ns(), "streams", rows, "network",
+                     tl_bridge_report(runtime->bridge));
 }
 
 static int send_descriptor(int socket, int fd)

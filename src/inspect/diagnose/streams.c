@@ -52,7 +52,8 @@ static void check_remote(struct tl_study *study, const struct tl_path *path)
     else if (other)
         tl_advise(finding, "Compare the address with the outputs in `tatolab graph --stream %s`", stream);
     else
-        tl_advise(finding, "Run the stream %s, or correct the address. The nearest name here is %s", stream,
+        tl_advise(finding, "Run the stream %s, or correct the address%s. The nearest name here is %s", stream,
+                  tl_at(study->now, "network/url") ? " (another machine's begins with its name)" : "",
                   nearest_stream(study, stream));
     path->target->awaits = true;
 }
@@ -77,6 +78,16 @@ static void check_log(struct tl_study *study, const json_t *stream)
     }
 }
 
+// Its readers wait on their own machines, so nothing else here would show it.
+static void check_reach(struct tl_study *study, const json_t *stream)
+{
+    if (!tl_at(study->now, "network/reason") || !tl_item_with(tl_at(stream, "exposed"), "level", "public"))
+        return;
+    json_t *finding = tl_find_in_stream(study, tl_text_at(stream, "name"), TL_SEVERITY_WARN, "not_connected");
+    tl_tell(finding, "no other machine can read its public outputs: %s", tl_text_at(study->now, "network/reason"));
+    tl_advise(finding, "`tatolab machines` tries the server now. This machine connects again by itself");
+}
+
 static void check_stream(struct tl_study *study, const json_t *stream)
 {
     const char *name = tl_text_at(stream, "name");
@@ -91,6 +102,7 @@ static void check_stream(struct tl_study *study, const json_t *stream)
         tl_advise(finding, "`tatolab start %s` starts it", name);
     } else if (is_asked) {
         check_log(study, stream);
+        check_reach(study, stream);
     }
 }
 
