@@ -183,7 +183,7 @@ def site(bare_desk):
 
 def test_a_machine_keeps_the_name_that_it_joined_under_and_no_other_may_take_it(site):
     garage, office, url = site.garage, site.office, site.server.url
-    garage.call("join", url)
+    assert [join.wait(60) for join in [garage.background("join", url) for _ in range(3)]] == [0, 0, 0]
     garage.env["TATOLAB_MACHINE"] = "as-a-service"
     garage.start_runtime()
     assert garage.ask("graph")["machine"] == "garage"

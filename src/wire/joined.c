@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -66,6 +67,8 @@ int tl_joined_write(const json_t *joined, struct tl_error *err)
     TL_AUTO_CLOSE int private = tl_open_private_folder(folder, true, err);
     if (private < 0)
         return -1;
+    // Two commands would otherwise write the same draft.
+    TEMP_FAILURE_RETRY(flock(private, LOCK_EX));
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     tl_json_add_indented(&text, joined);
     tl_buffer_add_text(&text, "\n");
