@@ -1,4 +1,4 @@
-"""What only the bridge decides: the largest bags, text that looks like an ID, a name in use, and other versions."""
+"""What only the bridge decides: the largest bags, text that looks like an ID, a name in use, other versions, ends."""
 
 import contextlib
 import json
@@ -69,6 +69,50 @@ def test_the_largest_bag_arrives_with_its_4k_frame_and_other_ids_reach_no_frame(
     (source.project / "go").touch()
     wait_for((reader.project / "verdict").exists, "the bag")
     assert json.loads((reader.project / "verdict").read_text()) == [True, ["0#0", "12#34", "a#1"]]
+
+
+def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
+    source = Source(site.garage, "ending")
+    reader = Reader(site.office, "ending", source.address)
+
+    def send(count):
+        source.send(count)
+        for file in source.project.glob("go-*"):
+            file.unlink()
+
+    def wait_sent(count):
+        return reader.wait_link(lambda link: link["metrics"]["sent"] == count, f"word of {count} bags")
+
+    def restart():
+        site.garage.call("restart", "ending")
+        site.garage.wait_running("ending")
+
+    reader.wait_wired()
+    send(1)
+    wait_sent(1)
+    restart()
+    send(2)
+    wait_sent(3)
+
+    site.server.kill()
+    try:
+        reader.wait_reason("server")
+        send(7)
+        restart()
+        send(5)
+    finally:
+        site.server.start()
+    assert wait_sent(15)["network"]["lost"] == 12
+
+    site.garage.call("expose", "ending", "numbered", "out")
+    reader.wait_reason("not exposed")
+    site.garage.call("expose", "ending", "numbered", "out", "--public")
+    reader.wait_wired()
+    send(1)
+    wait_sent(16)
+    site.garage.call("stop", "ending")
+    reader.wait_reason("not running")
+    assert reader.link()["network"]["uncounted_gaps"] == 0
 
 
 def test_a_later_machine_of_the_same_name_stands_back(site):

@@ -177,6 +177,7 @@ def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     desk.launch("reader", READERS)
     bridge.say("import", output=level, flowing=True, clock_offset_ns=-5, round_trip_ns=9, bytes=100)
     network = wait_link("wired")["network"]
+    assert network.pop("uncounted_gaps") == 0
     assert network == {"clock_offset_ns": -5, "round_trip_ns": 9, "bytes": 100, "lost": 0, "frames": False}
     bridge.say("import", output=level, flowing=True, failed=True)
     wait_link("error", "garage/porch/meter failed")

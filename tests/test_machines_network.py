@@ -111,6 +111,11 @@ def test_a_killed_source_is_read_again_when_it_is_back(site):
     before = reader.settled_counts()
     source.send(5)
     assert reader.audit(source, since=before) == 0
+    reader.wait_link(lambda link: link["network"]["uncounted_gaps"] == 1, "the gap")
+    [warning] = wait_for(
+        lambda: [it for it in site.office.records("mortal") if "unknown number" in it["message"]], "word"
+    )
+    assert source.address in warning["message"]
 
 
 def test_a_slow_network_never_holds_the_source_and_an_encoder_is_advised(site):

@@ -47,6 +47,7 @@ struct tl_export *tl_export_new(struct tl_bridge *bridge, const char *address)
 static void send_packet(struct tl_bridge *bridge, struct tl_export *export, size_t size)
 {
     struct tl_packet packet = {.is_mark = !size,
+                               .is_end = export->has_ended,
                                .ring = export->ring,
                                .sequence = export->reached,
                                .total = (uint32_t) export->size,
@@ -65,8 +66,7 @@ static void send_packet(struct tl_bridge *bridge, struct tl_export *export, size
 
 static void end_bag(struct tl_export *export)
 {
-    while (export->frames.count)
-        tl_holder_release(export->frames.items[--export->frames.count]);
+    tl_held_frames_release(&export->frames);
     export->reached += export->size > 0;
     export->size = export->sent = 0;
 }
@@ -83,6 +83,7 @@ static void begin_feed(struct tl_bridge *bridge, struct tl_export *export)
 {
     export->ring = export->feeds->ring_id;
     export->reached = export->feeds->reader.wiring.start;
+    export->has_ended = false;
     send_packet(bridge, export, 0);
     tl_bridge_wake_by(bridge, 0);
 }
@@ -96,6 +97,8 @@ static void end_feed(struct tl_bridge *bridge, struct tl_export *export, struct 
         struct tl_backlog backlog = tl_reader_backlog(&feed->reader);
         if (tl_load(&feed->reader.page->wiring, relaxed) == feed->reader.wiring.number)
             export->reached = tl_later(export->reached, backlog.first + backlog.queued);
+        // When it is only that no one wants it, or that the runtime has hung up, the ring may go on.
+        export->has_ended = feed->is_draining || (export->leases && bridge->control.fd >= 0);
         send_packet(bridge, export, 0);
     }
     TL_REMOVE(export->feeds, feed);
@@ -122,12 +125,12 @@ void tl_export_free(struct tl_bridge *bridge, struct tl_export *export)
 }
 
 // The same for as long as the ring lasts, also when the bridge starts again: a hash (FNV-1a) of what tells it apart.
-static uint64_t ring_id(const struct tl_bridge *bridge, const struct stat *file)
+static uint64_t ring_id(const struct tl_bridge *bridge, uint64_t inode)
 {
     uint64_t hash = UINT64_C(0xCBF29CE484222325);
     for (const char *at = bridge->runtime_id; *at; at++)
         hash = (hash ^ (unsigned char)*at) * UINT64_C(0x100000001B3);
-    return (hash ^ file->st_ino) | UINT64_C(1) << 63;
+    return (hash ^ inode) | UINT64_C(1) << 63;
 }
 
 static int add_feed(struct tl_bridge *bridge, struct tl_export *export, const struct tl_message *message,
@@ -138,7 +141,7 @@ static int add_feed(struct tl_bridge *bridge, struct tl_export *export, const st
     if (!feed)
         return tl_fail_errno(err, "cannot send %s", export->address);
     feed->link = tl_json_get_int(message->body, "link", 0);
-    feed->ring_id = ring_id(bridge, &file);
+    feed->ring_id = ring_id(bridge, file.st_ino);
     feed->reader = (struct tl_reader){.ring = &feed->ring, .wiring = tl_bridge_wiring(message->body)};
     feed->reader.page = tl_memory_map(message->fds[0], 0, sizeof *feed->reader.page, true, err);
     if (!feed->reader.page || tl_ring_map(&feed->ring, message->fds[1], false, err) < 0) {
@@ -166,6 +169,17 @@ int tl_export_take_message(struct tl_bridge *bridge, const char *op, const struc
     else if (feed)
         end_feed(bridge, export, feed);
     return strcmp(op, "add_source") == 0 ? add_feed(bridge, export, message, err) : 0;
+}
+
+void tl_export_take_end(struct tl_bridge *bridge, const json_t *body)
+{
+    struct tl_export *export = tl_export_find(bridge, tl_json_get_text(body, "address", ""));
+    if (!export || export->feeds)
+        return;
+    export->ring = ring_id(bridge, (uint64_t)tl_json_get_int(body, "inode", 0));
+    export->reached = (uint64_t)tl_json_get_int(body, "head", 0);
+    export->has_ended = true;
+    send_packet(bridge, export, 0);
 }
 
 bool tl_export_is_draining(const struct tl_export *export)

@@ -30,6 +30,7 @@ struct tl_export {
     int64_t held_up_ns; // when the network first kept it waiting since its queue was last empty, or 0
     int64_t mark_ns;
     uint64_t ring, reached; // for marks, which go on after the last feed has ended
+    bool has_ended;         // so they say that it ended there
 
     // The bag that is going out.
     struct tl_parcel parcel;
@@ -45,6 +46,8 @@ void tl_export_free(struct tl_bridge *bridge, struct tl_export *export);
 // `add_source`, `cut_source` or `remove_source`.
 int tl_export_take_message(struct tl_bridge *bridge, const char *op, const struct tl_message *message,
                            struct tl_error *err);
+// `ended`: passes on where the output's last ring ended, for readers that were away at the time.
+void tl_export_take_end(struct tl_bridge *bridge, const json_t *body);
 // No further bag of it leaves, nor the rest of one.
 void tl_export_stop(struct tl_bridge *bridge, struct tl_export *export);
 

@@ -166,8 +166,7 @@ static bool write_parcel(struct tl_arrivals *arrivals, const struct tl_offset *o
         tl_writer_write(&arrivals->writer, &outgoing, &(struct tl_obstacle){0});
         arrivals->has_frames |= frames.count > 0;
     }
-    while (frames.count)
-        tl_holder_release(frames.items[--frames.count]);
+    tl_held_frames_release(&frames);
     return bag != NULL;
 }
 
@@ -241,13 +240,14 @@ void tl_import_listen(struct tl_bridge *bridge, struct tl_import *import, bool l
     }
 }
 
-void tl_import_forget_place(struct tl_bridge *bridge, struct tl_import *import)
+void tl_import_hear_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer)
 {
     struct tl_arrivals *arrivals = &import->arrivals;
     pthread_mutex_lock(&bridge->lock);
-    tl_writer_count_lost(&arrivals->writer, tl_assembly_abandon(&arrivals->assembly));
-    arrivals->assembly.ring = 0;
-    store_place(arrivals);
+    if (offer == TL_OFFER_NOT_EXPOSED || !arrivals->assembly.has_ended) {
+        tl_writer_count_lost(&arrivals->writer, tl_assembly_leave(&arrivals->assembly));
+        store_place(arrivals);
+    }
     pthread_mutex_unlock(&bridge->lock);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bridge/export.h"
-#include "bridge/offset.h"
+#include "bridge/lateness.h"
 #include "shm/writer.h"
 
 // Another machine, for as long as something of it is read here.
@@ -15,8 +15,7 @@ struct tl_remote {
     bool is_away;     // neither this nor `answers` while it has only just been asked
     int64_t version;  // that it last spoke
     int64_t heard_ns, ask_ns;
-    int64_t late_since_ns; // 0 while its answers come in time
-    bool is_shed;          // so late that no more is taken until the backlog has passed
+    struct tl_lateness lateness;
 };
 
 struct tl_import {
@@ -57,7 +56,8 @@ void tl_import_remove_reader(struct tl_bridge *bridge, struct tl_import *import,
 
 // Starts or stops taking its packets. What it misses meanwhile is counted when the same ring comes again.
 void tl_import_listen(struct tl_bridge *bridge, struct tl_import *import, bool listens);
-// What the source writes from now until the next packet is not meant for this machine, and so is no loss.
-void tl_import_forget_place(struct tl_bridge *bridge, struct tl_import *import);
+// The source says that it has no more to send. If the ring's end was not heard, that is an uncounted gap. What an
+// output writes while it is not exposed is not meant for this machine, and so is no loss.
+void tl_import_hear_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer);
 // About once a second: logs refusals, and gives back the memory of an output that has gone quiet.
 void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns);

@@ -81,6 +81,11 @@ static void renew(struct tl_bridge *bridge, struct tl_lease *lease, const json_t
     }
     lease->ends_ns = now_ns + TL_SILENCE_NS;
     release_all(bridge, &before);
+    // A reader that is back has to hear where a ring ended before it hears that the stream is not running.
+    for (size_t i = 0; !before.count && i < lease->count; i++) {
+        lease->exports[i]->mark_ns = 0;
+        tl_export_tick(bridge, lease->exports[i], now_ns);
+    }
 }
 
 // `lease` may be NULL.

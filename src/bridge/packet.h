@@ -20,6 +20,7 @@ enum {
 // A part of a bag's parcel, or a mark, which says only that no bag before `sequence` is still to come.
 struct tl_packet {
     bool is_mark;
+    bool is_end;   // a mark past the last bag that this ring has for other machines
     uint64_t ring; // never 0
     uint64_t sequence;
     uint64_t position; // how much the output has sent, this packet included
@@ -37,10 +38,12 @@ bool tl_packet_parse(const void *data, size_t size, struct tl_packet *packet);
 // A reader's place in a source's ring. Every bag that it passes is either returned whole, once, or counted as lost.
 // Starts zeroed.
 struct tl_assembly {
-    uint64_t ring;   // 0 until the first packet, before which nothing counts
-    uint64_t next;   // the bag being put together, or awaited
-    uint64_t passed; // bags, of all rings
-    uint32_t total;  // 0 between bags
+    uint64_t ring;           // 0 until the first packet, before which nothing counts
+    uint64_t next;           // the bag being put together, or awaited
+    uint64_t passed;         // bags, of all rings
+    uint32_t total;          // 0 between bags
+    bool has_ended;          // the last that was heard of `ring` is where it ends
+    uint64_t uncounted_gaps; // rings that were left without that
     struct tl_buffer parts;
 };
 
@@ -53,6 +56,8 @@ struct tl_assembled {
 struct tl_assembled tl_assembly_take(struct tl_assembly *assembly, const struct tl_packet *packet);
 // Gives up a bag that has come in part, and frees the memory. Returns how many bags that loses.
 uint64_t tl_assembly_abandon(struct tl_assembly *assembly);
+// The same, and nothing counts from now until the next packet.
+uint64_t tl_assembly_leave(struct tl_assembly *assembly);
 
 // Little-endian numbers of `size` bytes. Both step over them.
 void tl_put_number(unsigned char **at, uint64_t number, size_t size);

@@ -9,10 +9,6 @@
 // One straight after the other, before anything is asked for, so that the first bag finds the clock's offset known.
 #define FIRST_PROBES 4
 #define ASK_AGAIN_NS (400 * TL_MILLISECOND)
-// The source keeps to the pace of its quickest reader, and the server queues for the slower ones. When answers have
-// been this late for that long, this is a slower one.
-#define LATE_NS TL_SECOND
-#define LATE_FOR_NS (2 * TL_SECOND)
 
 static struct tl_remote *find_remote(const struct tl_bridge *bridge, const char *name)
 {
@@ -25,6 +21,11 @@ static struct tl_remote *find_remote(const struct tl_bridge *bridge, const char 
 static bool is_ready(const struct tl_remote *remote)
 {
     return remote->answers >= FIRST_PROBES;
+}
+
+static bool is_taken_from(const struct tl_remote *remote)
+{
+    return is_ready(remote) && !remote->lateness.shed_ns;
 }
 
 static void send_want(struct tl_bridge *bridge, const struct tl_remote *remote, bool wants_any)
@@ -41,8 +42,7 @@ static void lose(struct tl_remote *remote, bool is_away)
 {
     remote->answers = 0;
     remote->is_away = is_away;
-    remote->is_shed = false;
-    remote->late_since_ns = 0;
+    remote->lateness = (struct tl_lateness){0};
     TL_EACH(import, remote->imports) {
         import->offer = TL_OFFER_UNKNOWN;
         import->has_failed = false;
@@ -56,18 +56,13 @@ static void take_probe(struct tl_bridge *bridge, struct tl_remote *remote, const
                                    tl_json_get_int(note, "replied_ns", -1), heard->arrived_ns};
     pthread_mutex_lock(&bridge->lock);
     bool is_sound = tl_offset_add(&remote->offset, &probe, !is_ready(remote));
+    if (is_sound)
+        tl_lateness_add(&remote->lateness, &remote->offset, &probe);
     pthread_mutex_unlock(&bridge->lock);
-    if (!is_sound)
-        return;
-    if (!is_ready(remote)) {
+    if (is_sound && !is_ready(remote)) {
         remote->answers++;
         remote->ask_ns = 0;
     }
-    if (remote->offset.round_trip_ns - remote->offset.shortest_round_trip_ns < LATE_NS)
-        remote->late_since_ns = 0;
-    else if (!remote->late_since_ns)
-        remote->late_since_ns = heard->arrived_ns;
-    remote->is_shed = remote->late_since_ns && heard->arrived_ns - remote->late_since_ns > LATE_FOR_NS;
 }
 
 static void take_offers(struct tl_bridge *bridge, struct tl_remote *remote, const json_t *outputs)
@@ -77,8 +72,8 @@ static void take_offers(struct tl_bridge *bridge, struct tl_remote *remote, cons
         int offer = tl_word_index(tl_offer_names, tl_json_get_text(entry, "state", ""));
         if (offer <= TL_OFFER_UNKNOWN)
             continue;
-        if (offer == TL_OFFER_NOT_EXPOSED && import->offer != TL_OFFER_NOT_EXPOSED)
-            tl_import_forget_place(bridge, import);
+        if (offer != TL_OFFER_READY && offer != (int)import->offer)
+            tl_import_hear_idle(bridge, import, (enum tl_offer)offer);
         import->offer = (enum tl_offer)offer;
         import->has_failed = tl_json_get_bool(entry, "failed");
     }
@@ -100,7 +95,7 @@ void tl_remotes_hear(struct tl_bridge *bridge, const struct tl_heard *heard)
         remote->heard_ns = heard->arrived_ns;
         remote->is_away = false;
         take_probe(bridge, remote, heard);
-        if (is_ready(remote))
+        if (is_taken_from(remote))
             take_offers(bridge, remote, json_object_get(heard->note, "outputs"));
     }
 }
@@ -114,6 +109,11 @@ static void explain(const struct tl_remote *remote, const struct tl_import *impo
         tl_fail_version(reason, remote->name, remote->version);
     else if (remote->is_away)
         tl_fail(reason, "the machine %s is not there: see that it is up and has joined, with `tatolab machines`",
+                remote->name);
+    else if (remote->lateness.shed_ns)
+        tl_fail(reason,
+                "the network brings bags from %s too slowly, so none are taken until its backlog has passed; "
+                "those missed will count as dropped: read fewer or smaller bags",
                 remote->name);
     else if (place >= TL_MOST_OUTPUTS_READ)
         tl_fail(reason, "this machine is at its limit of %d outputs read from %s", TL_MOST_OUTPUTS_READ, remote->name);
@@ -131,16 +131,21 @@ static void report(struct tl_bridge *bridge, const struct tl_remote *remote, str
     struct tl_error reason;
     explain(remote, import, place, &reason);
     bool is_flowing = import->offer == TL_OFFER_READY && !*reason.message;
+    pthread_mutex_lock(&bridge->lock);
+    json_int_t gaps = (json_int_t)import->arrivals.assembly.uncounted_gaps;
+    pthread_mutex_unlock(&bridge->lock);
     const json_t *before = import->report;
     bool has_changed = is_flowing != tl_json_get_bool(before, "flowing") ||
+                       gaps != tl_json_get_int(before, "uncounted_gaps", 0) ||
                        import->has_failed != tl_json_get_bool(before, "failed") ||
                        strcmp(reason.message, tl_json_get_text(before, "reason", "")) != 0;
     if (!has_changed && !(is_beat && (int64_t)import->bytes_before != tl_json_get_int(before, "bytes", 0)))
         return;
     pthread_mutex_lock(&bridge->lock);
-    json_t *body = json_pack("{sssssbsbss*sIsb}", "op", "import", "output", import->output, "flowing", is_flowing,
-                             "failed", import->has_failed, "reason", *reason.message ? reason.message : NULL, "bytes",
-                             (json_int_t)import->arrivals.bytes, "frames", import->arrivals.has_frames);
+    json_t *body =
+        json_pack("{sssssbsbss*sIsbsI}", "op", "import", "output", import->output, "flowing", is_flowing, "failed",
+                  import->has_failed, "reason", *reason.message ? reason.message : NULL, "bytes",
+                  (json_int_t)import->arrivals.bytes, "frames", import->arrivals.has_frames, "uncounted_gaps", gaps);
     pthread_mutex_unlock(&bridge->lock);
     if (is_ready(remote))
         json_object_update_new(body, json_pack("{sIsI}", "clock_offset_ns", remote->offset.to_ns, "round_trip_ns",
@@ -165,13 +170,13 @@ static void tick_remote(struct tl_bridge *bridge, struct tl_remote *remote, int6
     size_t place = 0;
     TL_EACH(import, remote->imports) {
         // Before the `want`, on the same connection, so that no bag which that brings is missed.
-        tl_import_listen(bridge, import, is_ready(remote) && !remote->is_shed && place < TL_MOST_OUTPUTS_READ);
+        tl_import_listen(bridge, import, is_taken_from(remote) && place < TL_MOST_OUTPUTS_READ);
         if (is_beat)
             tl_import_beat(bridge, import, now_ns);
         report(bridge, remote, import, place++, is_beat);
     }
     if (is_beat) {
-        send_want(bridge, remote, is_ready(remote));
+        send_want(bridge, remote, is_taken_from(remote));
         remote->ask_ns = now_ns + (is_ready(remote) ? TL_BEAT_NS : ASK_AGAIN_NS);
     }
     if (bridge->is_online)

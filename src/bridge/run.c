@@ -48,6 +48,8 @@ static int take_message(struct tl_bridge *bridge, struct tl_message *message, st
         return tl_remotes_take_message(bridge, op, message, err);
     if (strcmp(op, "offer") == 0) {
         tl_leases_take_offer(bridge, message->body);
+    } else if (strcmp(op, "ended") == 0) {
+        tl_export_take_end(bridge, message->body);
     } else if (strcmp(op, "catalog") == 0) {
         json_decref(bridge->catalog);
         bridge->catalog = json_incref(json_object_get(message->body, "outputs"));

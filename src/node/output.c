@@ -177,8 +177,7 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
     frames.count = 0;
     bool fits = hold_named_frames(ctx, bag, &frames);
     enum tl_write_result result = fits ? send_bag(output, bag, timestamp_ns, &frames, may_wait) : TL_WRITE_REFUSED;
-    while (frames.count)
-        tl_holder_release(frames.items[--frames.count]);
+    tl_held_frames_release(&frames);
     tl_context_unlock(ctx);
     return fits ? result : refuse(output, "the bag names more than 16 frames");
 }

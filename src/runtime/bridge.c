@@ -256,6 +256,7 @@ void tl_bridge_destroy(struct tl_bridge *bridge)
     }
     tl_imports_free(bridge);
     tl_node_destroy(bridge->node);
+    json_decref(bridge->ends);
     json_decref(bridge->joined);
     free(bridge->damage);
     free(bridge->reason);

@@ -19,6 +19,7 @@ struct tl_bridge {
     char *reason; // why it is not; NULL until it has connected or failed
 
     json_t *catalog; // as last sent
+    json_t *ends;    // by address, the `ended` message for the last ring that other machines read; or NULL
     struct tl_export *exports;
     struct tl_import *imports;
     struct tl_rejoin *rejoins;
@@ -44,6 +45,8 @@ json_t *tl_bridge_report(const struct tl_bridge *bridge);
 
 void tl_exports_want(struct tl_bridge *bridge, const char *address);
 void tl_exports_unwant(struct tl_bridge *bridge, const char *address);
+// Before a node's output is freed: remembers where it ended, for readers that are cut off.
+void tl_exports_note_end(struct tl_bridge *bridge, const struct tl_node *node, size_t output);
 // Tells a running bridge what is public, and wires what is also wanted.
 void tl_exports_settle(struct tl_bridge *bridge);
 // Cuts them all, and forgets what was wanted and what the bridge was told.
@@ -69,4 +72,5 @@ void tl_imports_free(struct tl_bridge *bridge);
 // Whether the node that writes that output is in `Error`.
 bool tl_imports_has_failed(const struct tl_bridge *bridge, const struct tl_address *address);
 // A link's `network`, in the graph.
-json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost);
+json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost,
+                          uint64_t uncounted_gaps);

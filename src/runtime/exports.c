@@ -1,6 +1,7 @@
 // What leaves this machine. An output is wired to the bridge only while it is `public` and another machine wants it.
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "runtime/bridge.h"
 #include "runtime/report.h"
@@ -10,6 +11,8 @@
 
 // Other machines can ask for anything. Past this many, only requests for what is public now are remembered.
 #define MAX_WANTS 1024
+// A reader that misses a forgotten end reports an uncounted gap.
+#define MAX_ENDS 1024
 
 enum offer {
     UNTOLD,
@@ -121,6 +124,30 @@ void tl_exports_want(struct tl_bridge *bridge, const char *address)
     tl_text_copy(export->address, sizeof export->address, address);
     export->spec = (struct tl_plan_link){.source = source, .delivery = TL_ORDERED, .capacity = TL_RECORDER_CAPACITY};
     TL_APPEND(bridge->exports, export);
+    json_t *end = json_object_get(bridge->ends, address);
+    if (end)
+        tl_node_send(bridge->node, json_incref(end), NULL, 0);
+}
+
+static json_t *address_of(const struct tl_node *node, size_t output)
+{
+    return json_sprintf("%s/%s/%s", node->stream->name, node->spec->name, node->spec->outputs.items[output].name);
+}
+
+void tl_exports_note_end(struct tl_bridge *bridge, const struct tl_node *node, size_t output)
+{
+    const struct tl_outlet *outlet = &node->outlets[output];
+    struct stat file;
+    if (!outlet->ring.header || !tl_load(&outlet->ring.header->was_exported, relaxed) || fstat(outlet->fd, &file) < 0)
+        return;
+    if (!bridge->ends)
+        bridge->ends = json_object();
+    if (json_object_size(bridge->ends) >= MAX_ENDS)
+        json_object_del(bridge->ends, json_object_iter_key(json_object_iter(bridge->ends)));
+    json_auto_t *address = address_of(node, output);
+    json_object_set_new(bridge->ends, json_string_value(address),
+                        json_pack("{sssOsIsI}", "op", "ended", "address", address, "inode", (json_int_t)file.st_ino,
+                                  "head", (json_int_t)tl_ring_head(&outlet->ring)));
 }
 
 static void destroy(struct tl_bridge *bridge, struct tl_export *export)
@@ -142,11 +169,15 @@ static void review_outputs(const struct tl_node *node, json_t *catalog)
 {
     for (size_t i = 0; i < node->outlet_count; i++) {
         _Atomic uint8_t *was_exported = &node->outlets[i].ring.header->was_exported;
-        if (catalog && tl_wiring_exposure(node->stream, node->spec, i) == TL_PUBLIC)
-            json_array_append_new(catalog, json_sprintf("%s/%s/%s", node->stream->name, node->spec->name,
-                                                        node->spec->outputs.items[i].name));
-        else if (tl_load(was_exported, relaxed))
+        if (catalog && tl_wiring_exposure(node->stream, node->spec, i) == TL_PUBLIC) {
+            json_t *address = address_of(node, i);
+            // Whoever read the ring before it may be cut off now, and will count this one's bags from the first.
+            if (address && json_object_get(node->runtime->bridge->ends, json_string_value(address)))
+                tl_store(was_exported, true, relaxed);
+            json_array_append_new(catalog, address);
+        } else if (tl_load(was_exported, relaxed)) {
             tl_store(was_exported, false, relaxed);
+        }
     }
 }
 
@@ -164,8 +195,10 @@ void tl_exports_clear(struct tl_bridge *bridge)
         destroy(bridge, bridge->exports);
     json_decref(bridge->catalog);
     bridge->catalog = NULL;
-    if (!bridge->joined)
-        review_streams(bridge->runtime, NULL);
+    if (bridge->joined)
+        return;
+    json_object_clear(bridge->ends);
+    review_streams(bridge->runtime, NULL);
 }
 
 void tl_exports_settle(struct tl_bridge *bridge)

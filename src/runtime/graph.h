@@ -17,6 +17,8 @@ struct tl_edge {
     bool holds_writer;
     bool is_abandoned; // it was cut, and the process that could have read it out is gone
 
+    uint64_t uncounted_gaps; // of a link from another machine
+
     // Of a link to the bridge.
     const char *exported_as;
     bool may_drain; // what is queued when it is cut may still leave

@@ -21,6 +21,7 @@ struct tl_import {
     char reason[512];
     int64_t clock_offset_ns, round_trip_ns;
     uint64_t bytes, earlier_bytes; // of this bridge, and those before it
+    int64_t uncounted_gaps;        // of this bridge
 };
 
 // The oldest of that address, which is the one that the bridge is speaking of.
@@ -109,6 +110,20 @@ void tl_imports_introduce(struct tl_bridge *bridge)
         tl_wiring_introduce_outlet(&import->outlet, import->address);
 }
 
+static void hear_gaps(struct tl_import *import, int64_t gaps)
+{
+    if (gaps <= import->uncounted_gaps)
+        return;
+    TL_EACH(edge, import->outlet.readers) {
+        edge->uncounted_gaps += (uint64_t)(gaps - import->uncounted_gaps);
+        tl_node_say(edge->target, TL_WARN,
+                    "an unknown number of bags from %s may be lost, and are not in `dropped`: a run of that output "
+                    "ended while its machine was down or out of reach",
+                    import->address);
+    }
+    import->uncounted_gaps = gaps;
+}
+
 void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
 {
     struct tl_import *import = find_first(bridge, tl_json_get_text(body, "output", ""));
@@ -122,6 +137,7 @@ void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
     import->clock_offset_ns = tl_json_get_int(body, "clock_offset_ns", import->clock_offset_ns);
     import->round_trip_ns = tl_json_get_int(body, "round_trip_ns", import->round_trip_ns);
     import->bytes = (uint64_t)tl_json_get_int(body, "bytes", (int64_t)import->bytes);
+    hear_gaps(import, tl_json_get_int(body, "uncounted_gaps", 0));
 }
 
 void tl_imports_hear_removed(struct tl_bridge *bridge, const json_t *body)
@@ -138,6 +154,7 @@ void tl_imports_mourn(struct tl_bridge *bridge)
         import->reason[0] = '\0';
         import->earlier_bytes += import->bytes;
         import->bytes = 0;
+        import->uncounted_gaps = 0;
         // It may have been about to wake them.
         TL_EACH(edge, import->outlet.readers)
             eventfd_write(edge->target->bell, 1);
@@ -156,14 +173,15 @@ bool tl_imports_has_failed(const struct tl_bridge *bridge, const struct tl_addre
     return import && import->has_failed && bridge->is_connected;
 }
 
-json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost)
+json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost,
+                          uint64_t uncounted_gaps)
 {
     static const struct tl_import blank;
     const struct tl_import *import = find(bridge, address);
     import = import ? import : &blank;
-    return json_pack("{so?so?sIsIsb}", "clock_offset_ns",
-                     import->has_clock ? json_integer(import->clock_offset_ns) : NULL, "round_trip_ns",
-                     import->has_clock ? json_integer(import->round_trip_ns) : NULL, "bytes",
-                     (json_int_t)((import->earlier_bytes + import->bytes) & INT64_MAX), "lost",
-                     (json_int_t)(lost & INT64_MAX), "frames", import->has_frames);
+    return json_pack(
+        "{so?so?sIsIsIsb}", "clock_offset_ns", import->has_clock ? json_integer(import->clock_offset_ns) : NULL,
+        "round_trip_ns", import->has_clock ? json_integer(import->round_trip_ns) : NULL, "bytes",
+        (json_int_t)((import->earlier_bytes + import->bytes) & INT64_MAX), "lost", (json_int_t)(lost & INT64_MAX),
+        "uncounted_gaps", (json_int_t)(uncounted_gaps & INT64_MAX), "frames", import->has_frames);
 }

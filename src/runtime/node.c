@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
+#include "runtime/bridge.h"
 #include "runtime/client.h"
 #include "runtime/frames.h"
 #include "runtime/wiring.h"
@@ -61,8 +62,10 @@ void tl_node_destroy(struct tl_node *node)
 {
     if (!node)
         return;
-    for (size_t i = 0; i < node->outlet_count; i++)
+    for (size_t i = 0; i < node->outlet_count; i++) {
+        tl_exports_note_end(node->runtime->bridge, node, i);
         tl_outlet_free(&node->outlets[i]);
+    }
     free(node->outlets);
     tl_frames_remove_holder(node->runtime->frames, node->holder);
     tl_memory_unmap(node->page, sizeof *node->page);

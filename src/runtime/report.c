@@ -171,7 +171,8 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
     json_object_set_new(link, "metrics", tl_report_link_metrics(edge, &snapshot->counts[index], snapshot->now_ns));
     if (is_far)
         json_object_set_new(link, "network",
-                            tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost));
+                            tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost,
+                                              edge ? edge->uncounted_gaps : 0));
     return link;
 }
 

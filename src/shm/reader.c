@@ -87,7 +87,7 @@ void tl_reader_catch_up(struct tl_reader *reader, struct tl_backlog backlog)
         commit(reader, &reader->page->skipped, lost);
 }
 
-static void release_all(struct tl_held_frames *frames)
+void tl_held_frames_release(struct tl_held_frames *frames)
 {
     while (frames->count)
         tl_holder_release(frames->items[--frames->count]);
@@ -99,7 +99,7 @@ static bool hold_all(struct tl_holder *holder, const struct tl_ring_bag *about, 
     for (size_t i = 0; i < about->frame_count; i++) {
         struct tl_frame *frame = tl_holder_hold(holder, about->frames[i], NULL);
         if (!frame) {
-            release_all(frames);
+            tl_held_frames_release(frames);
             return false;
         }
         frames->items[frames->count++] = frame;
@@ -126,7 +126,7 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     while (frames->count && reader->spare && reader->spare->count && !tl_holder_has_room(holder, 0, 0))
         tl_holds_pop(reader->spare);
     if (frames->count && !tl_holder_has_room(holder, 0, 0)) {
-        release_all(frames);
+        tl_held_frames_release(frames);
         commit(reader, &page->skipped, 1);
         return TL_READ_OVER_LIMIT;
     }

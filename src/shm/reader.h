@@ -46,6 +46,9 @@ struct tl_held_frames {
     struct tl_frame *items[TL_BAG_MAX_FRAMES];
 };
 
+// Leaves it empty.
+void tl_held_frames_release(struct tl_held_frames *frames);
+
 // Takes the oldest queued bag, with a reference to each of its frames.
 enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *holder, struct tl_bag *bag,
                                    struct tl_held_frames *frames);

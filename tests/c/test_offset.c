@@ -3,7 +3,7 @@
 
 #include <tatolab/clock.h>
 
-#include "bridge/offset.h"
+#include "bridge/lateness.h"
 #include "support/test.h"
 
 #define START (5000 * TL_SECOND)
@@ -68,6 +68,34 @@ TEST(impossible_times_are_refused)
         assert_false(tl_offset_add(&(struct tl_offset){0}, &probes[i], true));
 }
 
+// Probes once a second, and returns for how many of them nothing was taken.
+static int seconds_shed(struct tl_lateness *lateness, struct tl_offset *offset, int64_t *now_ns, int seconds,
+                        int64_t round_trip_ns)
+{
+    int shed = 0;
+    for (; seconds--; *now_ns += TL_SECOND) {
+        int64_t heard_ns = *now_ns + round_trip_ns / 2;
+        struct tl_clock_probe times = {*now_ns, heard_ns, heard_ns, *now_ns + round_trip_ns};
+        assert_true(tl_offset_add(offset, &times, false));
+        tl_lateness_add(lateness, offset, &times);
+        shed += lateness->shed_ns != 0;
+    }
+    return shed;
+}
+
+TEST(a_late_reader_comes_back_also_when_the_way_stays_long)
+{
+    struct tl_lateness lateness = {0};
+    struct tl_offset offset = {0};
+    int64_t now_ns = START, long_ns = 1500 * TL_MILLISECOND;
+    assert_int_equal(seconds_shed(&lateness, &offset, &now_ns, 5, WAY), 0);
+    assert_int_equal(seconds_shed(&lateness, &offset, &now_ns, 5, long_ns), 2);
+    assert_int_equal(seconds_shed(&lateness, &offset, &now_ns, 5, WAY), 0);
+    assert_int_equal(seconds_shed(&lateness, &offset, &now_ns, 10, long_ns), 4);
+    assert_int_equal(seconds_shed(&lateness, &offset, &now_ns, 100, long_ns), 0);
+    assert_true(seconds_shed(&lateness, &offset, &now_ns, 5, 2 * long_ns) > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -75,6 +103,7 @@ int main(void)
         cmocka_unit_test(drift_is_followed_and_the_spacing_holds),
         cmocka_unit_test(after_a_sleep_it_jumps_yet_time_never_goes_back),
         cmocka_unit_test(impossible_times_are_refused),
+        cmocka_unit_test(a_late_reader_comes_back_also_when_the_way_stays_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,6 +73,33 @@ TEST(huge_gaps_never_add_up_to_a_count_that_wraps)
     assert_true(next.data && next.lost == 3);
 }
 
+static uint64_t take_end(struct tl_assembly *assembly, uint64_t ring, uint64_t bag)
+{
+    unsigned char bytes[TL_PACKET_HEADER_SIZE];
+    struct tl_packet packet = {.is_mark = true, .is_end = true, .ring = ring, .sequence = FIRST + bag};
+    tl_packet_write_header(&packet, bytes);
+    assert_true(tl_packet_parse(bytes, sizeof bytes, &packet));
+    return tl_assembly_take(assembly, &packet).lost;
+}
+
+TEST(a_ring_is_counted_to_its_end_or_left_as_an_uncounted_gap)
+{
+    const uint64_t zero = -FIRST;
+    struct tl_assembly assembly = {0};
+    assert_int_equal(take_end(&assembly, RING - 1, 9) + take(&assembly, RING, 0, 0, 6).lost, 0);
+    assert_int_equal(take_end(&assembly, RING, 151), 150);
+    assert_int_equal(take_end(&assembly, RING, 151), 0);
+    assert_int_equal(take(&assembly, RING + 1, zero + 20, 0, 6).lost, 20);
+    assert_int_equal(assembly.uncounted_gaps, 0);
+
+    assert_int_equal(take(&assembly, RING + 2, zero + 20, 0, 6).lost, 0);
+    assert_int_equal(assembly.uncounted_gaps, 1);
+    // A whole ring has come and gone unseen.
+    assert_int_equal(take_end(&assembly, RING + 2, zero + 21) + take_end(&assembly, RING + 3, zero + 5), 0);
+    assert_int_equal(tl_assembly_leave(&assembly) + tl_assembly_leave(&assembly), 0);
+    assert_int_equal(assembly.uncounted_gaps, 2);
+}
+
 static bool is_in_slot_one(void *unused, tl_surface surface)
 {
     (void)unused;
@@ -187,6 +214,7 @@ int main(void)
         cmocka_unit_test(whichever_parts_go_missing_each_bag_is_whole_or_counted),
         cmocka_unit_test(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count),
         cmocka_unit_test(huge_gaps_never_add_up_to_a_count_that_wraps),
+        cmocka_unit_test(a_ring_is_counted_to_its_end_or_left_as_an_uncounted_gap),
         cmocka_unit_test(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was),
         cmocka_unit_test(each_of_the_deepest_nest_of_maps_is_judged_by_its_own_keys),
         cmocka_unit_test(a_moved_time_stays_a_time),
