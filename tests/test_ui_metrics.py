@@ -113,6 +113,7 @@ def of_link(stream, link):
             series[key(f"link_{name}_seconds", **labels)] = ns / 10**9
     if network := link.get("network"):
         series[key("link_network_lost_bags_total", **labels)] = network["lost"]
+        series[key("link_network_uncounted_gaps_total", **labels)] = network["uncounted_gaps"]
         series[key("link_network_received_bytes_total", **labels)] = network["bytes"]
     assert not metrics, "`graph` has a figure that /metrics lacks"
     return series

@@ -88,6 +88,8 @@ static const struct family families[] = {
      "How long ago the last bag was written.", {0}},
     {"link_network_lost_bags_total", LINK, NUMBER, "network.lost",
      "Of the dropped bags, those lost on the way from another machine.", {0}},
+    {"link_network_uncounted_gaps_total", LINK, NUMBER, "network.uncounted_gaps",
+     "Times that an unknown number of bags from another machine may have been lost.", {0}},
     {"link_network_received_bytes_total", LINK, NUMBER, "network.bytes",
      "What has come from another machine for the link's source, which its readers here share.", {0}},
     {"link_network_round_trip_seconds", LINK, NUMBER, "network.round_trip_ns",
