@@ -1,8 +1,7 @@
-// Packing, by msgpack-c's inline templates with a bag as their buffer.
+// Packing, by msgpack-c with a bag as its buffer.
 #include <string.h>
 
-#include <msgpack/pack_define.h>
-#include <msgpack/timestamp.h>
+#include <msgpack/pack.h>
 
 #include "base/bag.h"
 #include "wire/bag.h"
@@ -23,54 +22,55 @@ static inline int append(struct tl_bag *bag, const void *data, size_t size)
     return 0;
 }
 
-#define msgpack_pack_inline_func(name) __attribute__((unused)) static inline int put##name
-#define msgpack_pack_inline_func_cint(name) msgpack_pack_inline_func(name)
-#define msgpack_pack_inline_func_fixint(name) msgpack_pack_inline_func(_fix##name)
-#define msgpack_pack_user struct tl_bag *
-#define msgpack_pack_append_buffer(bag, data, size) return append(bag, data, size)
-#include <msgpack/pack_template.h>
+static inline int on_write(void *bag, const char *data, size_t size)
+{
+    return append(bag, data, size);
+}
+
+// The packer is all inline functions, so with a constant callback no call is left.
+#define PACKER(bag) (&(msgpack_packer){bag, on_write})
 
 void tl_pack_map(struct tl_bag *bag, size_t count)
 {
-    put_map(bag, count);
+    msgpack_pack_map(PACKER(bag), count);
 }
 
 void tl_pack_list(struct tl_bag *bag, size_t count)
 {
-    put_array(bag, count);
+    msgpack_pack_array(PACKER(bag), count);
 }
 
 void tl_pack_nil(struct tl_bag *bag)
 {
-    put_nil(bag);
+    msgpack_pack_nil(PACKER(bag));
 }
 
 void tl_pack_bool(struct tl_bag *bag, bool value)
 {
     if (value)
-        put_true(bag);
+        msgpack_pack_true(PACKER(bag));
     else
-        put_false(bag);
+        msgpack_pack_false(PACKER(bag));
 }
 
 void tl_pack_int(struct tl_bag *bag, int64_t value)
 {
-    put_int64(bag, value);
+    msgpack_pack_int64(PACKER(bag), value);
 }
 
 void tl_pack_uint(struct tl_bag *bag, uint64_t value)
 {
-    put_uint64(bag, value);
+    msgpack_pack_uint64(PACKER(bag), value);
 }
 
 void tl_pack_float(struct tl_bag *bag, double value)
 {
-    put_double(bag, value);
+    msgpack_pack_double(PACKER(bag), value);
 }
 
 void tl_pack_text_n(struct tl_bag *bag, const char *text, size_t size)
 {
-    put_str(bag, size);
+    msgpack_pack_str(PACKER(bag), size);
     append(bag, text, size);
 }
 
@@ -81,7 +81,7 @@ void tl_pack_text(struct tl_bag *bag, const char *text)
 
 void tl_pack_bytes(struct tl_bag *bag, const void *data, size_t size)
 {
-    put_bin(bag, size);
+    msgpack_pack_bin(PACKER(bag), size);
     append(bag, data, size);
 }
 
@@ -93,7 +93,8 @@ void tl_pack_array(struct tl_bag *bag, const struct tl_array *array)
     }
     uint8_t dtype_size = (uint8_t)strnlen(array->dtype, sizeof array->dtype - 1);
     uint8_t dimensions = (uint8_t)array->dimensions;
-    put_ext(bag, 2 + dtype_size + dimensions * sizeof(uint64_t) + array->size, TL_ARRAY_EXTENSION);
+    size_t size = 2 + dtype_size + dimensions * sizeof(uint64_t) + array->size;
+    msgpack_pack_ext(PACKER(bag), size, TL_ARRAY_EXTENSION);
     append(bag, &dtype_size, 1);
     append(bag, array->dtype, dtype_size);
     append(bag, &dimensions, 1);
