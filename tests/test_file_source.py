@@ -81,13 +81,13 @@ MATRICES = {
     "untagged-hd": (BT709, (1280, 720), "", 8),
 }
 RAMPS = {
-    "ramp-limited": ("-c:v ffv1 -color_range tv", 8, False),
-    "ramp-full": ("-c:v ffv1 -color_range pc", 8, True),
-    "ramp-full-h264": ("-c:v libx264 -qp 0 -color_range pc", 8, True),
-    "ramp-limited-10": ("-c:v ffv1 -color_range tv", 10, False),
-    "ramp-full-10": ("-c:v ffv1 -color_range pc", 10, True),
-    "ramp-limited-grey": ("-vf extractplanes=y -c:v ffv1 -color_range tv", 8, False),
-    "ramp-full-grey": ("-vf extractplanes=y -c:v ffv1 -color_range pc", 8, True),
+    "ramp-limited": ("-c:v ffv1", 8, False),
+    "ramp-full": ("-c:v ffv1", 8, True),
+    "ramp-full-h264": ("-c:v libx264 -qp 0", 8, True),
+    "ramp-limited-10": ("-c:v ffv1", 10, False),
+    "ramp-full-10": ("-c:v ffv1", 10, True),
+    "ramp-limited-grey": ("-vf extractplanes=y -c:v ffv1", 8, False),
+    "ramp-full-grey": ("-vf extractplanes=y -c:v ffv1", 8, True),
 }
 LAYOUTS = {
     "odd.mkv": ((641, 481), ODD_420),
@@ -117,15 +117,17 @@ def with_matrix(movie, a, b, c, d):
 
 def make_pictures(folder):
     for name, (weights, size, tags, bits) in MATRICES.items():
-        encode_yuv(folder / f"{name}.mkv", patches(*size), weights, f"-c:v ffv1 {tags}", bits=bits)
+        encode_yuv(folder / f"{name}.mkv", patches(*size), weights, "-c:v ffv1", tags, bits=bits)
     for name, (options, bits, full) in RAMPS.items():
-        encode_yuv(folder / f"{name}.mkv", RAMP, BT601, options, bits=bits, full=full)
+        encode_yuv(
+            folder / f"{name}.mkv", RAMP, BT601, options, f"-color_range {'pc' if full else 'tv'}", bits=bits, full=full
+        )
     for name, (size, options) in LAYOUTS.items():
         encode(folder / name, [patches(*size)], options)
     for name, (transfer, signals) in HDR.items():
         greys = numpy.broadcast_to(255 * numpy.repeat(signals, 8)[None, :, None], (8, 32, 3))
         tags = f"-colorspace bt2020nc -color_primaries bt2020 -color_trc {transfer}"
-        encode_yuv(folder / f"{name}.mkv", greys, BT2020, f"-c:v ffv1 {tags}", bits=10)
+        encode_yuv(folder / f"{name}.mkv", greys, BT2020, "-c:v ffv1", tags, bits=10)
 
     movie = encode(folder / "upright.mp4", [NOISE[:, :, :3]], EXACT_RGB).read_bytes()
     for name, (matrix, _) in TURNS.items():
@@ -225,8 +227,9 @@ def make_timings(folder):
     ffmpeg("-ss 0.2 -i", source, "-c copy", folder / "trimmed.mp4")
     cover = "-f lavfi -i color=red:s=320x320:d=0.04 -map 1 -map 0 -c:v:0 png -c:v:1 copy -disposition:v:0 attached_pic"
     ffmpeg("-i", source, cover, folder / "with-cover.mp4")
-    for name, stamps in ("uneven.mp4", "N*N"), ("paused.mkv", r"N+1500*gte(N\,10)"):
-        encode(folder / name, clip, f"-vf setpts={stamps} -fps_mode passthrough {H264}")
+    # FFmpeg 7 would write an edit list that cuts the last frame off.
+    encode(folder / "uneven.mp4", clip, f"-vf setpts=N*N -fps_mode passthrough {H264} -use_editlist 0")
+    encode(folder / "paused.mkv", clip, rf"-vf setpts=N+1500*gte(N\,10) -fps_mode passthrough {H264}")
     encode(folder / "repeated-stamps.mkv", clip, r"-c:v ffv1 -bsf:v setts=ts=TS-40*mod(N\,2)")
 
     def joined(name, parts):

@@ -186,8 +186,9 @@ int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *er
                        url);
     if (verdict)
         return fail_certificate(verdict, words, url, err);
-    if (strstr(detail, "'PONG', got ''") || strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write") ||
-        strstr(detail, "SSL_read"))
+    bool is_tls = servers.wants_tls || has(joined, "tls_ca") || has(joined, "tls_cert");
+    if ((is_tls && status == NATS_CONNECTION_CLOSED) || strstr(detail, "'PONG', got ''") ||
+        strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write") || strstr(detail, "SSL_read"))
         return fail_hang_up(joined, url, err);
     if (strstr(detail, "instead of 'INFO'"))
         return tl_fail(err, "the server %s does not speak NATS: check its port", url);

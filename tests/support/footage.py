@@ -68,7 +68,7 @@ def encode(path, pictures, options, rate=25):
     return path
 
 
-def encode_yuv(path, picture, weights, options, *, bits=8, full=False):
+def encode_yuv(path, picture, weights, options, tags="", *, bits=8, full=False):
     """Writes one RGB picture, of 0 to 255, as 4:4:4 planes worked out here rather than by FFmpeg."""
     red, green, blue = numpy.moveaxis(numpy.asarray(picture) / 255, -1, 0)
     red_weight, blue_weight = weights
@@ -81,7 +81,11 @@ def encode_yuv(path, picture, weights, options, *, bits=8, full=False):
         planes = [(luma * 219 + 16) * unit, *((chroma * 224 + 128) * unit)]
     data = numpy.round(planes).clip(0, top).astype("u1" if bits == 8 else "<u2").tobytes()
     layout = "yuv444p" if bits == 8 else f"yuv444p{bits}le"
-    ffmpeg(f"-f rawvideo -pix_fmt {layout} -s {luma.shape[1]}x{luma.shape[0]} -i -", options, path, data=data)
+    # The input has the tags too, or FFmpeg 7 would convert it to match them.
+    source = f"-f rawvideo -pix_fmt {layout} -s {luma.shape[1]}x{luma.shape[0]} {tags} -i -"
+    ffmpeg(source, options, tags, path, data=data)
+    stored = ffmpeg("-i", path, "-f rawvideo -")
+    assert stored and data.startswith(stored), f"ffmpeg changed the planes of {path.name}"
     return path
 
 

@@ -34,6 +34,13 @@ static int check_file(const char *path, struct tl_error *err)
     return 0;
 }
 
+// FFmpeg 7 knows an HLS playlist only by its name.
+static bool is_hls(AVIOContext *file)
+{
+    char start[sizeof "#EXTM3U"] = "";
+    return avio_read(file, (unsigned char *)start, sizeof start - 1) > 0 && strcmp(start, "#EXTM3U") == 0;
+}
+
 // By content alone. Given the name, FFmpeg would draw a `.txt` as video, and read `%d` as a series of files.
 static const AVInputFormat *detect_format(AVIOContext *file, struct tl_error *err)
 {
@@ -41,10 +48,10 @@ static const AVInputFormat *detect_format(AVIOContext *file, struct tl_error *er
     int status = av_probe_input_buffer2(file, &format, "", NULL, 0, 0);
     if (status < 0 && status != AVERROR_INVALIDDATA)
         tl_fail(err, "%s", av_err2str(status));
+    else if (status < 0 ? is_hls(file) : av_match_name(format->name, "hls,dash,concat,imf,sdp"))
+        tl_fail(err, "it is a playlist, not video. Name a video or sound file");
     else if (status < 0 || av_match_name(format->name, "tty,bin,xbin,adf,idf"))
         tl_fail(err, "it is not video or sound in any format that FFmpeg knows. Name a video or sound file");
-    else if (av_match_name(format->name, "hls,dash,concat,imf,sdp"))
-        tl_fail(err, "it is a playlist, not video. Name a video or sound file");
     else
         return format;
     return NULL;
