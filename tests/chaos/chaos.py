@@ -42,24 +42,26 @@ class Havoc:
         self.suspended = {}  # by ID: its handle, and when it may go on
         self.kills = {}  # by node: how many in a row, and the time of the last
         self.done = Counter()
+        self.kinds = {
+            ("SIGKILL to a node", self.kill_node): 17,
+            ("SIGSTOP to a node", self.suspend_node): 15,
+            ("SIGKILL to a tap or exchange", self.kill_onlooker): 5,
+            ("SIGSTOP to a tap or exchange", self.suspend_onlooker): 5,
+            ("save under dev", self.save): 2,
+            ("SIGSTOP to dev", self.suspend_dev): 2,
+            ("SIGKILL to dev", self.kill_dev): 1,
+            ("SIGSTOP to the runtime", self.suspend_runtime): 2,
+            ("SIGKILL to the runtime", self.kill_runtime): 1,
+        }
         self.deck = []
         self.spares_runtime = False
 
     def draw(self):
-        """From a shuffled deck, so that a short run has every kind too."""
+        """First each kind until it has hit, since a fault may find no victim. Then from a shuffled deck."""
+        if untried := [(name, fault) for name, fault in self.kinds if not self.done[name]]:
+            return untried[0]
         if not self.deck:
-            deck = {
-                ("SIGKILL to a node", self.kill_node): 17,
-                ("SIGSTOP to a node", self.suspend_node): 15,
-                ("SIGKILL to a tap or exchange", self.kill_onlooker): 5,
-                ("SIGSTOP to a tap or exchange", self.suspend_onlooker): 5,
-                ("SIGKILL to dev", self.kill_dev): 1,
-                ("SIGSTOP to dev", self.suspend_dev): 2,
-                ("SIGKILL to the runtime", self.kill_runtime): 1,
-                ("SIGSTOP to the runtime", self.suspend_runtime): 2,
-                ("save under dev", self.save): 2,
-            }
-            self.deck = self.random.sample(list(deck), counts=deck.values(), k=sum(deck.values()))
+            self.deck = self.random.sample(list(self.kinds), counts=self.kinds.values(), k=sum(self.kinds.values()))
         return self.deck.pop()
 
     def pick(self, choices):
