@@ -13,6 +13,8 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 option(TL_TESTS "Build the tests and benchmarks" OFF)
+option(TL_EVERY_PART "Fail when a library is missing, rather than leave out what needs it" OFF)
+set(TL_CLI_ARCHIVES "" CACHE STRING "Static libraries for the tatolab command, with commas between")
 option(TL_FUZZ "Link the fuzz targets with libFuzzer" OFF)
 
 set(TL_BIN_DIR ${PROJECT_BINARY_DIR}/bin)

@@ -1,4 +1,4 @@
-"""The two ways to install, each from a copy of the tree that is then deleted."""
+"""The two ways to install from source, each from a copy of the tree that is then deleted."""
 
 import os
 import shutil
@@ -23,6 +23,19 @@ class Probe:
         log.info("python", prefix=sys.prefix, has_numpy=has_numpy, package=os.path.realpath(tatolab.__path__[0]))
         ctx.finish()
 """
+NEEDY = """
+@node
+class Listener:
+    @node.input(delivery_profile="ordered", audio_window=AudioWindowContract(sample_rate=16000, dtype="f32", window_size=8))
+    def audio(self): ...
+
+    def process(self, ctx): ...
+
+@node(execution="manual")
+class Tinter:
+    def setup(self, ctx):
+        GlslPixelEffect.compile(ctx.gpu_full_access, effect_glsl="vec4 effect(vec4 s, ivec2 at) { return s; }")
+"""
 
 
 def call(*command, cwd=None, **variables):
@@ -36,12 +49,22 @@ def install_with_pip(checkout, home):
     return home / "venv/bin/tatolab", home / "venv"
 
 
+def only_the_cores_libraries(folder):
+    """The variables under which pkg-config finds no other."""
+    folder.mkdir()
+    for name in ("libuv", "jansson", "msgpack", "msgpack-c", "spng", "zlib"):
+        if path := subprocess.getoutput(f"pkg-config --silence-errors --path {name}"):
+            shutil.copy(path, folder)
+    return {"PKG_CONFIG_LIBDIR": str(folder), "PKG_CONFIG_PATH": ""}
+
+
 def install_with_uv(checkout, home):
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-C", checkout]
     for words in (["init"], ["add", "."], ["commit", "-m", "All"]):
         call(*git, *words, GIT_CONFIG_GLOBAL=os.devnull)
     variables = {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(home / "bin")}
     variables["SKBUILD_CMAKE_BUILD_TYPE"] = "Debug"  # twice as quick to compile, and pip's install is optimised
+    variables |= only_the_cores_libraries(checkout.with_name("pkgconfig"))
     options = ["--no-cache", "--no-python-downloads", "--python", sys.executable]
     call(sys.executable, "-m", "uv", "tool", "install", *options, f"git+{checkout.as_uri()}", **variables)
     return home / "bin/tatolab", home / "tools/tatolab-c"
@@ -74,6 +97,45 @@ def check_a_new_project(desk):
     assert [row["name"] for row in ui.ask("/api/state")["streams"]] == [stream]
 
 
+def check_what_was_left_out(desk):
+    ffmpeg = "sudo apt install libavformat-dev libavcodec-dev libavutil-dev libswscale-dev libswresample-dev`"
+    alsa = "sudo apt install libasound2-dev libavutil-dev libswresample-dev`"
+    refusals = {
+        "b.add(H264Encoder)": ffmpeg,
+        "b.add(SpeakerSink)": alsa,
+        "b.add(DisplayWindow)": "sudo apt install libsdl2-dev`",
+        "b.add(Listener)": "sudo apt install libavutil-dev libswresample-dev`",
+    }
+    for wiring, advice in refusals.items():
+        assert advice in desk.refusal("run", cwd=desk.write_project("lacking", wiring, NEEDY))
+    assert "libvulkan-dev" in desk.run_to_end("lacking", "b.add(Tinter)", NEEDY, "--strict", status=1).stderr
+    assert "libmicrohttpd-dev" in desk.refusal("ui")
+    assert "libnats-dev" in desk.refusal("join", "nats://127.0.0.1:1")
+
+    nodes = {node["name"]: node.get("unavailable") for node in desk.ask("nodes", "--json")["nodes"]}
+    assert {name for name, why in nodes.items() if not why} == {"ReplaySource", "TestPatternSource"}
+    assert ffmpeg in nodes["FileSource"] and alsa in nodes["MicrophoneSource"]
+    assert "Not available: MicrophoneSource, SpeakerSink\n" in desk.call("nodes").stdout
+    assert ffmpeg in desk.call("nodes", "Mp4Sink").stdout
+    devices = desk.ask("devices", "--json")
+    assert set(devices.pop("unavailable")) == set(devices) == {"cameras", "encoders", "sound", "gpus"}
+    assert not any(devices.values())
+    assert alsa in desk.call("devices").stdout
+
+    desk.launch("bars", 'b.connect(b.add(TestPatternSource).output("video"), b.add(Drain).input("inp"))')
+    desk.wait_flowing("bars", "drain")
+    desk.call("exchange", "--channel", "bars/testpatternsource/video", "--out", "frames")
+
+
+def check_a_missing_library(desk, package):
+    """As with the wheel on a machine that has no ALSA."""
+    program = package / "libexec/tatolab-alsa"
+    program.write_bytes(program.read_bytes().replace(b"libasound.so.2\0", b"libabsent.so.2\0"))
+    refusal = desk.refusal("run", cwd=desk.write_project("deaf", "b.add(MicrophoneSource)"))
+    for text in refusal, desk.call("nodes").stdout, desk.call("devices").stdout:
+        assert "sudo apt install libasound2" in text and "libabsent.so.2" in text
+
+
 @pytest.mark.parametrize("install", [install_with_pip, install_with_uv])
 def test_an_install_works_without_its_checkout(install, tmp_path, monkeypatch):
     folder = tmp_path.resolve()
@@ -92,7 +154,11 @@ def test_an_install_works_without_its_checkout(install, tmp_path, monkeypatch):
     desk = Desk(folder)
     desk.env["PATH"] = "/usr/bin:/bin"
     try:
-        check_a_new_project(desk)
+        if install is install_with_pip:
+            check_a_new_project(desk)
+            check_a_missing_library(desk, package)
+        else:
+            check_what_was_left_out(desk)
         c_nodes.check_the_example(desk)
         assert probe(desk) == {"prefix": str(prefix), "has_numpy": True, "package": str(package)}
 

@@ -35,6 +35,8 @@ class PrivateRuntime:
         self.folder = folder
         self.env = dict(os.environ, XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
         self.env["PATH"] = f"{BIN}:{os.environ.get('PATH', os.defpath)}"
+        for name in ("VIRTUAL_ENV", "CONDA_PREFIX"):  # the nodes would run in an activated environment
+            self.env.pop(name, None)
         self.children: dict[subprocess.Popen[bytes], Path] = {}
 
     def start(self, *args: str, **variables: str) -> None:

@@ -1,6 +1,7 @@
 """The script that a project's Python runs: `_boot.py load OWN_PYTHON`, or `_boot.py node FILE TYPE [FOLDER...]`.
 
 For a bundled node Tatolab's own Python runs it, as `_boot.py describe TYPE` and then with an empty FILE.
+`_boot.py probe` prints `fit`, or why this Python should be passed over.
 
 Any Python has to be able to parse this file, so that an old one can say that it is too old.
 """
@@ -18,9 +19,12 @@ if sys.version_info < (3, 11) or sys.implementation.name != "cpython" or "t" in 
     if "t" in getattr(sys, "abiflags", ""):
         found += ", free-threaded"
     problem = (
-        "%s is %s, and nodes need CPython 3.11 or newer, with the GIL. Make the venv again with such a Python, "
+        "%s is %s, and nodes need CPython 3.11 or newer, with the GIL. Make the environment again with such a Python, "
         "as with `uv venv --python 3.12`" % (sys.executable, found)
     )
+    if sys.argv[1:2] == ["probe"]:
+        print("is %s" % found)
+        sys.exit()
     if sys.argv[1:2] != ["load"]:
         sys.exit(problem)
     body = json.dumps({"error": problem}).encode()
@@ -46,6 +50,10 @@ elif sys.argv[1] == "load":
     from tatolab._load import loader
 
     loader.main(*sys.argv[2:])
+elif sys.argv[1] == "probe":
+    from importlib.util import find_spec
+
+    print("fit" if find_spec("numpy") else "has no numpy")
 elif sys.argv[1] == "describe":
     from tatolab._load import bundled_nodes
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import sys
 from importlib.machinery import PathFinder
 
-from . import _native, _traces
+from . import _interpreter, _native, _traces
 from .stream import log
 
 TYPE_CHECKING = False
@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 
 def describe(error: BaseException) -> tuple[bytes, bytes]:
     """An exception's message and trace, as the extension takes them."""
+    headline = _traces.headline(error)
+    if isinstance(error, ImportError) and _interpreter.reason():
+        headline += f". {_interpreter.describe()}"
     message, trace = (
-        text.replace("\0", "\\0").encode(errors="backslashreplace")
-        for text in (_traces.headline(error), _traces.trace(error))
+        text.replace("\0", "\\0").encode(errors="backslashreplace") for text in (headline, _traces.trace(error))
     )
     return message, trace
 

@@ -37,12 +37,63 @@ def link_sdk(project: str) -> int:
     return 0
 
 
-def ask_program(topic: str, program: str) -> None:
-    """Becomes one of the package's programs, for `tatolab devices` and `tatolab nodes`."""
-    import signal
+def become(program: str, words: list[str]) -> str:
+    """Returns only if that program was left out of this install, with the advice."""
+    path = os.path.join(PACKAGE, "libexec", program)
+    try:
+        os.execv(path, [program, *words])
+    except OSError as error:
+        from . import _parts
 
-    signal.alarm(30)  # it outlives the exec, and ends a driver that hangs
-    os.execv(os.path.join(PACKAGE, "libexec", program), [program, f"--{topic}"])
+        return _parts.why_left_out(_parts.part_of(program)) or f"cannot run {path}: {error.strerror}"
+
+
+def ask_program(topic: str, program: str) -> int:
+    """Prints a program's answer for `tatolab devices` or `tatolab nodes`, or why it has none."""
+    import json
+    import signal
+    import subprocess
+
+    from . import _parts
+
+    part = _parts.part_of(program)
+    if not (why := _parts.why_left_out(part)):
+        command = [os.path.join(PACKAGE, "libexec", program), f"--{topic}"]
+        # The alarm outlives the exec, and ends a driver that hangs.
+        done = subprocess.run(command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.alarm(30), check=False)
+        if done.returncode != _parts.NO_LIBRARY:
+            sys.stderr.buffer.write(done.stderr)
+            sys.stderr.flush()
+            if done.returncode < 0:
+                os.kill(os.getpid(), signal.SIGALRM if done.returncode == -signal.SIGALRM else signal.SIGKILL)
+            return done.returncode
+        why = _parts.explain_no_library(part, os.fsdecode(done.stderr).strip())
+
+    from .stream import _builtins
+
+    classes = [getattr(_builtins, name) for name in _builtins.__all__]
+    json.dump({"unavailable": why, "classes": [c._description for c in classes if c._program == program]}, sys.stdout)
+    return 0
+
+
+def load(named_python: str | None) -> int:
+    from . import _interpreter
+
+    project = os.getcwd()
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        lend_package(project)
+    except OSError:
+        pass  # the stream does not need the link, so a project may be read-only
+
+    python, reason = _interpreter.choose(project, named_python)
+    try:
+        os.execv(python, _interpreter.command(python, reason, "load", sys.executable))
+    except OSError as error:
+        from ._load import channel
+
+        advice = "Name a Python, or an environment's folder" if named_python else "Make the venv again, or remove it"
+        channel.answer({"error": f"cannot run {python}, {reason}: {error.strerror}. {advice}"})
+        return 1
 
 
 def c_flags(wanted: list[str]) -> str:
@@ -63,33 +114,21 @@ def main() -> int:
     if len(sys.argv) == 3 and sys.argv[1] == "link-sdk":
         return link_sdk(sys.argv[2])
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
-        ask_program(sys.argv[1], sys.argv[2])
+        return ask_program(sys.argv[1], sys.argv[2])
     if sys.argv[1:2] in (["ui"], ["bridge"]):
-        program = f"tatolab-{sys.argv[1]}"
-        os.execv(os.path.join(PACKAGE, "libexec", program), [program, *sys.argv[2:]])
+        why = become(f"tatolab-{sys.argv[1]}", sys.argv[2:])
+        if sys.argv[2:] == ["--survey"]:
+            import json
+
+            print(json.dumps({"error": why}))
+            return 0
+        print(f"error: {why}", file=sys.stderr)
+        return 1
     if sys.argv[1:] == ["recorder"]:
         from . import _host
 
         _host.main("", "tatolab._recording.recorder:Recorder")
-    if sys.argv[1:] != ["load"]:
-        print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
-        return 2
-
-    project = os.getcwd()
-    try:  # noqa: SIM105 (contextlib is slow to import)
-        lend_package(project)
-    except OSError:
-        pass  # the stream does not need the link, so a project may be read-only
-
-    # Not resolved: a venv is recognised by the path that its Python was started with.
-    python = os.path.join(project, ".venv", "bin", "python")
-    if not os.path.lexists(python):
-        python = sys.executable
-    try:
-        os.execv(python, [python, "-u", os.path.join(PACKAGE, "_boot.py"), "load", sys.executable])
-    except OSError as error:
-        from ._load import channel
-
-        advice = "Make the venv again, or remove it to use Tatolab's own Python"
-        channel.answer({"error": f"cannot run the project's Python, {python}: {error.strerror}. {advice}"})
-        return 1
+    if sys.argv[1:2] == ["load"]:
+        return load(sys.argv[2] if sys.argv[2:] else None)
+    print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
+    return 2

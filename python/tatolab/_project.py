@@ -49,30 +49,69 @@ def compile_from_source(root: str) -> None:
             del sys.path_importer_cache[folder]
 
 
-def enter(stream_file: str) -> None:
-    """Makes the current folder, and the stream file's own, importable."""
-    project = os.getcwd()
-    folders = list(dict.fromkeys([project, os.path.dirname(os.path.abspath(stream_file))]))
-    for folder in folders:
-        compile_from_source(folder)
-    sys.path[:0] = folders
-    sys.path.append(os.path.join(project, ".streamlib", "sdk"))
-    sys.argv[:] = [stream_file]  # for libraries that parse it when they are imported
+def is_module(stream_file: str) -> bool:
+    """Whether the stream was named as `package.module`, in place of a file."""
+    is_dotted = all(step.isidentifier() for step in stream_file.split("."))
+    return is_dotted and not stream_file.endswith(".py") and not os.path.isfile(stream_file)
 
 
-def module_name(stream_file: str) -> str:
-    """`stream` for stream.py, and `cameras.porch` for cameras/porch.py."""
-    steps = os.path.splitext(os.path.relpath(stream_file))[0].split(os.sep)
+def _import_root(stream_file: str) -> str:
+    """The folder above the outermost package that holds the file. Outside a package, the file's own."""
+    folder = os.path.dirname(os.path.abspath(stream_file))
+    while os.path.basename(folder).isidentifier() and os.path.isfile(os.path.join(folder, "__init__.py")):
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _dotted(stream_file: str, root: str) -> str:
+    steps = os.path.splitext(os.path.relpath(stream_file, root))[0].split(os.sep)
     if any("." in step for step in steps):
         return steps[-1].replace(".", "_")
     return ".".join(steps)
 
 
+def _name_in_package(stream_file: str) -> str | None:
+    root = _import_root(stream_file)
+    return _dotted(stream_file, root) if root != os.path.dirname(os.path.abspath(stream_file)) else None
+
+
+def enter(stream_file: str) -> None:
+    """Makes the current folder, its src/, and the stream file's own folder and package importable."""
+    project = os.getcwd()
+    # Those that come last can hide no installed package, and none of Python's.
+    first, last = [project], [os.path.join(project, "src")]
+    if not is_module(stream_file):
+        folder, root = os.path.dirname(os.path.abspath(stream_file)), _import_root(stream_file)
+        if root == folder or is_within(root, project):
+            first.append(root)
+        last += [folder, root]
+    first = list(dict.fromkeys(first))
+    last = [folder for folder in dict.fromkeys(last) if folder not in first and os.path.isdir(folder)]
+    for folder in first + last:
+        compile_from_source(folder)
+    sys.path[:0] = first
+    sys.path += [os.path.join(project, ".streamlib", "sdk"), *last]
+    sys.argv[:] = [stream_file]  # for libraries that parse it when they are imported
+
+
+def module_name(stream_file: str) -> str:
+    """`stream` for stream.py, `cameras.porch` for cameras/porch.py, and `app.porch` for src/app/porch.py."""
+    if is_module(stream_file):
+        return stream_file
+    # A project that is itself a package imports its modules by their short names.
+    in_package = is_within(_import_root(stream_file), os.getcwd()) and _name_in_package(stream_file)
+    return in_package or _dotted(stream_file, os.curdir)
+
+
 def import_stream_file(stream_file: str) -> ModuleType:
     """By its path, as a folder of the same name would win an ordinary import."""
     name, path = module_name(stream_file), os.path.abspath(stream_file)
+    full_name = name if is_module(stream_file) else _name_in_package(stream_file)
+    if name == full_name:
+        return import_module(name)
     loader = _SourceOnlyLoader(name, path)
-    spec = machinery.ModuleSpec(name, loader, origin=path)
+    # Relative imports follow the spec's name, as they do under `python -m`.
+    spec = machinery.ModuleSpec(full_name or name, loader, origin=path)
     spec.has_location = True
     module = sys.modules[name] = type(sys)(name)
     vars(module).update(__spec__=spec, __loader__=loader, __file__=path, __package__=spec.parent)

@@ -1,3 +1,7 @@
+if(NOT TL_HAS_bridge)
+    return()
+endif()
+
 # A program of its own, so that a machine that has joined nothing never loads libnats.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")

@@ -2,6 +2,9 @@
 
 # Makes the folder `name` the program tatolab-<name>, which sees only the public API and what follows the name.
 function(tl_builtins name)
+    if(DEFINED TL_HAS_${name} AND NOT TL_HAS_${name})
+        return()
+    endif()
     file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c common/*.c)
     add_executable(tatolab-${name} ${sources})
     target_include_directories(tatolab-${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -13,9 +16,11 @@ function(tl_builtins name)
 endfunction()
 
 # Shared by the programs that convert sound, and by the SDK's audio windows.
-add_library(tl_resampler STATIC resampler/resampler.c)
-target_include_directories(tl_resampler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig::swresample PkgConfig::avutil)
+if(TL_HAS_resampler)
+    add_library(tl_resampler STATIC resampler/resampler.c)
+    target_include_directories(tl_resampler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig::swresample PkgConfig::avutil)
+endif()
 
 tl_builtins(plain)
 tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil

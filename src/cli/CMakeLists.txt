@@ -15,12 +15,18 @@ add_executable(tl_cli ${sources})
 target_include_directories(tl_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tl_cli PRIVATE tl_mcp tl_inspect tl_runtime)
 set_target_properties(tl_cli PROPERTIES OUTPUT_NAME tatolab RUNTIME_OUTPUT_DIRECTORY ${TL_BIN_DIR})
+if(TL_CLI_ARCHIVES)
+    # An installer puts this program where no run path can find the wheel's libraries.
+    target_link_options(tl_cli PRIVATE LINKER:--whole-archive,${TL_CLI_ARCHIVES},--no-whole-archive)
+endif()
 
 # A program of its own, so that no other command waits for an HTTP and a TLS library to load.
-add_executable(tatolab-ui ui/main.c interrupt.c output.c)
-target_link_libraries(tatolab-ui PRIVATE tl_web)
-set_target_properties(tatolab-ui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}/libexec)
-install(TARGETS tatolab-ui RUNTIME DESTINATION tatolab/libexec)
+if(TL_HAS_ui)
+    add_executable(tatolab-ui ui/main.c interrupt.c output.c)
+    target_link_libraries(tatolab-ui PRIVATE tl_web)
+    set_target_properties(tatolab-ui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}/libexec)
+    install(TARGETS tatolab-ui RUNTIME DESTINATION tatolab/libexec)
+endif()
 
 if(SKBUILD)
     install(TARGETS tl_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})

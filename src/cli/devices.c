@@ -58,9 +58,21 @@ static void print_table(const json_t *found)
         for (size_t at = 0; at < json_array_size(list); at++)
             sections[i].add(rows, json_array_get(list, at));
         if (list && json_array_size(list) == 0)
-            add_row(rows, sections[i].kind, "-", "", "none found");
+            add_row(rows, sections[i].kind, "-", "",
+                    tl_json_get_text(json_object_get(found, "unavailable"), sections[i].key, "none found"));
     }
     tl_print_table(rows);
+}
+
+// Its lists are there, and empty, so that a script need not ask first.
+static void add_unavailable(json_t *found, const char *const *keys, json_t *why)
+{
+    if (!json_object_get(found, "unavailable"))
+        json_object_set_new(found, "unavailable", json_object());
+    for (; *keys; keys++) {
+        json_object_set_new(found, *keys, json_array());
+        json_object_set(json_object_get(found, "unavailable"), *keys, why);
+    }
 }
 
 int tl_devices_main(const json_t *arguments)
@@ -70,6 +82,7 @@ int tl_devices_main(const json_t *arguments)
         {"tatolab-alsa", "sound devices"},
         {"tatolab-gpus", "GPUs"},
     };
+    static const char *const keys[][3] = {{"cameras", "encoders"}, {"sound"}, {"gpus"}};
     struct tl_error err;
     for (size_t i = 0; i < TL_LENGTH(questions); i++)
         if (tl_question_ask(&questions[i], "devices", &err) < 0)
@@ -81,6 +94,8 @@ int tl_devices_main(const json_t *arguments)
         json_auto_t *answer = tl_question_answer(&questions[i], &err);
         if (!answer)
             status = tl_say_error(err.message);
+        else if (json_object_get(answer, "unavailable"))
+            add_unavailable(found, keys[i], json_object_get(answer, "unavailable"));
         else if (json_is_array(answer)) // only sound comes as a bare list
             json_object_set(found, "sound", answer);
         else

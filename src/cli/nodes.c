@@ -65,7 +65,7 @@ int tl_builtins_describe(json_t *types, struct tl_error *err)
         json_auto_t *answer = tl_question_answer(&questions[i], err);
         const json_t *classes = json_object_get(answer, "classes");
         for (size_t at = 0; at < json_array_size(classes); at++)
-            insert_by_name(types, json_array_get(classes, at));
+            insert_by_name(types, TL_JSON_COPY(json_array_get(classes, at), answer, "unavailable"));
         failed |= !answer;
     }
     json_auto_t *replay_source = describe_replay_source();
@@ -82,6 +82,25 @@ static json_t *port_names(const json_t *type, const char *side)
     return json_string(names.size ? names.data : "-");
 }
 
+// A line for each reason, with the built-ins that share it.
+static void print_unavailable(const json_t *types)
+{
+    json_auto_t *told = json_object();
+    for (size_t i = 0; i < json_array_size(types); i++) {
+        const char *why = text_of(json_array_get(types, i), "unavailable"), *lead = "\nNot available: ";
+        if (!*why || json_object_get(told, why))
+            continue;
+        json_object_set_new(told, why, json_true());
+        for (size_t at = i; at < json_array_size(types); at++) {
+            if (strcmp(text_of(json_array_get(types, at), "unavailable"), why) == 0) {
+                tl_buffer_printf(tl_out(), "%s%s", lead, text_of(json_array_get(types, at), "name"));
+                lead = ", ";
+            }
+        }
+        tl_buffer_printf(tl_out(), "\n  %s\n", why);
+    }
+}
+
 static void print_list(const json_t *types)
 {
     json_t *rows = json_pack("[[sss]]", "TYPE", "INPUTS", "OUTPUTS");
@@ -91,6 +110,7 @@ static void print_list(const json_t *types)
             rows, json_pack("[soo]", text_of(type, "name"), port_names(type, "inputs"), port_names(type, "outputs")));
     }
     tl_print_table(rows);
+    print_unavailable(types);
 }
 
 static void add_port(struct tl_buffer *out, const json_t *port)
@@ -129,6 +149,8 @@ static void print_section(const char *heading, const json_t *list, void (*add)(s
 static void print_type(const json_t *type)
 {
     tl_buffer_printf(tl_out(), "%s: %s\n", text_of(type, "name"), text_of(type, "help"));
+    if (*text_of(type, "unavailable"))
+        tl_buffer_printf(tl_out(), "\nNot available: %s\n", text_of(type, "unavailable"));
     print_section("Inputs", json_object_get(type, "inputs"), add_port);
     print_section("Outputs", json_object_get(type, "outputs"), add_port);
     print_section("Config", json_object_get(type, "config"), add_field);

@@ -18,7 +18,7 @@
 
 struct place {
     char project[PATH_MAX];
-    char file[PATH_MAX];  // absolute
+    char file[PATH_MAX];  // absolute, or a module's name
     const char *function; // or NULL
 };
 
@@ -87,23 +87,37 @@ static int resolve_file(const char *typed, char file[PATH_MAX], char folder[PATH
     return errno == ENOENT ? refuse_missing(folder, name, err) : tl_fail_errno(err, "cannot read %s", file);
 }
 
-static bool looks_like_project(const char *folder)
+static bool is_python_project(const char *folder)
 {
-    return has_entry(folder, STREAM_FILE) || has_entry(folder, "pyproject.toml") || has_entry(folder, ".venv") ||
-           has_entry(folder, "nodes/");
+    return has_entry(folder, "pyproject.toml") || has_entry(folder, ".venv");
 }
 
-// From the file's folder up to the current one. `project` stays the file's folder when none of them looks like one.
-static void climb(char project[PATH_MAX])
+static bool looks_like_project(const char *folder)
+{
+    return is_python_project(folder) || has_entry(folder, STREAM_FILE) || has_entry(folder, "nodes/");
+}
+
+// From the file's folder up to the current one. `project` stays the file's folder when none of them fits.
+static bool climb(char project[PATH_MAX], bool (*fits)(const char *folder))
 {
     char here[PATH_MAX], folder[PATH_MAX];
     memcpy(folder, project, PATH_MAX);
     if (!getcwd(here, sizeof here))
-        return;
-    while (!looks_like_project(folder) && within(folder, here) && strcmp(folder, here) != 0)
+        return false;
+    while (!fits(folder) && within(folder, here) && strcmp(folder, here) != 0)
         tl_text_copy(folder, sizeof folder, dirname(folder));
-    if (looks_like_project(folder))
-        memcpy(project, folder, PATH_MAX);
+    if (!fits(folder))
+        return false;
+    memcpy(project, folder, PATH_MAX);
+    return true;
+}
+
+// `package.module`, or `module:function`, which only the project's Python can look for.
+static bool is_module(const char *typed, const char *dir, const char *function)
+{
+    bool is_file = fnmatch("*.py", typed, 0) == 0 || fnmatch("*.mcap", typed, 0) == 0 || strpbrk(typed, "/- ") ||
+                   access(typed, F_OK) == 0 || (dir && has_entry(dir, typed));
+    return !is_file && (function || strchr(typed, '.'));
 }
 
 // Cuts `:FUNCTION` off `target`, unless the colon is a part of its path.
@@ -124,10 +138,16 @@ static int find_place(char *target, const char *dir, struct place *place, struct
         dir = file;
         file = NULL;
     }
+    if (file && is_module(file, dir, place->function)) {
+        tl_text_copy(place->file, sizeof place->file, file);
+        return resolve_folder(dir ? dir : ".", place->project, err);
+    }
     if (file && !dir) {
         if (resolve_file(file, place->file, place->project, err) < 0)
             return -1;
-        climb(place->project);
+        // A package is a part of the project that holds it.
+        if (!has_entry(place->project, "__init__.py") || !climb(place->project, is_python_project))
+            climb(place->project, looks_like_project);
         return 0;
     }
     if (resolve_folder(dir ? dir : ".", place->project, err) < 0)
@@ -172,6 +192,19 @@ json_t *tl_recipe_in(const char *project, const char *file, const json_t *argume
     return json_incref(recipe);
 }
 
+// A bare name is left for the launcher to find on the PATH. Links are left too, as a venv's Python is one.
+static int set_python(json_t *recipe, const char *typed, struct tl_error *err)
+{
+    char here[PATH_MAX];
+    if (!typed || *typed == '/' || (!strchr(typed, '/') && !is_folder(typed)))
+        return set_text(recipe, "python", typed, err);
+    if (!getcwd(here, sizeof here))
+        return tl_fail_errno(err, "cannot find %s", typed);
+    TL_AUTO_BUFFER struct tl_buffer path = {0};
+    tl_buffer_printf(&path, "%s/%s", here, typed);
+    return set_text(recipe, "python", tl_buffer_text(&path), err);
+}
+
 json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
 {
     TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
@@ -183,5 +216,8 @@ json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
     if (find_place(target, tl_json_get_text(arguments, "dir", NULL), &place, err) < 0)
         return NULL;
     json_auto_t *recipe = tl_recipe_in(place.project, place.file, arguments, err);
-    return recipe && set_text(recipe, "function", place.function, err) == 0 ? json_incref(recipe) : NULL;
+    if (!recipe || set_text(recipe, "function", place.function, err) < 0 ||
+        set_python(recipe, tl_json_get_text(arguments, "python", NULL), err) < 0)
+        return NULL;
+    return json_incref(recipe);
 }

@@ -29,8 +29,13 @@ static const struct tl_option options[] = {
      .type = TL_OPTION_PATH,
      .value_name = "FILE.py[:FUNCTION]",
      .positional = true,
-     .help = "The file in place of `stream.py`, and its `@stream` if it has several"},
+     .help = "The file or `package.module` in place of `stream.py`, and its `@stream` if it has several"},
+    {.name = "file", .letter = 'f', .type = TL_OPTION_PATH, .value_name = "FILE.py", .help = "The same, as a flag"},
     {.name = "dir", .type = TL_OPTION_PATH, .value_name = "DIR", .help = "The project folder"},
+    {.name = "python",
+     .type = TL_OPTION_PATH,
+     .value_name = "PATH",
+     .help = "The Python to run the stream in, or its environment's folder"},
     {.name = "name",
      .type = TL_OPTION_TEXT,
      .value_name = "NAME",
@@ -54,9 +59,13 @@ const struct tl_usage tl_run_usage = {
                "that again in the same project replaces it. A node that fails its setup is a warning, and is retried.\n"
                "The project is `--dir`, or else the current folder. For a file it is the nearest folder, from the "
                "file's up to the current one, that has `stream.py`, `pyproject.toml`, `.venv` or `nodes/`; failing "
-               "that, the file's own. Nodes run there, with this command's environment.",
+               "that, the file's own. A package belongs to the `pyproject.toml` or `.venv` above it. Nodes run in the "
+               "project, with this command's environment.\n"
+               "The Python is the first of: `--python`; the project's `.venv`; the activated environment; the "
+               "project's `venv/`; Tatolab's own.",
     .examples = "tatolab run\n"
                 "tatolab run stream.py:porch --set camera.fps=15\n"
+                "tatolab run app.cameras:porch --python /opt/conda/envs/vision\n"
                 "tatolab run -d --dir ../porch",
     .options = options,
 };

@@ -47,7 +47,7 @@ int tl_vulkan_open(struct tl_vulkan *vk, struct tl_error *err)
     void *loader = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
     PFN_vkGetInstanceProcAddr find = loader ? (PFN_vkGetInstanceProcAddr)dlsym(loader, "vkGetInstanceProcAddr") : NULL;
     if (!find)
-        return tl_vulkan_fail_absent(err, dlerror());
+        return tl_vulkan_fail_absent(err, "libvulkan.so.1, from the package libvulkan1, cannot be loaded");
 
     // Not the general messages: those are the loader's, about every driver that has no hardware here.
     VkDebugUtilsMessengerCreateInfoEXT messenger = {

@@ -1,6 +1,8 @@
 // GPU effects, as a node sees them: they share one device, which is open while any of them lives.
 #include "node/context.h"
 
+#if TL_HAS_VULKAN
+
 #include "gpu/gpu.h"
 #include "gpu/shader.h"
 
@@ -103,3 +105,33 @@ int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl
         tl_abort(effect->ctx, &cause); // the restart opens the device afresh
     return status == 0 ? 0 : tl_fail(err, "%s", cause.message);
 }
+
+#else // The functions stay, so that every C node links and loads.
+
+static int fail_left_out(struct tl_error *err)
+{
+    return tl_fail(err, "this Tatolab was built without GPU effects. Run `sudo apt install libvulkan-dev glslc`, then "
+                        "install Tatolab again");
+}
+
+struct tl_effect *tl_effect_compile(struct tl_context *ctx, const char *glsl, const struct tl_dial *dials,
+                                    size_t dial_count, struct tl_error *err)
+{
+    (void)ctx, (void)glsl, (void)dials, (void)dial_count;
+    fail_left_out(err);
+    return NULL;
+}
+
+void tl_effect_free(struct tl_effect *effect)
+{
+    (void)effect;
+}
+
+int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl_frame *target,
+                    const union tl_dial_value *values, struct tl_error *err)
+{
+    (void)effect, (void)source, (void)target, (void)values;
+    return fail_left_out(err);
+}
+
+#endif

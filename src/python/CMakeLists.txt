@@ -9,6 +9,10 @@ set_target_properties(tl_python PROPERTIES
     INSTALL_RPATH $ORIGIN/lib)
 install(TARGETS tl_python LIBRARY DESTINATION tatolab)
 
+if(NOT TL_HAS_resampler)
+    return()
+endif()
+
 # Audio windows, apart so that other nodes do not load libswresample.
 add_library(tl_python_audio MODULE audio/module.c ../builtins/common/audio_bag.c)
 target_compile_definitions(tl_python_audio PRIVATE Py_LIMITED_API=0x030B0000)

@@ -1,6 +1,8 @@
 // The module tatolab._native, and its functions that need no node. python/tatolab/_native.pyi describes it.
 #include "native.h"
 
+#include <sys/mman.h>
+
 static PyObject *pack(PyObject *module, PyObject *mapping)
 {
     (void)module;
@@ -43,11 +45,20 @@ static PyObject *to_wall_ns(PyObject *module, PyObject *monotonic)
     return PyLong_FromLongLong(tl_to_wall_ns(monotonic_ns));
 }
 
+// Some builds of Python, conda's among them, have no os.memfd_create.
+static PyObject *memory_file(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    int fd = memfd_create("tatolab-file", MFD_CLOEXEC);
+    return fd < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(fd);
+}
+
 static PyMethodDef functions[] = {
     {"pack", pack, METH_O, NULL},
     {"unpack", unpack, METH_O, NULL},
     {"cast_name", cast_name, METH_O, NULL},
     {"to_wall_ns", to_wall_ns, METH_O, NULL},
+    {"memory_file", memory_file, METH_NOARGS, NULL},
     {0},
 };
 

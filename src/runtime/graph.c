@@ -77,12 +77,8 @@ void tl_graph_free(struct tl_graph *graph)
     tl_graph_unload(graph);
     tl_plan_free(graph->plan);
     json_decref(graph->recipe);
+    json_decref(graph->launch);
     *graph = (struct tl_graph){0};
-}
-
-static bool same_member(const json_t *a, const json_t *b, const char *key)
-{
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
 
 bool tl_graph_can_keep(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new)
@@ -90,7 +86,7 @@ bool tl_graph_can_keep(const struct tl_graph *old, const struct tl_node *node, c
     int index = tl_plan_find_node(new->plan, node->spec->name, NULL);
     if (index < 0 || node->state != TL_RUNNING || node->told || node->wants_restart ||
         !tl_json_get_bool(node->spec->json, "survives_reload") || strcmp(old->plan->name, new->plan->name) != 0 ||
-        !same_member(old->recipe, new->recipe, "project") || !same_member(old->recipe, new->recipe, "environment"))
+        !json_equal(old->launch, new->launch))
         return false;
     const struct tl_plan_node *spec = &new->plan->nodes[index];
     // A lossless link must miss nothing, so neither of its ends may run on while the other is away.

@@ -32,6 +32,7 @@ void tl_edge_destroy(struct tl_edge *edge);
 struct tl_graph {
     struct tl_plan *plan;
     json_t *recipe;
+    json_t *launch; // the nodes' folder and environment; see tl_launch_settings
     // In the plan's order. NULL for a stream that is not loaded.
     struct tl_node **nodes;
     struct tl_edge **edges;

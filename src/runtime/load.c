@@ -5,6 +5,7 @@
 
 #include "base/places.h"
 #include "runtime/secrets.h"
+#include "runtime/spawn.h"
 #include "wire/json.h"
 
 #define LONGEST_LOAD_NS (300 * TL_SECOND)
@@ -82,7 +83,7 @@ static void start_loader(struct tl_load *load)
     const char *launcher = tl_json_get_text(load->recipe, "launcher", "");
     if (load->stream && access(launcher, X_OK) < 0 && tl_own_launcher(own, NULL) == 0)
         launcher = own;
-    json_auto_t *command = json_pack("[ss]", launcher, "load");
+    json_auto_t *command = json_pack("[sss*]", launcher, "load", tl_json_get_text(load->recipe, "python", NULL));
     load->deadline_ns = load->runtime->now_ns + LONGEST_LOAD_NS;
     load->loader = tl_process_start(load->runtime, command, load->recipe, &hooks, load, &err);
     if (!load->loader) {
@@ -297,6 +298,8 @@ static int conclude(struct tl_load *load, struct tl_error *err)
     if (!(graph.plan = tl_plan_parse(json_object_get(load->reply, "plan"), err)) ||
         tl_plan_check_repeats(graph.plan, load->runtime->machine, err) < 0)
         return -1;
+    if (!(graph.launch = tl_launch_settings(load->recipe, json_object_get(load->reply, "variables"))))
+        return tl_fail(err, "out of memory");
     int state = choose_stream(load, graph.plan->name, &stream, err);
     if (state <= 0)
         return state;

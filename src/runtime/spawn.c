@@ -63,6 +63,33 @@ static bool make_environment(struct launch *launch, const json_t *variables)
     return true;
 }
 
+static bool is_named_in(const json_t *variables, const char *variable)
+{
+    size_t size = strcspn(variable, "=");
+    for (size_t i = 0; i < json_array_size(variables); i++) {
+        const char *other = json_string_value(json_array_get(variables, i));
+        if (other && strcspn(other, "=") == size && strncmp(other, variable, size) == 0)
+            return true;
+    }
+    return false;
+}
+
+json_t *tl_launch_settings(const json_t *recipe, const json_t *changes)
+{
+    json_auto_t *environment = json_array();
+    json_t *variable = NULL;
+    size_t i = 0;
+    json_array_foreach(json_object_get(recipe, "environment"), i, variable)
+        if (!is_named_in(changes, json_string_value(variable)) && json_array_append(environment, variable) < 0)
+            return NULL;
+    json_array_foreach(changes, i, variable) {
+        const char *text = json_string_value(variable);
+        if (text && strchr(text, '=') && json_array_append(environment, variable) < 0)
+            return NULL;
+    }
+    return json_pack("{sOsO}", "project", json_object_get(recipe, "project"), "environment", environment);
+}
+
 static bool connect_fd(int fd, int *ours, int *theirs)
 {
     int ends[2];

@@ -152,6 +152,9 @@ static void announce_load(const struct tl_stream *stream, bool is_reload)
     }
     tl_journal_say(stream->journal, TL_INFO, "%s", tl_buffer_text(&text));
     tl_journal_say(stream->runtime->own_log, TL_INFO, "%s", tl_buffer_text(&text));
+    const char *python = tl_json_get_text(plan->json, "python", NULL);
+    if (python)
+        tl_journal_say(stream->journal, TL_INFO, "%s", python);
 }
 
 static void warn_of_unlinked_nodes(const struct tl_graph *graph)

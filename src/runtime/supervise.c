@@ -144,7 +144,7 @@ static void launch(struct tl_node *node)
 
     struct tl_error err;
     node->process = tl_process_start(node->runtime, json_object_get(node->spec->json, "command"),
-                                     node->stream->graph.recipe, &hooks, node, &err);
+                                     node->stream->graph.launch, &hooks, node, &err);
     if (!node->process) {
         fail(node, err.message, NULL);
         return;

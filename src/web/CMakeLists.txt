@@ -1,3 +1,7 @@
+if(NOT TL_HAS_ui)
+    return()
+endif()
+
 tl_folder(web tl_inspect PkgConfig::microhttpd)
 
 # The page becomes C, so that the program needs no file: `{"/app.js", "\x2f…", size}`.

@@ -18,6 +18,9 @@ TATOLAB = BUILD / "bin/tatolab"
 # For the thousands of looks at `streams` and `graph` while a test waits. With sanitizers each costs ten times as much.
 QUICK_TATOLAB = os.environ.get("TATOLAB_QUICK")
 
+NOT_INHERITED = ("DISPLAY", "WAYLAND_DISPLAY", "VIRTUAL_ENV", "CONDA_PREFIX")
+NOT_INHERITED += ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH")
+
 PRELUDE = "import os, sys, time\nfrom tatolab.stream import *\nfrom parts import *\n\n"
 # Seconds. Only a test that fails waits this long.
 PATIENCE = 45
@@ -111,7 +114,7 @@ class Desk:
         self.socket_folder = Path(tempfile.mkdtemp(prefix="desk"))
         self.env = dict(os.environ, TATOLAB_MACHINE=machine, PATH=f"{TATOLAB.parent}:{os.environ['PATH']}")
         self.env.update(XDG_RUNTIME_DIR=str(self.socket_folder), XDG_STATE_HOME=str(folder / "state"))
-        for name in ("DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "PYTHONPATH"):
+        for name in NOT_INHERITED:
             self.env.pop(name, None)
         self.children = []
 

@@ -5,10 +5,10 @@ import sys
 from typing import Any
 
 from .. import _config, _convert, _project
+from .._interpreter import BOOT
 from ..stream._bundled_node import BundledNode
 from ..stream._node import options_of, ports_of
 from . import Refusal, programs, values
-from .python_nodes import BOOT
 
 
 def _describe(implementation: str, config_text: str) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """Finds a file's `@stream`, runs it, and reports whatever goes wrong as one error."""
 
+import importlib.util
 import os
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from .. import _project, _traces
+from .. import _interpreter, _project, _traces
 from ..stream._builder import StreamBuilder, is_stream
 from . import Refusal, channel, plan, programs, secrets
 from .python_nodes import Imports
@@ -18,13 +19,23 @@ SHOWN_FRAMES = 8
 def _check_file(file: str) -> None:
     if file.endswith(".mcap"):
         raise Refusal(f"{file} is a recording, and no Python file. Run it with `tatolab replay`")
-    if not os.path.isfile(file):
+    if not os.path.isfile(file) and not _project.is_module(file):
         folder = os.path.dirname(os.path.abspath(file))
         others = sorted(name for name in os.listdir(folder) if name.endswith(".py")) if os.path.isdir(folder) else []
         advice = f"Its Python files: {', '.join(others)}" if others else "Start a project with `tatolab new DIR`"
         raise Refusal(f"there is no {os.path.basename(file)} in {folder}. {advice}")
     if (name := _project.module_name(file)) in sys.modules:
         raise Refusal(f"{file} would take the place of Python's own module {name}. Rename it")
+
+
+def _check_module(name: str) -> None:
+    try:
+        if importlib.util.find_spec(name):
+            return
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # a package on the way to it lacks something else
+    raise Refusal(f"there is no file or module named {name} in {PROJECT}, or installed. {_interpreter.describe()}")
 
 
 def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str, Callable[[StreamBuilder], object]]:
@@ -64,6 +75,8 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     file = request["file"]
     _check_file(file)
     _project.enter(file)
+    if _project.is_module(file):
+        _check_module(file)
     usual_path = list(sys.path)
     name, function = _find_stream(_project.import_stream_file(file), _shown(file), request.get("function"))
     builder = StreamBuilder()
@@ -72,7 +85,8 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
         raise Refusal(f"the stream {name} has no nodes. Add one with b.add(...)")
     os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
     imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
-    return plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
+    made = plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
+    return made | {"python": _interpreter.describe()}
 
 
 def _shown(path: str) -> str:
@@ -92,8 +106,8 @@ def _explain(error: BaseException) -> str:
         details += list(summary.format_exception_only())[:-1]
     elif cause := error.__cause__:
         details.append(f"  caused by {_traces.headline(cause)}\n")
-    if isinstance(error, ModuleNotFoundError):
-        details.append(f"The stream's Python is {sys.executable}. A .venv in the project folder takes its place.")
+    if isinstance(error, ImportError):
+        details.append(f"{_interpreter.describe()}.")
     return f"{''.join(places[-1:])}{headline}\n{''.join(details)}".rstrip()
 
 
@@ -101,11 +115,19 @@ def _is_users(filename: str) -> bool:
     return not filename.startswith("<") and not _project.is_library(filename)
 
 
+def _changed_variables(before: dict[bytes, bytes]) -> list[str]:
+    """As a recipe's environment has them; one that was removed has no `=`."""
+    changes = [name + b"=" + value for name, value in os.environb.items() if before.get(name) != value]
+    changes += before.keys() - os.environb.keys()
+    return ["".join(chr(b) if b < 128 and b != ord("%") else f"%{b:02X}" for b in text) for text in sorted(changes)]
+
+
 def main(own_python: str = sys.executable) -> NoReturn:
     request = channel.receive()
     reply: dict[str, Any]
+    variables = dict(os.environb)
     try:
-        reply = {"plan": _load(request, own_python)}
+        reply = {"plan": _load(request, own_python), "variables": _changed_variables(variables)}
     except Refusal as refusal:
         reply = {"error": str(refusal)}
     except BaseException as error:

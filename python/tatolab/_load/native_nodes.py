@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any
 
+from .. import _parts
 from .._project import PACKAGE
 from ..stream._native_node import NativeNode, OwnNativeNode
 from . import Refusal, programs, values
@@ -37,6 +38,8 @@ class Check:
         try:
             self.question = programs.Question(self.program, words, json.dumps(self.config))
         except OSError as error:
+            if not self.is_own and (why := _parts.why_left_out(_parts.part_of(self.program))):
+                raise Refusal(f"node {name}: {why}") from None
             advice = "Build it again" if self.is_own else "Reinstall Tatolab"
             raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. {advice}") from None
 
@@ -44,6 +47,9 @@ class Check:
         try:
             verdict = self.question.answer(programs.PATIENCE_S if self.is_own else None)
         except programs.NoAnswer as failure:
+            if not self.is_own and self.question.process.returncode == _parts.NO_LIBRARY:
+                why = _parts.explain_no_library(_parts.part_of(self.program), f"Its program {failure}")
+                raise Refusal(f"node {self.name}: {why}") from None
             raise Refusal(f"node {self.name}: checking its config, {programs.shown(self.program)} {failure}") from None
         if "error" in verdict:
             raise Refusal(f"node {self.name}: {verdict['error']}")

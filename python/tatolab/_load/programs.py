@@ -9,6 +9,7 @@ import subprocess
 import time
 from typing import Any
 
+from .. import _native
 from ..stream._native_node import OwnNativeNode
 from . import Refusal, channel
 
@@ -41,7 +42,7 @@ class Question:
 
     def __init__(self, program: str, words: list[str], stdin: str = "") -> None:
         # A file, as a pipe would hold up the loader for a program that does not read.
-        with open(os.memfd_create("question"), "w+") as file:
+        with open(_native.memory_file(), "w+") as file:
             file.write(stdin)
             file.seek(0)
             pipe = subprocess.PIPE

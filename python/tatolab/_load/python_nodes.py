@@ -3,15 +3,12 @@
 import difflib
 import functools
 import inspect
-import os
 import sys
 from typing import Any, NamedTuple
 
-from .. import _config, _convert, _project, _traces
-from ..stream._node import HOOKS, is_hook, options_of, ports_of
+from .. import _config, _convert, _interpreter, _parts, _traces
+from ..stream._node import HOOKS, audio_windows_of, is_hook, options_of, ports_of
 from . import Refusal, secrets, settings, values
-
-BOOT = os.path.join(_project.PACKAGE, "_boot.py")
 
 
 class Imports(NamedTuple):
@@ -100,6 +97,8 @@ def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
 def check(name: str, cls: type, config_text: str) -> None:
     _check_methods(name, cls)
     _warn_of_misspelt_hooks(cls)
+    if audio_windows_of(cls) and (why := _parts.why_left_out("resampler")):
+        raise Refusal(f"node {name}: {why}")
     _check_config(name, cls, _config.decode(config_text))
 
 
@@ -112,10 +111,11 @@ def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dic
     assert options is not None  # StreamBuilder.add saw to that
     inputs, outputs = ports_of(cls)
     type_name = f"{cls.__module__}:{cls.__qualname__}"
+    words = ("node", imports.stream_file, type_name, *imports.folders)
     return {
         "name": name,
         "type": type_name,
-        "command": [sys.executable, "-u", BOOT, "node", imports.stream_file, type_name, *imports.folders],
+        "command": _interpreter.command(sys.executable, _interpreter.reason(), *words),
         "language": "python",
         "description": options.description,
         "execution": options.execution or ("reactive" if inputs else "continuous"),

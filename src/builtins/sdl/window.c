@@ -1,5 +1,6 @@
 #include "sdl/window.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,6 +40,25 @@ static void set_hints(void)
     SDL_SetHint(SDL_HINT_RENDER_SCALE_QUALITY, "linear");
 }
 
+// The wheel's SDL opens these on demand, and says of a missing one only that its driver is not available.
+static const char *missing_packages(const char *variable)
+{
+    static const char x11[] = "libx11-6 libxext6";
+    static const char wayland[] = "libwayland-client0 libwayland-cursor0 libwayland-egl1 libxkbcommon0";
+    static const struct {
+        const char *variable, *library, *packages;
+    } needs[] = {
+        {"DISPLAY", "libXext.so.6", x11},
+        {"WAYLAND_DISPLAY", "libwayland-cursor.so.0", wayland},
+        {"WAYLAND_DISPLAY", "libwayland-egl.so.1", wayland},
+        {"WAYLAND_DISPLAY", "libxkbcommon.so.0", wayland},
+    };
+    for (size_t i = 0; i < SDL_arraysize(needs); i++)
+        if (strcmp(needs[i].variable, variable) == 0 && !dlopen(needs[i].library, RTLD_LAZY))
+            return needs[i].packages;
+    return NULL;
+}
+
 int tl_display_connect(struct tl_error *err)
 {
     const char *variable = is_set("DISPLAY") ? "DISPLAY" : "WAYLAND_DISPLAY";
@@ -51,7 +71,11 @@ int tl_display_connect(struct tl_error *err)
 
     set_hints();
     if (SDL_Init(SDL_INIT_VIDEO) < 0) {
-        tl_fail(err, "%s=%s cannot be opened: %s", variable, getenv(variable), SDL_GetError());
+        const char *packages = missing_packages(variable);
+        if (packages)
+            tl_fail(err, "%s is set, but its libraries are missing: run `sudo apt install %s`", variable, packages);
+        else
+            tl_fail(err, "%s=%s cannot be opened: %s", variable, getenv(variable), SDL_GetError());
     } else {
         const char *driver = SDL_GetCurrentVideoDriver();
         if (strcmp(driver, "offscreen") != 0 && strcmp(driver, "dummy") != 0 && strcmp(driver, "evdev") != 0)
