@@ -4,13 +4,15 @@ set -eu
 
 usage() {
     cat <<END
-usage: ./x demo [VIDEO]       run the two examples and look inside them
-       ./x test [STAGE...]    run every check, or only those named
-       ./x bench [OPTION...]  measure beside the peers
-       ./x chaos [OPTION...]  kill and suspend parts of running streams, and check every byte
-       ./x soak [OPTION...]   check that memory and descriptors stay flat
-       ./x fuzz [OPTION...]   fuzz the parsers
-       ./x build              build build/release/bin/tatolab
+usage: ./x demo [VIDEO]         run the two examples and look inside them
+       ./x test [STAGE...]      run every check, those named, or the quick ones
+       ./x build                build build/release/bin/tatolab
+       ./x wheel [--cpu CPU]    build a self-contained wheel into build/wheel/
+       ./x platforms [NAME...]  run the demo, the tests or the wheel in bare Debian systems
+       ./x bench [OPTION...]    measure beside the peers
+       ./x chaos [OPTION...]    kill and suspend parts of running streams, and check every byte
+       ./x soak [OPTION...]     check that memory and descriptors stay flat
+       ./x fuzz [OPTION...]     fuzz the parsers
 END
 }
 
@@ -44,6 +46,14 @@ fuzz)
     install_packages build test
     install_python build/venv -r requirements-dev.txt
     exec build/venv/bin/python -u -m tools.fuzz "$@"
+    ;;
+wheel)
+    install_packages roots
+    exec /usr/bin/python3 -Bu -m tools.wheel "$@"
+    ;;
+platforms)
+    install_packages roots platforms
+    exec /usr/bin/python3 -Bu -m tools.platforms --caller "$caller" "$@"
     ;;
 test)
     trap 'echo "0 passed, 1 failed"' EXIT

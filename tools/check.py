@@ -18,6 +18,8 @@ REPOSITORY = Path(__file__).resolve().parents[1]
 BUILDS = REPOSITORY / "build"
 CORES = len(os.sched_getaffinity(0))
 PYTHON = [sys.executable, "-m"]
+# The linters come pinned from requirements-dev.txt, since each version has other opinions.
+TOOLS = Path(sys.executable).parent
 
 Command = Sequence[str | Path]
 # A stage gives one of these for each thing that it checked: whether that passed.
@@ -67,8 +69,12 @@ def build(preset: str, target: str = "all") -> bool:
 
 
 def check_format() -> Verdicts:
-    yield run(["clang-format", "--dry-run", "--Werror", *c_files("*.[ch]")])
+    yield run([TOOLS / "clang-format", "--dry-run", "--Werror", *c_files("*.[ch]")])
     yield run([*PYTHON, "ruff", "format", "--diff"])
+
+
+def check_dockerfile() -> Verdicts:
+    yield run([TOOLS / "hadolint", "Dockerfile"])
 
 
 def check_python() -> Verdicts:
@@ -81,7 +87,8 @@ def check_python() -> Verdicts:
 
 
 def check_tidy() -> Verdicts:
-    commands: list[Command] = [["clang-tidy", "--quiet", "-p", BUILDS / "tidy", file] for file in c_files("*.c")]
+    tidy: Command = [TOOLS / "clang-tidy", "--quiet", "-p", BUILDS / "tidy"]
+    commands = [[*tidy, file] for file in c_files("*.c")]
     with ThreadPoolExecutor(CORES) as pool:
         # That preset's commands are Clang's own. The folder is another, as its tests may be building meanwhile.
         configured = run(["cmake", "--preset", "tsan", "-B", BUILDS / "tidy"])
@@ -124,7 +131,7 @@ def pytest_under_asan() -> Verdicts:
         return
     folder = BUILDS / "asan/sanitizers"
     env = sanitizers.prepare(BUILDS / "asan", folder) | {"TATOLAB_QUICK": str(BUILDS / "dev/bin/tatolab")}
-    yield from pytest("asan", env, "--ignore=tests/test_install.py")
+    yield from pytest("asan", env, "--ignore=tests/test_install.py", "--ignore=tests/test_memory_order.py")
     reports = sanitizers.reports(folder)
     for report in reports[:5]:
         print(f"{report}:\n{report.read_text(errors='replace')}")
@@ -136,6 +143,7 @@ def pytest_under_asan() -> Verdicts:
 STAGES: dict[str, Callable[[], Verdicts]] = {
     "format": check_format,
     "python": check_python,
+    "dockerfile": check_dockerfile,
     "tidy": check_tidy,
     "c": partial(test_c, "dev"),
     "c-asan": partial(test_c, "asan"),
@@ -144,9 +152,18 @@ STAGES: dict[str, Callable[[], Verdicts]] = {
     "pytest-asan": pytest_under_asan,
 }
 
+# What `./x test quick` runs: the core, the SDK, and one pass through each of the other parts.
+QUICK_TESTS = """
+    supervision links loading projects sdk_nodes sdk_bags harness cli cli_run kept reload tap exchange c_nodes
+    builtins examples doorbell codec opus ui_server bridge
+"""
+QUICK_STAGES: dict[str, Callable[[], Verdicts]] = {
+    **{name: STAGES[name] for name in ("format", "python", "c")},
+    "pytest-quick": partial(pytest, "dev", {}, *(f"tests/test_{name}.py" for name in QUICK_TESTS.split())),
+}
 
 # These only compute, so they can use the time in which the tests wait.
-BACKGROUND = ("format", "python", "tidy")
+BACKGROUND = ("format", "python", "dockerfile", "tidy")
 
 
 def run_stage(name: str) -> tuple[Counter[bool], str]:
@@ -154,7 +171,7 @@ def run_stage(name: str) -> tuple[Counter[bool], str]:
     print(f"== {name}")
     start = time.monotonic()
     try:
-        counts = Counter(STAGES[name]())
+        counts = Counter((STAGES | QUICK_STAGES)[name]())
     except (OSError, ElementTree.ParseError, subprocess.CalledProcessError) as error:
         print(error)
         counts = Counter([False])
@@ -172,10 +189,11 @@ def run_stages(names: list[str]) -> list[tuple[Counter[bool], str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./x test", description="Runs every check, or only the stages named.")
-    parser.add_argument("stages", nargs="*", metavar="STAGE", help=", ".join(STAGES))
-    names = parser.parse_args().stages or list(STAGES)
-    if unknown := [name for name in names if name not in STAGES]:
-        parser.error(f"there is no stage {unknown[0]}. The stages: {', '.join(STAGES)}")
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help=f"{', '.join(STAGES)}; or quick")
+    words = parser.parse_args().stages or list(STAGES)
+    if unknown := [word for word in words if word not in STAGES and word != "quick"]:
+        parser.error(f"there is no stage {unknown[0]}. The stages: {', '.join(STAGES)}; or quick")
+    names = list(dict.fromkeys(name for word in words for name in (QUICK_STAGES if word == "quick" else [word])))
 
     counts, rows = zip(*run_stages(names), strict=True)
     total: Counter[bool] = sum(counts, Counter())

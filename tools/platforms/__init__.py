@@ -1,0 +1,1 @@
+"""Bare Debian systems, and the checks that `./x platforms` runs in them."""

@@ -1,0 +1,1 @@
+"""`./x wheel`: a manylinux wheel that carries its libraries."""
