@@ -26,7 +26,9 @@ class Probe:
 NEEDY = """
 @node
 class Listener:
-    @node.input(delivery_profile="ordered", audio_window=AudioWindowContract(sample_rate=16000, dtype="f32", window_size=8))
+    window = AudioWindowContract(sample_rate=16000, dtype="f32", window_size=512)
+
+    @node.input(delivery_profile="ordered", audio_window=window)
     def audio(self): ...
 
     def process(self, ctx): ...

@@ -94,8 +94,8 @@ def wheel(cpu: str, releases: tuple[int, ...], options: Options) -> None:
             doorbell = "DOORBELL_VIDEO=~/garden.mp4 venv/bin/tatolab run --dir tatolab/examples/doorbell"
             root.run(f"{doorbell}; find tatolab/examples/doorbell/clips -name '*.mp4' -size +8k | grep .")
             # This root has no library with which to reach that display.
-            watcher = "DISPLAY=:99 MOTION_TINT=1 timeout 60 venv/bin/tatolab run --strict --dir tatolab/examples/motion-watcher"
-            expect_refusal(root, watcher, "sudo apt install glslc")
+            watcher = "venv/bin/tatolab run --dir tatolab/examples/motion-watcher"
+            expect(root, f"DISPLAY=:99 MOTION_TINT=1 timeout --preserve-status 15 {watcher}", "sudo apt install glslc")
             expect(root, "cat tatolab/examples/motion-watcher/.streamlib/logs/* | grep DISPLAY", "apt install libx11-6")
             expect(root, "timeout --preserve-status 5 venv/bin/tatolab ui --port 0", "http://127.0.0.1:")
             expect_refusal(root, "venv/bin/tatolab join nats://127.0.0.1:1", "unreachable")

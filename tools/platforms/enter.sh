@@ -9,7 +9,7 @@ mount --bind "$root" "$root"
 mount -o remount,bind,suid,exec "$root"
 mount --rbind /dev "$root/dev"
 mount --rbind /sys "$root/sys"
-mount -t proc proc "$root/proc"
+mount --rbind /proc "$root/proc" # with what emulate.sh mounted there
 cd "$root"
 pivot_root . mnt
 umount --lazy /mnt
