@@ -110,7 +110,7 @@ static void add_link_state(json_t *link, const struct tl_edge *edge, const struc
                                    : target && target->state == TL_FAILED ? target
                                                                           : NULL;
     // A link that was cut for a stop or a reload is on its way out, and so no longer wired.
-    bool is_wired = edge && edge->source && source->state != TL_PENDING && target->state != TL_PENDING;
+    bool is_wired = edge && edge->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
     const struct tl_address *from = edge ? &edge->spec->source : NULL;
     bool has_failed_far = edge && from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
     const char *state = failed || has_failed_far ? "error"
