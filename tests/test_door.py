@@ -47,11 +47,11 @@ def reply(connection):
 def test_rubbish_and_silence_harm_no_one_else(desk):
     desk.launch("pair", PAIR)
     silent, halfway, deaf = connect(desk), connect(desk), connect(desk)
-    halfway.sendall(frame({"protocol": 1, "op": "streams"})[:-3])
+    halfway.sendall(frame({"protocol": 2, "op": "streams"})[:-3])
     deaf.setblocking(False)
     with pytest.raises(BlockingIOError):
         while True:
-            deaf.sendall(frame({"protocol": 1, "op": "graph"}) * 100)
+            deaf.sendall(frame({"protocol": 2, "op": "graph"}) * 100)
 
     rubbish = [random.Random(1).randbytes(1000), struct.pack("<II", 17 << 20, 0), frame(b"[" * 9999), frame(b"[]")]
     for data in rubbish:
@@ -60,9 +60,9 @@ def test_rubbish_and_silence_harm_no_one_else(desk):
             assert reply(connection) is None
     requests = {
         "another version": {"protocol": 99, "op": "streams"},
-        "no operation": {"protocol": 1, "op": 7},
-        "recipe": {"protocol": 1, "op": "load", "mode": "run", "recipe": {"project": 1}},
-        "no stream named": {"protocol": 1, "op": "stop", "stream": None},
+        "no operation": {"protocol": 2, "op": 7},
+        "recipe": {"protocol": 2, "op": "load", "mode": "run", "recipe": {"project": 1}},
+        "no stream named": {"protocol": 2, "op": "stop", "stream": None},
     }
     for words, request in requests.items():
         with connect(desk) as connection:
@@ -127,7 +127,7 @@ def test_another_user_is_turned_away_even_through_an_open_folder(desk):
         "s = socket.socket(socket.AF_UNIX)\n"
         "try:\n"
         "    s.connect(sys.argv[1])\n"
-        f"    s.sendall({frame({'protocol': 1, 'op': 'streams'})!r})\n"
+        f"    s.sendall({frame({'protocol': 2, 'op': 'streams'})!r})\n"
         "    print(s.recv(99) or 'hung up')\n"
         "except OSError as error:\n"
         "    print('denied' if isinstance(error, PermissionError) else 'hung up')\n"

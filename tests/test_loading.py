@@ -351,7 +351,7 @@ def test_an_unfit_python_is_refused(desk, disguise, words):
     script = f"""\
         #!{sys.executable}
         import ast, platform, sys
-        del sys.argv[:3]
+        del sys.argv[:2]
         code = compile(ast.parse(open(sys.argv[0]).read(), feature_version=(3, 4)), sys.argv[0], "exec")
         {disguise}
         exec(code)

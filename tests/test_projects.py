@@ -1,5 +1,6 @@
 """Projects as people have them: which Python runs one, its variables, and packages."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy
 import pytest
 
-from support.desk import parse, wait_for
+from support.desk import REPOSITORY, parse, wait_for
 
 PROBE = """
 import json, os, sys
@@ -116,7 +117,7 @@ def test_every_import_error_names_the_python(desk, line):
     for source in f"{line}\n{PROBE}", late:
         refusal = desk.refusal("run", "--strict", cwd=write(desk, {"stream.py": source + STREAM}))
         logged = desk.call("logs", "probing", "--level", "error", cwd=desk.folder / "project", status=None).stdout
-        assert all(words in refusal + logged for words in ("absent", "Tatolab's own", "active, has no numpy"))
+        assert all(words in refusal + logged for words in ("absent", "Tatolab's own", "active has no numpy"))
 
 
 def test_a_python_without_memfd_create_loads_built_ins(desk):
@@ -134,11 +135,11 @@ def variables_of(desk, stream, node):
 
 
 def test_variables_that_the_file_sets_reach_every_node_and_are_not_stored(desk):
-    desk.env |= {"CHANGED": "old", "CHANGED_NOT": "same", "REMOVED": "old"}
+    desk.env |= {"CHANGED": "old", "CHANGED_NOT": "same"}
     wiring = """
         os.environb[b"ADDED"] = b"100% \\xff=" + open("value", "rb").read()
         os.environ["CHANGED"] = ""
-        del os.environ["REMOVED"]
+        os.environ["PYTHONHOME"] = "/for/a/child"
         b.add(TestPatternSource, name="bars")
         b.add(Ticker)
     """
@@ -151,7 +152,6 @@ def test_variables_that_the_file_sets_reach_every_node_and_are_not_stored(desk):
         for node in "bars", "ticker":
             seen = variables_of(desk, "setter", node)
             assert (seen[b"ADDED"], seen[b"CHANGED"], seen[b"CHANGED_NOT"]) == (b"100% \xff=" + value, b"", b"same")
-            assert b"REMOVED" not in seen
     assert pids[0] == pids[1] != pids[2]
     assert "ADDED" not in (desk.folder / "state/tatolab/kept/setter.json").read_text()
 
@@ -161,19 +161,61 @@ def test_variables_that_the_file_sets_reach_every_node_and_are_not_stored(desk):
     assert variables_of(desk, "setter", "bars")[b"ADDED"].endswith(b"second")
 
 
-@pytest.mark.parametrize("top", ["", "src/"])
-@pytest.mark.parametrize("line", ["from ..probe import Probe", "from app.probe import Probe"])
-def test_a_stream_in_a_package(desk, top, line):
-    files = {"__init__.py": "", "probe.py": PROBE, "streams/__init__.py": "", "streams/stream.py": line + STREAM}
-    # It would hide Python's own, if its folder came first on the path.
-    files["streams/wave.py"] = "raise SystemExit('the wrong wave')"
-    files["probe.py"] += "\nimport wave"
+def test_a_stream_file_that_runs_again_in_its_node_changes_a_variable_once(desk):
+    desk.env |= {"FLAGS": "-a", "KEY": "k"}
+    nodes = """
+        os.environ["FLAGS"] += " -b"
+        KEY = os.environ.pop("KEY")
+
+        @node
+        class Shows:
+            def process(self, ctx):
+                log.info("seen", flags=os.environ["FLAGS"], late=os.environ["LATE"], key=KEY)
+                ctx.finish()
+    """
+    done = desk.run_to_end("twice", 'os.environ["LATE"] = "1"; b.add(Shows)', nodes, "--strict")
+    assert [r["attrs"] for r in done.records if r["message"] == "seen"] == [{"flags": "-a -b", "late": "1", "key": "k"}]
+
+
+def test_a_replay_and_a_stream_kept_by_an_older_release_take_no_activated_environment(desk):
+    project = write(desk, {"stream.py": PROBE + STREAM})
+    desk.env["VIRTUAL_ENV"] = str(make_environment(desk.folder / "active"))
+    (next(desk.folder.glob("active/lib/*/site-packages")) / "zstandard.py").write_text("1 / 0")
+    desk.call("replay", REPOSITORY / "tests/samples/recording-1.mcap", "--speed", 100)
+
+    desk.call("run", "-d", cwd=project)
+    desk.runtime.terminate()
+    desk.runtime.wait()
+    kept = parse((file := desk.folder / "state/tatolab/kept/probing.json").read_text())
+    del kept["recipe"]["python"]
+    file.write_text(json.dumps(kept))
+    desk.start_runtime()
+    desk.wait_logged("probing", "Tatolab's own")
+
+
+@pytest.mark.parametrize(("top", "module"), [("", "..probe"), ("src/", "..probe"), ("src/", "app.probe")])
+def test_a_stream_in_a_package(desk, top, module):
+    files = {"__init__.py": "", "probe.py": PROBE, "streams/__init__.py": ""}
+    files["streams/stream.py"] = f"from {module} import Probe{STREAM}"
     project = write(desk, {"pyproject.toml": "", **{f"{top}app/{name}": text for name, text in files.items()}})
+    (packages,) = make_environment(project / ".venv").glob("lib/*/site-packages")
+    (packages / "app.py").write_text("raise SystemExit('an installed copy, which is stale')")
     path = f"{top}app/streams/stream.py"
     for words in [path], ["-f", f"{path}:probing"], ["app.streams.stream:probing"], ["app.streams.stream"]:
         assert run(desk, project, *words)["module"] == "app.probe"
     assert run(desk, desk.folder, "app.streams.stream", "--dir", "project", project=project)["module"] == "app.probe"
-    assert not list(project.rglob("__pycache__"))
+    assert not list(project.glob(f"{top}app/**/__pycache__"))
+
+
+def test_a_folder_with_stream_py_is_a_project_even_if_it_is_a_package(desk):
+    files = {"porch/__init__.py": "1 / 0", "porch/stream.py": f"from wave import Probe{STREAM}", "porch/wave.py": PROBE}
+    project = write(desk, {"pyproject.toml": "", **files})
+    assert run(desk, project, "porch/stream.py", project=project / "porch")["module"] == "wave"
+
+
+def test_a_file_in_a_folder_is_named_by_its_path_from_the_project(desk):
+    files = {"apps/cams/__init__.py": "1 / 0", "apps/cams/porch.py": PROBE + STREAM, "apps/cams/porch/x.py": ""}
+    assert run(desk, write(desk, {"pyproject.toml": "", **files}), "apps/cams/porch.py")["module"] == "apps.cams.porch"
 
 
 def test_a_class_in_the_stream_file_of_a_package(desk):
@@ -193,6 +235,8 @@ def test_a_project_that_is_itself_a_package_keeps_its_short_names(desk):
     assert run(desk, project)["module"] == "stream"
     write(desk, {"__init__.py": "", "probe.py": PROBE, "stream.py": "from .probe import Probe" + STREAM})
     assert run(desk, project)["module"] == "project.probe"
+    (desk.folder / "outside.py").write_text("")
+    assert "No module named 'outside'" in desk.refusal("run", cwd=write(desk, {"stream.py": "import outside"}))
 
 
 def test_a_module_that_is_not_there_is_refused(desk):

@@ -130,6 +130,8 @@ def test_bags_timestamps_and_frames_are_kept_exactly_by_two_recordings_at_once(d
     with desk.suspended(whole.node_pid):  # so that it finds both links' bags at once, and takes them in order
         order(desk, "stamp", *stamps)
         order(desk, "paint")
+    # A link looks empty for the instant in which it is cut, which would let the other's bag go first.
+    wait_for(lambda: not any(link["metrics"]["queued"] for link in desk.graph(whole.stream)["links"]), "the reading")
     said = end(whole)
     assert "stage/puppet/out: 6 written, 0 dropped, of 6 sent" in said
     assert "wh%6Fle é.mcap: 7 bags written, 0 dropped" in said

@@ -1,4 +1,4 @@
-"""The script that a project's Python runs: `_boot.py load OWN_PYTHON`, or `_boot.py node FILE TYPE [FOLDER...]`.
+"""What a project's Python runs: `_boot.py load OWN_PYTHON REASON`, or `_boot.py node FILE TYPE [FOLDER...]`.
 
 For a bundled node Tatolab's own Python runs it, as `_boot.py describe TYPE` and then with an empty FILE.
 `_boot.py probe` prints `fit`, or why this Python should be passed over.

@@ -24,7 +24,7 @@ def describe(error: BaseException) -> tuple[bytes, bytes]:
     """An exception's message and trace, as the extension takes them."""
     headline = _traces.headline(error)
     if isinstance(error, ImportError) and _interpreter.reason():
-        headline += f". {_interpreter.describe()}"
+        headline += f". {_interpreter.advise()}"
     message, trace = (
         text.replace("\0", "\\0").encode(errors="backslashreplace") for text in (headline, _traces.trace(error))
     )

@@ -3,7 +3,7 @@
 import os
 import sys
 
-# The loader and the nodes get the reason as `-X tatolab_python=...`, which their own children do not inherit.
+# The nodes get the reason as `-X tatolab_python=...`, which their own children do not inherit.
 OPTION = "tatolab_python"
 BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_boot.py")
 
@@ -15,12 +15,12 @@ def _python_in(environment: str) -> str:
 
 def _find_named(named: str) -> str:
     if os.path.isdir(named):
-        return _python_in(named)
+        return os.path.join(named, "python") if os.path.basename(named.rstrip(os.sep)) == "bin" else _python_in(named)
     if os.sep in named:
         return named
     import shutil
 
-    return shutil.which(named) or named
+    return shutil.which(named) or shutil.which(f"python{named}") or named
 
 
 def _objection(environment: str) -> str | None:
@@ -39,11 +39,17 @@ def _objection(environment: str) -> str | None:
 
 
 def choose(project: str, named: str | None) -> tuple[str, str]:
-    """The Python to run, and the reason, in words that follow its path."""
+    """The Python to run, and the reason, in words that follow its path.
+
+    `named` is what `--python` gave, or empty. It is None for a replay, and for a stream that an older release
+    kept: those take no environment but the project's .venv.
+    """
     if named:
         return _find_named(named), "which --python names"
     if os.path.lexists(python := _python_in(os.path.join(project, ".venv"))):
         return python, "the project's .venv"
+    if named is None:
+        return sys.executable, f"Tatolab's own, as {project} has no .venv"
 
     candidates = []
     if variable := next(filter(os.environ.get, ("VIRTUAL_ENV", "CONDA_PREFIX")), None):
@@ -54,13 +60,17 @@ def choose(project: str, named: str | None) -> tuple[str, str]:
     for environment, what in candidates:
         if not (objection := _objection(environment)):
             return _python_in(environment), what + passed_over
-        passed_over += f"; {what}, {environment}, {objection}"
-    return sys.executable, "Tatolab's own" + (passed_over or ", as there is no .venv and no activated environment")
+        passed_over += f"; {what} was not used, as {environment} {objection}"
+    return sys.executable, "Tatolab's own" + (passed_over or f", as {project} has no .venv and none is activated")
 
 
 def command(python: str, reason: str, *words: str) -> list[str]:
     """Runs `_boot.py` with `words`."""
     return [python, "-u", f"-X{OPTION}={reason}", BOOT, *words]
+
+
+def note_reason(text: str) -> None:
+    sys._xoptions[OPTION] = text
 
 
 def reason() -> str:
@@ -71,3 +81,8 @@ def reason() -> str:
 def describe() -> str:
     version = ".".join(map(str, sys.version_info[:3]))
     return f"The stream's Python is {sys.executable} ({version}), {reason()}"
+
+
+def advise() -> str:
+    """For an import error."""
+    return f"{describe()}. Install the package there, or choose another Python with --python"

@@ -87,11 +87,11 @@ def load(named_python: str | None) -> int:
 
     python, reason = _interpreter.choose(project, named_python)
     try:
-        os.execv(python, _interpreter.command(python, reason, "load", sys.executable))
+        os.execv(python, [python, "-u", _interpreter.BOOT, "load", sys.executable, reason])
     except OSError as error:
         from ._load import channel
 
-        advice = "Name a Python, or an environment's folder" if named_python else "Make the venv again, or remove it"
+        advice = "Give `run` another --python" if named_python else "Make the venv again, or remove it"
         channel.answer({"error": f"cannot run {python}, {reason}: {error.strerror}. {advice}"})
         return 1
 

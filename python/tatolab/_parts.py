@@ -3,7 +3,6 @@
 A build from source leaves out a part whose libraries are missing; cmake/dependencies.cmake records which.
 """
 
-import json
 import os
 
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
@@ -28,6 +27,8 @@ def part_of(program: str) -> str:
 
 
 def why_left_out(part: str) -> str | None:
+    import json
+
     with open(os.path.join(PACKAGE, "left_out.json")) as file:
         packages = json.load(file).get(part)
     if not packages:

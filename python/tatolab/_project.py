@@ -6,6 +6,8 @@ import os
 import sys
 from importlib import import_module, machinery
 
+from . import _variables
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, ModuleType
@@ -55,12 +57,12 @@ def is_module(stream_file: str) -> bool:
     return is_dotted and not stream_file.endswith(".py") and not os.path.isfile(stream_file)
 
 
-def _import_root(stream_file: str) -> str:
-    """The folder above the outermost package that holds the file. Outside a package, the file's own."""
-    folder = os.path.dirname(os.path.abspath(stream_file))
+def _import_root(stream_file: str) -> str | None:
+    """The folder above the outermost package that holds the file, if one does."""
+    folder, root = os.path.dirname(os.path.abspath(stream_file)), None
     while os.path.basename(folder).isidentifier() and os.path.isfile(os.path.join(folder, "__init__.py")):
-        folder = os.path.dirname(folder)
-    return folder
+        root = folder = os.path.dirname(folder)
+    return root
 
 
 def _dotted(stream_file: str, root: str) -> str:
@@ -70,48 +72,65 @@ def _dotted(stream_file: str, root: str) -> str:
     return ".".join(steps)
 
 
-def _name_in_package(stream_file: str) -> str | None:
+def _as_module(stream_file: str) -> str | None:
+    """The name under which an ordinary import finds it: as it was typed, or in a package of the project's src/."""
+    if is_module(stream_file):
+        return stream_file
+    source = os.path.abspath("src")
+    is_plain = stream_file.endswith(".py") and os.path.basename(stream_file)[:-3].isidentifier()
+    return _dotted(stream_file, source) if is_plain and _import_root(stream_file) == source else None
+
+
+def _package_around_project(stream_file: str) -> str | None:
+    """For a project that is itself a package, or a part of one: the folder above that."""
     root = _import_root(stream_file)
-    return _dotted(stream_file, root) if root != os.path.dirname(os.path.abspath(stream_file)) else None
+    return root if root and not is_within(root, os.getcwd()) else None
+
+
+class _OnePackage:
+    """Finds one package in a folder. On `sys.path`, that folder would bring all else that it holds."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.folder, self.name = folder, name
+
+    def find_spec(self, name: str, path: object, target: object = None) -> machinery.ModuleSpec | None:
+        return machinery.PathFinder.find_spec(name, [self.folder]) if name == self.name else None
 
 
 def enter(stream_file: str) -> None:
     """Makes the current folder, its src/, and the stream file's own folder and package importable."""
-    project = os.getcwd()
+    project, source = os.getcwd(), os.path.abspath("src")
+    folder = project if is_module(stream_file) else os.path.dirname(os.path.abspath(stream_file))
     # Those that come last can hide no installed package, and none of Python's.
-    first, last = [project], [os.path.join(project, "src")]
-    if not is_module(stream_file):
-        folder, root = os.path.dirname(os.path.abspath(stream_file)), _import_root(stream_file)
-        if root == folder or is_within(root, project):
-            first.append(root)
-        last += [folder, root]
+    first, last = [project, folder], [source]
+    if (name := _as_module(stream_file)) and os.path.isdir(os.path.join(source, name.partition(".")[0])):
+        first, last = [project, source], [folder]
+    elif not name and (root := _package_around_project(stream_file)):
+        package = _dotted(stream_file, root).partition(".")[0]
+        compile_from_source(os.path.join(root, package))
+        sys.meta_path.append(_OnePackage(root, package))
     first = list(dict.fromkeys(first))
-    last = [folder for folder in dict.fromkeys(last) if folder not in first and os.path.isdir(folder)]
-    for folder in first + last:
-        compile_from_source(folder)
+    for each in first:
+        compile_from_source(each)
     sys.path[:0] = first
-    sys.path += [os.path.join(project, ".streamlib", "sdk"), *last]
+    sys.path.append(os.path.join(project, ".streamlib", "sdk"))
+    sys.path += [each for each in last if each not in first and os.path.isdir(each)]
     sys.argv[:] = [stream_file]  # for libraries that parse it when they are imported
 
 
 def module_name(stream_file: str) -> str:
     """`stream` for stream.py, `cameras.porch` for cameras/porch.py, and `app.porch` for src/app/porch.py."""
-    if is_module(stream_file):
-        return stream_file
-    # A project that is itself a package imports its modules by their short names.
-    in_package = is_within(_import_root(stream_file), os.getcwd()) and _name_in_package(stream_file)
-    return in_package or _dotted(stream_file, os.curdir)
+    return _as_module(stream_file) or _dotted(stream_file, os.curdir)
 
 
 def import_stream_file(stream_file: str) -> ModuleType:
     """By its path, as a folder of the same name would win an ordinary import."""
     name, path = module_name(stream_file), os.path.abspath(stream_file)
-    full_name = name if is_module(stream_file) else _name_in_package(stream_file)
-    if name == full_name:
+    if _as_module(stream_file):
         return import_module(name)
-    loader = _SourceOnlyLoader(name, path)
+    loader, root = _SourceOnlyLoader(name, path), _package_around_project(stream_file)
     # Relative imports follow the spec's name, as they do under `python -m`.
-    spec = machinery.ModuleSpec(full_name or name, loader, origin=path)
+    spec = machinery.ModuleSpec(_dotted(stream_file, root) if root and "." not in name else name, loader, origin=path)
     spec.has_location = True
     module = sys.modules[name] = type(sys)(name)
     vars(module).update(__spec__=spec, __loader__=loader, __file__=path, __package__=spec.parent)
@@ -123,7 +142,9 @@ def import_class(stream_file: str, type_name: str) -> type:
     """The class with a name such as `nodes.meter:Meter`."""
     name, _, qualified_name = type_name.rpartition(":")
     is_stream_file = stream_file and name == module_name(stream_file)
+    changed = _variables.undo() if is_stream_file else {}
     found: object = import_stream_file(stream_file) if is_stream_file else import_module(name)
+    os.environ.update(changed)
     for step in qualified_name.split("."):
         found = getattr(found, step)
     if not isinstance(found, type):

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
+
 from ._project import PACKAGE, is_within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from traceback import TracebackException
 
+_IMPORTLIB = importlib.__file__
 _MOST_CACHED = 256
 _cache: dict[tuple[object, ...], str] = {}
 
@@ -34,7 +37,7 @@ def summarize(error: BaseException) -> TracebackException:
 
 
 def _is_ours(filename: str) -> bool:
-    return is_within(filename, PACKAGE) or filename.startswith("<frozen importlib")
+    return is_within(filename, PACKAGE) or filename.startswith("<frozen importlib") or filename == _IMPORTLIB
 
 
 def _origin(error: BaseException) -> tuple[object, ...]:

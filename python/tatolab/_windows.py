@@ -5,11 +5,15 @@ from __future__ import annotations
 import _thread
 from collections import deque
 
-from . import _native
-from ._audio import Resampler
+from . import _native, _parts
 from .stream import log
 from .stream._context import Context
 from .stream._into import builder_for
+
+try:
+    from ._audio import Resampler
+except ModuleNotFoundError:
+    raise ImportError(_parts.why_left_out("resampler")) from None
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

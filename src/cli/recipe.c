@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "base/places.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -64,6 +65,9 @@ static int refuse_missing(const char *folder, const char *name, struct tl_error 
     if (choices.count)
         tl_fail(err, "there is no %s in %s. Name a project with --dir, or one of these Python files: %s", name, folder,
                 tl_choices_text(&choices));
+    else if (has_entry(folder, "pyproject.toml"))
+        tl_fail(err, "there is no %s in %s. Name the stream's file by its path, or as package.module:function", name,
+                folder);
     else
         tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with `tatolab new DIR`", name,
                 folder);
@@ -112,6 +116,22 @@ static bool climb(char project[PATH_MAX], bool (*fits)(const char *folder))
     return true;
 }
 
+// A folder with stream.py is a project of its own, even with an __init__.py. Not so a package in src/, or one whose
+// file imports from the package.
+static bool is_part_of_larger_project(const struct place *place)
+{
+    char folder[PATH_MAX];
+    memcpy(folder, place->project, PATH_MAX);
+    if (!has_entry(folder, "__init__.py"))
+        return false;
+    while (has_entry(folder, "__init__.py") && strcmp(folder, "/") != 0)
+        dirname(folder);
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    tl_buffer_add_text(&text, "\n");
+    tl_read_file(place->file, &text, TL_MIB, NULL);
+    return fnmatch("*/src", folder, 0) == 0 || strstr(tl_buffer_text(&text), "\nfrom .");
+}
+
 // `package.module`, or `module:function`, which only the project's Python can look for.
 static bool is_module(const char *typed, const char *dir, const char *function)
 {
@@ -145,8 +165,7 @@ static int find_place(char *target, const char *dir, struct place *place, struct
     if (file && !dir) {
         if (resolve_file(file, place->file, place->project, err) < 0)
             return -1;
-        // A package is a part of the project that holds it.
-        if (!has_entry(place->project, "__init__.py") || !climb(place->project, is_python_project))
+        if (!is_part_of_larger_project(place) || !climb(place->project, is_python_project))
             climb(place->project, looks_like_project);
         return 0;
     }
@@ -196,7 +215,7 @@ json_t *tl_recipe_in(const char *project, const char *file, const json_t *argume
 static int set_python(json_t *recipe, const char *typed, struct tl_error *err)
 {
     char here[PATH_MAX];
-    if (!typed || *typed == '/' || (!strchr(typed, '/') && !is_folder(typed)))
+    if (*typed == '/' || (!strchr(typed, '/') && !is_folder(typed)))
         return set_text(recipe, "python", typed, err);
     if (!getcwd(here, sizeof here))
         return tl_fail_errno(err, "cannot find %s", typed);
@@ -217,7 +236,7 @@ json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
         return NULL;
     json_auto_t *recipe = tl_recipe_in(place.project, place.file, arguments, err);
     if (!recipe || set_text(recipe, "function", place.function, err) < 0 ||
-        set_python(recipe, tl_json_get_text(arguments, "python", NULL), err) < 0)
+        set_python(recipe, tl_json_get_text(arguments, "python", ""), err) < 0)
         return NULL;
     return json_incref(recipe);
 }

@@ -59,7 +59,8 @@ const struct tl_usage tl_run_usage = {
                "that again in the same project replaces it. A node that fails its setup is a warning, and is retried.\n"
                "The project is `--dir`, or else the current folder. For a file it is the nearest folder, from the "
                "file's up to the current one, that has `stream.py`, `pyproject.toml`, `.venv` or `nodes/`; failing "
-               "that, the file's own. A package belongs to the `pyproject.toml` or `.venv` above it. Nodes run in the "
+               "that, the file's own. A package in `src/`, or a file with relative imports, goes on up to the folder "
+               "with `pyproject.toml` or `.venv`. A folder in place of the file is taken as `--dir`. Nodes run in the "
                "project, with this command's environment.\n"
                "The Python is the first of: `--python`; the project's `.venv`; the activated environment; the "
                "project's `venv/`; Tatolab's own.",

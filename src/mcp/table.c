@@ -97,6 +97,7 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      "Mend that, then call run_stream again.",
      {{"dir", "The project folder, which holds `stream.py`; by default the one that this server was started in"},
       {"file"},
+      {"python"},
       {"name"},
       {"set", "Config values to override, each as `node.key=value`, the value in JSON or plain text"}},
      .controls = true,

@@ -111,7 +111,7 @@ int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl
 static int fail_left_out(struct tl_error *err)
 {
     return tl_fail(err, "this Tatolab was built without GPU effects. Run `sudo apt install libvulkan-dev glslc`, then "
-                        "install Tatolab again");
+                        "install Tatolab again, with no cache");
 }
 
 struct tl_effect *tl_effect_compile(struct tl_context *ctx, const char *glsl, const struct tl_dial *dials,

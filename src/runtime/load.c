@@ -68,7 +68,9 @@ static void on_loader_exit(void *owner, const char *how)
 {
     struct tl_load *load = owner;
     struct tl_error err;
-    tl_fail(&err, "cannot load %s: its process %s", tl_json_get_text(load->recipe, "file", ""), how);
+    const char *python = tl_json_get_text(load->recipe, "python", "");
+    tl_fail(&err, "cannot load %s%s%s: its process %s", tl_json_get_text(load->recipe, "file", ""),
+            *python ? " with --python " : "", python, how);
     load->loader = NULL;
     set_error(load, err.message);
 }
@@ -81,8 +83,13 @@ static void start_loader(struct tl_load *load)
     char own[PATH_MAX];
     // A kept stream may outlast the install that loaded it.
     const char *launcher = tl_json_get_text(load->recipe, "launcher", "");
-    if (load->stream && access(launcher, X_OK) < 0 && tl_own_launcher(own, NULL) == 0)
+    if (load->stream && access(launcher, X_OK) < 0) {
+        if (tl_own_launcher(own, NULL) < 0) {
+            set_error(load, "the install of Tatolab that loaded it is gone. Run it again from its project's folder");
+            return;
+        }
         launcher = own;
+    }
     json_auto_t *command = json_pack("[sss*]", launcher, "load", tl_json_get_text(load->recipe, "python", NULL));
     load->deadline_ns = load->runtime->now_ns + LONGEST_LOAD_NS;
     load->loader = tl_process_start(load->runtime, command, load->recipe, &hooks, load, &err);

@@ -82,11 +82,9 @@ json_t *tl_launch_settings(const json_t *recipe, const json_t *changes)
     json_array_foreach(json_object_get(recipe, "environment"), i, variable)
         if (!is_named_in(changes, json_string_value(variable)) && json_array_append(environment, variable) < 0)
             return NULL;
-    json_array_foreach(changes, i, variable) {
-        const char *text = json_string_value(variable);
-        if (text && strchr(text, '=') && json_array_append(environment, variable) < 0)
+    json_array_foreach(changes, i, variable)
+        if (json_is_string(variable) && json_array_append(environment, variable) < 0)
             return NULL;
-    }
     return json_pack("{sOsO}", "project", json_object_get(recipe, "project"), "environment", environment);
 }
 

@@ -17,6 +17,6 @@
 pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], int lifeline[2],
                struct tl_error *err);
 
-// What tl_spawn needs of a recipe, with `changes` made to its environment: each is `NAME=value`, or `NAME` to remove
-// one. The caller owns the result; NULL when out of memory.
+// What tl_spawn needs of a recipe, with `changes`, each `NAME=value`, made to its environment. The caller owns the
+// result; NULL when out of memory.
 json_t *tl_launch_settings(const json_t *recipe, const json_t *changes);

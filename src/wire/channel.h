@@ -12,7 +12,7 @@
 #include "base/util.h"
 
 // Changes whenever a message or the layout of shared memory does.
-#define TL_PROTOCOL 1
+#define TL_PROTOCOL 2
 
 #define TL_MESSAGE_MAX_SIZE (16 * TL_MIB)
 #define TL_MESSAGE_MAX_FDS 4

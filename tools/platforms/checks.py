@@ -81,7 +81,7 @@ def core(options: Options) -> None:
 
 
 def wheel(cpu: str, releases: tuple[int, ...], options: Options) -> None:
-    file = build_once(cpu)
+    file = build_once(cpu, keep=options.keep)
     for release in releases:
         with options.root(release, cpu) as root:
             root.install("python3-venv")

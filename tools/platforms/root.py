@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import shlex
+import signal
 import ssl
 import subprocess
 import sys
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from tools.private_runtime import REPOSITORY, Failure
+from tools.private_runtime import ENDING_SIGNALS, REPOSITORY, Failure, leave
 
 HERE = Path(__file__).parent
 SUITES = {12: "bookworm", 13: "trixie"}
@@ -21,10 +22,12 @@ ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 OWN_CPU = platform.machine()
 HOME = "/home/user"
 
-SUDO = ["sudo"] if os.getuid() else []
 CERTIFICATES = "/etc/host-certificates.pem"
 # Whatever this machine needs to reach its package indexes, the root needs too.
 INHERITED = ("http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL", "PIP_DEFAULT_TIMEOUT", "UV_DEFAULT_INDEX")
+SUDO = ["sudo", f"--preserve-env={','.join(INHERITED)}"] if os.getuid() else []
+# They go by the environment, as a proxy's URL may hold a password and anyone can read a command line.
+OUTSIDE = {key: os.environ[key] for key in INHERITED if key in os.environ} | {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 
 FURNISH = """
 useradd --create-home user
@@ -47,26 +50,30 @@ class Root:
     def command(self, script: str, *, as_root: bool = False) -> list[str]:
         # QEMU cannot run a setuid program, so an emulated root has no use for a user who would need sudo.
         name = "root" if as_root or self.is_emulated else "user"
-        variables = {key: os.environ[key] for key in INHERITED if key in os.environ}
-        variables |= {"HOME": HOME, "USER": name, "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
+        variables = {"HOME": HOME, "USER": name, "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
         variables |= {"PATH": "/usr/local/bin:/usr/bin:/bin" + (":/usr/sbin:/sbin" if name == "root" else "")}
         variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE"), CERTIFICATES)
         return [
             *(*self.isolate, str(HERE / "enter.sh"), str(self.folder)),
             *("setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"),
-            *("env", "-i", *(f"{key}={value}" for key, value in variables.items())),
+            *("env", *(f"{key}={value}" for key, value in variables.items())),
             *("bash", "-euo", "pipefail", "-c", f"[ ! -d ~ ] || cd\n{script}"),
         ]
 
     def run(self, script: str, *, as_root: bool = False) -> str:
         """Runs a shell script in the user's home. What it prints is shown as it comes, and returned."""
         command, lines = self.command(script, as_root=as_root), []
-        pipe = subprocess.PIPE
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT) as child:
+        pipe, pipe_too = subprocess.PIPE, subprocess.STDOUT
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe_too, env=OUTSIDE) as child:
             assert child.stdout
-            for line in child.stdout:
-                lines.append(line.decode(errors="replace"))
-                sys.stdout.write(lines[-1])
+            try:
+                for line in child.stdout:
+                    lines.append(line.decode(errors="replace"))
+                    sys.stdout.write(lines[-1])
+            except BaseException:
+                # unshare ignores gentler signals, and takes all that is in the root with it.
+                subprocess.run([*SUDO, "sh", "-c", f"kill -9 $(cat /proc/{child.pid}/task/*/children)"], check=False)
+                raise
         if child.returncode:
             raise Failure(f"error: this ended with status {child.returncode}: {script.strip()}")
         return "".join(lines)
@@ -76,7 +83,7 @@ class Root:
         self.run(f"apt-get -qq update; {words} {shlex.join(packages)} >/dev/null", as_root=True)
 
     def _pipe(self, script: str, stdin: IO[bytes] | None, stdout: IO[bytes] | None, as_root: bool = False) -> None:
-        if subprocess.run(self.command(script, as_root=as_root), stdin=stdin, stdout=stdout).returncode:
+        if subprocess.run(self.command(script, as_root=as_root), stdin=stdin, stdout=stdout, env=OUTSIDE).returncode:
             raise Failure(f"error: this failed in {self.folder}: {script}")
 
     def put(self, file: Path, name: str, *, as_root: bool = False) -> None:
@@ -104,6 +111,8 @@ class Root:
 @contextlib.contextmanager
 def bare_root(release: int, cpu: str = OWN_CPU, *, keep: bool = False) -> Iterator[Root]:
     """Debian's smallest install, as in its container image, and sudo. It is deleted afterwards unless it is kept."""
+    for number in ENDING_SIGNALS:
+        signal.signal(number, leave)
     (REPOSITORY / "build/roots").mkdir(parents=True, exist_ok=True)
     # The outer folder keeps this machine's other users away from the root's sudo.
     outer = Path(tempfile.mkdtemp(prefix=f"debian-{release}-{cpu}-", dir=REPOSITORY / "build/roots"))

@@ -46,10 +46,12 @@ HEADER = """\
 # Libraries in this wheel
 
 Each has its notices in the file of its name, in this folder. `common/` has the licences that those refer to.
-The source of each is Debian's source package of that name and version.
+A version with a Debian revision is that of a source package of Debian 12. The others were built from the makers' own
+archive in Debian 13's source package, by `tools/wheel/libraries.sh` in Tatolab's source. Of vulkan-loader and
+nv-codec-headers, only headers were used.
 
-x264 and x265 are under the GPL, and the program `tatolab-ffmpeg` links them.
-Whoever passes this wheel on has to meet the GPL's terms for that program.
+x264 and x265 are under the GPL, and so this FFmpeg is too. `tatolab-ffmpeg`, `tatolab-alsa` and `_audio.abi3.so` link
+it. Whoever passes this wheel on has to meet the GPL's terms for those parts. Tatolab's own code has no licence yet.
 
 | Library | Version | Licence | Files |
 |---|---|---|---|

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from .. import _interpreter, _project, _traces
+from .. import _interpreter, _project, _traces, _variables
 from ..stream._builder import StreamBuilder, is_stream
 from . import Refusal, channel, plan, programs, secrets
 from .python_nodes import Imports
@@ -35,7 +35,8 @@ def _check_module(name: str) -> None:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise  # a package on the way to it lacks something else
-    raise Refusal(f"there is no file or module named {name} in {PROJECT}, or installed. {_interpreter.describe()}")
+    advice = "Name a file, or write package.module:function"
+    raise Refusal(f"there is no file or module named {name} in {PROJECT}. {advice}. {_interpreter.describe()}")
 
 
 def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str, Callable[[StreamBuilder], object]]:
@@ -107,7 +108,7 @@ def _explain(error: BaseException) -> str:
     elif cause := error.__cause__:
         details.append(f"  caused by {_traces.headline(cause)}\n")
     if isinstance(error, ImportError):
-        details.append(f"{_interpreter.describe()}.")
+        details.append(_interpreter.advise())
     return f"{''.join(places[-1:])}{headline}\n{''.join(details)}".rstrip()
 
 
@@ -115,19 +116,13 @@ def _is_users(filename: str) -> bool:
     return not filename.startswith("<") and not _project.is_library(filename)
 
 
-def _changed_variables(before: dict[bytes, bytes]) -> list[str]:
-    """As a recipe's environment has them; one that was removed has no `=`."""
-    changes = [name + b"=" + value for name, value in os.environb.items() if before.get(name) != value]
-    changes += before.keys() - os.environb.keys()
-    return ["".join(chr(b) if b < 128 and b != ord("%") else f"%{b:02X}" for b in text) for text in sorted(changes)]
-
-
-def main(own_python: str = sys.executable) -> NoReturn:
+def main(own_python: str, reason: str) -> NoReturn:
+    _interpreter.note_reason(reason)
     request = channel.receive()
     reply: dict[str, Any]
-    variables = dict(os.environb)
+    variables = dict(os.environ)
     try:
-        reply = {"plan": _load(request, own_python), "variables": _changed_variables(variables)}
+        reply = {"plan": _load(request, own_python), "variables": _variables.changes_since(variables)}
     except Refusal as refusal:
         reply = {"error": str(refusal)}
     except BaseException as error:
