@@ -26,7 +26,7 @@ macro(tl_find name debian_package)
 endmacro()
 
 tl_find(uv libuv1-dev libuv)
-tl_find(jansson libjansson-dev jansson)
+tl_find(jansson libjansson-dev jansson>=2.14)
 tl_find(msgpack libmsgpack-dev msgpack-c msgpack)
 tl_find(spng libspng-dev spng)
 tl_find(microhttpd libmicrohttpd-dev libmicrohttpd>=0.9.75)

@@ -47,7 +47,7 @@ def test_the_largest_bag_arrives_with_its_4k_frame_and_other_ids_reach_no_frame(
                     with frame.cpu() as pixels:
                         pixels.flat = memoryview(PIXELS)
                     # Slot 0 of the reader's machine is in use, by this very frame.
-                    ctx.outputs.write("out", frame.to_bag() | {"data": DATA, "texts": ["0#2", "12#34", "a#1"]})
+                    ctx.outputs.write("out", frame.to_bag() | {"data": DATA, "texts": ["0#1", "12#5000000000"]})
 
         @node
         class Inspector:
@@ -68,7 +68,7 @@ def test_the_largest_bag_arrives_with_its_4k_frame_and_other_ids_reach_no_frame(
     wait_for(lambda: site.office.link("large", "inspector")["state"] == "wired", "the wiring")
     (source.project / "go").touch()
     wait_for((reader.project / "verdict").exists, "the bag")
-    assert json.loads((reader.project / "verdict").read_text()) == [True, ["0#0", "12#34", "a#1"]]
+    assert json.loads((reader.project / "verdict").read_text()) == [True, ["0#1", "12#5000000000"]]
 
 
 def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
@@ -133,21 +133,21 @@ def test_another_version_is_a_reason_on_both_sides(site):
         reader = Reader(site.office, "modern", "future/any/numbered/out")
 
         def says_so(link):
-            wire.publish(b"tatolab.future.to.office", b'{"version": 2, "op": "version"}')
-            return "future speaks version 2" in link.get("awaiting_remote_reason", "")
+            wire.publish(b"tatolab.future.to.office", b'{"version": 3, "op": "version"}')
+            return "future speaks version 3" in link.get("awaiting_remote_reason", "")
 
         reader.wait_link(says_so, "the reason")
 
         def answers():
-            wire.publish(b"tatolab.past.to.office", b'{"version": 0, "op": "want", "outputs": ["a/b/c"]}')
+            wire.publish(b"tatolab.past.to.office", b'{"version": 1, "op": "want", "outputs": ["a/b/c"]}')
             return [json.loads(body) for subject, body in wire.messages() if subject == b"tatolab.office.to.past"]
 
         answer = wait_for(answers, "an answer")[0]
-        assert (answer["op"], answer["version"]) == ("version", 1)
+        assert (answer["op"], answer["version"]) == ("version", 2)
 
 
 def test_a_want_that_is_put_to_all_machines_is_heard_by_none(site):
-    want = b'{"version": 1, "op": "want", "outputs": []}'
+    want = b'{"version": 2, "op": "want", "outputs": []}'
     with Wire(site.server) as wire:
 
         def answered():

@@ -58,7 +58,7 @@ def ask(desk, op):
     with socket.socket(socket.AF_UNIX) as peer:
         peer.settimeout(PATIENCE)
         peer.connect(str(next(path for path in desk.socket_folder.rglob("*") if path.is_socket())))
-        send(peer, protocol=1, id=1, op=op)
+        send(peer, protocol=2, id=1, op=op)
         return receive(peer)["result"]
 
 
@@ -199,6 +199,6 @@ def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     assert str(file) in ask(desk, "rejoin")["reason"]
     assert not is_alive(bridge.pid)
     assert str(file) in wait_link("awaiting_remote", "not joined")["awaiting_remote_reason"]
-    wait_for(lambda: rings() == 0, "the rings to be freed")
+    assert rings() == 2, "the links' counts run on, so their rings stay"
     assert (file.read_text(), desk.graph("reader")["machine"]) == ("{", "desk")
     assert "sesame" not in desk.runtime.transcript.read_text()

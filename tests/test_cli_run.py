@@ -92,7 +92,7 @@ def test_a_file_that_is_not_there_launches_no_runtime(bare_desk):
 
 def test_a_stream_that_does_not_load_gets_one_error_and_leaves_nothing(desk):
     project = desk.write_project("bad", "raise ValueError('no luck')")
-    for command in (["run"], ["run", "-d"], ["dev"]):
+    for command in (["run"], ["run", "-d"], ["dev", "--strict"]):
         text = desk.refusal(*command, cwd=project)
         assert text.startswith("error: ") and "stream.py:" in text and "ValueError: no luck" in text
     desk.write_project("bad", "b.add(TestPatternSource, name='camera')")

@@ -41,10 +41,10 @@ def test_50_streams(desk):
 @pytest.mark.parametrize(
     ("wiring", "words"),
     [
-        ("for _ in range(1001): b.add(Forward)", "1001 nodes, and the limit is 1000"),
+        ("for _ in range(1001): b.add(Forward)", "too many nodes: the limit is 1000"),
         (
             'drain = b.add(Drain)\nfor i in range(4097): b.connect(b.remote_output(f"a/b/c{i}"), drain.input("inp"))',
-            "4097 links, and the limit is 4096",
+            "too many links: the limit is 4096",
         ),
         (
             'out = b.add(Ticker).output("out")\nfor _ in range(257): b.connect(out, b.add(Drain).input("inp"))',

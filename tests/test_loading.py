@@ -441,7 +441,7 @@ def test_secrets_of_every_form_are_hidden(desk):
     settings = "typed.key=hunter2", "typed.secret_number=7", "untyped.password=48151623", "untyped.max_tokens=5"
     desk.launch("quiet", wiring, nodes, flags=[f"--set={setting}" for setting in settings])
     assert [node["config"] for node in desk.graph("quiet")["nodes"]] == [
-        {"key": "***", "secret_number": 7},
+        {"key": "***", "secret_number": "***"},
         {"keys": ["***"], "password": "***", "max_tokens": 5},
     ]
     assert desk.wait_logged("quiet", "key is")["message"] == "key is ***"

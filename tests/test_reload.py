@@ -44,21 +44,16 @@ def test_unchanged_built_ins_run_on_and_readers_elsewhere_rewire(desk):
     first, far = desk.graph("chain"), desk.link("afar", "drain")
 
     reload(desk, CHAIN.format(width=8, step="step"), SLOW_SETUP)
-    # However long a setup takes, nothing piles up on its link.
+    # The source runs on, so what it writes during a setup is queued or counted.
     desk.wait_flowing("chain", "direct", 10)
-    assert desk.states("chain")["step"] == "Pending" and desk.link("chain", "step")["metrics"]["sent"] == 0
+    assert desk.states("chain")["step"] == "Pending" and desk.link("chain", "step")["metrics"]["queued"] > 0
     (desk.folder / "chain/go").touch()
     second = once_running(desk)
     changed = {name for name, identity in identities(first).items() if identities(second)[name] != identity}
     assert changed == {"step"} and not is_alive(identities(first)["step"][1])
-    assert [old["id"] == new["id"] for old, new in zip(first["links"], second["links"], strict=True)] == [
-        False,
-        True,
-        True,
-    ]
+    assert [link["id"] for link in first["links"]] == [link["id"] for link in second["links"]]
     for stream, target in ("chain", "window"), ("chain", "direct"), ("afar", "drain"):
         desk.wait_flowing(stream, target)
-    assert desk.link("chain", "step")["metrics"]["dropped"] == 0
     assert (desk.link("afar", "drain")["id"], desk.link("afar", "drain")["metrics"]["dropped"]) == (far["id"], 0)
 
     reload(desk, CHAIN.format(width=16, step="renamed"))

@@ -1,10 +1,13 @@
 """`top`, and the graph as a drawing. One machine with the same troubles serves most of the tests."""
 
+import contextlib
+import os
 import re
 import signal
 import subprocess
 import tempfile
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 
@@ -89,6 +92,11 @@ class Terminal:
 def terminal(busy):
     terminal = Terminal(busy)
     yield terminal
+    # A hang-up during LeakSanitizer's last look kills its helper, for which the program then spins for ever.
+    shell = terminal.tmux("display", "-p", "#{pane_pid}").strip()
+    for job in Path(f"/proc/{shell}/task/{shell}/children").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(job), signal.SIGKILL)
     terminal.tmux("kill-server")
 
 
@@ -205,7 +213,7 @@ def test_rates_outlast_a_restart_a_reload_and_the_runtime(bare_desk):
     node, link = across("restart", "pair", "drain")
     assert node["restarts"] == 1 and node["cpu_percent"] is None and node["calls_per_s"] > 0 and link["sent_per_s"] > 0
     node, link = across("restart", "pair")
-    assert node["calls_per_s"] is None and link["sent_per_s"] is None
+    assert node["calls_per_s"] is None and link["sent_per_s"] > 0
 
     desk.runtime.terminate()
     desk.runtime.wait(20)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would bring `enum`
 import _thread
 import atexit
 import faulthandler
@@ -25,8 +26,17 @@ RUNTIME_DESCRIPTORS = (3, 4)
 THREAD_GRACE_S = 0.5
 
 
+class Interrupted(KeyboardInterrupt):
+    """Raised in a call that holds up its node's stop, so that `stop` and `teardown` still run."""
+
+
+def interrupt(_number: int, _frame: object) -> None:
+    if _native.is_being_interrupted():  # else the call has ended by itself meanwhile
+        raise Interrupted
+
+
 def describe(error: BaseException) -> tuple[bytes, bytes] | None:
-    if isinstance(error, SystemExit) and error.code in (0, None):
+    if isinstance(error, Interrupted) or (isinstance(error, SystemExit) and error.code in (0, None)):
         return None
     return _bridges.describe(error)
 
@@ -96,6 +106,7 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
     for descriptor in RUNTIME_DESCRIPTORS:
         os.set_inheritable(descriptor, False)
     faulthandler.enable()
+    _signal.signal(_signal.SIGURG, interrupt)
     _bridges.install()
     if stream_file:
         _project.enter(stream_file)

@@ -155,6 +155,10 @@ def log(level: int, message: str, target: str, attrs: dict[str, object], /) -> b
 
 def pack(bag: Mapping[str, Any], /) -> bytes: ...
 def unpack(packed: bytes, /) -> dict[str, Any]: ...
+def hide_secrets(text: str, config_json: str, /) -> str: ...
+def is_being_interrupted() -> bool:
+    """Whether the node is to end, and its main thread is still in `start` or `process`."""
+
 def memory_file() -> int:
     """The descriptor of a new, empty file that has no name."""
 

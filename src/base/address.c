@@ -33,24 +33,25 @@ const char *tl_address_format(const struct tl_address *address, char text[TL_ADD
 }
 
 // Returns where the digits end, or NULL when there are none.
-static const char *parse_number(const char *at, const char *end, uint64_t largest, uint64_t *number)
+static const char *parse_number(const char *at, const char *end, uint64_t *number, bool *is_too_large)
 {
     const char *start = at;
     for (*number = 0; at < end && *at >= '0' && *at <= '9'; at++)
-        *number = TL_MIN(*number * 10 + (uint64_t)(*at - '0'), largest);
+        *is_too_large |=
+            __builtin_mul_overflow(*number, 10, number) || __builtin_add_overflow(*number, *at - '0', number);
     return at == start ? NULL : at;
 }
 
-bool tl_surface_parse(const char *text, size_t size, tl_surface *surface)
+bool tl_surface_id_parse(const char *text, size_t size, struct tl_surface_id *id)
 {
     if (size >= TL_SURFACE_ID_SIZE)
         return false;
-    uint64_t slot = 0, generation = 0;
-    const char *end = text + size;
-    const char *mark = parse_number(text, end, UINT64_MAX >> TL_GENERATION_BITS, &slot);
-    if (!mark || mark == end || *mark != '#' || parse_number(mark + 1, end, TL_GENERATION_MASK, &generation) != end)
+    uint64_t slot = 0;
+    bool is_too_large = false;
+    const char *end = text + size, *mark = parse_number(text, end, &slot, &is_too_large);
+    if (!mark || mark == end || *mark != '#' || parse_number(mark + 1, end, &id->code, &is_too_large) != end)
         return false;
-    *surface = tl_surface_make((uint32_t)slot, generation);
+    id->slot = is_too_large || slot > UINT32_MAX ? UINT32_MAX : (uint32_t)slot;
     return true;
 }
 
@@ -63,11 +64,11 @@ static char *prepend_number(char *at, uint64_t number)
 }
 
 // By hand, as this is on every frame's path and snprintf is cold there.
-void tl_surface_format(tl_surface surface, char text[TL_SURFACE_ID_SIZE])
+void tl_surface_id_format(struct tl_surface_id id, char text[TL_SURFACE_ID_SIZE])
 {
     char digits[TL_SURFACE_ID_SIZE] = {0};
-    char *at = prepend_number(digits + sizeof digits - 1, tl_surface_generation(surface));
+    char *at = prepend_number(digits + sizeof digits - 1, id.code);
     *--at = '#';
-    at = prepend_number(at, tl_surface_slot(surface));
+    at = prepend_number(at, id.slot);
     memcpy(text, at, (size_t)(digits + sizeof digits - at));
 }

@@ -24,7 +24,17 @@ int tl_address_parse(const char *text, struct tl_address *address, struct tl_err
 // Returns `text`.
 const char *tl_address_format(const struct tl_address *address, char text[TL_ADDRESS_SIZE]);
 
-// `<slot>#<generation>`, as one number with the slot on top.
+// The two numbers of a surface ID, `<slot>#<code>`. Only the frame pool can tell whether they name a frame.
+struct tl_surface_id {
+    uint32_t slot;
+    uint64_t code;
+};
+
+// False unless all of `text` has that form. If a number is too large, the slot becomes one that no pool has.
+bool tl_surface_id_parse(const char *text, size_t size, struct tl_surface_id *id);
+void tl_surface_id_format(struct tl_surface_id id, char text[TL_SURFACE_ID_SIZE]);
+
+// A frame's place in its pool: the slot on top, and below it how often that has been used. 0 is no frame.
 typedef uint64_t tl_surface;
 
 #define TL_GENERATION_BITS 40
@@ -44,7 +54,3 @@ static inline uint64_t tl_surface_generation(tl_surface surface)
 {
     return surface & TL_GENERATION_MASK;
 }
-
-// False unless all of `text` has that form. Numbers too large for any frame become the largest that fit.
-bool tl_surface_parse(const char *text, size_t size, tl_surface *surface);
-void tl_surface_format(tl_surface surface, char text[TL_SURFACE_ID_SIZE]);

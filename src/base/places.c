@@ -85,16 +85,16 @@ int tl_open_private_folder(const char *path, int create, struct tl_error *err)
     return tl_take_fd(&fd);
 }
 
+// As it was at the first call. An installer may later move this program aside, and put the new one in its place.
 int tl_own_program(char path[PATH_MAX], struct tl_error *err)
 {
-    ssize_t size = readlink("/proc/self/exe", path, PATH_MAX - 1);
-    if (size < 0)
+    static char own[PATH_MAX];
+    if (!*own && readlink("/proc/self/exe", own, PATH_MAX - 1) < 0)
         return tl_fail_errno(err, "cannot find this program through /proc/self/exe");
-    path[size] = '\0';
-    // After an upgrade, the name of the new one is what callers want.
-    char *mark = strstr(path, " (deleted)");
+    char *mark = strstr(own, " (deleted)");
     if (mark && !mark[strlen(" (deleted)")])
         *mark = '\0';
+    memcpy(path, own, PATH_MAX);
     return 0;
 }
 

@@ -88,11 +88,31 @@ void tl_text_copy(char *to, size_t room, const char *text)
     to[size] = '\0';
 }
 
+void tl_base64_add(struct tl_buffer *out, const void *data, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = TL_MIN(size - at, (size_t)3);
+        unsigned char bytes[3] = {0};
+        memcpy(bytes, (const char *)data + at, count);
+        uint32_t bits = (uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2];
+        char group[] = "====";
+        for (size_t i = 0; i <= count; i++)
+            group[i] = digits[bits >> (18 - 6 * i) & 0x3F];
+        tl_buffer_add(out, group, 4);
+    }
+}
+
+void tl_random(void *bytes, size_t size)
+{
+    while (getrandom(bytes, size, 0) < 0) // only a signal during early boot interrupts so small a request
+        continue;
+}
+
 void tl_make_id(char id[TL_ID_SIZE], char prefix)
 {
     unsigned char noise[TL_ID_SIZE - 2] = {0};
-    while (getrandom(noise, sizeof noise, 0) < 0) // only a signal during early boot interrupts so small a request
-        continue;
+    tl_random(noise, sizeof noise);
     id[0] = prefix;
     for (size_t i = 0; i < sizeof noise; i++)
         id[i + 1] = "abcdefghijklmnopqrstuvwxyz0123456789"[noise[i] % 36];

@@ -24,12 +24,16 @@ bool tl_is_control(uint32_t code);
 // Appends `text` with control characters and invalid bytes escaped, as `\x1b`. A line break becomes `line_break`.
 void tl_text_add_printable(struct tl_buffer *out, const char *text, size_t size, const char *line_break);
 
+void tl_base64_add(struct tl_buffer *out, const void *data, size_t size);
+
 // Copies as much of `text` as fits, and terminates it.
 void tl_text_copy(char *to, size_t room, const char *text);
 
 // Fills `id` with `prefix` and 24 random characters of `a-z0-9`.
 #define TL_ID_SIZE 26
 void tl_make_id(char id[TL_ID_SIZE], char prefix);
+// Up to 256 bytes that no one can predict.
+void tl_random(void *bytes, size_t size);
 
 // The names to offer for one that is unknown: all of them when they are few, else the nearest.
 #define TL_CHOICES_SHOWN 12

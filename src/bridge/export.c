@@ -202,7 +202,8 @@ static bool describe_frames(struct tl_export *export)
     export->parcel.frame_count = export->frames.count;
     for (size_t i = 0; i < export->frames.count; i++) {
         struct tl_frame *frame = export->frames.items[i];
-        export->parcel.frames[i] = (struct tl_parcel_frame){frame->surface, frame->info.width, frame->info.height,
+        uint64_t code = tl_pool_id(frame->holder->pool, frame->surface).code;
+        export->parcel.frames[i] = (struct tl_parcel_frame){code, frame->info.width, frame->info.height,
                                                             frame->info.timestamp_ns, tl_holder_pixels(frame, NULL)};
         if (!export->parcel.frames[i].pixels)
             return false;

@@ -120,25 +120,20 @@ void tl_import_remove_reader(struct tl_bridge *bridge, struct tl_import *import,
     free_link(local_link_of(found));
 }
 
-static int make_frames(struct tl_holder *holder, const struct tl_parcel *parcel, int64_t offset_ns,
-                       struct tl_held_frames *frames, tl_surface *surfaces, struct tl_error *err)
+static int make_frames(struct tl_holder *holder, const struct tl_parcel *parcel, struct tl_landing *landing,
+                       struct tl_held_frames *frames, struct tl_error *err)
 {
     for (size_t i = 0; i < parcel->frame_count; i++) {
         const struct tl_parcel_frame *sent = &parcel->frames[i];
-        struct tl_frame *frame =
-            tl_holder_make(holder, sent->width, sent->height, tl_time_moved(sent->timestamp_ns, offset_ns), err);
+        struct tl_frame *frame = tl_holder_make(holder, sent->width, sent->height,
+                                                tl_time_moved(sent->timestamp_ns, landing->offset_ns), err);
         if (!frame)
             return -1;
         memcpy(frame->pixels, sent->pixels, tl_frame_size(frame));
         frames->items[frames->count++] = frame;
-        surfaces[i] = frame->surface;
+        landing->ids[i] = frame->info.surface_id;
     }
     return 0;
-}
-
-static bool rule_out(void *pool, tl_surface surface)
-{
-    return tl_pool_rule_out(pool, surface);
 }
 
 // False when it is refused.
@@ -150,10 +145,9 @@ static bool write_parcel(struct tl_arrivals *arrivals, const struct tl_offset *o
         return false;
     struct tl_holder *holder = &arrivals->writer.holder;
     struct tl_held_frames frames = {0};
-    tl_surface surfaces[TL_PARCEL_MAX_FRAMES];
     int64_t offset_ns = tl_offset_for_bag(offset, &arrivals->last_time, parcel.bag.timestamp_ns);
-    struct tl_landing landing = {offset_ns, surfaces, rule_out, holder->pool};
-    const struct tl_bag *bag = make_frames(holder, &parcel, offset_ns, &frames, surfaces, err) == 0
+    struct tl_landing landing = {offset_ns};
+    const struct tl_bag *bag = make_frames(holder, &parcel, &landing, &frames, err) == 0
                                    ? tl_parcel_land(&parcel, &landing, &arrivals->scratch, err)
                                    : NULL;
     if (bag) {
@@ -259,6 +253,11 @@ void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t 
     if (arrivals->bytes == import->bytes_before && !arrivals->assembly.total) {
         tl_buffer_free(&arrivals->assembly.parts);
         tl_bag_free(&arrivals->scratch);
+    }
+    if (now_ns - import->trimmed_ns >= TL_TRIM_PERIOD_NS) {
+        import->trimmed_ns = now_ns;
+        tl_writer_trim(&arrivals->writer);
+        tl_holder_trim(&arrivals->writer.holder, now_ns);
     }
     import->bytes_before = arrivals->bytes;
     if (*arrivals->refusal.message && now_ns >= import->complain_ns) {

@@ -41,7 +41,7 @@ struct tl_import {
         struct tl_error refusal; // why a bag was last refused, until that is logged
     } arrivals;
     uint64_t bytes_before; // as of the last beat
-    int64_t complain_ns;
+    int64_t complain_ns, trimmed_ns;
 };
 
 // From an `output` message. NULL on failure.

@@ -26,7 +26,7 @@ static void write_head(const struct tl_parcel *parcel, unsigned char *at)
     tl_put_number(&at, parcel->frame_count, 1);
     for (size_t i = 0; i < parcel->frame_count; i++) {
         const struct tl_parcel_frame *frame = &parcel->frames[i];
-        tl_put_number(&at, frame->surface, 8);
+        tl_put_number(&at, frame->code, 8);
         tl_put_number(&at, frame->width, 4);
         tl_put_number(&at, frame->height, 4);
         tl_put_number(&at, (uint64_t)frame->timestamp_ns, 8);
@@ -68,7 +68,7 @@ int tl_parcel_parse(const unsigned char *data, size_t size, struct tl_parcel *pa
         return tl_fail(err, "its list of frames is too long");
     for (size_t i = 0; i < parcel->frame_count; i++) {
         struct tl_parcel_frame *frame = &parcel->frames[i];
-        frame->surface = tl_take_number(&data, 8);
+        frame->code = tl_take_number(&data, 8);
         frame->width = (uint32_t)tl_take_number(&data, 4);
         frame->height = (uint32_t)tl_take_number(&data, 4);
         frame->timestamp_ns = (int64_t)tl_take_number(&data, 8);
@@ -113,28 +113,23 @@ static void copy_until(struct rewrite *rewrite, size_t end)
     out->size += size;
 }
 
-// False when the text stays as it is.
-static bool new_id(const struct rewrite *rewrite, const struct tl_value *text, char id[TL_SURFACE_ID_SIZE])
+// NULL for text that names none of the parcel's frames, and so stays as it is.
+static const char *new_id(const struct rewrite *rewrite, const struct tl_value *text)
 {
-    tl_surface surface = 0;
-    if (!tl_surface_parse(text->data, text->size, &surface))
-        return false;
-    for (size_t i = 0; i < rewrite->parcel->frame_count; i++) {
-        if (rewrite->parcel->frames[i].surface == surface) {
-            tl_surface_format(rewrite->landing->surfaces[i], id);
-            return true;
-        }
-    }
-    memcpy(id, TL_NO_SURFACE_ID, sizeof TL_NO_SURFACE_ID);
-    return !rewrite->landing->is_harmless(rewrite->landing->argument, surface);
+    struct tl_surface_id id;
+    bool is_id = tl_surface_id_parse(text->data, text->size, &id);
+    for (size_t i = 0; is_id && i < rewrite->parcel->frame_count; i++)
+        if (rewrite->parcel->frames[i].code == id.code)
+            return rewrite->landing->ids[i];
+    return NULL;
 }
 
 static int replace(void *argument, const struct tl_bag_place *place)
 {
     struct rewrite *rewrite = argument;
-    char id[TL_SURFACE_ID_SIZE];
     bool is_time = place->value.type == TL_INT;
-    if (!is_time && !new_id(rewrite, &place->value, id))
+    const char *id = is_time ? NULL : new_id(rewrite, &place->value);
+    if (!is_time && !id)
         return 0;
     copy_until(rewrite, place->from);
     if (is_time)

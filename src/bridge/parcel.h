@@ -10,7 +10,7 @@
 #define TL_PARCEL_HEAD_MAX_SIZE (13 + 24 * TL_PARCEL_MAX_FRAMES)
 
 struct tl_parcel_frame {
-    tl_surface surface; // as the map names it
+    uint64_t code; // of its ID in the map
     uint32_t width, height;
     int64_t timestamp_ns;
     const unsigned char *pixels;
@@ -38,14 +38,8 @@ int tl_parcel_parse(const unsigned char *data, size_t size, struct tl_parcel *pa
 // How a parcel's bag becomes one of this machine.
 struct tl_landing {
     int64_t offset_ns;
-    const tl_surface *surfaces; // the new ID of each frame
-    // For text with the form of an ID that is none of those frames: whether it can never name a frame here.
-    bool (*is_harmless)(void *argument, tl_surface surface);
-    void *argument;
+    const char *ids[TL_PARCEL_MAX_FRAMES]; // of each frame, here
 };
-
-// What such text becomes otherwise. No frame has it.
-#define TL_NO_SURFACE_ID "0#0"
 
 // Checks the map, and returns it with its IDs and times replaced: `scratch`, or the parcel's own if it has none.
 const struct tl_bag *tl_parcel_land(const struct tl_parcel *parcel, const struct tl_landing *landing,

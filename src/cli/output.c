@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "cli/interrupt.h"
@@ -88,25 +89,14 @@ int tl_out_finish(int status)
     return tl_say_error(err.message);
 }
 
-// An error may quote what was typed, and that may be a camera's URL.
-static void add_without_passwords(struct tl_buffer *out, const char *text)
-{
-    for (const char *mark; (mark = strstr(text, "://"));) {
-        const char *user = mark + strlen("://");
-        const char *host = memrchr(user, '@', strcspn(user, " \n/"));
-        const char *colon = host ? memchr(user, ':', (size_t)(host - user)) : NULL;
-        tl_text_add_printable(out, text, (size_t)((colon ? colon : user) - text), "\n");
-        tl_buffer_add_text(out, colon ? ":***" : "");
-        text = colon ? host : user;
-    }
-    tl_text_add_printable(out, text, strlen(text), "\n");
-}
-
 static void say(const char *label, const char *text)
 {
     TL_AUTO_BUFFER struct tl_buffer line = {0};
     tl_buffer_add_text(&line, label);
-    add_without_passwords(&line, text);
+    // An error may quote what was typed, and that may be a camera's URL.
+    TL_AUTO_BUFFER struct tl_buffer hidden = {0};
+    tl_secrets_hide(NULL, text, strlen(text), TL_TEXT_ANY, &hidden);
+    tl_text_add_printable(&line, tl_buffer_text(&hidden), hidden.size, "\n");
     tl_buffer_add_text(&line, "\n");
     tl_out_flush();
     const char *shown = line.failed ? "error: out of memory\n" : line.data;

@@ -45,6 +45,9 @@ void tl_print_streams(const struct tl_command *command, const json_t *arguments,
         const char *cause = tl_json_get_text(stream, "failed_because", NULL);
         if (cause)
             tl_say("%s failed: %s", tl_json_get_text(stream, "name", ""), cause);
+        if ((cause = tl_json_get_text(stream, "not_stored_because", NULL)))
+            tl_say("warning: %s is not stored as it is now. The runtime keeps trying: %s",
+                   tl_json_get_text(stream, "name", ""), cause);
     }
 }
 

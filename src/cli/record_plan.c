@@ -104,7 +104,8 @@ static json_t *make_node(json_t *channels, const char *path, const char *launche
         tl_json_add(&text, config);
     json_t *input = json_pack("{sssssi}", "name", TL_RECORDER_INPUT, "delivery_profile", "ordered", "capacity",
                               TL_RECORDER_CAPACITY);
-    return json_pack("{ss ss s[ss] ss ss sO ss s[o] s[]}", "name", "recorder", "type",
+    // A file that lacks its end has no counts and no index, so the recorder gets long to finish it.
+    return json_pack("{si ss ss s[ss] ss ss sO ss s[o] s[]}", "grace_s", 60, "name", "recorder", "type",
                      "tatolab._recording.recorder:Recorder", "command", launcher, "recorder", "language", "python",
                      "execution", "reactive", "config", config, "config_text", tl_buffer_text(&text), "inputs", input,
                      "outputs");

@@ -181,7 +181,8 @@ static int report(struct tl_recording *recording)
     if (!recording->is_closed)
         note_failure(recording, recording->started_ns ? "the recorder was killed" : "ended before it began", "");
     if (failure->message[0]) {
-        if (recording->started_ns)
+        struct stat status;
+        if (recording->started_ns && fstat(recording->file, &status) == 0 && status.st_nlink)
             tl_fail(failure, "%s. %s holds what came before, and replays up to there", failure->message,
                     recording->path);
         return tl_say_error(failure->message);

@@ -76,7 +76,8 @@ const struct tl_usage tl_dev_usage = {
     .summary = "Run a project's stream, and reload it on every save",
     .details = "As `run`, but it stays, and reloads when the contents of any `.py` file in the project change, or the "
                "program of a `native_node` is built again. Hidden folders and virtual environments are left out. "
-               "A save that does not load is reported, and the old stream runs on; any save then tries again.\n"
+               "A save that does not load is reported, and the old stream runs on; any save then tries again. It stays "
+               "after a first load that fails too, unless it has `--strict`.\n"
                "If the runtime goes away, it waits 3 s for another, launches one if none comes, and loads again.",
     .examples = "tatolab dev\n"
                 "tatolab dev --set camera.fps=5",

@@ -17,8 +17,11 @@
 #include "inspect/wait.h"
 
 #define SAVE_ENDS (IN_CLOSE_WRITE | IN_MOVED_TO)
+#define SELF_GONE (IN_DELETE_SELF | IN_MOVE_SELF)
 // IN_ATTRIB, since a linker makes its program executable only after it has closed it.
-#define EVENTS (SAVE_ENDS | IN_MODIFY | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_ONLYDIR | IN_EXCL_UNLINK)
+#define EVENTS                                                                                                         \
+    (SAVE_ENDS | IN_MODIFY | IN_ATTRIB | IN_CREATE | IN_DELETE | IN_MOVED_FROM | SELF_GONE | IN_ONLYDIR |              \
+     IN_EXCL_UNLINK)
 
 #define AFTER_SAVE_NS (50 * TL_MILLISECOND)
 // A file that is gone or still open is most likely in the middle of a save.
@@ -149,12 +152,30 @@ static void scan_entries(struct scan *scan, DIR *folder)
     }
 }
 
+// Watches the innermost of the file's folders that exists, for the name that leads on to it.
+static void watch_for(struct tl_saves *saves, const char *file)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", file);
+    for (char *slash; (slash = strrchr(path, '/'));) {
+        json_object_set_new_nocheck(saves->targets, slash + 1, json_true());
+        *slash = '\0';
+        if (add_watch(saves, *path ? path : "/") >= 0)
+            return;
+    }
+}
+
 // Watches each folder before reading it, so that no save falls between the two.
 static uint64_t scan_project(struct tl_saves *saves)
 {
     json_auto_t *visited = json_object();
     struct scan scan = {saves, visited};
     char file[PATH_MAX];
+    // The project may have been deleted, to be cloned again. A folder's watch has a number that no earlier one had, so
+    // the new one is a change even with the same files: the nodes are still in the old one.
+    if (add_watch(saves, saves->project) < 0)
+        watch_for(saves, saves->project);
+    scan.digest = (uint64_t)add_watch(saves, saves->project);
     snprintf(file, sizeof file, "%s/%s", *saves->file == '/' ? "" : saves->project, saves->file);
     watch_target(saves, file);
     scan_file(&scan, file);
@@ -167,19 +188,6 @@ static uint64_t scan_project(struct tl_saves *saves)
         closedir(folder);
     tl_buffer_free(&scan.path);
     return scan.digest;
-}
-
-// Watches the innermost of the file's folders that exists, for the name that leads on to it.
-static void watch_for(struct tl_saves *saves, const char *file)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", file);
-    for (char *slash; (slash = strrchr(path, '/'));) {
-        json_object_set_new_nocheck(saves->targets, slash + 1, json_true());
-        *slash = '\0';
-        if (add_watch(saves, *path ? path : "/") >= 0)
-            return;
-    }
 }
 
 // A program that is missing is in the middle of its build, or cleaned away: there is nothing to load yet.
@@ -232,7 +240,7 @@ void tl_saves_close(struct tl_saves *saves)
 static void take_event(struct tl_saves *saves, const struct inotify_event *event, int64_t now)
 {
     const char *name = event->len ? event->name : "";
-    bool is_folder = (event->mask & IN_Q_OVERFLOW) || ((event->mask & IN_ISDIR) && may_hold_code(name));
+    bool is_folder = (event->mask & (IN_Q_OVERFLOW | SELF_GONE)) || ((event->mask & IN_ISDIR) && may_hold_code(name));
     if (!is_folder && !is_python(name) && !json_object_get(saves->targets, name))
         return;
     saves->was_saved |= saves->takes_any_save && !is_folder && (event->mask & SAVE_ENDS);

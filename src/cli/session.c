@@ -28,10 +28,16 @@ struct session {
     char stream[TL_NAME_SIZE]; // empty until a load has passed
     bool is_running;
     bool has_logged_error;
+    bool has_failed_a_load;
     bool is_shutting_down; // the runtime is
     int64_t load_id;       // of the load that is under way, or 0
     int64_t end_id;        // once it has asked for the end
 };
+
+static const char *name_of(const struct session *session)
+{
+    return *session->stream ? session->stream : "the stream";
+}
 
 static int load(struct session *session)
 {
@@ -57,6 +63,11 @@ static int connect_and_load(struct session *session, int64_t grace_ns)
     struct tl_error err;
     session->is_running = session->is_shutting_down = false;
     int status = tl_launch_and_connect(&session->connection, grace_ns, &err);
+    // `dev` had a runtime before. The program may be missing only because it is being installed again.
+    while (status < 0 && status != TL_CANCELLED && grace_ns) {
+        tl_say("%s; trying again", err.message);
+        status = tl_launch_and_connect(&session->connection, grace_ns, &err);
+    }
     if (status == TL_CANCELLED)
         return session->mode == TL_SESSION_KEPT ? give_up_keeping() : TL_EXIT_DONE;
     return status < 0 ? tl_say_error(err.message) : load(session);
@@ -80,8 +91,8 @@ static int take_loss(struct session *session, struct tl_error *err)
 {
     if (session->end_id)
         return TL_EXIT_DONE;
-    if (session->mode == TL_SESSION_DEV && *session->stream) {
-        tl_say("the runtime has gone; %s will be loaded again once there is one", session->stream);
+    if (session->mode == TL_SESSION_DEV && (*session->stream || session->has_failed_a_load)) {
+        tl_say("the runtime has gone; %s will be loaded again once there is one", name_of(session));
         return connect_and_load(session, RESTART_GRACE_NS);
     }
     char log[PATH_MAX] = TL_RUNTIME_LOG_FILE;
@@ -99,12 +110,14 @@ static int take_load_reply(struct session *session, const json_t *reply)
         return GO_ON;
     if (error) {
         // First, or a save that answers the error at once would pass for one that the load made.
-        if (*session->stream)
+        bool stays = session->mode == TL_SESSION_DEV && (*session->stream || !session->strict);
+        if (stays)
             tl_saves_take_any(&session->saves);
         int status = tl_say_error(error);
-        if (!*session->stream)
+        if (!stays)
             return status;
-        tl_say("%s %s; save again to retry", session->stream,
+        session->has_failed_a_load = true;
+        tl_say("%s %s; save again to retry", name_of(session),
                session->is_running ? "runs on as it was" : "is not running");
         return GO_ON;
     }
@@ -113,6 +126,9 @@ static int take_load_reply(struct session *session, const json_t *reply)
     session->is_running = true;
     if (session->mode == TL_SESSION_KEPT) {
         tl_buffer_printf(tl_out(), "started %s\n", session->stream);
+        if (json_object_get(result, "replaced"))
+            tl_say("It replaces %s, which this command had kept under its function's old name.",
+                   tl_json_get_text(result, "replaced", ""));
         tl_warn_of_failed_nodes(result);
         tl_say("It is kept until `tatolab rm %s`. Follow it with `tatolab logs --stream %s -f`.", session->stream,
                session->stream);
@@ -132,6 +148,8 @@ static int take_end(struct session *session, const json_t *event)
         tl_buffer_printf(&text, "--strict ended the stream: %s", tl_json_get_text(event, "failure", "see its log"));
         return tl_say_error(tl_buffer_text(&text));
     }
+    if (strcmp(because, "finished") == 0 && json_object_get(event, "failure"))
+        return tl_say_error(tl_json_get_text(event, "failure", ""));
     if (session->mode == TL_SESSION_REPLAY && session->has_logged_error)
         return tl_say_error("not all of the recording could be replayed: the log above says why");
     if (session->end_id || strcmp(because, "shutdown") != 0)

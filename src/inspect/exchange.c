@@ -65,16 +65,15 @@ static bool descend(struct tl_cursor *cursor, const char *path)
     return true;
 }
 
-static int find_surface(const struct sampling *sampling, tl_surface *surface, struct tl_error *err)
+static int find_surface(const struct sampling *sampling, struct tl_surface_id *id, struct tl_error *err)
 {
     struct tl_cursor cursor = tl_bag_cursor(&sampling->probe->bag);
     if (!descend(&cursor, sampling->field))
         return refuse_missing_field(sampling, err);
     descend(&cursor, "surface_id"); // a video bag inside another stands for its frame
     struct tl_value value;
-    if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_parse(value.data, value.size, surface))
-        return tl_fail(err,
-                       "the key %.200s of a bag on %s holds no surface ID, such as 7#42: name another with --field",
+    if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_id_parse(value.data, value.size, id))
+        return tl_fail(err, "the key %.200s of a bag on %s holds no surface ID: name another with --field",
                        sampling->field, sampling->probe->channel);
     return 0;
 }
@@ -90,11 +89,11 @@ static bool was_valid_when_sent(const struct tl_ring_bag *about, tl_surface surf
 static int take_frame(struct sampling *sampling, struct tl_error *err)
 {
     struct tl_probe *probe = sampling->probe;
-    tl_surface surface = 0;
-    if (find_surface(sampling, &surface, err) < 0)
+    struct tl_surface_id id = {0};
+    if (find_surface(sampling, &id, err) < 0)
         return -1;
-    struct tl_frame *frame = tl_holder_hold(&probe->holder, surface, err);
-    if (!frame && !was_valid_when_sent(&probe->about, surface))
+    struct tl_frame *frame = tl_holder_hold_id(&probe->holder, id, err);
+    if (!frame && !was_valid_when_sent(&probe->about, tl_pool_surface(&probe->pool, id)))
         return tl_fail(err, "a bag on %s names a frame that its sender did not have: %s", probe->channel, err->message);
     if (!frame) {
         sampling->too_late += sampling->taken > 0;
@@ -196,9 +195,11 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
 
 static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *id, struct tl_error *err)
 {
-    tl_surface surface = 0;
-    if (!tl_surface_parse(id, strlen(id), &surface)) {
-        tl_fail(err, "SURFACE_ID takes an ID such as '7#42', not \"%.200s\". An output's address goes after --channel",
+    struct tl_surface_id parsed;
+    if (!tl_surface_id_parse(id, strlen(id), &parsed)) {
+        tl_fail(err,
+                "SURFACE_ID takes an ID such as '7#4815162342108151623', not \"%.200s\". An output's address goes "
+                "after --channel",
                 id);
         return TL_BAD_ARGUMENTS;
     }
@@ -207,12 +208,12 @@ static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *
         tl_fail(err, "frame %s is unknown: %s", id, err->message);
     if (status < 0)
         return status;
-    struct tl_frame *frame = tl_holder_hold(&probe->holder, surface, err);
+    struct tl_frame *frame = tl_holder_hold_id(&probe->holder, parsed, err);
     if (!frame)
         return tl_fail(err, "%s. Take a fresh ID from `tatolab tap`, or use --channel", err->message);
 
     char stem[64];
-    snprintf(stem, sizeof stem, "frame-%u-%ju", tl_surface_slot(surface), (uintmax_t)tl_surface_generation(surface));
+    snprintf(stem, sizeof stem, "frame-%u-%ju", parsed.slot, (uintmax_t)parsed.code);
     struct tl_saver *saver = tl_saver_open(call, tl_call_text(call, "out"), stem, err);
     status = saver && tl_saver_add(saver, frame, err) == 0 ? tl_saver_finish(saver, err) : -1;
     tl_saver_close(saver);
@@ -287,7 +288,7 @@ const struct tl_operation tl_exchange_operation = {
                   "An audio output gives one WAV file with exactly the samples of `--count` consecutive blocks. A "
                   "missed block or a change of format ends the file there, with exit status 1.",
               .examples = "tatolab exchange --channel porch/camera/video --count 3 --every 30 --out frames/\n"
-                          "tatolab exchange '7#42' --out frames/",
+                          "tatolab exchange '7#4815162342108151623' --out frames/",
               .options = options},
     .run = exchange,
 };

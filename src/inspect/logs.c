@@ -40,9 +40,19 @@ static bool passes(const struct reading *reading, const json_t *record)
            (!reading->intercepted_only || tl_json_get_bool(record, "intercepted"));
 }
 
+// Parsing a line takes ten times as long as this.
+static bool is_below_level(const struct reading *reading, const char *line, size_t size)
+{
+    return reading->level > TL_TRACE && tl_log_record_peek_level(line, size) < reading->level;
+}
+
 static int emit_record(void *user, const char *line, size_t size, bool is_whole, struct tl_error *err)
 {
     struct reading *reading = user;
+    if (is_below_level(reading, line, size)) {
+        reading->in_damage = false;
+        return 0;
+    }
     json_auto_t *record = tl_log_record_parse(line, size);
     if (!record && is_whole && !reading->in_damage)
         tl_call_note(reading->call, "skipped a damaged part of the log, which begins: %.*s",
@@ -58,7 +68,7 @@ static int count_record(void *user, const char *line, size_t size, bool is_whole
 {
     (void)is_whole, (void)err;
     struct reading *reading = user;
-    json_auto_t *record = tl_log_record_parse(line, size);
+    json_auto_t *record = is_below_level(reading, line, size) ? NULL : tl_log_record_parse(line, size);
     return record && passes(reading, record) && --reading->left <= 0 ? DONE : 0;
 }
 
@@ -150,6 +160,10 @@ static int read_records(struct tl_call *call, struct tl_error *err)
     status = tl_log_walk_start(&walk, err);
     if (status == 0 && walk.lines.fd < 0)
         tl_call_note(call, "%s has no log in %s", source.stream, source.folder);
+    if (status == 0 && count == INT64_MAX && !reading.since_ns && walk.files.count && walk.file.part > 1 &&
+        walk.file.part != TL_LOG_LAST_PART)
+        tl_call_note(call, "the first %ju files of this log were deleted to make room, with any errors in them",
+                     (uintmax_t)walk.file.part - 1);
     if (status == 0 && count != INT64_MAX)
         status = count ? go_to_last(&walk, &reading, count, err) : tl_log_walk_skip(&walk, err);
     if (status < 0 || (count == 0 && !follows))

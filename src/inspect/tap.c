@@ -74,7 +74,7 @@ static void retain_frames(const struct sample *sample, struct tl_probe *probe)
     json_t *frames = json_array();
     for (size_t i = 0; i < sample->frame_count; i++) {
         char id[TL_SURFACE_ID_SIZE];
-        tl_surface_format(sample->frames[i], id);
+        tl_surface_id_format(tl_pool_id(&probe->pool, sample->frames[i]), id);
         json_array_append_new(frames, json_string(id));
     }
     struct tl_error why;

@@ -117,6 +117,7 @@ struct tl_context {
     _Atomic bool has_failed;
     _Atomic int64_t log_patient_from_ns;
     _Atomic int64_t repeats_due_ns;
+    _Atomic int64_t trim_due_ns;
     struct tl_schedule schedule;
     struct tl_call call;
 
@@ -128,6 +129,8 @@ struct tl_context {
     struct tl_holder holder;
     uint64_t bags_held; // numbers the groups in the holds
     struct tl_repeat *repeats;
+    int64_t trim_pause_ns;
+    bool is_trim_put_off; // by more than one period
 };
 
 // mail.c
@@ -223,6 +226,13 @@ void tl_log_send(struct tl_context *ctx, const struct tl_log_entry *entry, bool 
 void tl_log_once(struct tl_context *ctx, const char *identity, const struct tl_error *err, bool from_library);
 // Logs the counts. Due at `repeats_due_ns`.
 void tl_log_repeats(struct tl_context *ctx);
+
+// trim.c
+
+// After memory was taken that may later be spare. With the lock held.
+void tl_trim_plan(struct tl_context *ctx);
+// Due at `trim_due_ns`. Without the lock.
+void tl_trim(struct tl_context *ctx);
 
 // loop.c
 

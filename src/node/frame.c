@@ -33,6 +33,7 @@ static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t he
     if (timestamp_ns == TL_NO_TIME)
         timestamp_ns = tl_context_default_time(ctx, tl_now_ns());
     struct tl_frame *frame = tl_holder_make(&ctx->holder, width, height, timestamp_ns, err);
+    tl_trim_plan(ctx);
     if (frame && in_call)
         tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
     return frame;
@@ -52,16 +53,17 @@ struct tl_frame *tl_frame_new(struct tl_context *ctx, uint32_t width, uint32_t h
 
 struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, size_t size, struct tl_error *err)
 {
-    tl_surface surface = 0;
-    if (!tl_surface_parse(surface_id, size, &surface)) {
-        tl_fail(err, "\"%.*s\" is not a surface ID, such as 7#42", (int)TL_MIN(size, (size_t)40), surface_id);
+    struct tl_surface_id id;
+    if (!tl_surface_id_parse(surface_id, size, &id)) {
+        tl_fail(err, "\"%.*s\" is not a surface ID, such as 7#4815162342108151623", (int)TL_MIN(size, (size_t)40),
+                surface_id);
         return NULL;
     }
     if (!tl_context_lock(ctx)) {
         tl_context_fail_locked_out(ctx, err);
         return NULL;
     }
-    struct tl_frame *frame = tl_holder_hold(&ctx->holder, surface, err);
+    struct tl_frame *frame = tl_holder_hold_id(&ctx->holder, id, err);
     if (frame && frame->references == 1 && !tl_holder_has_room(&ctx->holder, 0, 0)) {
         tl_holder_release(frame);
         tl_fail_holding_too_much(err, "open a frame");

@@ -9,6 +9,7 @@
 #include "base/bag.h"
 #include "node/context.h"
 #include "wire/log_record.h"
+#include "wire/secrets_json.h"
 
 // A burst fills the socket faster than the runtime is scheduled, so a record waits this long for room.
 #define PATIENCE_MS 50
@@ -85,4 +86,13 @@ void tl_log(struct tl_context *ctx, enum tl_level level, const char *format, ...
         return;
     tl_log_write(ctx, &(struct tl_log_entry){.level = level, .message = message, .message_size = (size_t)size});
     free(message);
+}
+
+char *tl_hide_secrets(const char *text, const char *config_json)
+{
+    TL_AUTO_SECRETS struct tl_secrets secrets = {0};
+    json_auto_t *config = json_loads(config_json, 0, NULL);
+    tl_secrets_collect(&secrets, config, false);
+    json_auto_t *shown = config ? tl_secrets_hide_text(&secrets, text, TL_TEXT_SOURCE) : NULL;
+    return shown ? strdup(json_string_value(shown)) : NULL;
 }

@@ -157,12 +157,12 @@ static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
 
     int64_t began = tl_now_ns(), call_ns = next_call_ns(ctx);
     silence_bell(ctx);
-    int64_t repeats_ns = atomic_load(&ctx->repeats_due_ns);
+    int64_t chores_ns = TL_MIN(atomic_load(&ctx->repeats_due_ns), atomic_load(&ctx->trim_due_ns));
     // Writers wake only a node that says it sleeps, so one that runs by the clock costs them nothing.
     if (wants_bags)
         tl_sleep_begin(&ctx->page->sleeps);
     bool has_work = wants_bags ? has_news(ctx) : atomic_load(&ctx->order) > TL_ORDER_GO;
-    bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, repeats_ns), schedule->watched_fd);
+    bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, chores_ns), schedule->watched_fd);
     if (wants_bags)
         tl_sleep_end(&ctx->page->sleeps);
     tl_spinner_slept(&schedule->spinner, tl_now_ns() - began);
@@ -255,6 +255,8 @@ static void process_until_ordered(struct tl_context *ctx)
     while (!tl_is_ending(ctx)) {
         if (now >= atomic_load(&ctx->repeats_due_ns))
             tl_log_repeats(ctx);
+        if (now >= atomic_load(&ctx->trim_due_ns))
+            tl_trim(ctx);
         if ((wants_bags && are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
             now = call_process(ctx, now);
             is_readable = false;

@@ -86,7 +86,11 @@ static int on_output_message(struct tl_context *ctx, const char *op, struct tl_m
         uint32_t holder = (uint32_t)tl_json_get_int(message->body, "holder", 0);
         if (tl_ring_map(&output->ring, fds[0], true, err) < 0)
             return -1;
-        return tl_writer_open(&output->writer, &output->ring, &ctx->pool, holder, err);
+        if (tl_writer_open(&output->writer, &output->ring, &ctx->pool, holder, err) < 0)
+            return -1;
+        if (tl_writer_has_excess(&output->writer))
+            tl_trim_plan(ctx);
+        return 0;
     }
     tl_output_remove_reader(output, link_of(message));
     if (strcmp(op, "add_reader") == 0)

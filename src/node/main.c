@@ -1,5 +1,6 @@
 // A node program's command line.
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 static struct tl_context context = {
     .bell = -1,
     .repeats_due_ns = TL_NEVER,
+    .trim_due_ns = TL_NEVER,
     .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .control = {.fd = TL_CONTROL_FD},
@@ -87,6 +89,19 @@ static void note_fork(void)
     context.is_forked = true;
 }
 
+static void ignore(int number)
+{
+    (void)number;
+}
+
+// With a handler, and no SA_RESTART, the signal makes a blocking call return. A program that has its own keeps it.
+static void allow_interrupts(void)
+{
+    struct sigaction action;
+    if (sigaction(TL_INTERRUPT_SIGNAL, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        sigaction(TL_INTERRUPT_SIGNAL, &(struct sigaction){.sa_handler = ignore}, NULL);
+}
+
 static int run(struct tl_context *ctx, const char *program)
 {
     struct stat status;
@@ -97,6 +112,7 @@ static int run(struct tl_context *ctx, const char *program)
     }
     for (int fd = TL_CONTROL_FD; fd <= TL_LOG_FD; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
+    allow_interrupts();
     pthread_atfork(NULL, NULL, note_fork);
     setvbuf(stdout, NULL, _IONBF, 0); // what a node prints just before it dies matters most
     return tl_loop_run(ctx);

@@ -77,7 +77,7 @@ static bool is_read(const struct tl_output *output)
 // A reader on another machine may only be cut off. When it is back, the bags' numbers tell it how many it missed.
 static bool is_written(const struct tl_output *output)
 {
-    return is_read(output) || tl_load(&output->ring.header->was_exported, relaxed);
+    return is_read(output) || tl_load(&output->ring.header->is_numbered, relaxed);
 }
 
 bool tl_output_is_read(struct tl_output *output)
@@ -100,9 +100,9 @@ static bool is_listed(const struct tl_held_frames *frames, const struct tl_frame
 // Text that only looks like an ID names no frame, and is passed over. False when there are too many.
 static bool hold_named_frames(struct tl_context *ctx, const struct tl_bag *bag, struct tl_held_frames *frames)
 {
-    tl_surface surface = 0;
-    for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &surface);) {
-        struct tl_frame *frame = tl_holder_hold(&ctx->holder, surface, NULL);
+    struct tl_surface_id id;
+    for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &id);) {
+        struct tl_frame *frame = tl_holder_hold_id(&ctx->holder, id, NULL);
         if (!frame)
             continue;
         bool is_new = !is_listed(frames, frame);
@@ -178,6 +178,8 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
     bool fits = hold_named_frames(ctx, bag, &frames);
     enum tl_write_result result = fits ? send_bag(output, bag, timestamp_ns, &frames, may_wait) : TL_WRITE_REFUSED;
     tl_held_frames_release(&frames);
+    if (tl_writer_has_excess(&output->writer))
+        tl_trim_plan(ctx);
     tl_context_unlock(ctx);
     return fits ? result : refuse(output, "the bag names more than 16 frames");
 }

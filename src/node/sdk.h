@@ -9,6 +9,10 @@
 // The config as it was given. A class whose `config` is NULL reads this: it is not checked when the node runs.
 TL_API const char *tl_config_json(const struct tl_context *ctx);
 
+// `text`, which may quote Python source, with the secrets of `config_json` hidden. The caller frees it; NULL on
+// failure.
+TL_API char *tl_hide_secrets(const char *text, const char *config_json);
+
 TL_API const char *tl_runtime_id(const struct tl_context *ctx);
 
 // When the stream's nodes were let start together, which was earlier for one that has been restarted. From `start` on.

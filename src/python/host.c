@@ -35,6 +35,7 @@ static struct {
     PyObject *prepare, *describe; // borrowed from the caller of run_node
     PyObject *count_threads;
     unsigned calls_with_gil;
+    bool may_interrupt; // the hook that is running
     PyObject *prepared;
     PyObject *hooks[HOOK_COUNT]; // borrowed from `prepared`; NULL for none
     PyObject *trace;             // the bytes that the last error borrows
@@ -126,7 +127,9 @@ static int call(enum hook hook, struct tl_error *err)
     if (!host.hooks[hook])
         return 0;
     take_gil();
+    host.may_interrupt = hook == START || hook == PROCESS;
     PyObject *result = PyObject_CallFunctionObjArgs(host.hooks[hook], host.hooks[CONTEXT], NULL);
+    host.may_interrupt = false;
     if (forked)
         end_forked_child();
     // No further bag may come. If one does, a call that only raised would leave it unread.
@@ -266,6 +269,12 @@ static PyObject *abort_node(PyObject *module, PyObject *args)
     return Py_NewRef(Py_True);
 }
 
+static PyObject *is_being_interrupted(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return PyBool_FromLong(host.may_interrupt && tl_py_node && tl_is_ending(tl_py_node));
+}
+
 static PyObject *write_log(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -299,6 +308,7 @@ static PyObject *write_log(PyObject *module, PyObject *args)
 PyMethodDef tl_py_host_functions[] = {
     {"run_node", run_node, METH_VARARGS, NULL},
     {"abort", abort_node, METH_VARARGS, NULL},
+    {"is_being_interrupted", is_being_interrupted, METH_NOARGS, NULL},
     {"log", write_log, METH_VARARGS, NULL},
     {0},
 };

@@ -1,6 +1,7 @@
 // The module tatolab._native, and its functions that need no node. python/tatolab/_native.pyi describes it.
 #include "native.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 static PyObject *pack(PyObject *module, PyObject *mapping)
@@ -45,6 +46,18 @@ static PyObject *to_wall_ns(PyObject *module, PyObject *monotonic)
     return PyLong_FromLongLong(tl_to_wall_ns(monotonic_ns));
 }
 
+static PyObject *hide_secrets(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *text, *config_json;
+    if (!PyArg_ParseTuple(args, "ss", &text, &config_json))
+        return NULL;
+    char *hidden = tl_hide_secrets(text, config_json);
+    PyObject *result = hidden ? PyUnicode_FromString(hidden) : PyErr_NoMemory();
+    free(hidden);
+    return result;
+}
+
 // Some builds of Python, conda's among them, have no os.memfd_create.
 static PyObject *memory_file(PyObject *module, PyObject *unused)
 {
@@ -58,6 +71,7 @@ static PyMethodDef functions[] = {
     {"unpack", unpack, METH_O, NULL},
     {"cast_name", cast_name, METH_O, NULL},
     {"to_wall_ns", to_wall_ns, METH_O, NULL},
+    {"hide_secrets", hide_secrets, METH_VARARGS, NULL},
     {"memory_file", memory_file, METH_NOARGS, NULL},
     {0},
 };

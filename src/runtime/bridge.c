@@ -122,7 +122,7 @@ static void launch(struct tl_bridge *bridge)
     }
     node->process->control.mail = &node->page->mail;
     node->is_started = true;
-    int fds[] = {node->page_fd, node->bell, tl_frames_fd(runtime->frames)};
+    int fds[] = {node->page_fd, node->bell, tl_frames_pool(runtime->frames)->fd};
     tl_node_send(node,
                  json_pack("{sssisssssOsI}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id", runtime->id,
                            "machine", runtime->machine, "joined", bridge->joined, "holder", (json_int_t)node->holder),
@@ -160,7 +160,6 @@ static void settle_running(struct tl_bridge *bridge)
         bridge->kill_ns = tl_now_ns() + FIRST_PAUSE_NS;
     if (bridge->kill_ns && tl_runtime_is_due(bridge->runtime, bridge->kill_ns))
         tl_process_kill(bridge->node->process);
-    tl_exports_settle(bridge);
 }
 
 static void answer_rejoins(struct tl_bridge *bridge)
@@ -186,6 +185,8 @@ void tl_bridge_settle(struct tl_bridge *bridge)
         launch(bridge);
     if (bridge->node && bridge->node->process)
         bridge->is_ending ? settle_ending(bridge) : settle_running(bridge);
+    if (bridge->node) // once it has ever joined
+        tl_exports_settle(bridge);
     answer_rejoins(bridge);
 }
 

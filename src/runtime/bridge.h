@@ -47,7 +47,7 @@ void tl_exports_want(struct tl_bridge *bridge, const char *address);
 void tl_exports_unwant(struct tl_bridge *bridge, const char *address);
 // Before a node's output is freed: remembers where it ended, for readers that are cut off.
 void tl_exports_note_end(struct tl_bridge *bridge, const struct tl_node *node, size_t output);
-// Tells a running bridge what is public, and wires what is also wanted.
+// Has the public outputs' bags numbered. Tells a running bridge what is public, and wires what is also wanted.
 void tl_exports_settle(struct tl_bridge *bridge);
 // Cuts them all, and forgets what was wanted and what the bridge was told.
 void tl_exports_clear(struct tl_bridge *bridge);

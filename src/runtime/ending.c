@@ -4,7 +4,6 @@
 // Nodes that have not had their turn by then stop without draining, so that a stuck source cannot cost a recorder its
 // `teardown`.
 #define STOP_ALL_NS (4 * TL_SECOND)
-#define KILL_ALL_NS (5 * TL_SECOND)
 
 void tl_stream_finish_readers(struct tl_stream *stream)
 {
@@ -44,42 +43,24 @@ static bool is_active(const struct tl_node *node)
     return node->process && !node->is_done;
 }
 
-#define NO_ONE SIZE_MAX
-
-// For each node, one that may still write to it. A link from a node that stays counts until it is cut.
-static void find_feeders(const struct tl_graph *graph, size_t feeders[TL_MAX_NODES], bool *is_cut_due)
+// Whether its reader, which is leaving, has to wait for more.
+static bool may_bring_more(const struct tl_edge *edge)
 {
-    for (size_t i = 0; i < graph->plan->node_count; i++)
-        feeders[i] = NO_ONE;
-    for (size_t i = 0; i < graph->plan->link_count; i++) {
-        const struct tl_edge *edge = graph->edges[i];
-        if (!edge->source || !edge->target->is_leaving)
-            continue;
-        const struct tl_node *source = edge->source->node;
-        if (tl_link_is_remote(edge->spec) || !source->is_leaving || edge->target->is_sealed)
-            *is_cut_due = true;
-        else if (is_active(source) && source->is_started)
-            feeders[edge->spec->target_node] = edge->spec->source_node;
-    }
-}
-
-// Each node that waits has a feeder that waits too, so going upstream for long enough ends on a cycle.
-static void break_cycle(const struct tl_graph *graph, const size_t feeders[TL_MAX_NODES], size_t node)
-{
-    for (size_t step = 0; step < graph->plan->node_count && feeders[node] != NO_ONE; step++)
-        node = feeders[node];
-    graph->nodes[node]->is_sealed = true;
-    tl_runtime_stir(graph->nodes[node]->runtime);
+    return edge->source && edge->target->is_leaving && !edge->is_withheld && is_active(edge->source->node) &&
+           edge->source->node->is_started;
 }
 
 bool tl_stream_see_off(struct tl_stream *stream)
 {
     const struct tl_graph *graph = &stream->graph;
-    size_t feeders[TL_MAX_NODES], waiting = NO_ONE;
-    bool is_cut_due = false, have_gone = true, is_one_ending = false;
-    find_feeders(graph, feeders, &is_cut_due);
-    if (is_cut_due)
-        return false; // the cut stirs the runtime
+    bool is_fed[TL_MAX_NODES] = {0}, have_gone = true;
+    for (size_t i = 0; i < graph->plan->link_count; i++) {
+        const struct tl_edge *edge = graph->edges[i];
+        if (edge->source && edge->target->is_leaving && !edge->is_withheld &&
+            !tl_edge_outlasts_source(edge, edge->source))
+            return false; // it is about to be cut or withheld, which stirs the runtime
+        is_fed[edge->spec->target_node] |= may_bring_more(edge);
+    }
     bool is_late = tl_runtime_is_due(stream->runtime, stream->leaving_since_ns + STOP_ALL_NS);
 
     for (size_t i = 0; i < graph->plan->node_count; i++) {
@@ -87,17 +68,53 @@ bool tl_stream_see_off(struct tl_stream *stream)
         if (!node->is_leaving || !node->process)
             continue;
         have_gone = false;
-        if (is_late || !node->is_started || feeders[i] == NO_ONE)
+        if (is_late || !node->is_started || !is_fed[i])
             tl_node_end(node, is_late ? TL_TOLD_TO_STOP : TL_TOLD_TO_DRAIN);
-        int64_t deadline = stream->leaving_since_ns + KILL_ALL_NS;
+        int64_t deadline = stream->leaving_since_ns + node->spec->grace_ns;
         if (deadline > stream->runtime->now_ns)
             node->kill_ns = node->kill_ns ? TL_MIN(node->kill_ns, deadline) : deadline;
-        is_one_ending |= is_active(node) && node->told;
-        waiting = is_active(node) && !node->told ? i : waiting;
     }
-    if (waiting != NO_ONE && !is_one_ending)
-        break_cycle(graph, feeders, waiting);
     return have_gone;
+}
+
+// One that it waits for, or NULL. Accepts NULL.
+static struct tl_node *feeder_of(const struct tl_node *node)
+{
+    const struct tl_graph *graph = node ? &node->stream->graph : NULL;
+    for (size_t i = 0; graph && i < graph->plan->link_count; i++)
+        if (graph->edges[i]->target == node && may_bring_more(graph->edges[i]))
+            return graph->edges[i]->source->node;
+    return NULL;
+}
+
+// Among the nodes that leave, one that has been told to end or one that has not.
+static struct tl_node *find_leaver(const struct tl_stream *stream, bool is_told)
+{
+    for (size_t i = 0; stream->leaving_since_ns && i < stream->graph.plan->node_count; i++) {
+        struct tl_node *node = stream->graph.nodes[i];
+        if (node->is_leaving && is_active(node) && (node->told != TL_TOLD_NOTHING) == is_told)
+            return node;
+    }
+    return NULL;
+}
+
+void tl_streams_break_cycles(struct tl_runtime *runtime)
+{
+    TL_EACH(stream, runtime->streams)
+        if (runtime->is_stopping && find_leaver(stream, true))
+            return;
+    TL_EACH(stream, runtime->streams) {
+        struct tl_node *slow = find_leaver(stream, true) ? NULL : find_leaver(stream, false);
+        // Going upstream at two speeds, the two meet on a cycle.
+        struct tl_node *fast = feeder_of(slow);
+        for (; fast && fast != slow; fast = feeder_of(feeder_of(fast)))
+            slow = feeder_of(slow);
+        if (fast) {
+            fast->is_sealed = true;
+            tl_runtime_stir(runtime);
+            return;
+        }
+    }
 }
 
 static int describe_drops(const struct tl_edge *edge, uint64_t dropped, struct tl_error *err)
@@ -112,12 +129,13 @@ static int describe_drops(const struct tl_edge *edge, uint64_t dropped, struct t
 void tl_stream_log_losses(const struct tl_stream *stream)
 {
     for (size_t i = 0; i < stream->graph.plan->link_count; i++) {
-        const struct tl_edge *edge = stream->graph.edges[i];
+        struct tl_edge *edge = stream->graph.edges[i];
         struct tl_link_counts counts = tl_edge_count(edge);
         struct tl_error text;
-        if (!edge->target->is_leaving || counts.sent == counts.received)
+        uint64_t lost = tl_edge_hands_on_queue(edge) ? counts.dropped : counts.sent - counts.received;
+        if (!edge->target->is_leaving || lost <= edge->logged_drops)
             continue;
-        describe_drops(edge, counts.sent - counts.received, &text);
+        describe_drops(edge, edge->logged_drops = lost, &text);
         tl_node_say(edge->target, edge->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN, "%s", text.message);
     }
 }
@@ -127,6 +145,8 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
     const char *name = node->spec->name;
     if (node->failures)
         return tl_fail(err, "%s failed: %s", name, node->error_reason ? node->error_reason : "out of memory");
+    if (node->was_cut_short)
+        return tl_fail(err, "%s was killed, as it did not end in time", name);
     if (tl_load(&node->page->process_errors, acquire))
         return tl_fail(err, "%s raised %.*s", name, (int)sizeof node->page->last_exception, node->page->last_exception);
     for (size_t i = 0; i < node->outlet_count; i++)
@@ -143,8 +163,24 @@ int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *er
             return -1;
     for (size_t i = 0; i < graph->plan->link_count; i++) {
         uint64_t dropped = tl_edge_count(graph->edges[i]).dropped;
-        if (dropped && graph->plan->links[i].delivery != TL_NEWEST)
+        const struct tl_plan_link *link = &graph->plan->links[i];
+        char source[TL_ADDRESS_SIZE];
+        if (dropped && link->delivery != TL_NEWEST)
             return describe_drops(graph->edges[i], dropped, err);
+        if (graph->edges[i]->uncounted_gaps && link->delivery != TL_NEWEST)
+            return tl_fail(err, "%s may have lost bags from %s that cannot be counted",
+                           graph->plan->nodes[link->target_node].name, tl_address_format(&link->source, source));
+    }
+    return 0;
+}
+
+int tl_stream_check_result(const struct tl_stream *stream, struct tl_error *err)
+{
+    for (size_t i = 0; i < stream->graph.plan->node_count; i++) {
+        const struct tl_node *node = stream->graph.nodes[i];
+        if (node->has_repeated)
+            return tl_fail(err, "%s failed partway and began its file again, so some of it was sent twice: %s",
+                           node->spec->name, node->error_reason ? node->error_reason : "out of memory");
     }
     return 0;
 }

@@ -74,7 +74,6 @@ static void add_edge(struct tl_bridge *bridge, struct tl_export *export, struct 
     }
     export->edge->exported_as = export->address;
     export->edge->may_drain = true; // if it is cut because its stream ends
-    tl_store(&outlet->ring.header->was_exported, true, relaxed);
     tl_edge_wire(export->edge, outlet);
 }
 
@@ -138,7 +137,7 @@ void tl_exports_note_end(struct tl_bridge *bridge, const struct tl_node *node, s
 {
     const struct tl_outlet *outlet = &node->outlets[output];
     struct stat file;
-    if (!outlet->ring.header || !tl_load(&outlet->ring.header->was_exported, relaxed) || fstat(outlet->fd, &file) < 0)
+    if (!outlet->ring.header || !tl_load(&outlet->ring.header->is_numbered, relaxed) || fstat(outlet->fd, &file) < 0)
         return;
     if (!bridge->ends)
         bridge->ends = json_object();
@@ -164,29 +163,18 @@ void tl_exports_unwant(struct tl_bridge *bridge, const char *address)
         destroy(bridge, export);
 }
 
-// With no `catalog`, none is public.
+// A reader may only be cut off, and counts what it missed by the bags' numbers. So those of a public output are
+// numbered whether or not it is wanted now, and whether or not this machine has left.
 static void review_outputs(const struct tl_node *node, json_t *catalog)
 {
     for (size_t i = 0; i < node->outlet_count; i++) {
-        _Atomic uint8_t *was_exported = &node->outlets[i].ring.header->was_exported;
-        if (catalog && tl_wiring_exposure(node->stream, node->spec, i) == TL_PUBLIC) {
-            json_t *address = address_of(node, i);
-            // Whoever read the ring before it may be cut off now, and will count this one's bags from the first.
-            if (address && json_object_get(node->runtime->bridge->ends, json_string_value(address)))
-                tl_store(was_exported, true, relaxed);
-            json_array_append_new(catalog, address);
-        } else if (tl_load(was_exported, relaxed)) {
-            tl_store(was_exported, false, relaxed);
-        }
+        _Atomic uint8_t *is_numbered = &node->outlets[i].ring.header->is_numbered;
+        bool is_public = tl_wiring_exposure(node->stream, node->spec, i) == TL_PUBLIC;
+        if (is_public != tl_load(is_numbered, relaxed))
+            tl_store(is_numbered, is_public, relaxed);
+        if (is_public)
+            json_array_append_new(catalog, address_of(node, i));
     }
-}
-
-// Lists the outputs that are public. The others are no longer written for the sake of another machine.
-static void review_streams(const struct tl_runtime *runtime, json_t *catalog)
-{
-    TL_EACH(stream, runtime->streams)
-        for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
-            review_outputs(stream->graph.nodes[i], catalog);
 }
 
 void tl_exports_clear(struct tl_bridge *bridge)
@@ -195,19 +183,18 @@ void tl_exports_clear(struct tl_bridge *bridge)
         destroy(bridge, bridge->exports);
     json_decref(bridge->catalog);
     bridge->catalog = NULL;
-    if (bridge->joined)
-        return;
-    json_object_clear(bridge->ends);
-    review_streams(bridge->runtime, NULL);
 }
 
 void tl_exports_settle(struct tl_bridge *bridge)
 {
+    json_auto_t *catalog = json_array();
+    TL_EACH(stream, bridge->runtime->streams)
+        for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
+            review_outputs(stream->graph.nodes[i], catalog);
+    if (!bridge->node->process || bridge->is_ending)
+        return;
     TL_EACH(export, bridge->exports)
         settle_export(bridge, export);
-
-    json_auto_t *catalog = json_array();
-    review_streams(bridge->runtime, catalog);
     if (json_equal(catalog, bridge->catalog))
         return;
     json_decref(bridge->catalog);

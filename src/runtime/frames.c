@@ -57,9 +57,9 @@ void tl_frames_destroy(struct tl_frames *frames)
     free(frames);
 }
 
-int tl_frames_fd(const struct tl_frames *frames)
+const struct tl_pool *tl_frames_pool(const struct tl_frames *frames)
 {
-    return frames->pool.fd;
+    return &frames->pool;
 }
 
 uint32_t tl_frames_add_holder(struct tl_frames *frames, struct tl_error *err)

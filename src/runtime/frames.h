@@ -10,7 +10,7 @@ struct tl_frames *tl_frames_create(struct tl_runtime *runtime, struct tl_error *
 // Accepts NULL. Not while a sweep is under way.
 void tl_frames_destroy(struct tl_frames *frames);
 
-int tl_frames_fd(const struct tl_frames *frames);
+const struct tl_pool *tl_frames_pool(const struct tl_frames *frames);
 
 // A holder's number, or 0 when there are too many.
 uint32_t tl_frames_add_holder(struct tl_frames *frames, struct tl_error *err);

@@ -3,7 +3,7 @@
 
 #include "runtime/node.h"
 
-// A link. It belongs to its target, and is joined to its source whenever that is there.
+// A link. It is joined to its source whenever that is there, and lasts for as long as the stream's graphs have it.
 struct tl_edge {
     struct tl_edge *next; // among its source's readers
     const struct tl_plan_link *spec;
@@ -16,6 +16,11 @@ struct tl_edge {
     char *awaiting;           // why a link from another stream is not
     bool holds_writer;
     bool is_abandoned; // it was cut, and the process that could have read it out is gone
+    uint64_t logged_drops;
+
+    // While its stream reloads.
+    struct tl_edge *successor; // the same link in the next graph, whose place it will take; or NULL
+    bool is_withheld;          // from the reader that is leaving, so that it can end while the source runs on
 
     uint64_t uncounted_gaps; // of a link from another machine
 
@@ -45,8 +50,3 @@ int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl
 void tl_graph_unload(struct tl_graph *graph);
 // And the plan and recipe. Accepts a zeroed graph, and leaves one.
 void tl_graph_free(struct tl_graph *graph);
-
-// Whether a node of `old` can run on in `new` as it is.
-bool tl_graph_can_keep(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new);
-// Moves the nodes of `old` that are not leaving into `new`, with the links into them that did not change.
-void tl_graph_inherit(struct tl_graph *new, struct tl_graph *old);

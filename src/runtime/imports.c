@@ -79,8 +79,9 @@ struct tl_outlet *tl_imports_find(struct tl_bridge *bridge, const struct tl_addr
 {
     why->message[0] = '\0';
     bool is_usable = tl_bridge_may_reach(bridge, address->machine, why);
-    struct tl_import *import = bridge->joined ? find(bridge, address) : NULL;
-    if (!bridge->joined || (!import && !(import = create(bridge, address, why))))
+    // One that is there stays after `leave`, so that the next `join` can count what was missed.
+    struct tl_import *import = find(bridge, address);
+    if (!import && (!bridge->joined || !(import = create(bridge, address, why))))
         return NULL;
     import->is_wanted = true;
     if (is_usable && !import->is_flowing && import->reason[0])

@@ -8,13 +8,14 @@
 
 #include "base/fd.h"
 #include "runtime/client.h"
-#include "runtime/secrets.h"
 #include "wire/json.h"
+#include "wire/secrets_json.h"
 
 #define LONGEST_QUEUE (8 * TL_MIB)
 #define LISTENER_BACKLOG (4 * TL_MIB)
 
-struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folder, const char *stream, json_t *secrets)
+struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folder, const char *stream,
+                                   const struct tl_secrets *secrets)
 {
     struct tl_journal *journal = calloc(1, sizeof *journal);
     if (!journal || !(journal->sink.folder = strdup(folder))) {
@@ -32,7 +33,7 @@ struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folde
         snprintf(sink->name, sizeof sink->name, "%s-%s-%jd", runtime->id, stream, (intmax_t)runtime->last_load_ms);
     }
     journal->runtime = runtime;
-    journal->secrets = json_incref(secrets);
+    tl_secrets_add_all(&journal->secrets, secrets);
     journal->work.data = journal;
     journal->next = runtime->journals;
     runtime->journals = journal;
@@ -52,8 +53,8 @@ static void add_plain_line(struct tl_buffer *out, const struct tl_log_record *re
 static void format(const struct tl_journal *journal, struct tl_log_record record, struct tl_buffer *out)
 {
     TL_AUTO_BUFFER struct tl_buffer message = {0};
-    tl_secrets_hide(journal->secrets, record.message, record.message_size, &message);
-    json_auto_t *attrs = record.attrs ? tl_secrets_hide_json(journal->secrets, record.attrs, false) : NULL;
+    tl_secrets_hide(&journal->secrets, record.message, record.message_size, TL_TEXT_ANY, &message);
+    json_auto_t *attrs = record.attrs ? tl_secrets_hide_json(&journal->secrets, record.attrs) : NULL;
     record.message = tl_buffer_text(&message);
     record.message_size = message.size;
     record.attrs = attrs;
@@ -87,6 +88,18 @@ static bool add_line(struct tl_buffer *to, const struct tl_buffer *line)
     return is_added;
 }
 
+static void vote(struct tl_journal *journal, const char *node, uint64_t bytes)
+{
+    if (strcmp(node, journal->loudest) == 0) {
+        journal->loudest_lead += bytes;
+    } else if (bytes <= journal->loudest_lead) {
+        journal->loudest_lead -= bytes;
+    } else {
+        journal->loudest_lead = bytes - journal->loudest_lead;
+        tl_text_copy(journal->loudest, sizeof journal->loudest, node);
+    }
+}
+
 void tl_journal_add(struct tl_journal *journal, struct tl_log_record record)
 {
     if (!journal)
@@ -99,6 +112,7 @@ void tl_journal_add(struct tl_journal *journal, struct tl_log_record record)
     TL_AUTO_BUFFER struct tl_buffer line = {0};
     if (for_disk || for_listener)
         format(journal, record, &line);
+    vote(journal, record.node ? record.node : "", line.size);
     if (!for_disk || line.failed || !add_line(&journal->queue, &line)) {
         journal->lost++;
         journal->unreported++;
@@ -148,6 +162,18 @@ static void count_unwritten(struct tl_journal *journal)
                    journal->trouble);
 }
 
+static void tell_of_deletion(struct tl_journal *journal)
+{
+    bool is_flood = journal->loudest[0] && journal->loudest_lead > journal->sink.rotate_at / 2;
+    tl_journal_say(journal, TL_WARN,
+                   "the oldest %ju MiB of this stream's logs were deleted, with any errors in them, to keep within %ju "
+                   "MiB%s%s",
+                   (uintmax_t)((journal->sink.deleted_bytes + TL_MIB - 1) / TL_MIB),
+                   (uintmax_t)(journal->sink.keep_at_most / TL_MIB), is_flood ? ". Most records come from " : "",
+                   is_flood ? journal->loudest : "");
+    journal->sink.deleted_bytes = 0;
+}
+
 static void on_written(uv_work_t *work, int status)
 {
     (void)status;
@@ -158,6 +184,8 @@ static void on_written(uv_work_t *work, int status)
         free(journal->trouble);
         journal->trouble = NULL;
     }
+    if (journal->sink.deleted_bytes)
+        tell_of_deletion(journal);
     tl_buffer_free(&journal->batch);
     free(journal->failure);
     journal->batches_done++;
@@ -233,7 +261,7 @@ static void free_journal(struct tl_journal *journal)
     free(journal->sink.folder);
     free(journal->trouble);
     tl_buffer_free(&journal->queue);
-    json_decref(journal->secrets);
+    tl_secrets_free(&journal->secrets);
     free(journal);
 }
 

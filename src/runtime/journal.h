@@ -4,6 +4,7 @@
 // holds up only its own log. What the queue or the disk cannot take is counted, and the count is logged.
 #pragma once
 
+#include "base/secrets.h"
 #include "runtime/log_sink.h"
 #include "runtime/runtime.h"
 #include "wire/log_record.h"
@@ -11,7 +12,7 @@
 struct tl_journal {
     struct tl_journal *next;
     struct tl_runtime *runtime;
-    json_t *secrets;
+    struct tl_secrets secrets;
     struct tl_client *listener; // the command that the stream is attached to, or NULL
     bool echoes;                // to stderr
 
@@ -20,7 +21,10 @@ struct tl_journal {
     uint64_t lost;
     uint64_t unreported;
     uint64_t unheard; // by the listener
-    char *trouble;    // why the last write failed
+    // The node that wrote most of the bytes, if one did, by Boyer and Moore's vote.
+    char loudest[TL_NAME_SIZE];
+    uint64_t loudest_lead;
+    char *trouble; // why the last write failed
 
     uint64_t batches_begun, batches_done;
     bool is_awaited;
@@ -37,7 +41,8 @@ struct tl_journal {
 
 // A stream's log in `project`, or with a NULL `stream` the runtime's own in that folder. Borrows `secrets` for the
 // call. NULL when out of memory; every call below accepts that.
-struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folder, const char *stream, json_t *secrets);
+struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folder, const char *stream,
+                                   const struct tl_secrets *secrets);
 // It frees itself once all is on disk.
 void tl_journal_close(struct tl_journal *journal);
 

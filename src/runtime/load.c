@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/places.h"
-#include "runtime/secrets.h"
 #include "runtime/spawn.h"
 #include "wire/json.h"
+#include "wire/secrets_json.h"
 
 #define LONGEST_LOAD_NS (300 * TL_SECOND)
 #define FIRST_RETRY_NS (2 * TL_SECOND)
@@ -21,7 +21,7 @@ struct tl_load {
     bool is_strict;
     struct tl_stream *stream; // that is loaded again, or NULL
     json_t *recipe;
-    json_t *secrets;
+    struct tl_secrets secrets;
 
     struct tl_process *loader;
     int64_t deadline_ns; // 0 until the loader has been started
@@ -56,7 +56,7 @@ static void on_line(void *owner, int fd, const char *text, size_t size)
     const struct tl_load *load = owner;
     struct tl_client *client = tl_request_client(load->runtime, load->request);
     TL_AUTO_BUFFER struct tl_buffer shown = {0};
-    tl_secrets_hide(load->secrets, text, size, &shown);
+    tl_secrets_hide(&load->secrets, text, size, TL_TEXT_ANY, &shown);
     if (!client && load->stream)
         tl_journal_say(load->runtime->own_log, TL_INFO, "%s, loading: %s", load->stream->name, tl_buffer_text(&shown));
     else if (client && client->peer.channel.backlog < OUTPUT_BACKLOG)
@@ -75,10 +75,22 @@ static void on_loader_exit(void *owner, const char *how)
     set_error(load, err.message);
 }
 
+static const struct tl_secrets *secrets_of(const void *owner)
+{
+    return &((const struct tl_load *)owner)->secrets;
+}
+
+// A plan from an older release has only the stream's name, which is its function's unless `--name` gave another.
+static const char *last_function(const struct tl_stream *stream)
+{
+    const struct tl_plan *plan = !stream ? NULL : stream->upcoming.plan ? stream->upcoming.plan : stream->graph.plan;
+    return plan ? tl_json_get_text(plan->json, "function", plan->name) : NULL;
+}
+
 static void start_loader(struct tl_load *load)
 {
     static const struct tl_process_hooks hooks = {
-        .on_message = on_message, .on_line = on_line, .on_exit = on_loader_exit};
+        .on_message = on_message, .on_line = on_line, .on_exit = on_loader_exit, .secrets = secrets_of};
     struct tl_error err;
     char own[PATH_MAX];
     // A kept stream may outlast the install that loaded it.
@@ -101,22 +113,23 @@ static void start_loader(struct tl_load *load)
     const json_t *recipe = load->recipe;
     const char *name = load->stream ? load->stream->name : tl_json_get_text(recipe, "name", NULL);
     tl_peer_send(&load->loader->control,
-                 json_pack("{sisOss*ss*sOsO*}", "protocol", TL_PROTOCOL, "file", json_object_get(recipe, "file"),
-                           "function", tl_json_get_text(recipe, "function", NULL), "name", name, "settings",
-                           json_object_get(recipe, "settings"), "replay", json_object_get(recipe, "replay")),
+                 json_pack("{sisOss*ss*ss*sOsO*}", "protocol", TL_PROTOCOL, "file", json_object_get(recipe, "file"),
+                           "function", tl_json_get_text(recipe, "function", NULL), "last_function",
+                           last_function(load->stream), "name", name, "settings", json_object_get(recipe, "settings"),
+                           "replay", json_object_get(recipe, "replay")),
                  NULL, 0);
 }
 
 // No graph is known yet, but `--set` may have brought secrets.
-static json_t *secrets_of_settings(const json_t *settings)
+static void collect_secrets(struct tl_secrets *secrets, const json_t *settings)
 {
-    json_t *secrets = json_array();
     for (size_t i = 0; i < json_array_size(settings); i++) {
         const char *text = json_string_value(json_array_get(settings, i)), *equals = strchr(text, '=');
-        json_auto_t *config = equals ? json_pack("{s%s}", text, (size_t)(equals - text), equals + 1) : NULL;
-        tl_secrets_collect(secrets, config);
+        const char *key = equals && strchr(text, '.') && strchr(text, '.') < equals ? strchr(text, '.') : text;
+        json_auto_t *config = equals ? json_pack("{s%s}", key, (size_t)(equals - key), equals + 1) : NULL;
+        secrets->forms.failed |= equals && !config;
+        tl_secrets_collect(secrets, config, false);
     }
-    return secrets;
 }
 
 static int add(struct tl_load load, struct tl_error *err)
@@ -128,7 +141,7 @@ static int add(struct tl_load load, struct tl_error *err)
         return tl_fail_errno(err, "cannot load a stream");
     *copy = load;
     json_incref(copy->recipe);
-    copy->secrets = secrets_of_settings(json_object_get(load.recipe, "settings"));
+    collect_secrets(&copy->secrets, json_object_get(load.recipe, "settings"));
     TL_APPEND(load.runtime->loads, copy);
     tl_runtime_stir(load.runtime);
     return 0;
@@ -195,7 +208,7 @@ bool tl_loads_concern(const struct tl_runtime *runtime, const struct tl_stream *
 static void refuse(struct tl_load *load, const char *why)
 {
     struct tl_stream *stream = load->stream;
-    json_auto_t *shown = tl_secrets_hide_text(load->secrets, why);
+    json_auto_t *shown = tl_secrets_hide_text(&load->secrets, why, TL_TEXT_ANY);
     why = shown ? json_string_value(shown) : "out of memory";
     tl_request_refuse(load->runtime, load->request, why);
     if (!stream)
@@ -243,17 +256,13 @@ static bool is_same_command(const json_t *a, const json_t *b)
     return true;
 }
 
-// The same `run -d` once gave another name, as its function has been renamed. Returns whether that stream is there.
-static bool remove_predecessor(const struct tl_load *load)
+// The same `run -d` once gave another name, as its function has been renamed.
+static struct tl_stream *find_predecessor(const struct tl_load *load)
 {
-    TL_EACH(stream, load->runtime->streams) {
-        if (stream->mode != TL_MODE_KEPT || !is_same_command(stream->graph.recipe, load->recipe))
-            continue;
-        if (!stream->is_removed)
-            tl_stream_stop(stream, true);
-        return true;
-    }
-    return false;
+    TL_EACH(stream, load->runtime->streams)
+        if (stream->mode == TL_MODE_KEPT && !stream->is_removed && is_same_command(stream->graph.recipe, load->recipe))
+            return stream;
+    return NULL;
 }
 
 // The stream that is to run the plan: NULL in `*stream` for a new one. Returns 1, -1, or 0 to ask again later.
@@ -264,8 +273,8 @@ static int choose_stream(const struct tl_load *load, const char *name, struct tl
     *stream = load->stream ? load->stream : client ? client->stream : NULL;
     if (!load->stream && *stream && (*stream)->ending)
         return tl_fail(err, "the stream was stopped while it was loading");
-    if (!holder && !*stream && load->mode == TL_MODE_KEPT && remove_predecessor(load))
-        return 0;
+    if (!holder && !*stream && load->mode == TL_MODE_KEPT)
+        *stream = find_predecessor(load);
     if (!holder || holder == *stream)
         return 1;
     if (holder->is_removed || (holder->mode != TL_MODE_KEPT && holder->ending))
@@ -350,7 +359,7 @@ void tl_loads_settle(struct tl_runtime *runtime)
             continue;
         TL_REMOVE(runtime->loads, load);
         json_decref(load->recipe);
-        json_decref(load->secrets);
+        tl_secrets_free(&load->secrets);
         json_decref(load->reply);
         free(load);
     }

@@ -23,7 +23,7 @@ static void path_of(const struct tl_log_sink *sink, uint64_t part, char path[PAT
 }
 
 // Deletes the stream's oldest files until a whole new one fits.
-static void make_room(const struct tl_log_sink *sink, int project)
+static void make_room(struct tl_log_sink *sink, int project)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/" TL_LOG_FOLDER, sink->folder);
@@ -35,13 +35,13 @@ static void make_room(const struct tl_log_sink *sink, int project)
         total += files.items[i].size;
     for (size_t i = 0; i < files.count && total > sink->keep_at_most; i++) {
         snprintf(path, sizeof path, TL_LOG_FOLDER "/%s", files.items[i].file);
-        unlinkat(project, path, 0);
+        sink->deleted_bytes += unlinkat(project, path, 0) == 0 ? files.items[i].size : 0;
         total -= files.items[i].size;
     }
 }
 
 // Whatever fails here shows when the file is opened. A project that was deleted is not made again.
-static void prepare_project(const struct tl_log_sink *sink)
+static void prepare_project(struct tl_log_sink *sink)
 {
     TL_AUTO_CLOSE int project = open(sink->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (project < 0)

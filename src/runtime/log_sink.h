@@ -17,6 +17,7 @@ struct tl_log_sink {
     int fd;
     uint64_t size;
     uint64_t parts;
+    uint64_t deleted_bytes; // of older files, to make room. For the caller to take
 };
 
 // Appends whole lines. Returns how many bytes are on disk, which also end with a line. If that is not all, `err` says

@@ -8,7 +8,7 @@
 #include "shm/link.h"
 #include "shm/node_page.h"
 
-// An output. Its ring outlives the node's processes.
+// An output. Its ring outlives the node's processes, and a reload.
 struct tl_outlet {
     struct tl_node *node;
     struct tl_ring ring;
@@ -16,6 +16,7 @@ struct tl_outlet {
     uint32_t holder;
     struct tl_edge *readers; // the links that are wired to it, from any stream
     size_t reader_count;
+    uint64_t head_at_load;
     const char *imported_as; // for an output of another machine, whose node is the bridge
 };
 
@@ -56,6 +57,8 @@ struct tl_node {
     bool has_tried_setup; // passed or failed, so the stream need not wait for it
     bool has_finished;    // by itself, or because all its sources did
     bool has_followed;    // the latter
+    bool was_cut_short;   // killed at a stop, before its `teardown` had ended
+    bool has_repeated;    // it plays a file, and failed after it had sent a part
     bool wants_restart;
     int64_t awaited_until_ns; // by the command that asked for that, until the next `setup` ends
     bool is_leaving;          // with its stream, or in a reload
@@ -66,6 +69,7 @@ struct tl_node {
     bool is_set_up, is_started;
     bool is_done; // it has finished or failed, and only has to exit
     enum tl_told told;
+    bool was_interrupted;
     int64_t launched_ns, started_ns;
     json_t *remarks; // see vitals.h
     int64_t kill_ns; // 0 for no deadline

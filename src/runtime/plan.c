@@ -3,9 +3,11 @@
 
 #include <string.h>
 
+#include <tatolab/clock.h>
+
 #include "base/util.h"
-#include "runtime/secrets.h"
 #include "wire/json.h"
+#include "wire/secrets_json.h"
 #include "wire/words.h"
 
 const char *const tl_exposure_names[] = {
@@ -102,6 +104,7 @@ static int parse_node_details(struct tl_plan_node *node, struct tl_error *err)
     node->type = tl_json_get_text(json, "type", "");
     node->execution = (enum tl_execution)execution;
     node->timeout_ns = (int64_t)(timeout_s * 1e9);
+    node->grace_ns = TL_MIN(TL_MAX(tl_json_get_int(json, "grace_s", 0), (int64_t)5), (int64_t)3600) * TL_SECOND;
     node->is_python = strcmp(tl_json_get_text(json, "language", ""), "python") == 0;
     if (parse_ports(json_object_get(json, "inputs"), "input", &node->inputs, err) < 0)
         return -1;
@@ -126,8 +129,8 @@ static int parse_nodes(struct tl_plan *plan, const json_t *list, struct tl_error
             return tl_fail(err, "two nodes are named %s: give each a `name=` of its own", node->name);
         plan->node_count++;
         tl_make_id(node->id, 'P');
-        tl_secrets_collect(plan->secrets, json_object_get(node->json, "config"));
-        tl_secrets_add_all(plan->secrets, json_object_get(node->json, "secrets"));
+        tl_secrets_collect(&plan->secrets, json_object_get(node->json, "config"), false);
+        tl_secrets_collect(&plan->secrets, json_object_get(node->json, "secrets"), true);
         if (parse_node_details(node, err) < 0)
             return tl_fail(err, "node %s: %s", node->name, err->message);
     }
@@ -159,15 +162,14 @@ static int parse(struct tl_plan *plan, struct tl_error *err)
     for (size_t i = 0; i < json_array_size(exposed); i++)
         if (parse_exposure(plan, json_array_get(exposed, i), err) < 0)
             return -1;
-    return 0;
+    return plan->secrets.forms.failed ? tl_fail(err, "out of memory") : 0;
 }
 
 struct tl_plan *tl_plan_parse(json_t *json, struct tl_error *err)
 {
     struct tl_plan *plan = calloc(1, sizeof *plan);
-    if (!plan || !(plan->secrets = json_array())) {
+    if (!plan) {
         tl_fail_errno(err, "cannot read the graph");
-        free(plan);
         return NULL;
     }
     plan->json = json_incref(json);
@@ -187,7 +189,7 @@ void tl_plan_free(struct tl_plan *plan)
     }
     free(plan->nodes);
     free(plan->links);
-    json_decref(plan->secrets);
+    tl_secrets_free(&plan->secrets);
     json_decref(plan->json);
     free(plan);
 }

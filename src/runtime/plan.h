@@ -5,6 +5,7 @@
 #include <tatolab/node.h>
 
 #include "base/address.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 #define TL_MAX_NODES 1000  // in a stream
@@ -40,6 +41,7 @@ struct tl_plan_node {
     const char *type;
     enum tl_execution execution;
     int64_t timeout_ns; // 0 for none
+    int64_t grace_ns;   // from the order to stop until it is killed
     bool is_python;
     bool has_lossless_link;
     struct tl_plan_ports inputs, outputs;
@@ -56,7 +58,7 @@ struct tl_plan_link {
 
 struct tl_plan {
     json_t *json; // which the rest points into
-    json_t *secrets;
+    struct tl_secrets secrets;
     char name[TL_NAME_SIZE];
     struct tl_plan_node *nodes;
     struct tl_plan_link *links;

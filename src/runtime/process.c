@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "wire/log_record.h"
 
 #define LONGEST_LINE (16 * TL_KIB)
@@ -30,17 +31,22 @@ static void emit_line(struct tl_process_feed *feed, const char *text, size_t siz
     process->hooks->on_line(process->owner, feed->number, text, size);
 }
 
-static void emit_whole_lines(struct tl_process_feed *feed)
+// With `is_last`, also what has no line break yet.
+static void emit_lines(struct tl_process_feed *feed, bool is_last)
 {
+    const struct tl_process *process = feed->process;
     const char *at = feed->line.data, *end = at + feed->line.size;
-    for (;;) {
-        size_t left = (size_t)(end - at);
-        const char *line_break = memchr(at, '\n', TL_MIN(left, LONGEST_LINE + 1));
-        if (!line_break && left <= LONGEST_LINE)
+    while (at < end) {
+        size_t seen = TL_MIN((size_t)(end - at), LONGEST_LINE + TL_SECRETS_LOOKAHEAD);
+        const char *line_break = memchr(at, '\n', seen);
+        if (!line_break && !is_last && seen < LONGEST_LINE + TL_SECRETS_LOOKAHEAD)
             break;
-        size_t size = line_break ? (size_t)(line_break - at) : tl_utf8_cut(at, left, LONGEST_LINE);
+        size_t size = line_break ? (size_t)(line_break - at) : seen;
+        if (size > LONGEST_LINE)
+            size = tl_secrets_split(process->hooks->secrets ? process->hooks->secrets(process->owner) : NULL, at, size,
+                                    LONGEST_LINE);
         emit_line(feed, at, size);
-        at += size + (line_break != NULL);
+        at += size + (at + size == line_break);
     }
     tl_buffer_consume(&feed->line, (size_t)(at - feed->line.data));
     if (!feed->line.size)
@@ -50,7 +56,7 @@ static void emit_whole_lines(struct tl_process_feed *feed)
 static void close_feed(struct tl_process_feed *feed)
 {
     if (feed->line.size)
-        emit_line(feed, feed->line.data, feed->line.size);
+        emit_lines(feed, true);
     tl_buffer_free(&feed->line);
     tl_watch_stop(&feed->watch);
     tl_close(&feed->fd);
@@ -77,7 +83,7 @@ static bool read_feed(struct tl_process_feed *feed)
             process->hooks->on_packet(process->owner, data, (size_t)size);
         if (!is_log) {
             tl_buffer_add(&feed->line, data, (size_t)size);
-            feed->line.failed ? tl_buffer_free(&feed->line) : emit_whole_lines(feed);
+            feed->line.failed ? tl_buffer_free(&feed->line) : emit_lines(feed, false);
         }
     }
     return true;

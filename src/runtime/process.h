@@ -1,6 +1,7 @@
 // A child of the runtime, a node or a loader: what it says, and its end.
 #pragma once
 
+#include "base/secrets.h"
 #include "runtime/peer.h"
 #include "runtime/spawn.h"
 
@@ -12,6 +13,8 @@ struct tl_process_hooks {
     void (*on_packet)(void *owner, const void *data, size_t size);
     // After all of the above. Its group has been killed, and the process is freed when this returns.
     void (*on_exit)(void *owner, const char *how);
+    // What a long line must not be split in. Optional.
+    const struct tl_secrets *(*secrets)(const void *owner);
 };
 
 struct tl_process {

@@ -5,9 +5,9 @@
 
 #include "runtime/bridge.h"
 #include "runtime/load.h"
-#include "runtime/secrets.h"
 #include "runtime/wiring.h"
 #include "wire/json.h"
+#include "wire/secrets_json.h"
 #include "wire/words.h"
 
 // One look at a stream. Each link is counted once, so that its numbers and its node's agree.
@@ -58,7 +58,8 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
         const struct tl_ring *ring = node ? &node->outlets[i].ring : NULL;
         json_object_set_new(refused, outputs->items[i].name,
                             count(ring ? tl_load(&ring->header->refused, relaxed) : 0));
-        json_object_set_new(sent, outputs->items[i].name, count(ring ? tl_ring_head(ring) : 0));
+        json_object_set_new(sent, outputs->items[i].name,
+                            count(ring ? tl_ring_head(ring) - node->outlets[i].head_at_load : 0));
     }
     int64_t began = tl_load(&page->call_started_ns, relaxed);
     return json_pack(
@@ -98,23 +99,23 @@ static json_t *report_node(const struct snapshot *snapshot, size_t index)
     const char *description = tl_json_get_text(spec->json, "description", "");
     return json_pack("{ssssssss*sssos{soso}so}", "id", spec->id, "name", spec->name, "type", spec->type, "description",
                      description[0] ? description : NULL, "execution", tl_execution_names[spec->execution], "config",
-                     config ? tl_secrets_hide_json(NULL, config, true) : json_object(), "ports", "inputs",
+                     config ? tl_secrets_hide_config(config) : json_object(), "ports", "inputs",
                      report_ports(&spec->inputs, true), "outputs", report_ports(&spec->outputs, false), "components",
                      report_components(snapshot, index));
 }
 
 static void add_link_state(json_t *link, const struct tl_edge *edge, const struct tl_node *source)
 {
-    const struct tl_node *target = edge ? edge->target : NULL;
-    const struct tl_node *failed = source && source->state == TL_FAILED   ? source
-                                   : target && target->state == TL_FAILED ? target
-                                                                          : NULL;
+    const struct tl_node *target = edge->target;
+    const struct tl_node *failed = source && source->state == TL_FAILED ? source
+                                   : target->state == TL_FAILED         ? target
+                                                                        : NULL;
     // A link that was cut for a stop or a reload is on its way out, and so no longer wired.
-    bool is_wired = edge && edge->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
-    const struct tl_address *from = edge ? &edge->spec->source : NULL;
-    bool has_failed_far = edge && from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
+    bool is_wired = edge->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
+    const struct tl_address *from = &edge->spec->source;
+    bool has_failed_far = from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
     const char *state = failed || has_failed_far ? "error"
-                        : edge && edge->awaiting ? "awaiting_remote"
+                        : edge->awaiting         ? "awaiting_remote"
                         : is_wired               ? "wired"
                                                  : "pending";
     json_object_set_new(link, "state", json_string(state));
@@ -128,7 +129,7 @@ static void add_link_state(json_t *link, const struct tl_edge *edge, const struc
         json_object_set_new(link, "error_reason",
                             json_sprintf("%s/%s/%s failed: `tatolab graph` on %s says why", from->machine, from->stream,
                                          from->node, from->machine));
-    } else if (edge && edge->awaiting) {
+    } else if (edge->awaiting) {
         json_object_set_new(link, "awaiting_remote_reason", tl_json_text(edge->awaiting));
     }
 }
@@ -167,7 +168,10 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
                   "stream", from->stream[0] ? from->stream : NULL, "node", from->node, "port", from->port, "target",
                   "node", target->name, "port", target->inputs.items[spec->target_port].name, "delivery_profile",
                   tl_delivery_names[spec->delivery], "capacity", (json_int_t)spec->capacity);
-    add_link_state(link, edge, source);
+    if (edge)
+        add_link_state(link, edge, source);
+    else
+        json_object_set_new(link, "state", json_string("pending"));
     json_object_set_new(link, "metrics", tl_report_link_metrics(edge, &snapshot->counts[index], snapshot->now_ns));
     if (is_far)
         json_object_set_new(link, "network",
@@ -238,10 +242,12 @@ json_t *tl_report_streams(const struct tl_runtime *runtime)
         const struct tl_graph *graph = &stream->graph;
         const char *state = state_of(stream);
         json_array_append_new(rows,
-                              json_pack("{ssssso?ss?so?}", "name", stream->name, "state", state, "node_count",
+                              json_pack("{ssssso?ss?so?so*}", "name", stream->name, "state", state, "node_count",
                                         graph->nodes ? count(graph->plan->node_count) : NULL, "project_directory",
                                         tl_json_get_text(graph->recipe, "project", NULL), "failed_because",
-                                        strcmp(state, "failed") == 0 ? tl_stream_show(stream, stream->failure) : NULL));
+                                        strcmp(state, "failed") == 0 ? tl_stream_show(stream, stream->failure) : NULL,
+                                        "not_stored_because",
+                                        stream->unstored_because ? tl_json_text(stream->unstored_because) : NULL));
     }
     return json_pack("{s{sssiss}so}", "runtime", "id", runtime->id, "pid", (int)getpid(), "version", TL_VERSION,
                      "streams", rows);

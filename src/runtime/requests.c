@@ -113,7 +113,7 @@ static int give_pool(struct call *call, const struct tl_outlet *outlet)
     struct tl_client *client = call->client;
     if (!client->holder && !(client->holder = tl_frames_add_holder(call->runtime->frames, &call->err)))
         return -1;
-    int fds[] = {outlet ? outlet->fd : -1, tl_frames_fd(call->runtime->frames)};
+    int fds[] = {outlet ? outlet->fd : -1, tl_frames_pool(call->runtime->frames)->fd};
     tl_request_answer(call->runtime, call->request, json_pack("{sI}", "holder", (json_int_t)client->holder),
                       outlet ? fds : fds + 1, outlet ? 2 : 1);
     return 0;
@@ -143,12 +143,13 @@ static int open_output(struct call *call)
 
 static int retain(struct call *call)
 {
+    struct tl_frames *frames = call->runtime->frames;
     const json_t *ids = json_object_get(call->body, "frames");
     for (size_t i = 0; i < TL_MIN(json_array_size(ids), (size_t)TL_HOLD_MAX_FRAMES); i++) {
         const json_t *id = json_array_get(ids, i);
-        tl_surface surface = 0;
-        if (json_is_string(id) && tl_surface_parse(json_string_value(id), json_string_length(id), &surface))
-            tl_frames_retain(call->runtime->frames, surface);
+        struct tl_surface_id parsed;
+        if (json_is_string(id) && tl_surface_id_parse(json_string_value(id), json_string_length(id), &parsed))
+            tl_frames_retain(frames, tl_pool_surface(tl_frames_pool(frames), parsed));
     }
     return answer(call, json_object());
 }

@@ -1,6 +1,8 @@
 // The runtime's loop, from its start to its end.
 #include "runtime/serve.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -16,6 +18,10 @@
 // How long a stopping runtime waits for commands to read their last messages.
 #define FAREWELL_NS TL_SECOND
 #define LAUNCHES_PER_TURN 8
+// Each log on a disk that hangs takes one.
+#define POOL_THREADS 16
+#define QUOTED(number) #number
+#define TEXT_OF(number) QUOTED(number)
 
 static const int signal_numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
 
@@ -39,8 +45,10 @@ static void begin_stopping(struct server *server, const char *why)
     tl_journal_say(runtime->own_log, TL_INFO, "stopping: %s", why);
     tl_door_shut(server->door);
     tl_loads_cancel(runtime, NULL, NULL);
-    TL_EACH(stream, runtime->streams)
+    TL_EACH(stream, runtime->streams) {
+        stream->is_unstored |= stream->store_retry_ns != 0;
         tl_stream_end(stream, "shutdown");
+    }
     tl_runtime_stir(runtime);
 }
 
@@ -58,7 +66,7 @@ static bool is_busy(const struct tl_runtime *runtime)
     if (runtime->is_stopping)
         return runtime->streams || runtime->processes || runtime->loads;
     TL_EACH(stream, runtime->streams)
-        if (tl_stream_is_live(stream) || stream->storing)
+        if (tl_stream_is_live(stream) || stream->storing || stream->store_retry_ns)
             return true;
     return runtime->loads || runtime->clients || tl_frames_retains_any(runtime->frames);
 }
@@ -136,6 +144,31 @@ static void raise_descriptor_limit(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static void *wait_for_lock(void *lock)
+{
+    pthread_mutex_lock(lock);
+    pthread_mutex_unlock(lock);
+    return NULL;
+}
+
+// libuv aborts when it cannot start its threads, so as many are tried first.
+static int check_threads(struct tl_error *err)
+{
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_t threads[POOL_THREADS];
+    size_t count = 0;
+    pthread_mutex_lock(&lock);
+    while (count < POOL_THREADS && (errno = pthread_create(&threads[count], NULL, wait_for_lock, &lock)) == 0)
+        count++;
+    int result = count == POOL_THREADS ? 0
+                                       : tl_fail_errno(err, "cannot start the runtime's %d threads%s", POOL_THREADS,
+                                                       tl_spawn_advice(errno));
+    pthread_mutex_unlock(&lock);
+    while (count)
+        pthread_join(threads[--count], NULL);
+    return result;
+}
+
 static int start_handles(struct server *server, struct tl_error *err)
 {
     uv_loop_t *loop = &server->runtime.loop;
@@ -167,9 +200,10 @@ static int start(struct server *server, struct tl_error *err)
     struct tl_runtime *runtime = &server->runtime;
     char state[PATH_MAX];
     tl_make_id(runtime->id, 'R');
+    tl_own_program(state, NULL); // before an upgrade can move it
     raise_descriptor_limit();
-    setenv("UV_THREADPOOL_SIZE", "16", false); // each log on a disk that hangs takes one
-    if (tl_state_folder(state, err) < 0 || start_handles(server, err) < 0 ||
+    setenv("UV_THREADPOOL_SIZE", TEXT_OF(POOL_THREADS), false);
+    if (check_threads(err) < 0 || tl_state_folder(state, err) < 0 || start_handles(server, err) < 0 ||
         !(runtime->frames = tl_frames_create(runtime, err)))
         return -1;
     runtime->own_log = tl_journal_open(runtime, state, NULL, NULL);

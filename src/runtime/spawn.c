@@ -162,6 +162,13 @@ static pid_t fork_child(struct launch *launch)
     return pid;
 }
 
+const char *tl_spawn_advice(int error)
+{
+    return error == EMFILE   ? " (raise the hard limit of `ulimit -n`)"
+           : error == EAGAIN ? " (raise `ulimit -u`, or the limit on tasks of its service or container)"
+                             : "";
+}
+
 pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FDS], int lifeline[2],
                struct tl_error *err)
 {
@@ -183,7 +190,7 @@ pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FD
         return pid;
     }
 
-    tl_fail_errno(err, "cannot start a process%s", errno == EMFILE ? " (raise the hard limit of `ulimit -n`)" : "");
+    tl_fail_errno(err, "cannot start a process%s", tl_spawn_advice(errno));
     for (int fd = 0; fd < TL_CHILD_FDS; fd++)
         tl_close(&ours[fd]);
     return -1;

@@ -20,3 +20,6 @@ pid_t tl_spawn(const json_t *command, const json_t *recipe, int ours[TL_CHILD_FD
 // What tl_spawn needs of a recipe, with `changes`, each `NAME=value`, made to its environment. The caller owns the
 // result; NULL when out of memory.
 json_t *tl_launch_settings(const json_t *recipe, const json_t *changes);
+
+// For the `errno` of a process or thread that could not start: which limit to raise, in brackets, or "".
+const char *tl_spawn_advice(int error);

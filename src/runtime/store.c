@@ -10,10 +10,15 @@
 #include "wire/json.h"
 #include "wire/kept.h"
 
+#define RETRY_NS (2 * TL_SECOND)
+
 struct tl_storing {
     uv_work_t work;
     struct tl_stream *stream;
+    char name[TL_NAME_SIZE];
     char path[PATH_MAX];
+    char former_path[PATH_MAX]; // before it was renamed, or empty
+    bool is_retry;
     struct tl_buffer text; // empty to delete the file
     int result;
     struct tl_error err;
@@ -43,6 +48,8 @@ int tl_store_restore(struct tl_runtime *runtime, struct tl_error *err)
         struct tl_stream *stream = tl_stream_create(runtime, tl_json_get_text(kept, "name", ""), TL_MODE_KEPT, err);
         if (!stream || damage)
             tl_journal_say(runtime->own_log, TL_ERROR, "%s", stream ? damage : err->message);
+        if (stream)
+            memcpy(stream->stored_name, stream->name, sizeof stream->name);
         if (stream && damage)
             tl_stream_set_failure(stream, damage);
         else if (stream)
@@ -51,39 +58,58 @@ int tl_store_restore(struct tl_runtime *runtime, struct tl_error *err)
     return list ? 0 : -1;
 }
 
+static int delete_file(const char *path, struct tl_error *err)
+{
+    return *path && unlink(path) < 0 && errno != ENOENT ? tl_fail_errno(err, "cannot delete %s", path) : 0;
+}
+
+static int write_file(const char *path, const struct tl_buffer *text, struct tl_error *err)
+{
+    char folder[PATH_MAX];
+    memcpy(folder, path, sizeof folder);
+    return tl_make_folders(dirname(folder), 0700, err) < 0 ? -1 : tl_replace_file(path, text->data, text->size, err);
+}
+
+// The former file goes last, so that a failure leaves the stream stored under one name or the other.
 static void store(uv_work_t *work)
 {
     struct tl_storing *storing = work->data;
-    char folder[PATH_MAX];
-    memcpy(folder, storing->path, sizeof folder);
-    if (!storing->text.size && unlink(storing->path) < 0 && errno != ENOENT)
-        storing->result = tl_fail_errno(&storing->err, "cannot delete %s", storing->path);
-    if (storing->text.size &&
-        (tl_make_folders(dirname(folder), 0700, &storing->err) < 0 ||
-         tl_replace_file(storing->path, storing->text.data, storing->text.size, &storing->err) < 0))
-        storing->result = -1;
+    struct tl_error *err = &storing->err;
+    storing->result =
+        storing->text.size ? write_file(storing->path, &storing->text, err) : delete_file(storing->path, err);
+    if (storing->result == 0)
+        storing->result = delete_file(storing->former_path, err);
 }
 
-static void conclude(struct tl_stream *stream, const struct tl_error *err)
+static void conclude(struct tl_stream *stream, const struct tl_error *err, bool is_retry)
 {
-    free(stream->store_failure);
-    stream->store_failure = NULL;
-    tl_runtime_stir(stream->runtime);
-    if (!err)
-        return;
     struct tl_error text;
-    tl_fail(&text, "the change to %s holds only until the runtime stops: %s", stream->name, err->message);
-    stream->store_failure = strdup(text.message);
-    tl_journal_say(stream->journal, TL_ERROR, "%s", text.message);
-    tl_journal_say(stream->runtime->own_log, TL_ERROR, "%s", text.message);
+    if (err)
+        tl_fail(&text, "the change to %s holds only until the runtime stops%s: %s", stream->name,
+                stream->is_removed ? "" : ", unless a later try can store it", err->message);
+    else
+        tl_fail(&text, "%s is stored now", stream->name);
+    if (err ? !is_retry : stream->store_retry_ns) {
+        tl_journal_say(stream->journal, err ? TL_ERROR : TL_INFO, "%s", text.message);
+        tl_journal_say(stream->runtime->own_log, err ? TL_ERROR : TL_INFO, "%s", text.message);
+    }
+    free(stream->store_failure);
+    free(stream->unstored_because);
+    stream->store_failure = err && !is_retry ? strdup(text.message) : NULL;
+    stream->unstored_because = err ? strdup(err->message) : NULL;
+    stream->store_retry_ns = err && !stream->is_removed ? tl_now_ns() + RETRY_NS : 0;
+    tl_runtime_stir(stream->runtime);
 }
 
 static void on_stored(uv_work_t *work, int status)
 {
     (void)status;
     struct tl_storing *storing = work->data;
-    storing->stream->storing = NULL;
-    conclude(storing->stream, storing->result < 0 ? &storing->err : NULL);
+    struct tl_stream *stream = storing->stream;
+    stream->storing = NULL;
+    if (storing->result == 0)
+        memcpy(stream->stored_name, storing->name, sizeof stream->stored_name);
+    conclude(stream, storing->result < 0 ? &storing->err : NULL, storing->is_retry);
     tl_buffer_free(&storing->text);
     free(storing);
 }
@@ -102,7 +128,9 @@ static int describe(const struct tl_stream *stream, struct tl_buffer *text, stru
 
 void tl_store_settle(struct tl_stream *stream)
 {
-    if (!stream->is_unstored || stream->storing)
+    bool is_retry = !stream->is_unstored;
+    if (stream->storing ||
+        (is_retry && !(stream->store_retry_ns && tl_runtime_is_due(stream->runtime, stream->store_retry_ns))))
         return;
     stream->is_unstored = false;
     // A damaged file is left as it is, for its owner to look at.
@@ -111,14 +139,18 @@ void tl_store_settle(struct tl_stream *stream)
 
     struct tl_error err = {.message = "out of memory"};
     struct tl_storing *storing = calloc(1, sizeof *storing);
+    bool has_former = stream->stored_name[0] && !tl_stream_find(stream->runtime, stream->stored_name, NULL);
     if (!storing || tl_kept_path(storing->path, stream->name, &err) < 0 ||
+        (has_former && tl_kept_path(storing->former_path, stream->stored_name, &err) < 0) ||
         (!stream->is_removed && describe(stream, &storing->text, &err) < 0)) {
-        conclude(stream, &err);
+        conclude(stream, &err, is_retry);
         if (storing)
             tl_buffer_free(&storing->text);
         free(storing);
         return;
     }
+    memcpy(storing->name, stream->name, sizeof storing->name);
+    storing->is_retry = is_retry;
     storing->stream = stream;
     storing->work.data = storing;
     stream->storing = storing;

@@ -5,10 +5,11 @@
 
 #include "runtime/bridge.h"
 #include "runtime/load.h"
-#include "runtime/secrets.h"
+#include "runtime/reload.h"
 #include "runtime/store.h"
 #include "runtime/wiring.h"
 #include "wire/json.h"
+#include "wire/secrets_json.h"
 
 // A disk that hangs must not keep a stream from ending.
 #define LONGEST_FLUSH_NS (5 * TL_SECOND)
@@ -46,6 +47,7 @@ static void destroy(struct tl_stream *stream)
     json_decref(stream->levels);
     free(stream->failure);
     free(stream->store_failure);
+    free(stream->unstored_because);
     free(stream);
 }
 
@@ -71,7 +73,7 @@ void tl_stream_set_failure(struct tl_stream *stream, const char *why)
 
 json_t *tl_stream_show(const struct tl_stream *stream, const char *text)
 {
-    return tl_secrets_hide_text(stream->graph.plan ? stream->graph.plan->secrets : NULL, text);
+    return tl_secrets_hide_text(stream->graph.plan ? &stream->graph.plan->secrets : NULL, text, TL_TEXT_ANY);
 }
 
 // With no `successor`, every node leaves.
@@ -80,11 +82,12 @@ static void choose_leavers(struct tl_stream *stream, const struct tl_graph *succ
     const struct tl_graph *graph = &stream->graph;
     for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
-        if (node->is_leaving || (successor && tl_graph_can_keep(graph, node, successor)))
+        if (node->is_leaving || (successor && tl_reload_can_keep(graph, node, successor)))
             continue;
         node->is_leaving = true;
         stream->leaving_since_ns = tl_now_ns();
     }
+    tl_reload_match_links(graph, stream->upcoming.nodes ? &stream->upcoming : NULL);
     tl_runtime_stir(stream->runtime);
 }
 
@@ -131,7 +134,7 @@ static void open_journal(struct tl_stream *stream)
 {
     tl_journal_close(stream->journal);
     stream->journal = tl_journal_open(stream->runtime, tl_json_get_text(stream->graph.recipe, "project", "/"),
-                                      stream->name, stream->graph.plan->secrets);
+                                      stream->name, &stream->graph.plan->secrets);
     if (stream->journal)
         stream->journal->listener = stream->owner;
 }
@@ -178,7 +181,7 @@ static void take_upcoming(struct tl_stream *stream)
     }
     if (stream->upcoming_resets_levels)
         json_object_clear(stream->levels);
-    tl_graph_inherit(&stream->upcoming, &stream->graph);
+    tl_reload_hand_over(&stream->graph, &stream->upcoming);
     tl_graph_free(&stream->graph);
     stream->graph = stream->upcoming;
     stream->upcoming = (struct tl_graph){0};
@@ -223,21 +226,6 @@ static void unload(struct tl_stream *stream)
     tl_runtime_stir(stream->runtime);
 }
 
-static void settle_gate(struct tl_stream *stream)
-{
-    const struct tl_graph *graph = &stream->graph;
-    size_t ready = 0;
-    while (ready < graph->plan->node_count && graph->nodes[ready]->has_tried_setup)
-        ready++;
-    if (ready < graph->plan->node_count && !tl_runtime_is_due(stream->runtime, stream->gate_ns))
-        return;
-    stream->is_gate_open = true;
-    stream->began_ns = tl_now_ns();
-    for (size_t i = ready; i < graph->plan->node_count; i++)
-        if (!graph->nodes[i]->has_tried_setup)
-            tl_node_say(graph->nodes[i], TL_WARN, "still in `setup` after 10 s, so the other nodes start without it");
-}
-
 bool tl_stream_has_finished(const struct tl_stream *stream)
 {
     const struct tl_graph *graph = &stream->graph;
@@ -257,10 +245,12 @@ static void settle_graph(struct tl_stream *stream)
         unload(stream);
     if (!stream->graph.nodes)
         return;
-    if (!stream->is_gate_open && !stream->leaving_since_ns)
-        settle_gate(stream);
-    if (stream->mode == TL_MODE_RUN && !stream->ending && tl_stream_has_finished(stream))
+    if (stream->mode == TL_MODE_RUN && !stream->ending && tl_stream_has_finished(stream)) {
+        struct tl_error err;
+        if (tl_stream_check_result(stream, &err) < 0)
+            tl_stream_set_failure(stream, err.message);
         tl_stream_end(stream, "finished");
+    }
     if (stream->is_strict) {
         enforce_strictness(stream);
         tl_runtime_is_due(stream->runtime, stream->runtime->now_ns + STRICT_PERIOD_NS);
@@ -313,6 +303,7 @@ void tl_streams_settle(struct tl_runtime *runtime)
 {
     TL_EACH(stream, runtime->streams)
         settle_graph(stream);
+    tl_streams_open_gates(runtime);
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
             tl_wiring_settle(stream);
@@ -324,4 +315,6 @@ void tl_streams_settle(struct tl_runtime *runtime)
         next = stream->next;
         settle_remains(stream);
     }
+    if (!runtime->is_stirred)
+        tl_streams_break_cycles(runtime);
 }

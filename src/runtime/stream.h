@@ -38,6 +38,7 @@ struct tl_stream {
     struct tl_journal *journal;
     int64_t unloaded_ns;
     bool is_gate_open; // nodes may start
+    bool is_preparing; // or a stream that reads from it is; as of the last pass
     int64_t gate_ns;
     int64_t began_ns;         // when the gate opened
     int64_t leaving_since_ns; // 0 unless nodes are being stopped
@@ -53,7 +54,10 @@ struct tl_stream {
     int64_t retry_ns, retry_pause_ns; // after a load that failed; 0 for no retry
     bool is_unstored;
     struct tl_storing *storing;
-    char *store_failure;
+    char *store_failure;            // for the commands that wait
+    char *unstored_because;         // until a later try passes
+    int64_t store_retry_ns;         // 0 for none
+    char stored_name[TL_NAME_SIZE]; // of its file, if it has one
 };
 
 struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name, enum tl_mode mode,
@@ -92,10 +96,19 @@ void tl_stream_finish_readers(struct tl_stream *stream);
 void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node);
 // Stops the nodes that are leaving, sources first. Returns whether they have all gone.
 bool tl_stream_see_off(struct tl_stream *stream);
-// Logs what the links into leaving nodes lost, since their counters go with them.
+// When nothing else is left to settle: nodes that only wait for each other are let stop, by sealing one of them.
+void tl_streams_break_cycles(struct tl_runtime *runtime);
+// Logs what the links into leaving nodes lost, since their counters may go with them.
 void tl_stream_log_losses(const struct tl_stream *stream);
 // Finds the first thing that --strict does not allow.
 int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *err);
+// For a `run` that has finished: finds what makes its result wrong, even without --strict.
+int tl_stream_check_result(const struct tl_stream *stream, struct tl_error *err);
+
+// gate.c
+
+// Lets the nodes of each stream start, once they and all that read from them are set up.
+void tl_streams_open_gates(struct tl_runtime *runtime);
 
 // waiters.c
 

@@ -1,4 +1,5 @@
 // A node's processes: starting one, hearing from it, and starting another when it fails.
+#include <signal.h>
 #include <string.h>
 
 #include "runtime/frames.h"
@@ -12,7 +13,12 @@
 #define HEALTHY_NS (10 * TL_SECOND)
 // A node that crashes less often than this is not one that keeps crashing.
 #define LONG_RUN_NS (600 * TL_SECOND)
-#define TIME_TO_END_NS (5 * TL_SECOND)
+// A call that holds up a stop is interrupted this long before the node would be killed, once it has run for a while.
+// One that began too late for that is interrupted at the last moment.
+#define INTERRUPT_LEAD_NS (2 * TL_SECOND)
+#define INTERRUPT_AFTER_NS TL_SECOND
+#define LAST_INTERRUPT_LEAD_NS (500 * TL_MILLISECOND)
+#define INTERRUPT_POLL_NS (100 * TL_MILLISECOND)
 // A node that is still in `setup` has nothing to drain, and may be in a long import.
 #define TIME_TO_END_SETUP_NS TL_SECOND
 
@@ -28,6 +34,16 @@ static void set_deadline(struct tl_node *node, int64_t from_now_ns)
     tl_runtime_stir(node->runtime);
 }
 
+// Such a source has no way to go on from where it was.
+static bool has_played_part_of_a_file(const struct tl_node *node)
+{
+    bool has_sent = false;
+    for (size_t i = 0; i < node->outlet_count; i++)
+        has_sent |= tl_ring_head(&node->outlets[i].ring) != node->outlets[i].head_at_load;
+    return has_sent &&
+           (tl_json_get_bool(node->spec->json, "unpaced") || json_object_get(node->spec->json, "fingerprint"));
+}
+
 static void fail(struct tl_node *node, const char *reason, const char *trace)
 {
     if (node->is_done)
@@ -38,6 +54,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
         node->last_run_ns = tl_now_ns() - node->started_ns;
         node->crashes = node->last_run_ns > LONG_RUN_NS ? 1 : node->crashes + 1;
     }
+    node->has_repeated |= has_played_part_of_a_file(node);
     bool is_repeat = node->pause_ns && node->error_reason && strcmp(node->error_reason, reason) == 0;
     node->same_failures = is_repeat ? node->same_failures + 1 : 1;
     node->pause_ns = node->pause_ns ? TL_MIN(2 * node->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
@@ -49,7 +66,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->awaited_until_ns = 0;
     node->has_tried_setup = node->is_done = true;
     node->restart_ns = tl_now_ns() + node->pause_ns;
-    set_deadline(node, TIME_TO_END_NS);
+    set_deadline(node, node->spec->grace_ns);
     tl_node_log_failure(node, trace);
 }
 
@@ -61,7 +78,7 @@ static void finish(struct tl_node *node)
     node->has_finished = !node->is_leaving && !node->wants_restart;
     node->has_followed = node->has_finished && node->told == TL_TOLD_TO_DRAIN;
     node->state = node->wants_restart && !node->is_leaving ? TL_PENDING : TL_STOPPED;
-    set_deadline(node, TIME_TO_END_NS);
+    set_deadline(node, node->spec->grace_ns);
     if (node->has_finished)
         tl_node_say(node, TL_INFO, "finished");
 }
@@ -92,7 +109,7 @@ static void on_process_exit(void *owner, const char *how)
     tl_node_log_losses(node);
 
     node->process = NULL;
-    node->is_set_up = node->is_started = false;
+    node->is_set_up = node->is_started = node->was_interrupted = false;
     node->told = TL_TOLD_NOTHING;
     node->restart_ns = tl_now_ns() + node->pause_ns;
     tl_store(&node->page->call_started_ns, 0, relaxed);
@@ -114,7 +131,7 @@ static json_t *describe_ports(const struct tl_plan_ports *ports)
 static void send_setup(struct tl_node *node)
 {
     const struct tl_plan_node *spec = node->spec;
-    int fds[] = {node->page_fd, node->bell, tl_frames_fd(node->runtime->frames)};
+    int fds[] = {node->page_fd, node->bell, tl_frames_pool(node->runtime->frames)->fd};
     json_t *body = json_pack("{sssi ssssss sssIss sIsoso}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id",
                              node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
                              tl_execution_names[spec->execution], "interval_ns",
@@ -124,9 +141,15 @@ static void send_setup(struct tl_node *node)
     tl_node_send(node, body, fds, TL_LENGTH(fds));
 }
 
+static const struct tl_secrets *secrets_of(const void *owner)
+{
+    return &((const struct tl_node *)owner)->stream->graph.plan->secrets;
+}
+
 static void launch(struct tl_node *node)
 {
-    static const struct tl_process_hooks hooks = {on_message, tl_node_log_line, tl_node_log_packet, on_process_exit};
+    static const struct tl_process_hooks hooks = {on_message, tl_node_log_line, tl_node_log_packet, on_process_exit,
+                                                  secrets_of};
     if (node->launches++)
         tl_node_say(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
     if (node->state == TL_STOPPED)
@@ -165,7 +188,7 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
     send_order(node, how == TL_TOLD_TO_STOP ? "stop" : "drain");
     // Draining at the natural end of a stream takes as long as it takes.
     if (how == TL_TOLD_TO_STOP)
-        set_deadline(node, node->is_set_up ? TIME_TO_END_NS : TIME_TO_END_SETUP_NS);
+        set_deadline(node, node->is_set_up ? node->spec->grace_ns : TIME_TO_END_SETUP_NS);
 }
 
 static void start(struct tl_node *node)
@@ -193,12 +216,32 @@ static void enforce_timeout(struct tl_node *node)
     tl_process_kill(node->process);
 }
 
+static void interrupt_if_stuck(struct tl_node *node)
+{
+    struct tl_runtime *runtime = node->runtime;
+    if (!tl_runtime_is_due(runtime, node->kill_ns - INTERRUPT_LEAD_NS))
+        return;
+    bool is_in_start = tl_load(&node->page->is_in_start, relaxed);
+    int64_t began = is_in_start ? node->started_ns : tl_load(&node->page->call_started_ns, relaxed);
+    if (began <= 0 || runtime->now_ns < TL_MIN(began + INTERRUPT_AFTER_NS, node->kill_ns - LAST_INTERRUPT_LEAD_NS)) {
+        tl_runtime_is_due(runtime, runtime->now_ns + INTERRUPT_POLL_NS);
+        return;
+    }
+    tl_node_say(node, TL_WARN, "interrupting `%s`, which has run for %.1f s and holds up the stop",
+                is_in_start ? "start" : "process", (double)(runtime->now_ns - began) / 1e9);
+    node->was_interrupted = true;
+    tl_node_end(node, TL_TOLD_TO_STOP);
+    tgkill(node->process->pid, node->process->pid, TL_INTERRUPT_SIGNAL);
+}
+
 static void enforce_deadline(struct tl_node *node)
 {
     if (!node->kill_ns || !tl_runtime_is_due(node->runtime, node->kill_ns))
         return;
-    if (!node->is_done && node->is_set_up)
+    if (!node->is_done && node->is_set_up) {
+        node->was_cut_short = true;
         tl_node_say(node, TL_WARN, "killed, as it did not end in time");
+    }
     finish(node);
     node->kill_ns = 0;
     tl_process_kill(node->process);
@@ -213,6 +256,8 @@ static void settle_process(struct tl_node *node)
         start(node);
     if (node->spec->timeout_ns && node->is_started && !node->is_done)
         enforce_timeout(node);
+    if (node->kill_ns && node->told && node->is_started && !node->is_done && !node->was_interrupted)
+        interrupt_if_stuck(node);
     enforce_deadline(node);
 }
 

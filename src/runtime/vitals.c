@@ -65,9 +65,10 @@ static int64_t written_ns(const struct tl_ring *ring, uint64_t sequence, int64_t
     return TL_MIN(TL_MAX(time_ns, 0), now_ns);
 }
 
-static json_t *report_rhythm(const struct tl_ring *ring, int64_t now_ns)
+static json_t *report_rhythm(const struct tl_outlet *outlet, int64_t now_ns)
 {
-    uint64_t head = tl_ring_head(ring), bags = TL_MIN(head, BAGS_FOR_RHYTHM);
+    const struct tl_ring *ring = &outlet->ring;
+    uint64_t head = tl_ring_head(ring), bags = TL_MIN(head - outlet->head_at_load, BAGS_FOR_RHYTHM);
     if (!bags)
         return json_object();
     int64_t last_ns = written_ns(ring, head - 1, now_ns), longest_ns = 0;
@@ -84,7 +85,7 @@ static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
 {
     json_t *outputs = json_object();
     for (size_t i = 0; i < node->outlet_count; i++)
-        json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outlets[i].ring, now_ns));
+        json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outlets[i], now_ns));
     bool is_in_setup = node->process && !node->is_set_up;
     int64_t running_ns = node->is_started ? now_ns - node->started_ns : 0;
     int64_t error_ns = TL_MAX(tl_load(&node->page->last_error_ns, relaxed), 0);

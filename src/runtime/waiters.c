@@ -10,6 +10,7 @@ struct tl_waiter {
     struct tl_waiter *next;
     struct tl_request request;
     enum tl_until until;
+    char name[TL_NAME_SIZE]; // the stream's, when it began to wait
     // For TL_UNTIL_LOGGED.
     char log[TL_LOG_NAME_SIZE];
     uint64_t mark;
@@ -23,6 +24,7 @@ void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request,
         return;
     }
     *waiter = (struct tl_waiter){.request = request, .until = until, .mark = tl_journal_mark(stream->journal)};
+    memcpy(waiter->name, stream->name, sizeof waiter->name);
     if (stream->journal)
         memcpy(waiter->log, stream->journal->sink.name, sizeof waiter->log);
     TL_APPEND(stream->waiters, waiter);
@@ -75,7 +77,7 @@ static json_t *describe_log(const struct tl_stream *stream)
                      stream->journal ? stream->journal->sink.name : NULL);
 }
 
-static json_t *describe_outcome(const struct tl_stream *stream)
+static json_t *describe_outcome(const struct tl_stream *stream, const struct tl_waiter *waiter)
 {
     json_t *failed = json_object();
     for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++) {
@@ -83,7 +85,8 @@ static json_t *describe_outcome(const struct tl_stream *stream)
         if (node->state == TL_FAILED && node->error_reason)
             json_object_set_new(failed, node->spec->name, tl_stream_show(stream, node->error_reason));
     }
-    return json_pack("{ssso}", "stream", stream->name, "failed_nodes", failed);
+    return json_pack("{ssss*so}", "stream", stream->name, "replaced",
+                     strcmp(waiter->name, stream->name) ? waiter->name : NULL, "failed_nodes", failed);
 }
 
 static void answer(const struct tl_stream *stream, const struct tl_waiter *waiter)
@@ -98,7 +101,7 @@ static void answer(const struct tl_stream *stream, const struct tl_waiter *waite
     else if (waiter->until == TL_UNTIL_SETTLED && failure && !stream->is_stopped && !stream->is_removed)
         tl_request_refuse(runtime, waiter->request, json_string_value(failure));
     else
-        tl_request_answer(runtime, waiter->request, describe_outcome(stream), NULL, 0);
+        tl_request_answer(runtime, waiter->request, describe_outcome(stream, waiter), NULL, 0);
 }
 
 void tl_stream_answer_waiters(struct tl_stream *stream, bool all)

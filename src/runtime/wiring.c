@@ -44,7 +44,7 @@ static void tell_reader(const struct tl_edge *edge, const char *op)
 void tl_edge_wire(struct tl_edge *edge, struct tl_outlet *source)
 {
     edge->source = source;
-    edge->is_abandoned = false;
+    edge->is_abandoned = edge->is_withheld = false;
     edge->next = NULL;
     TL_APPEND(source->readers, edge);
     source->reader_count++;
@@ -71,7 +71,8 @@ void tl_edge_cut(struct tl_edge *edge)
     if (!edge->source)
         return;
     tl_link_cut(&edge->link);
-    if (edge->target->is_started && !edge->target->is_leaving && (!edge->exported_as || edge->may_drain))
+    bool may_read_on = edge->target->is_started && (!edge->target->is_leaving || edge->source->node->is_leaving);
+    if (may_read_on && (!edge->exported_as || edge->may_drain))
         retain_queued_frames(edge);
     tell_writer(edge, false);
     TL_REMOVE(edge->source->readers, edge);
@@ -89,10 +90,45 @@ void tl_edge_remove(struct tl_edge *edge)
         tell_reader(edge, "remove_source");
 }
 
+void tl_edge_drop_queue(struct tl_edge *edge)
+{
+    if (edge->source)
+        tl_link_drop_queue(&edge->link);
+}
+
+// When both ends are replaced, what the old reader left is of no use to the new one.
+bool tl_edge_hands_on_queue(const struct tl_edge *edge)
+{
+    return edge->successor && edge->source && edge->target->is_leaving && !edge->target->has_finished &&
+           (tl_link_is_remote(edge->spec) || !edge->source->node->is_leaving);
+}
+
+void tl_edge_move(struct tl_edge *edge, const struct tl_plan_link *spec, struct tl_node *target)
+{
+    struct tl_wiring *wiring = &edge->link.wiring;
+    bool is_lossless = spec->delivery == TL_LOSSLESS;
+    bool has_changed = target != edge->target || spec->capacity != wiring->capacity || is_lossless != wiring->lossless;
+    edge->spec = spec;
+    edge->successor = NULL;
+    if (!has_changed)
+        return;
+    tl_link_hold_writer(&edge->link, edge->holds_writer = false);
+    wiring->capacity = spec->capacity;
+    wiring->lossless = is_lossless;
+    edge->target = target;
+    edge->is_withheld = false;
+    free(edge->awaiting); // so that the new log has it too
+    edge->awaiting = NULL;
+    if (!edge->source)
+        return;
+    tell_reader(edge, "add_source");
+    tell_writer(edge, true);
+}
+
 struct tl_link_counts tl_edge_count(const struct tl_edge *edge)
 {
     struct tl_link_counts counts = tl_link_count(&edge->link);
-    if (edge->is_abandoned || edge->target->state == TL_STOPPED) {
+    if (edge->is_abandoned || (edge->target->state == TL_STOPPED && !tl_edge_hands_on_queue(edge))) {
         counts.dropped += counts.queued;
         counts.queued = 0;
     }
@@ -166,27 +202,46 @@ static void note_awaiting(struct tl_edge *edge, const char *why)
     edge->awaiting = why ? strdup(why) : NULL;
 }
 
+bool tl_edge_outlasts_source(const struct tl_edge *edge, const struct tl_outlet *source)
+{
+    // Between streams only when all of them stop: a `stop` of one must not wait for another.
+    return source->node->is_leaving && !edge->target->is_sealed &&
+           (!tl_link_is_remote(edge->spec) || edge->target->runtime->is_stopping);
+}
+
+// A link's first wiring to a source that is flowing waits until its reader starts, or that would begin with drops.
+static bool may_wire(const struct tl_stream *stream, const struct tl_edge *edge, const struct tl_node *source)
+{
+    bool is_source_to_come = !source->is_started && source->stream && !source->stream->is_gate_open;
+    return edge->link.wiring.number || stream->is_gate_open || edge->target->is_started || is_source_to_come;
+}
+
 static struct tl_outlet *wanted_source(struct tl_stream *stream, struct tl_edge *edge)
 {
     const struct tl_plan_link *spec = edge->spec;
     const struct tl_node *target = edge->target;
-    // A source that is flowing already is joined only when its reader starts, or that would begin with drops.
-    bool may_join_a_flow = edge->source || stream->is_gate_open || target->is_started;
-    if (target->is_sealed)
-        return NULL;
-    if (!tl_link_is_remote(spec)) {
-        struct tl_node *source = stream->graph.nodes[spec->source_node];
-        if ((target->is_leaving && !source->is_leaving) || (source->is_started && !may_join_a_flow))
-            return NULL;
-        return &source->outlets[spec->source_port];
-    }
     // Also for a reader that is leaving: an imported ring holds the frames that it has yet to read.
     struct tl_error why;
-    struct tl_outlet *outlet = find_remote(edge, &why);
-    if (target->is_leaving)
+    struct tl_outlet *outlet = tl_link_is_remote(spec)
+                                   ? find_remote(edge, &why)
+                                   : &stream->graph.nodes[spec->source_node]->outlets[spec->source_port];
+    if (tl_link_is_remote(spec) && !target->is_leaving)
+        note_awaiting(edge, why.message[0] ? why.message : NULL);
+    if (!outlet)
         return NULL;
-    note_awaiting(edge, why.message[0] ? why.message : NULL);
-    return may_join_a_flow ? outlet : NULL;
+    if (target->is_leaving && !edge->successor)
+        return outlet == edge->source && tl_edge_outlasts_source(edge, outlet) ? outlet : NULL;
+    return may_wire(stream, edge, outlet->node) ? outlet : NULL;
+}
+
+// The link stays wired, so the writer goes on filling its queue, and all that it writes is counted.
+static void withhold_if_due(struct tl_edge *edge)
+{
+    if (!edge->source || !edge->target->is_leaving || edge->is_withheld || tl_edge_outlasts_source(edge, edge->source))
+        return;
+    edge->is_withheld = true;
+    tl_node_send(edge->target, describe_wiring(edge, "remove_source", "input", input_name(edge)), NULL, 0);
+    tl_runtime_stir(edge->target->runtime);
 }
 
 void tl_wiring_settle(struct tl_stream *stream)
@@ -198,8 +253,9 @@ void tl_wiring_settle(struct tl_stream *stream)
             tl_edge_cut(edge);
         if (source != edge->source)
             tl_edge_wire(edge, source);
+        withhold_if_due(edge);
         // A writer that must stop at once has to get out of its write, or it would never reach `teardown`.
-        bool holds_writer = source && source->node->told != TL_TOLD_TO_STOP &&
+        bool holds_writer = source && source->node->told != TL_TOLD_TO_STOP && !edge->is_withheld &&
                             (edge->target->state == TL_PENDING || edge->target->state == TL_RUNNING);
         if (holds_writer != edge->holds_writer)
             tl_link_hold_writer(&edge->link, edge->holds_writer = holds_writer);
@@ -245,5 +301,5 @@ void tl_wiring_drop_queues(struct tl_node *node)
     const struct tl_graph *graph = &node->stream->graph;
     for (size_t i = 0; i < graph->plan->link_count; i++)
         if (graph->edges[i]->target == node)
-            tl_edge_cut(graph->edges[i]);
+            tl_edge_drop_queue(graph->edges[i]);
 }

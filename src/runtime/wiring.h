@@ -23,6 +23,16 @@ void tl_edge_cut(struct tl_edge *edge);
 // Before a link is destroyed.
 void tl_edge_remove(struct tl_edge *edge);
 
+// Counts all that is queued as dropped. Its reader must have no process.
+void tl_edge_drop_queue(struct tl_edge *edge);
+// Gives it to the next graph, still wired, with that graph's reader and options.
+void tl_edge_move(struct tl_edge *edge, const struct tl_plan_link *spec, struct tl_node *target);
+
+// For a link whose reader is leaving: whether that waits for `source` to stop, and reads its last bags.
+bool tl_edge_outlasts_source(const struct tl_edge *edge, const struct tl_outlet *source);
+// And whether what it leaves queued is for the reader of the next graph.
+bool tl_edge_hands_on_queue(const struct tl_edge *edge);
+
 // Bags that no one will ever read count as dropped, not queued.
 struct tl_link_counts tl_edge_count(const struct tl_edge *edge);
 

@@ -1,8 +1,5 @@
 #include "shm/holder.h"
 
-// A burst leaves a producer with more slots than it needs. Those unused for this long go back.
-#define IDLE_NS (2 * TL_SECOND)
-
 int tl_holder_init(struct tl_holder *holder, struct tl_pool *pool, uint32_t number, struct tl_error *err)
 {
     if (number == 0 || number >= TL_POOL_HOLDERS)
@@ -46,6 +43,7 @@ static bool is_valid_size(uint64_t width, uint64_t height)
 // Takes the first reference to a slot whose bit is set. On failure it clears the bit.
 static struct tl_frame *record(struct tl_holder *holder, tl_surface surface, struct tl_error *err)
 {
+    struct tl_surface_id id = tl_pool_id(holder->pool, surface);
     uint32_t index = tl_surface_slot(surface);
     const struct tl_slot *slot = &holder->pool->table->slots[index];
     uint32_t width = tl_load(&slot->width, relaxed), height = tl_load(&slot->height, relaxed);
@@ -54,7 +52,7 @@ static struct tl_frame *record(struct tl_holder *holder, tl_surface surface, str
     struct tl_frame *frame = holder->by_slot[index];
     if (!frame || !is_valid_size(width, height)) {
         tl_pool_release(holder->pool, holder->number, index);
-        frame ? tl_pool_explain(holder->pool, surface, err) : tl_fail(err, "out of memory for a frame");
+        frame ? tl_pool_explain(holder->pool, id, err) : tl_fail(err, "out of memory for a frame");
         return NULL;
     }
     frame->holder = holder;
@@ -64,7 +62,7 @@ static struct tl_frame *record(struct tl_holder *holder, tl_surface surface, str
     frame->info.width = width;
     frame->info.height = height;
     frame->info.timestamp_ns = tl_load(&slot->timestamp_ns, relaxed);
-    tl_surface_format(surface, frame->info.surface_id);
+    tl_surface_id_format(id, frame->info.surface_id);
     holder->count++;
     holder->bytes += tl_frame_size(frame);
     return frame;
@@ -83,7 +81,17 @@ struct tl_frame *tl_holder_hold(struct tl_holder *holder, tl_surface surface, st
     if (!held_as_another && tl_pool_hold(holder->pool, holder->number, surface))
         return record(holder, surface, err);
     if (err)
-        tl_pool_explain(holder->pool, surface, err);
+        tl_pool_explain(holder->pool, tl_pool_id(holder->pool, surface), err);
+    return NULL;
+}
+
+struct tl_frame *tl_holder_hold_id(struct tl_holder *holder, struct tl_surface_id id, struct tl_error *err)
+{
+    tl_surface surface = tl_pool_surface(holder->pool, id);
+    if (surface)
+        return tl_holder_hold(holder, surface, err);
+    if (err)
+        tl_pool_explain(holder->pool, id, err);
     return NULL;
 }
 
@@ -116,13 +124,15 @@ const uint8_t *tl_holder_pixels(struct tl_frame *frame, struct tl_error *err)
     return map(frame, false, err);
 }
 
-static void trim(struct tl_holder *holder, int64_t now)
+size_t tl_holder_trim(struct tl_holder *holder, int64_t now)
 {
+    size_t left = 0;
     holder->trimmed_ns = now;
     for (struct tl_frame **at = &holder->owned; *at;) {
         struct tl_frame *frame = *at;
-        if (frame->references || now - frame->made_ns < IDLE_NS ||
+        if (frame->references || now - frame->made_ns < TL_TRIM_PERIOD_NS ||
             !tl_pool_discard(holder->pool, holder->number, tl_surface_slot(frame->surface))) {
+            left += !frame->references;
             at = &frame->next;
             continue;
         }
@@ -130,6 +140,7 @@ static void trim(struct tl_holder *holder, int64_t now)
         *at = frame->next;
         frame->next = NULL;
     }
+    return left;
 }
 
 // Always the first that is free, so the rest fall idle.
@@ -168,8 +179,8 @@ struct tl_frame *tl_holder_make(struct tl_holder *holder, uint32_t width, uint32
     }
     frame->unsent = true;
     frame->made_ns = tl_now_ns();
-    if (frame->made_ns - holder->trimmed_ns > IDLE_NS)
-        trim(holder, frame->made_ns);
+    if (frame->made_ns - holder->trimmed_ns > TL_TRIM_PERIOD_NS)
+        tl_holder_trim(holder, frame->made_ns);
     if (map(frame, true, err))
         return frame;
     tl_holder_release(frame);

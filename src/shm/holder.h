@@ -2,6 +2,7 @@
 // time.
 #pragma once
 
+#include <tatolab/clock.h>
 #include <tatolab/frame.h>
 
 #include "base/util.h"
@@ -10,6 +11,9 @@
 // What a node, or an output's queue, may hold.
 #define TL_HOLD_MAX_FRAMES 256u
 #define TL_HOLD_MAX_BYTES TL_GIB
+
+// A burst leaves a producer with more memory than it needs. What is unused for this long goes back.
+#define TL_TRIM_PERIOD_NS (2 * TL_SECOND)
 
 // A holder's record of one slot. It stays, with its mapping, for the slot's next frame.
 struct tl_frame {
@@ -50,6 +54,8 @@ static inline size_t tl_frame_size(const struct tl_frame *frame)
 
 // A new reference, or NULL when the frame is recycled or unknown. Maps nothing.
 struct tl_frame *tl_holder_hold(struct tl_holder *holder, tl_surface surface, struct tl_error *err);
+// The same, for a frame that text named.
+struct tl_frame *tl_holder_hold_id(struct tl_holder *holder, struct tl_surface_id id, struct tl_error *err);
 // The frame if it is held, with no new reference.
 struct tl_frame *tl_holder_find(const struct tl_holder *holder, tl_surface surface);
 void tl_holder_release(struct tl_frame *frame);
@@ -57,6 +63,9 @@ void tl_holder_release(struct tl_frame *frame);
 // A new frame, mapped for writing, with one reference.
 struct tl_frame *tl_holder_make(struct tl_holder *holder, uint32_t width, uint32_t height, int64_t timestamp_ns,
                                 struct tl_error *err);
+
+// Gives back the slots of its own that have been unused for a while. Returns how many are left that it does not hold.
+size_t tl_holder_trim(struct tl_holder *holder, int64_t now);
 
 // Maps a frame that is held, read-only unless this holder made it.
 const uint8_t *tl_holder_pixels(struct tl_frame *frame, struct tl_error *err);

@@ -28,6 +28,13 @@ void tl_link_cut(struct tl_link *link)
     tl_link_hold_writer(link, false);
 }
 
+void tl_link_drop_queue(struct tl_link *link)
+{
+    uint64_t sent = tl_ring_head(link->ring) - link->wiring.base;
+    tl_store(&link->page->skipped, sent - tl_load(&link->page->received, acquire), release);
+    tl_futex_advance(&link->page->turn);
+}
+
 void tl_link_hold_writer(struct tl_link *link, bool hold)
 {
     if (!link->wiring.lossless)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "base/util.h"
 
 #define TICK_BITS (64 - TL_GENERATION_BITS)
@@ -18,7 +19,9 @@ size_t tl_pool_offset(uint32_t slot)
 int tl_pool_open(struct tl_pool *pool, int fd, struct tl_error *err)
 {
     *pool = (struct tl_pool){fd, tl_memory_map(fd, 0, sizeof *pool->table, true, err)};
-    if (!pool->table)
+    if (pool->table)
+        tl_cipher_init(&pool->cipher, pool->table->key);
+    else
         tl_close(&pool->fd);
     return pool->table ? 0 : -1;
 }
@@ -26,7 +29,11 @@ int tl_pool_open(struct tl_pool *pool, int fd, struct tl_error *err)
 int tl_pool_create(struct tl_pool *pool, struct tl_error *err)
 {
     int fd = tl_memory_create("tatolab-frames", tl_pool_offset(TL_POOL_SLOTS), err);
-    return fd < 0 ? -1 : tl_pool_open(pool, fd, err);
+    if (fd < 0 || tl_pool_open(pool, fd, err) < 0)
+        return -1;
+    tl_random(pool->table->key, sizeof pool->table->key);
+    tl_cipher_init(&pool->cipher, pool->table->key);
+    return 0;
 }
 
 void tl_pool_close(struct tl_pool *pool)
@@ -42,6 +49,17 @@ uint32_t tl_pool_used(const struct tl_pool *pool)
 {
     uint32_t used = atomic_load(&pool->table->used);
     return TL_MIN(used, TL_POOL_SLOTS);
+}
+
+struct tl_surface_id tl_pool_id(const struct tl_pool *pool, tl_surface surface)
+{
+    return (struct tl_surface_id){tl_surface_slot(surface), tl_cipher_encrypt(&pool->cipher, surface)};
+}
+
+tl_surface tl_pool_surface(const struct tl_pool *pool, struct tl_surface_id id)
+{
+    tl_surface surface = tl_cipher_decrypt(&pool->cipher, id.code);
+    return tl_surface_slot(surface) == id.slot ? surface : 0;
 }
 
 // Every step below is sequentially consistent: the argument in pool.h needs one order over the bits and the word.
@@ -107,19 +125,6 @@ bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_s
     return true;
 }
 
-bool tl_pool_rule_out(struct tl_pool *pool, tl_surface surface)
-{
-    uint64_t generation = tl_surface_generation(surface);
-    if (tl_surface_slot(surface) >= TL_POOL_SLOTS || !generation)
-        return true;
-    struct tl_slot *slot = &pool->table->slots[tl_surface_slot(surface)];
-    uint64_t word = atomic_load(&slot->word);
-    // As in recycling. Only within 32 bits, so that no slot's generations are used up this way.
-    return generation < word >> TICK_BITS ||
-           (generation <= UINT32_MAX && !is_held(slot) &&
-            atomic_compare_exchange_strong(&slot->word, &word, (generation + 1) << TICK_BITS));
-}
-
 static bool take_ownership(struct tl_slot *slot, uint32_t holder)
 {
     uint32_t no_one = 0;
@@ -171,16 +176,17 @@ bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t index)
     return true;
 }
 
-int tl_pool_explain(const struct tl_pool *pool, tl_surface surface, struct tl_error *err)
+int tl_pool_explain(const struct tl_pool *pool, struct tl_surface_id id, struct tl_error *err)
 {
-    char id[TL_SURFACE_ID_SIZE];
-    tl_surface_format(surface, id);
+    char text[TL_SURFACE_ID_SIZE];
+    tl_surface_id_format(id, text);
+    tl_surface surface = tl_pool_surface(pool, id);
     uint32_t index = tl_surface_slot(surface);
     uint64_t generation = tl_surface_generation(surface);
     if (index < tl_pool_used(pool) && generation &&
         generation < atomic_load(&pool->table->slots[index].word) >> TICK_BITS)
-        return tl_fail(err, "frame %s was recycled: nothing held it any longer", id);
-    return tl_fail(err, "frame %s is unknown: this runtime never made it", id);
+        return tl_fail(err, "frame %s was recycled: nothing held it any longer", text);
+    return tl_fail(err, "frame %s is unknown: this runtime never made it", text);
 }
 
 void tl_pool_evict(struct tl_pool *pool, uint32_t holder)

@@ -13,6 +13,7 @@
 
 #include "base/address.h"
 #include "shm/atomic.h"
+#include "shm/cipher.h"
 #include "shm/memory.h"
 
 #define TL_POOL_SLOTS 16384u
@@ -31,6 +32,7 @@ struct tl_slot {
 };
 
 struct tl_pool_table {
+    uint32_t key[4];       // random, for the IDs; written once
     _Atomic uint32_t used; // no slot from here on has ever been
     struct tl_slot slots[TL_POOL_SLOTS];
 };
@@ -39,6 +41,7 @@ struct tl_pool_table {
 struct tl_pool {
     int fd;
     struct tl_pool_table *table;
+    struct tl_cipher cipher;
 };
 
 int tl_pool_create(struct tl_pool *pool, struct tl_error *err);
@@ -51,13 +54,17 @@ uint32_t tl_pool_used(const struct tl_pool *pool);
 // Where a slot's pixels are in `fd`.
 size_t tl_pool_offset(uint32_t slot);
 
+// An ID's code is the surface, encrypted with this pool's key. So text never names a frame by chance, nor does an ID of
+// another pool.
+struct tl_surface_id tl_pool_id(const struct tl_pool *pool, tl_surface surface);
+// 0 for an ID that is not of this pool.
+tl_surface tl_pool_surface(const struct tl_pool *pool, struct tl_surface_id id);
+
 // The steps of the protocol. Holders count their references, and call these for the first and the last: see holder.h.
 bool tl_pool_hold(struct tl_pool *pool, uint32_t holder, tl_surface surface);
 void tl_pool_release(struct tl_pool *pool, uint32_t holder, uint32_t slot);
 // Gives a slot that `holder` owns a new generation, which it then holds, unless someone holds the old one.
 bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_surface *surface);
-// Sees to it that `surface` never names a frame, by moving its slot past it. False when that slot is held.
-bool tl_pool_rule_out(struct tl_pool *pool, tl_surface surface);
 // Makes `holder` the owner of a free slot, and recycles it. False when the pool is full.
 bool tl_pool_adopt(struct tl_pool *pool, uint32_t holder, tl_surface *surface);
 // Sets the size of a slot that was just recycled, and gives back the memory beyond it.
@@ -65,8 +72,8 @@ void tl_pool_resize(struct tl_pool *pool, uint32_t index, uint32_t width, uint32
 // Gives up a slot that `holder` owns, and its memory, unless someone holds it.
 bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t index);
 
-// Why a surface cannot be held: it is recycled, or unknown. Returns -1.
-int tl_pool_explain(const struct tl_pool *pool, tl_surface surface, struct tl_error *err);
+// Why a frame cannot be held: it is recycled, or unknown. Returns -1.
+int tl_pool_explain(const struct tl_pool *pool, struct tl_surface_id id, struct tl_error *err);
 
 // Takes back all that a holder had. Only once it can no longer run.
 void tl_pool_evict(struct tl_pool *pool, uint32_t holder);

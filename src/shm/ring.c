@@ -1,7 +1,8 @@
 #include "shm/ring.h"
 
+#include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/bag.h"
 #include "base/util.h"
@@ -59,7 +60,7 @@ int tl_ring_create(struct tl_ring *ring, uint32_t entry_count, struct tl_error *
         return -1;
     lay_out(ring, memory, entry_count);
     ring->header->entry_count = entry_count;
-    return fd;
+    return ring->fd = fd;
 }
 
 int tl_ring_map(struct tl_ring *ring, int fd, bool writable, struct tl_error *err)
@@ -69,15 +70,23 @@ int tl_ring_map(struct tl_ring *ring, int fd, bool writable, struct tl_error *er
         return -1;
     uint32_t count = header->entry_count;
     lay_out(ring, (unsigned char *)header, count);
-    if (count && count <= MAX_ENTRIES && (count & (count - 1)) == 0)
+    ring->fd = writable ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+    ring->owns_fd = ring->fd >= 0;
+    if (writable && !ring->owns_fd)
+        tl_fail_errno(err, "cannot keep the output's shared memory open");
+    else if (!count || count > MAX_ENTRIES || (count & (count - 1)) != 0)
+        tl_fail(err, "the output's shared memory has been overwritten: restart its stream");
+    else
         return 0;
     tl_ring_unmap(ring);
-    return tl_fail(err, "the output's shared memory has been overwritten: restart its stream");
+    return -1;
 }
 
 void tl_ring_unmap(struct tl_ring *ring)
 {
     tl_memory_unmap(ring->header, RING_SIZE);
+    if (ring->owns_fd)
+        close(ring->fd);
     *ring = (struct tl_ring){0};
 }
 
@@ -135,8 +144,9 @@ void tl_ring_prefetch_bag(const struct tl_ring *ring, uint64_t sequence)
     __builtin_prefetch(ring->arenas + room + ((position + TL_CACHE_LINE) & (room - 1)));
 }
 
-void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to)
+void tl_ring_punch(const struct tl_ring *ring, unsigned order)
 {
-    if (from < to)
-        madvise(ring->arenas + ((size_t)1 << from), ((size_t)1 << to) - ((size_t)1 << from), MADV_REMOVE);
+    // Not MADV_REMOVE, which QEMU passes over.
+    off_t size = (off_t)1 << order;
+    fallocate(ring->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)ARENAS_AT + size, size);
 }

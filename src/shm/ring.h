@@ -4,7 +4,8 @@
 // fences, overwrites, and publishes `head`. A reader copies, fences, and trusts its copy only if `tail` has not passed
 // it. Reference counts or locks would be simpler, but a reader that died or stalled would then hold up the writer.
 //
-// The bytes lie in an arena that doubles when a link would otherwise lose a bag. The arena of size 2^k is at offset
+// The bytes lie in an arena that doubles when a link would otherwise lose a bag, and shrinks again. The
+// arena of size 2^k is at offset
 // 2^k, so one mapping serves for good, and bags in an outgrown arena stay where they are.
 #pragma once
 
@@ -28,8 +29,8 @@
 // A change to this or any other layout in shared memory needs a new TL_PROTOCOL.
 struct tl_ring_header {
     uint32_t entry_count;
-    _Atomic uint32_t attached;    // taps that count as readers, and 1 for a replay; set by the runtime
-    _Atomic uint8_t was_exported; // so its bags are numbered even while unread; set by the runtime
+    _Atomic uint32_t attached;   // taps that count as readers, and 1 for a replay; set by the runtime
+    _Atomic uint8_t is_numbered; // even while unread, for other machines; set by the runtime
 
     // Apart, so that a reader with a backlog can check the tail without taking the head's line from the writer.
     alignas(TL_CACHE_LINE) _Atomic uint64_t head;
@@ -61,6 +62,8 @@ struct tl_ring {
     _Atomic uint64_t *losses;
     unsigned char *arenas;
     uint32_t entry_count; // checked once, and never read from shared memory again
+    int fd;               // for giving memory back, if it was made or mapped for writing
+    bool owns_fd;
 };
 
 // How many entries a ring needs for links of up to `capacity`.
@@ -129,5 +132,5 @@ static inline void tl_ring_prefetch(const struct tl_ring *ring, uint64_t sequenc
     for (uint64_t at = 0; at < size && at < 4 * (uint64_t)TL_CACHE_LINE; at += TL_CACHE_LINE)
         __builtin_prefetch(ring->arenas + room + ((position + at) & (room - 1)), 1);
 }
-// For the writer: gives back the memory of the arenas from order `from` up to, but not including, `to`.
-void tl_ring_punch(const struct tl_ring *ring, unsigned from, unsigned to);
+// For the writer: gives back the memory of the arena of that order.
+void tl_ring_punch(const struct tl_ring *ring, unsigned order);

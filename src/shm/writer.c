@@ -23,6 +23,31 @@ static void hold_for(struct tl_writer *writer, uint64_t sequence, tl_surface sur
         tl_holds_add(&writer->holds, sequence, frame);
 }
 
+static void leave_arena(struct tl_writer *writer, unsigned order, uint64_t head)
+{
+    writer->left_arenas |= UINT32_C(1) << order;
+    writer->left_at[order] = head;
+}
+
+// Any order is safe at any time: every bag stays within its arena's size of the newest, or the tail passes it.
+static void change_arena(struct tl_writer *writer, unsigned order)
+{
+    leave_arena(writer, writer->order, writer->head);
+    writer->order = order;
+    writer->left_arenas &= ~(UINT32_C(1) << order);
+}
+
+static void give_back_arenas(struct tl_writer *writer)
+{
+    for (uint32_t left = writer->left_arenas; left; left &= left - 1) {
+        unsigned order = (unsigned)__builtin_ctz(left);
+        if (tl_before(writer->tail, writer->left_at[order]))
+            continue;
+        tl_ring_punch(writer->ring, order);
+        writer->left_arenas &= ~(UINT32_C(1) << order);
+    }
+}
+
 // The ring's bits are still set for the bags that are queued, and perhaps for one that was never published.
 static void recover_frames(struct tl_writer *writer)
 {
@@ -45,7 +70,7 @@ static void recover_place(struct tl_writer *writer)
     writer->head = tl_ring_head(ring);
     writer->tail = tl_ring_tail(ring);
     writer->lost = tl_ring_lost(ring);
-    writer->order = writer->oldest_order = TL_ARENA_MIN_ORDER;
+    writer->order = writer->wanted_order = TL_ARENA_MIN_ORDER;
 
     const struct tl_ring_entry *last = tl_ring_entry(ring, writer->head - 1);
     unsigned order = tl_load(&last->order, relaxed);
@@ -58,7 +83,15 @@ static void recover_place(struct tl_writer *writer)
         writer->tail = writer->head;
         tl_store(&ring->header->tail, writer->tail, release);
     }
-    tl_ring_punch(ring, writer->order + 1, TL_ARENA_MAX_ORDER + 1);
+    for (order = TL_ARENA_MIN_ORDER; order <= TL_ARENA_MAX_ORDER; order++)
+        leave_arena(writer, order, writer->tail);
+    for (uint64_t sequence = writer->tail; sequence != writer->head; sequence++) {
+        order = tl_load(&tl_ring_entry(ring, sequence)->order, relaxed);
+        if (order >= TL_ARENA_MIN_ORDER && order <= TL_ARENA_MAX_ORDER)
+            leave_arena(writer, order, sequence + 1);
+    }
+    change_arena(writer, writer->order);
+    give_back_arenas(writer);
     writer->floor = writer->ceiling = writer->tail;
 }
 
@@ -172,8 +205,9 @@ static bool make_room_for_frames(struct tl_writer *writer, const struct tl_outgo
 
 static bool make_room_for_bytes(struct tl_writer *writer, uint64_t size, struct tl_obstacle *obstacle)
 {
-    while (writer->order < ROOMY_ORDER && size * BAGS_PER_ARENA > UINT64_C(1) << writer->order)
-        writer->order++;
+    while (writer->wanted_order < ROOMY_ORDER && size * BAGS_PER_ARENA > UINT64_C(1) << writer->wanted_order)
+        if (++writer->wanted_order > writer->order)
+            change_arena(writer, writer->wanted_order);
 
     uint64_t tail = writer->tail, end = writer->position + size;
     tail += writer->head - tail == writer->ring->entry_count;
@@ -181,7 +215,7 @@ static bool make_room_for_bytes(struct tl_writer *writer, uint64_t size, struct 
     while (tail != writer->head &&
            end - tl_load(&tl_ring_entry(writer->ring, tail)->position, relaxed) > UINT64_C(1) << writer->order) {
         if (writer->order < TL_ARENA_MAX_ORDER && is_needed(writer, tail))
-            writer->order++;
+            change_arena(writer, writer->wanted_order = writer->order + 1);
         else
             tail++;
     }
@@ -225,14 +259,22 @@ static void tidy(struct tl_writer *writer)
     while (holds->count && (tl_before(tl_holds_oldest(holds), writer->tail) ||
                             (holds->bags > TL_BAGS_KEPT_FOR_TAPS && !is_needed(writer, tl_holds_oldest(holds)))))
         tl_holds_pop(holds);
+    if (writer->left_arenas)
+        give_back_arenas(writer);
+}
 
-    if (writer->oldest_order == writer->order)
-        return;
-    unsigned order = tl_load(&tl_ring_entry(writer->ring, writer->tail)->order, relaxed);
-    if (order > writer->oldest_order && order <= writer->order) {
-        tl_ring_punch(writer->ring, writer->oldest_order, order);
-        writer->oldest_order = order;
+void tl_writer_trim(struct tl_writer *writer)
+{
+    if (writer->wanted_order < writer->order)
+        change_arena(writer, writer->wanted_order);
+    writer->wanted_order = TL_ARENA_MIN_ORDER;
+    // An arena's last bags would keep all of it until more are written, which may be never.
+    for (unsigned order = writer->order + 1; order <= TL_ARENA_MAX_ORDER; order++) {
+        uint64_t end = writer->left_at[order];
+        if (writer->left_arenas >> order & 1 && !is_needed(writer, end - 1))
+            advance_tail(writer, end, &(struct tl_obstacle){0});
     }
+    tidy(writer);
 }
 
 bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag, struct tl_obstacle *obstacle)

@@ -23,7 +23,10 @@ struct tl_writer {
     struct tl_holds holds;
 
     uint64_t head, tail, position, lost;
-    unsigned order, oldest_order;
+    unsigned order;
+    unsigned wanted_order;                    // the largest that a bag or a queue asked for since the last trim
+    uint32_t left_arenas;                     // a bit for each other order that may have memory
+    uint64_t left_at[TL_ARENA_MAX_ORDER + 1]; // for those, a head that is past all their bags
     // What was last learnt from the readers, so that most writes leave their cache lines alone.
     uint64_t floor;   // no link needs a bag before this
     uint64_t ceiling; // no lossless link is full before the head gets here
@@ -55,6 +58,16 @@ struct tl_obstacle {
 
 // Writes the bag and wakes its readers. False, with nothing written, when it has to wait for `obstacle`.
 bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag, struct tl_obstacle *obstacle);
+
+// Gives back the frames that readers have passed, and the memory that no bag has needed since the last call. Call it
+// every TL_TRIM_PERIOD_NS or so while tl_writer_has_excess.
+void tl_writer_trim(struct tl_writer *writer);
+
+static inline bool tl_writer_has_excess(const struct tl_writer *writer)
+{
+    // Up to 1 MiB is not worth waking for.
+    return writer->holds.bags > TL_BAGS_KEPT_FOR_TAPS || writer->order > 20 || writer->left_arenas >> 21;
+}
 
 // Counts bags that were meant for the ring and never reached it. Each link that is wired to it takes them as sent and
 // dropped. It wakes no one, and pushes no queued bag out.

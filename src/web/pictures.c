@@ -17,12 +17,12 @@
 static tl_surface choose_surface(const struct tl_probe *probe)
 {
     struct tl_value value;
-    tl_surface own = 0;
+    struct tl_surface_id id;
     if (tl_bag_get(&probe->bag, "surface_id", &value) && value.type == TL_TEXT &&
-        tl_surface_parse(value.data, value.size, &own))
+        tl_surface_id_parse(value.data, value.size, &id))
         for (size_t i = 0; i < probe->about.frame_count; i++)
-            if (probe->about.frames[i] == own)
-                return own;
+            if (probe->about.frames[i] == tl_pool_surface(&probe->pool, id))
+                return probe->about.frames[i];
     return probe->about.frames[0];
 }
 

@@ -21,11 +21,11 @@ struct tl_cursor tl_bag_surfaces(const struct tl_bag *bag)
     return cursor;
 }
 
-bool tl_bag_next_surface(struct tl_cursor *cursor, tl_surface *surface)
+bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id)
 {
     struct tl_value value;
     while (tl_unpack(cursor, &value))
-        if (value.type == TL_TEXT && tl_surface_parse(value.data, value.size, surface))
+        if (value.type == TL_TEXT && tl_surface_id_parse(value.data, value.size, id))
             return true;
     return false;
 }

@@ -18,7 +18,7 @@ void tl_bag_header(unsigned char header[TL_BAG_HEADER_SIZE], const char *output,
 // A cursor for tl_bag_next_surface, which is already at its end for most bags that name no frame.
 struct tl_cursor tl_bag_surfaces(const struct tl_bag *bag);
 // The next text, at any depth, that has the form of a surface ID.
-bool tl_bag_next_surface(struct tl_cursor *cursor, tl_surface *surface);
+bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id);
 
 // The bag as strict JSON, to be written by tl_json_add. Non-finite numbers become text; bytes and arrays are cut to
 // a summary. NULL when the bag is damaged or too deep, or memory ran out.

@@ -21,9 +21,12 @@ struct tl_outgoing {
     struct tl_message attached; // copies of the descriptors, until they are sent with the first byte
 };
 
+// Room for all that can come, since QEMU leaks the descriptors that do not fit.
+#define KERNELS_MOST_FDS 253
+
 union control {
     struct cmsghdr header;
-    char room[CMSG_SPACE(TL_MESSAGE_MAX_FDS * sizeof(int))];
+    char room[CMSG_SPACE(KERNELS_MOST_FDS * sizeof(int))];
 };
 
 void tl_message_free(struct tl_message *message)

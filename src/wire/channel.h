@@ -13,6 +13,8 @@
 
 // Changes whenever a message or the layout of shared memory does.
 #define TL_PROTOCOL 2
+// Cuts short a call that holds up its node's stop. A process that does not expect this one ignores it.
+#define TL_INTERRUPT_SIGNAL SIGURG
 
 #define TL_MESSAGE_MAX_SIZE (16 * TL_MIB)
 #define TL_MESSAGE_MAX_FDS 4

@@ -197,21 +197,6 @@ void tl_json_add_indented(struct tl_buffer *out, const json_t *value)
     add_value(out, value, 0);
 }
 
-void tl_base64_add(struct tl_buffer *out, const void *data, size_t size)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = TL_MIN(size - at, (size_t)3);
-        unsigned char bytes[3] = {0};
-        memcpy(bytes, (const char *)data + at, count);
-        uint32_t bits = (uint32_t)bytes[0] << 16 | (uint32_t)bytes[1] << 8 | bytes[2];
-        char group[] = "====";
-        for (size_t i = 0; i <= count; i++)
-            group[i] = digits[bits >> (18 - 6 * i) & 0x3F];
-        tl_buffer_add(out, group, 4);
-    }
-}
-
 json_t *tl_json_escape_bytes(const char *text)
 {
     TL_AUTO_BUFFER struct tl_buffer out = {0};

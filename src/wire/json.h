@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "base/buffer.h"
+#include "base/text.h"
 
 // New values; NULL when out of memory. Invalid UTF-8 is replaced.
 json_t *tl_json_text(const char *text);
@@ -31,8 +31,6 @@ void tl_json_add(struct tl_buffer *out, const json_t *value);
 void tl_json_add_indented(struct tl_buffer *out, const json_t *value);
 // Appends any bytes as a JSON string.
 void tl_json_add_text(struct tl_buffer *out, const char *text, size_t size);
-
-void tl_base64_add(struct tl_buffer *out, const void *data, size_t size);
 
 // Paths and the environment are bytes, and JSON is UTF-8. This writes `%` and each byte that is not ASCII as `%XX`.
 json_t *tl_json_escape_bytes(const char *text);

@@ -57,3 +57,16 @@ json_t *tl_log_record_parse(const char *line, size_t size)
     }
     return tl_json_get_text(record, "message", NULL) ? json_incref(record) : NULL;
 }
+
+int tl_log_record_peek_level(const char *line, size_t size)
+{
+    static const char start[] = "{\"schema_version\":", key[] = ",\"level\":\"";
+    // Inside a text every quote has a backslash before it, so the first match is the key.
+    const char *at = size > sizeof start && line[size - 1] == '}' && memcmp(line, start, sizeof start - 1) == 0
+                         ? memmem(line, size, key, sizeof key - 1)
+                         : NULL;
+    for (int level = TL_TRACE; at && level < TL_ERROR; level++)
+        if (at[sizeof key - 1] == tl_level_names[level][0])
+            return level;
+    return TL_ERROR;
+}

@@ -52,3 +52,5 @@ json_t *tl_log_record_parse(const char *line, size_t size);
 extern const char *const tl_level_names[];
 // The level with that name, or -1.
 int tl_level_from_name(const char *name);
+// A quick look at a line's level. TL_ERROR, which passes every filter, unless it looks as tl_log_record_add writes one.
+int tl_log_record_peek_level(const char *line, size_t size);

@@ -60,21 +60,21 @@ TEST(addresses_have_two_to_four_parts)
 
 TEST(surface_ids_read_back)
 {
-    const char *good[] = {"7#42", "0#0", "16777215#1099511627775"};
-    tl_surface surface = 0;
+    const char *good[] = {"7#42", "0#0", "4294967295#18446744073709551615"};
+    struct tl_surface_id surface;
     for (size_t i = 0; i < TL_LENGTH(good); i++) {
         char text[TL_SURFACE_ID_SIZE];
-        assert_true(tl_surface_parse(good[i], strlen(good[i]), &surface));
-        tl_surface_format(surface, text);
+        assert_true(tl_surface_id_parse(good[i], strlen(good[i]), &surface));
+        tl_surface_id_format(surface, text);
         assert_string_equal(text, good[i]);
     }
     // Too large a number must not wrap round to a frame that exists.
-    assert_true(tl_surface_parse("16777216#18446744073709551617", 29, &surface));
-    assert_int_equal(surface, UINT64_MAX);
+    assert_true(tl_surface_id_parse("7#18446744073709551617", 22, &surface));
+    assert_int_equal(surface.slot, UINT32_MAX);
 
     const char *bad[] = {"", "#", "7#", "#42", "7", "7#4#2", " 7#42", "7#42 ", "-7#42", "#ff0000"};
     for (size_t i = 0; i < TL_LENGTH(bad); i++)
-        assert_false(tl_surface_parse(bad[i], strlen(bad[i]), &surface));
+        assert_false(tl_surface_id_parse(bad[i], strlen(bad[i]), &surface));
 }
 
 TEST(ids_differ_and_have_the_promised_form)

@@ -52,10 +52,10 @@ TEST(only_a_whole_text_names_a_frame)
 {
     TL_AUTO_BAG struct tl_bag bag = {0};
     pack_every_type(&bag);
-    tl_surface surface = 0;
+    struct tl_surface_id surface;
     struct tl_cursor cursor = tl_bag_surfaces(&bag);
     assert_true(tl_bag_next_surface(&cursor, &surface));
-    assert_int_equal(surface, tl_surface_make(7, 42));
+    assert_true(surface.slot == 7 && surface.code == 42);
     assert_false(tl_bag_next_surface(&cursor, &surface));
 }
 

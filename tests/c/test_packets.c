@@ -100,12 +100,6 @@ TEST(a_ring_is_counted_to_its_end_or_left_as_an_uncounted_gap)
     assert_int_equal(assembly.uncounted_gaps, 2);
 }
 
-static bool is_in_slot_one(void *unused, tl_surface surface)
-{
-    (void)unused;
-    return tl_surface_slot(surface) == 1;
-}
-
 static void pack_example(struct tl_bag *bag, const char *frame, const char *risky, int64_t time_ns)
 {
     tl_pack_map(bag, 4);
@@ -128,8 +122,8 @@ TEST(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was)
 {
     TL_AUTO_BAG struct tl_bag sent = {.timestamp_ns = -9}, expected = {0}, scratch = {0};
     pack_example(&sent, "3#4", "2#2", 5);
-    pack_example(&expected, "100#200000", TL_NO_SURFACE_ID, 5 + TL_SECOND);
-    struct tl_parcel parcel = {sent, 1, {{tl_surface_make(3, 4), 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
+    pack_example(&expected, "100#200000", "2#2", 5 + TL_SECOND);
+    struct tl_parcel parcel = {sent, 1, {{4, 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
     unsigned char bytes[256];
     size_t size = tl_parcel_size(&parcel);
     for (size_t at = 0; at < size; at += 5)
@@ -141,7 +135,7 @@ TEST(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was)
     assert_true(read.bag.timestamp_ns == -9 && read.frames[0].timestamp_ns == 11 && read.frames[0].height == 2);
     assert_memory_equal(read.frames[0].pixels, "12345678", 8);
 
-    struct tl_landing landing = {TL_SECOND, &(tl_surface){tl_surface_make(100, 200000)}, is_in_slot_one};
+    struct tl_landing landing = {TL_SECOND, {"100#200000"}};
     const struct tl_bag *landed = tl_parcel_land(&read, &landing, &scratch, NULL);
     assert_int_equal(landed->size, expected.size);
     assert_memory_equal(landed->data, expected.data, expected.size);

@@ -18,7 +18,7 @@ TEST(a_held_frame_is_never_recycled_and_a_recycled_one_never_held)
     struct tl_error err;
     struct tl_frame *made = frame_make(&p.sender.holder, 641, 3, 7);
     tl_surface surface = made->surface;
-    assert_string_equal(made->info.surface_id, "0#1");
+    assert_int_equal(surface, tl_surface_make(0, 1));
     struct tl_frame *held = tl_holder_hold(&p.receiver.holder, surface, &err);
     REQUIRE(held && tl_holder_hold(&p.receiver.holder, surface, &err) == held);
     tl_holder_release(made);
@@ -31,25 +31,46 @@ TEST(a_held_frame_is_never_recycled_and_a_recycled_one_never_held)
     tl_holder_release(held);
 
     made = frame_make(&p.sender.holder, 2, 2, 8);
-    assert_string_equal(made->info.surface_id, "0#2");
+    assert_int_equal(made->surface, tl_surface_make(0, 2));
     assert_null(tl_holder_hold(&p.receiver.holder, surface, &err));
-    assert_contains(err.message, "0#1 was recycled");
+    assert_contains(err.message, " was recycled");
     assert_int_equal(tl_pool_used(&p.rig.pool), 2);
 }
 
-TEST(an_id_that_never_was_is_unknown)
+TEST(an_id_names_a_frame_only_in_the_pool_that_made_it)
 {
-    AUTO_PAIR struct pair p;
+    AUTO_PAIR struct pair p, other;
     pair_open(&p, 1, false);
-    frame_make(&p.sender.holder, 1, 1, 0);
-    const char *ids[] = {"0#0", "0#2", "1#1", "16384#1", "99999999999#99999999999999999"};
-    for (size_t i = 0; i < TL_LENGTH(ids); i++) {
+    pair_open(&other, 1, false);
+    struct tl_frame *own = frame_make(&p.sender.holder, 1, 1, 0), *foreign = frame_make(&other.sender.holder, 1, 1, 0);
+    assert_int_equal(own->surface, foreign->surface);
+    struct tl_surface_id id;
+    assert_true(tl_surface_id_parse(own->info.surface_id, strlen(own->info.surface_id), &id));
+    struct tl_frame *held = tl_holder_hold_id(&p.receiver.holder, id, NULL);
+    assert_int_equal(held->surface, own->surface);
+    tl_holder_release(held);
+
+    struct tl_surface_id wrong[] = {tl_pool_id(&other.rig.pool, foreign->surface),
+                                    tl_pool_id(&p.rig.pool, own->surface + 1),
+                                    {0, 0},
+                                    {0, 1},
+                                    {0, id.code + 1},
+                                    {1, id.code},
+                                    {UINT32_MAX, id.code}};
+    for (size_t i = 0; i < TL_LENGTH(wrong); i++) {
         struct tl_error err;
-        tl_surface surface = 0;
-        assert_true(tl_surface_parse(ids[i], strlen(ids[i]), &surface));
-        assert_null(tl_holder_hold(&p.receiver.holder, surface, &err));
+        assert_null(tl_holder_hold_id(&p.receiver.holder, wrong[i], &err));
         assert_contains(err.message, "is unknown");
     }
+}
+
+// The test vector that its designers published.
+TEST(the_cipher_is_speck)
+{
+    struct tl_cipher cipher;
+    tl_cipher_init(&cipher, (uint32_t[]){0x03020100, 0x0b0a0908, 0x13121110, 0x1b1a1918});
+    assert_int_equal(tl_cipher_encrypt(&cipher, 0x3b7265747475432d), 0x8c6fa548454e028b);
+    assert_int_equal(tl_cipher_decrypt(&cipher, 0x8c6fa548454e028b), 0x3b7265747475432d);
 }
 
 TEST(a_frame_has_from_one_pixel_to_256_mebibytes)
@@ -164,7 +185,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_held_frame_is_never_recycled_and_a_recycled_one_never_held),
-        cmocka_unit_test(an_id_that_never_was_is_unknown),
+        cmocka_unit_test(an_id_names_a_frame_only_in_the_pool_that_made_it),
+        cmocka_unit_test(the_cipher_is_speck),
         cmocka_unit_test(a_frame_has_from_one_pixel_to_256_mebibytes),
         cmocka_unit_test(an_output_keeps_its_last_four_frames_for_taps),
         cmocka_unit_test(an_output_queues_256_frames_or_a_gibibyte_at_most),

@@ -1,4 +1,6 @@
 // What people type: names, addresses and surface IDs, and any text on its way to a terminal or into JSON.
+#include <errno.h>
+
 #include "base/address.h"
 #include "base/text.h"
 #include "support/fuzz.h"
@@ -35,18 +37,21 @@ static void check_address(const char *text)
 
 static void check_surface(const uint8_t *data, size_t size, const char *text)
 {
-    char id[TL_SURFACE_ID_SIZE];
-    tl_surface surface = take_number(&(struct input){data, size}, 8), again = 0;
-    tl_surface_format(surface, id);
-    REQUIRE(tl_surface_parse(id, strlen(id), &again) && again == surface);
-    if (!tl_surface_parse((const char *)data, size, &surface))
+    char shown[TL_SURFACE_ID_SIZE];
+    struct input input = {data, size};
+    struct tl_surface_id id = {(uint32_t)take_number(&input, 4)}, again;
+    id.code = take_number(&input, 8);
+    tl_surface_id_format(id, shown);
+    REQUIRE(tl_surface_id_parse(shown, strlen(shown), &again) && again.slot == id.slot && again.code == id.code);
+    if (!tl_surface_id_parse((const char *)data, size, &id))
         return;
     char *end = NULL;
+    errno = 0;
     uint64_t slot = strtoull(text, &end, 10);
     REQUIRE(*end == '#' && strspn(text, "0123456789#") == size);
-    uint64_t generation = strtoull(end + 1, &end, 10);
-    REQUIRE(end == text + size && tl_surface_slot(surface) == TL_MIN(slot, UINT64_MAX >> TL_GENERATION_BITS));
-    REQUIRE(tl_surface_generation(surface) == TL_MIN(generation, TL_GENERATION_MASK));
+    uint64_t code = strtoull(end + 1, &end, 10);
+    REQUIRE(end == text + size && id.slot == (errno ? UINT32_MAX : TL_MIN(slot, (uint64_t)UINT32_MAX)));
+    REQUIRE(errno || id.code == code);
 }
 
 static void check_shown(const char *text, size_t size)

@@ -34,13 +34,14 @@ static void walk(const struct tl_bag *bag)
 {
     struct tl_cursor cursor = tl_bag_cursor(bag), surfaces = tl_bag_surfaces(bag);
     struct tl_value value;
-    tl_surface expected = 0, found = 0;
+    struct tl_surface_id expected, found;
     for (const unsigned char *before = cursor.at; tl_unpack(&cursor, &value); before = cursor.at) {
         REQUIRE(cursor.at > before && cursor.at <= cursor.end);
         if (value.type >= TL_TEXT)
             REQUIRE(lies_within(bag, value.data, value.size));
-        if (value.type == TL_TEXT && tl_surface_parse(value.data, value.size, &expected))
-            REQUIRE(tl_bag_next_surface(&surfaces, &found) && found == expected);
+        if (value.type == TL_TEXT && tl_surface_id_parse(value.data, value.size, &expected))
+            REQUIRE(tl_bag_next_surface(&surfaces, &found) && found.slot == expected.slot &&
+                    found.code == expected.code);
         check_array(bag, &value);
     }
     REQUIRE(!tl_bag_next_surface(&surfaces, &found));

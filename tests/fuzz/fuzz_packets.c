@@ -1,5 +1,5 @@
-// Packets from another machine, each after its size in two bytes. What comes out is a whole, valid bag, in order, that
-// names no frame but its own.
+// Packets from another machine, each after its size in two bytes. What comes out is a whole, valid bag, in order, in
+// which each of its frames has its new ID.
 #include "bridge/offset.h"
 #include "bridge/packet.h"
 #include "bridge/parcel.h"
@@ -7,13 +7,7 @@
 #include "wire/bag.h"
 #include "wire/bag_walk.h"
 
-#define OWN_SLOT 9000
-
-static bool is_harmless(void *unused, tl_surface surface)
-{
-    (void)unused;
-    return tl_surface_slot(surface) == 1;
-}
+#define OWN_ID "9000#4815162342108151623"
 
 static void land(struct tl_assembled whole, struct tl_last_time *last)
 {
@@ -24,18 +18,19 @@ static void land(struct tl_assembled whole, struct tl_last_time *last)
     tl_parcel_copy(&parcel, 0, whole.size, again);
     REQUIRE(memcmp(again, whole.data, whole.size) == 0);
 
-    tl_surface surfaces[TL_PARCEL_MAX_FRAMES], named = 0;
-    for (size_t i = 0; i < parcel.frame_count; i++)
-        surfaces[i] = tl_surface_make(OWN_SLOT, i + 1);
     struct tl_offset offset = {.to_ns = -TL_SECOND};
-    struct tl_landing landing = {tl_offset_for_bag(&offset, last, parcel.bag.timestamp_ns), surfaces, is_harmless};
+    struct tl_landing landing = {tl_offset_for_bag(&offset, last, parcel.bag.timestamp_ns)};
+    for (size_t i = 0; i < parcel.frame_count; i++)
+        landing.ids[i] = OWN_ID;
     TL_AUTO_BAG struct tl_bag scratch = {0};
     const struct tl_bag *bag = tl_parcel_land(&parcel, &landing, &scratch, NULL);
     if (!bag)
         return;
     REQUIRE(tl_bag_walk(bag, NULL, NULL, NULL) == 0);
+    struct tl_surface_id named;
     for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &named);)
-        REQUIRE(!named || is_harmless(NULL, named) || named - tl_surface_make(OWN_SLOT, 1) < parcel.frame_count);
+        for (size_t i = 0; i < parcel.frame_count; i++)
+            REQUIRE(named.code != parcel.frames[i].code || named.slot == 9000);
 }
 
 static void take(struct tl_assembly *assembly, const struct tl_packet *packet, struct tl_last_time *last)

@@ -4,10 +4,9 @@
 // mirrors shm/pool.c tl_pool_release 80ba3790
 // mirrors shm/pool.c is_held 8e503778
 // mirrors shm/pool.c tl_pool_recycle ae6c1bb2
-// mirrors shm/pool.c tl_pool_rule_out ed5b2116
-// mirrors shm/holder.c tl_holder_hold 36a4854b
+// mirrors shm/holder.c tl_holder_hold e8fa94f5
 // mirrors shm/holder.c tl_holder_release 1e2a0d2c
-// mirrors shm/holder.c tl_holder_make ce39335c
+// mirrors shm/holder.c tl_holder_make 802f1e28
 // mirrors shm/writer.c publish 5084eb5b
 #include "memory.pml"
 
@@ -20,7 +19,6 @@ mtype = {
     word_load_relaxed,     // gives recycled_while_held
     no_look_at_bits,       // gives recycled_while_held
     no_word_recheck,       // gives recycled_while_held
-    advance_relaxed,       // gives recycled_while_held
     release_relaxed,       // gives painting_races_with_reading
     bits_load_relaxed,     // gives painting_races_with_reading
     head_relaxed,          // gives live_frame_refused
@@ -83,7 +81,7 @@ inline tl_pool_hold(holder)
     skip
 }
 
-// The start of both tl_pool_recycle and tl_pool_rule_out: the word, then is_held.
+// The start of tl_pool_recycle: the word, then is_held.
 inline look_at_slot()
 {
     load(WORD, relaxed_by(word_load_relaxed, seq_cst), word);
@@ -102,7 +100,7 @@ inline advance_generation()
     atomic {
         generation = GENERATION(word) + 1;
         word = (mutated(no_word_recheck) -> latest(WORD) : word);
-        compare_exchange(WORD, word, generation * TICKS, relaxed_by(advance_relaxed, seq_cst), found);
+        compare_exchange(WORD, word, generation * TICKS, seq_cst, found);
         ok = found == word;
         word = 0;
         found = 0
@@ -180,19 +178,6 @@ proctype reader(byte me)
     fi
 }
 
-// tl_pool_rule_out, for the generation that it finds. It alone moves a slot that it does not own.
-proctype bridge()
-{
-    THREAD;
-    HOLDER;
-
-    look_at_slot();
-    if
-    :: ok -> advance_generation()
-    :: else
-    fi
-}
-
 init
 {
     atomic {
@@ -205,9 +190,6 @@ init
         location(READ(1), 1);
         run producer();
         run reader(0);
-        if
-        :: run reader(1)
-        :: run bridge()
-        fi
+        run reader(1)
     }
 }

@@ -10,7 +10,7 @@
 // mirrors shm/writer.c is_needed 1e7363d1
 // mirrors shm/writer.c find_obstacle 77bda960
 // mirrors shm/writer.c advance_tail 72598ce6
-// mirrors shm/writer.c make_room_for_bytes ce8979f1
+// mirrors shm/writer.c make_room_for_bytes 30caae1b
 // mirrors shm/writer.c publish 5084eb5b
 // mirrors shm/writer.c tl_writer_write ccdaed81
 #include "memory.pml"

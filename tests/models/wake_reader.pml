@@ -6,7 +6,7 @@
 // mirrors shm/writer.c tl_writer_add_link c8a478cf
 // mirrors shm/writer.c tl_writer_write ccdaed81
 // mirrors node/loop.c silence_bell 335cadb2
-// mirrors node/loop.c wait_for_work 5c394522
+// mirrors node/loop.c wait_for_work a0278ca8
 #include "memory.pml"
 
 hidden byte lost_wake_up;

@@ -1,15 +1,16 @@
 """Finds a file's `@stream`, runs it, and reports whatever goes wrong as one error."""
 
 import importlib.util
+import json
 import os
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from .. import _interpreter, _project, _traces, _variables
+from .. import _interpreter, _native, _project, _traces, _variables
 from ..stream._builder import StreamBuilder, is_stream
-from . import Refusal, channel, plan, programs, secrets
+from . import Refusal, channel, plan, programs, secrets, values
 from .python_nodes import Imports
 
 PROJECT = os.getcwd()
@@ -39,7 +40,10 @@ def _check_module(name: str) -> None:
     raise Refusal(f"there is no file or module named {name} in {PROJECT}. {advice}. {_interpreter.describe()}")
 
 
-def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str, Callable[[StreamBuilder], object]]:
+def _find_stream(
+    module: ModuleType, file: str, request: dict[str, Any]
+) -> tuple[str, Callable[[StreamBuilder], object]]:
+    wanted = request.get("function")
     streams = {name: value for name, value in vars(module).items() if is_stream(value)}
     if wanted:
         if wanted in streams:
@@ -54,6 +58,10 @@ def _find_stream(module: ModuleType, file: str, wanted: str | None) -> tuple[str
         raise Refusal(
             f"{file} has no stream. Put @stream, from tatolab.stream, above a function that takes the builder"
         )
+    # A stream that is loaded again keeps to its function, when the file has gained another.
+    for name, function in streams.items():
+        if request.get("last_function") in (name, _native.cast_name(name)):
+            return name, function
     if len(set(streams.values())) > 1:
         first = next(iter(streams))
         raise Refusal(f"{file} has several streams: {', '.join(streams)}. Name one, as in {file}:{first}")
@@ -79,7 +87,7 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     if _project.is_module(file):
         _check_module(file)
     usual_path = list(sys.path)
-    name, function = _find_stream(_project.import_stream_file(file), _shown(file), request.get("function"))
+    name, function = _find_stream(_project.import_stream_file(file), _shown(file), request)
     builder = StreamBuilder()
     function(builder)
     if not builder._nodes:
@@ -87,7 +95,7 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
     imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
     made = plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
-    return made | {"python": _interpreter.describe()}
+    return made | {"function": name, "python": _interpreter.describe()}
 
 
 def _shown(path: str) -> str:
@@ -116,6 +124,11 @@ def _is_users(filename: str) -> bool:
     return not filename.startswith("<") and not _project.is_library(filename)
 
 
+def _hidden(text: str) -> str:
+    known = {"configs": secrets.configs, "secret": list(secrets.marked)}
+    return _native.hide_secrets(values.strict(text), json.dumps(values.strict(known)))
+
+
 def main(own_python: str, reason: str) -> NoReturn:
     _interpreter.note_reason(reason)
     request = channel.receive()
@@ -128,6 +141,6 @@ def main(own_python: str, reason: str) -> NoReturn:
     except BaseException as error:
         reply = {"error": _explain(error)}
     if "error" in reply:
-        reply["error"] = secrets.hide(reply["error"]).replace("\0", "\\0")
+        reply["error"] = _hidden(reply["error"].replace("\0", "\\0"))
     channel.answer(reply | {"programs": programs.changed_ns})
     os._exit(0)

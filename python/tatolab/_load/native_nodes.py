@@ -9,6 +9,12 @@ from .._project import PACKAGE
 from ..stream._native_node import NativeNode, OwnNativeNode
 from . import Refusal, programs, values
 
+MOST_AT_ONCE = 16
+
+# Nodes that are alike share one.
+_questions: dict[tuple[str, ...], programs.Question] = {}
+_verdicts: dict[tuple[str, ...], dict[str, Any]] = {}
+
 
 def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
     kinds = [field["type"] for field in cls._description["config"] if [field["name"]] == keys]
@@ -24,7 +30,7 @@ def _fingerprint(path: object) -> dict[str, str]:
 
 
 class Check:
-    """Starts at once, so that the programs of all the stream's built-ins load their libraries side by side."""
+    """The first few start at once, so that their programs load their libraries side by side."""
 
     def __init__(self, name: str, cls: type[NativeNode], config: dict[str, Any], linked_ports: set[str]) -> None:
         self.name = name
@@ -35,19 +41,31 @@ class Check:
         self.home = programs.shown(cls._program) if self.is_own else "tatolab.stream"
         self.program = os.path.abspath(cls._program) if self.is_own else os.path.join(PACKAGE, "libexec", cls._program)
         words = ["--check", self.description["name"], ",".join(sorted(linked_ports))]
+        self.asked = (self.program, json.dumps(self.config), *words)
+        if len(_questions) < MOST_AT_ONCE:
+            self._question()
+
+    def _question(self) -> programs.Question:
+        program, config_text, *words = self.asked
         try:
-            self.question = programs.Question(self.program, words, json.dumps(self.config))
+            if self.asked not in _questions:
+                _questions[self.asked] = programs.Question(program, words, config_text)
         except OSError as error:
-            if not self.is_own and (why := _parts.why_left_out(_parts.part_of(self.program))):
-                raise Refusal(f"node {name}: {why}") from None
+            if not self.is_own and (why := _parts.why_left_out(_parts.part_of(program))):
+                raise Refusal(f"node {self.name}: {why}") from None
             advice = "Build it again" if self.is_own else "Reinstall Tatolab"
-            raise Refusal(f"node {name}: cannot run {self.program}: {error.strerror}. {advice}") from None
+            advice = "Raise `ulimit -u`" if isinstance(error, BlockingIOError) else advice
+            raise Refusal(f"node {self.name}: cannot run {program}: {error.strerror}. {advice}") from None
+        return _questions[self.asked]
 
     def _verdict(self) -> dict[str, Any]:
+        question = self._question()
         try:
-            verdict = self.question.answer(programs.PATIENCE_S if self.is_own else None)
+            if self.asked not in _verdicts:
+                _verdicts[self.asked] = question.answer(programs.PATIENCE_S if self.is_own else None)
+            verdict = _verdicts[self.asked]
         except programs.NoAnswer as failure:
-            if not self.is_own and self.question.process.returncode == _parts.NO_LIBRARY:
+            if not self.is_own and question.process.returncode == _parts.NO_LIBRARY:
                 why = _parts.explain_no_library(_parts.part_of(self.program), f"Its program {failure}")
                 raise Refusal(f"node {self.name}: {why}") from None
             raise Refusal(f"node {self.name}: checking its config, {programs.shown(self.program)} {failure}") from None

@@ -1,6 +1,7 @@
 """Turns what a stream's function built into a plan. The runtime checks its ports, profiles, capacities and cycles."""
 
 import itertools
+from collections import defaultdict
 from typing import Any
 
 from .._native import cast_name
@@ -30,10 +31,12 @@ def name_nodes(nodes: list[Node]) -> dict[Node, str]:
     return {node: given[node] if node in given else default_name(node._cls) for node in nodes}
 
 
-def _linked_ports(builder: StreamBuilder, node: Node) -> set[str]:
-    return {
-        cast_name(end._port) for source, target, _ in builder._links for end in (source, target) if end._node is node
-    }
+def _linked_ports(builder: StreamBuilder) -> dict[Node | None, set[str]]:
+    ports: dict[Node | None, set[str]] = defaultdict(set)
+    for source, target, _ in builder._links:
+        for end in source, target:
+            ports[end._node].add(cast_name(end._port))
+    return ports
 
 
 def _entries(
@@ -48,8 +51,9 @@ def _entries(
     for setting in changes:
         settings.apply(setting, {name: node._config for node, name in names.items()}, hint_of)
 
+    linked = _linked_ports(builder)
     checks = {
-        node: native_nodes.Check(name, node._cls, node._config, _linked_ports(builder, node))
+        node: native_nodes.Check(name, node._cls, node._config, linked[node])
         for node, name in names.items()
         if issubclass(node._cls, NativeNode)
     }

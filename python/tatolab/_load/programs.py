@@ -76,6 +76,8 @@ class Question:
             output, complaints = self._collect(patience_s)
         finally:
             self.process.kill()
+            for pipe in filter(None, (self.process.stdout, self.process.stderr)):
+                pipe.close()
         try:
             answer = json.loads(output)
         except (ValueError, RecursionError):

@@ -45,7 +45,7 @@ def parse_value(text: str, hint: Any, is_password: bool) -> object:
     if isinstance(value, str) or (value is None and types.NoneType in members):
         return value
     if is_password and type(value) in (int, float) and not any(map(_is_number, members)):
-        return text  # only text is hidden
+        return text  # such as 007
     return text if all(_is_text(member) or member is types.NoneType for member in members) else value
 
 
@@ -63,7 +63,7 @@ def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[s
     if not equals or "." not in target or not all(target.split(".")):
         shown = f" {target}" if equals else ""  # without the "=", there is no telling where a secret starts
         raise Refusal(f"--set{shown} must have the form node.key=value, as in --set camera.fps=15")
-    secrets.remember(text, target)
+    secrets.configs.append({target.partition(".")[2]: text})
 
     name, keys = _split(target, list(configs))
     place = configs[name]
@@ -75,4 +75,4 @@ def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[s
             raise Refusal(f"--set {target}: '{key}' in the config of {name} is not a mapping. Set it whole")
     is_password = any(re.search("password|secret", key, re.I) for key in keys)
     place[keys[-1]] = parse_value(text, hint_of(name, keys), is_password)
-    secrets.remember(place[keys[-1]], target)
+    secrets.configs.append({".".join(keys): place[keys[-1]]})

@@ -1,5 +1,6 @@
 """The node of `tatolab record`. src/cli/record_plan.c describes it, and the command reads its log."""
 
+import errno
 import os
 import sys
 from typing import BinaryIO, TypedDict
@@ -49,8 +50,13 @@ class Recorder:
             started_ns=now,
             wall_offset_ns=clock.to_wall_ns(now) - now,
             spill_folder=os.path.dirname(self.path),
+            check=self._check_file,
         )
         self.spool = Spool(self.writer, on_failure=ctx.finish)
+
+    def _check_file(self) -> None:
+        if not os.fstat(self.file.fileno()).st_nlink:
+            raise OSError(errno.ENOENT, "its file was deleted")
 
     def start(self, ctx: Context) -> None:
         log.info("recording", recording=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import BinaryIO, NamedTuple
 
 from mcap.records import Channel, Header, Metadata, Schema
@@ -37,7 +37,10 @@ class Writer:
         started_ns: int,
         wall_offset_ns: int,
         spill_folder: str | None = None,
+        check: Callable[[], None] = lambda: None,
     ) -> None:
+        """`check` is called after each flush, and may raise."""
+        self._check = check
         self._offset = wall_offset_ns
         self._ids = {output.address: 1 + len(_KINDS) * number for number, output in enumerate(outputs)}
         self._dropped = dict.fromkeys(self._ids, 0)
@@ -90,6 +93,7 @@ class Writer:
 
     def flush(self) -> None:
         self._container.flush()
+        self._check()
 
     def finish(self) -> None:
         self.flush()

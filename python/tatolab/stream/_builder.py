@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 _MARK = "_tatolab_stream"
 
+# The runtime's limits, met here so that a loop which runs away is stopped at once.
+MOST_NODES = 1000
+MOST_LINKS = 4096
+
 
 class Output:
     """A node's output, or with no node the address of one in another stream."""
@@ -73,7 +77,7 @@ def _plain_config(label: str, config: object) -> dict[str, Any]:
         raise TypeError(f"the config of node {label}: {mismatch}") from None
     if not isinstance(plain, dict) or not all(isinstance(key, str) for key in plain):
         raise TypeError(f"the config of node {label} must be a mapping with text keys, or a dataclass")
-    secrets.remember(plain)
+    secrets.configs.append(plain)
     return plain
 
 
@@ -92,6 +96,8 @@ class StreamBuilder:
         if not issubclass(cls, NativeNode | BundledNode) and options_of(cls) is None:
             raise TypeError(f"{cls.__name__} is not a node. Put @node above the class, even if its base class has one")
         expect("a node's name", name, str, optional=True)
+        if len(self._nodes) == MOST_NODES:
+            raise ValueError(f"a stream has too many nodes: the limit is {MOST_NODES}")
         self._nodes.append(Node(cls, name, _plain_config(name or cls.__name__, config)))
         return self._nodes[-1]
 
@@ -109,6 +115,8 @@ class StreamBuilder:
                 f"connect() takes an output and then an input, not {_described(output)} and {_described(input)}. "
                 'Write it as in b.connect(camera.output("video"), meter.input("video"))'
             )
+        if len(self._links) == MOST_LINKS:
+            raise ValueError(f"a stream has too many links: the limit is {MOST_LINKS}")
         self._links.append((output, input, link_options(delivery_profile, capacity)))
 
     def remote_output(self, address: str) -> Output:

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <libavutil/opt.h>
@@ -19,6 +20,8 @@ struct tl_mp4_file {
     int fd; // FFmpeg writes through one of its own
     AVFormatContext *muxer;
     AVPacket *packet;
+    bool is_deleted;
+    int64_t samples;
     int failure;        // FFmpeg's code for the first
     unsigned unstarted; // a bit for each stream that has had no sample
     int64_t start_ns, end_ns;
@@ -159,6 +162,11 @@ const char *tl_mp4_file_path(const struct tl_mp4_file *file)
     return file->path;
 }
 
+bool tl_mp4_file_is_deleted(const struct tl_mp4_file *file)
+{
+    return file->is_deleted;
+}
+
 int64_t tl_mp4_file_start_ns(const struct tl_mp4_file *file)
 {
     return file->start_ns;
@@ -167,6 +175,21 @@ int64_t tl_mp4_file_start_ns(const struct tl_mp4_file *file)
 int64_t tl_mp4_file_pending_since(const struct tl_mp4_file *file)
 {
     return file->pending_since_ns;
+}
+
+// Writing to a descriptor goes on without a word when its file is deleted, or moved.
+static void follow_path(struct tl_mp4_file *file)
+{
+    struct stat ours, there;
+    if (fstat(file->fd, &ours) < 0 ||
+        (stat(file->path, &there) == 0 && there.st_ino == ours.st_ino && there.st_dev == ours.st_dev))
+        return;
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+    char moved[PATH_MAX];
+    file->is_deleted = !ours.st_nlink || !realpath(link, moved);
+    if (!file->is_deleted)
+        memcpy(file->path, moved, PATH_MAX);
 }
 
 int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
@@ -186,6 +209,7 @@ int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
     file->safe_size = avio_tell(file->muxer->pb);
     file->safe_end_ns = file->end_ns;
     begin_fragment(file);
+    follow_path(file);
     return 0;
 }
 
@@ -222,6 +246,7 @@ int tl_mp4_file_write(struct tl_mp4_file *file, int stream, const struct tl_samp
         return -1;
 
     file->pending++;
+    file->samples++;
     file->unstarted &= ~(1U << stream);
     file->first_dts_ns[stream] = FFMIN(file->first_dts_ns[stream], sample->dts_ns);
     file->pending_since_ns = FFMIN(file->pending_since_ns, sample->arrival_ns);
@@ -235,10 +260,14 @@ int tl_mp4_file_close(struct tl_mp4_file *file, struct tl_mp4_summary *summary, 
         note(file, av_write_trailer(file->muxer), err);
     if (file->muxer)
         note(file, avio_closep(&file->muxer->pb), err);
-    *summary = (struct tl_mp4_summary){.start_ns = file->start_ns, .end_ns = file->safe_end_ns, .lost = file->pending};
-    if (file->safe_size)
+    follow_path(file);
+    *summary = (struct tl_mp4_summary){.start_ns = file->start_ns,
+                                       .end_ns = file->safe_end_ns,
+                                       .was_deleted = file->is_deleted,
+                                       .lost = file->is_deleted ? file->samples : file->pending};
+    if (file->safe_size && !file->is_deleted)
         memcpy(summary->path, file->path, PATH_MAX);
-    else
+    else if (!file->is_deleted)
         unlink(file->path);
     if (file->failure && ftruncate(file->fd, file->safe_size) < 0)
         tl_fail(err, "%s. Its last fragment is incomplete", err->message);

@@ -19,7 +19,8 @@ struct tl_mp4_stream {
 struct tl_mp4_summary {
     char path[PATH_MAX]; // empty when nothing could be written, and the file was removed
     int64_t start_ns, end_ns;
-    int64_t lost; // samples that it took and could not keep
+    bool was_deleted; // by someone else, and then `path` is empty too
+    int64_t lost;     // samples that it took and could not keep
 };
 
 // `pattern` is as in mp4_path.h.
@@ -27,6 +28,9 @@ struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_st
                                      struct tl_error *err);
 
 const char *tl_mp4_file_path(const struct tl_mp4_file *file);
+
+// Whether someone had deleted it, or its folder, when it was last written to.
+bool tl_mp4_file_is_deleted(const struct tl_mp4_file *file);
 
 // The time of the file's start. Sound that begins just before it must be written before anything else.
 int64_t tl_mp4_file_start_ns(const struct tl_mp4_file *file);

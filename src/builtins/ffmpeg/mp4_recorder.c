@@ -155,7 +155,12 @@ static void announce(struct tl_recorder *self, const struct tl_mp4_summary *summ
 static int close_file(struct tl_recorder *self, struct tl_error *err)
 {
     struct tl_mp4_summary summary;
+    char path[PATH_MAX];
+    memcpy(path, tl_mp4_file_path(self->file), sizeof path);
     int result = tl_mp4_file_close(self->file, &summary, err);
+    if (summary.was_deleted)
+        tl_log(self->ctx, TL_WARN, "%s was deleted while it was being written, and %.1f s are lost with it", path,
+               (double)(summary.end_ns - summary.start_ns) / (double)TL_SECOND);
     self->file = NULL;
     tl_count_lost(self->ctx, (uint64_t)summary.lost);
     if (*summary.path)
@@ -243,6 +248,14 @@ static void notice_late_tracks(struct tl_recorder *self)
     }
 }
 
+// The next file begins after the last sample that was written, and so with the sync point before that.
+static void notice_deletion(struct tl_recorder *self)
+{
+    TL_EACH_LANE(lane, self)
+        if (lane->format && self->split_ns == TL_FOR_EVER_NS && tl_mp4_file_is_deleted(self->file))
+            split_at(self, lane, lane->track.dts_ns, "has lost its file");
+}
+
 static bool is_file_complete(struct tl_recorder *self)
 {
     int64_t end_ns = file_end_ns(self);
@@ -273,6 +286,7 @@ static void end_span(struct tl_recorder *self)
 static int advance_file(struct tl_recorder *self, struct tl_error *err)
 {
     notice_late_tracks(self);
+    notice_deletion(self);
     int result = write_samples(self, true, err);
     if (result == 0 && !is_file_complete(self)) {
         bool is_due = tl_mp4_file_pending_since(self->file) <= tl_now_ns() - LONGEST_PENDING_NS;

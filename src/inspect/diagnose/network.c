@@ -89,6 +89,22 @@ static void check_losses(struct tl_study *study, const struct tl_path *path)
                            "the server's log names a slow consumer");
 }
 
+static void check_gaps(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    intmax_t gaps = tl_int_at(link, "network/uncounted_gaps");
+    if (!gaps)
+        return;
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "uncounted_gap");
+    tell_link(finding, link, "reads");
+    tl_tell(finding,
+            ", and may have lost bags that are not in `dropped`: %jd time%s, that output ended while its machine "
+            "was down or out of reach",
+            gaps, gaps == 1 ? "" : "s");
+    tl_advise(finding, "The log on %s says why. Stopping this stream and starting it again clears the count",
+              tl_text_at(link, "source/machine"));
+}
+
 void tl_check_network(struct tl_study *study, struct tl_patient *node)
 {
     TL_EACH_INBOUND(path, node) {
@@ -100,5 +116,6 @@ void tl_check_network(struct tl_study *study, struct tl_patient *node)
             check_failure(study, path);
         else
             check_losses(study, path);
+        check_gaps(study, path);
     }
 }

@@ -92,6 +92,12 @@ static void check_stream(struct tl_study *study, const json_t *stream)
 {
     const char *name = tl_text_at(stream, "name");
     bool is_asked = !study->stream || strcmp(study->stream, name) == 0;
+    if (is_asked && tl_at(stream, "not_stored_because")) {
+        json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_WARN, "not_stored");
+        tl_tell(finding, "it would not come back as it is after a restart of the runtime: %s",
+                tl_text_at(stream, "not_stored_because"));
+        tl_advise(finding, "Mend that. The runtime tries to store it again every 2 s");
+    }
     if (tl_is_at(stream, "state", "failed") && (is_asked || is_awaited(study, stream))) {
         json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_ERROR, "stream_failed");
         tl_tell(finding, "it is kept, but could not be loaded: %s", tl_text_at(stream, "failed_because"));
