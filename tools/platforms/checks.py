@@ -112,7 +112,7 @@ def pythons(options: Options) -> None:
         files = " ".join(f"tests/test_{name}.py" for name in PYTHON_TESTS.split())
         for name, wanted in ("3.12", "python=3.12"), ("newest", "python-gil"):
             python = f"~/{name}/bin/python"
-            root.run(f"./micromamba create --quiet --yes -p ~/{name} -c conda-forge {wanted} pip; {python} --version")
+            root.run(f"./micromamba create --yes -p ~/{name} -c conda-forge {wanted} pip; {python} --version")
             root.run(f"{python} -m pip install --quiet {TEST_LIBRARIES}")
             # Built against that Python's own headers, as `pip install .` would be.
             configure = f"cmake --preset dev -B build/{name} -DTL_TESTS=OFF -DPython_EXECUTABLE=$(echo {python})"
