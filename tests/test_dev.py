@@ -192,6 +192,25 @@ def test_after_a_failed_load_the_same_save_tries_again(desk):
     assert reloads(dev) == 3
 
 
+def test_dev_carries_on_when_its_first_load_fails(desk):
+    project = desk.write_project("tell", "b.add(Teller)", TELLER)
+    dev = desk.background("dev", cwd=project)
+    wait_shown(dev, "save again to retry")
+    in_place(project / "values.py", words("late"))
+    wait_shown(dev, "says late")
+
+
+def test_dev_follows_a_project_that_is_deleted_and_made_again(desk):
+    dev = start(desk)
+    copy = shutil.copytree(dev.project, desk.folder / "copy", ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    with desk.suspended(desk.runtime.pid):  # or its log would make the folder again
+        shutil.rmtree(dev.project)
+        shutil.copytree(copy, dev.project)
+    wait_shown(dev, "says first", 2)
+    in_place(dev.project / "values.py", words("second"))
+    wait_shown(dev, "says second")
+
+
 def test_a_reload_replaces_a_source_whose_file_was_replaced(desk):
     clip = desk.folder / "clip.mp4"
     ffmpeg("-f", "lavfi", "-i", "testsrc=size=64x48:duration=1", clip)

@@ -139,9 +139,14 @@ def test_a_damaged_file_fails_only_its_stream_and_is_left_alone(desk):
     assert not kept_file(desk, "cut").exists()
 
 
-def test_a_stream_that_cannot_be_stored_says_so(desk):
+def test_a_stream_that_cannot_be_stored_says_so_until_it_is(desk):
     (desk.folder / "state/tatolab/kept").write_text("in the way")
     assert "only until the runtime stops" in desk.refusal("run", "-d", cwd=desk.write_project("pair", PAIR))
+    assert "kept" in row(desk, "pair")["not_stored_because"]
+    assert "not_stored" in [finding["code"] for finding in desk.ask("diagnose", "--json", status=None)["findings"]]
+    (desk.folder / "state/tatolab/kept").unlink()
+    wait_for(lambda: "not_stored_because" not in row(desk, "pair"), "another try")
+    assert json.loads(kept_file(desk, "pair").read_text())["version"] == 1
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("kept-*.json")), ids=lambda path: path.stem)
@@ -195,9 +200,37 @@ def test_renaming_the_function_replaces_the_kept_stream(desk):
     desk.call("run", "-d", "--name", "named", cwd=project)
     source = project / "stream.py"
     source.write_text(source.read_text().replace("def before", "def after"))
-    desk.call("run", "-d", cwd=project)
+    done = desk.call("run", "-d", cwd=project)
+    assert "replaces before" in done.stdout + done.stderr
     assert desk.streams() == {"named": "kept", "after": "kept"} and not kept_file(desk, "before").exists()
     assert "nothing is linked to its inputs" in desk.call("logs", "--stream", "after", "--level", "warn").stdout
+
+
+def test_a_rename_that_is_refused_leaves_the_stream_and_its_file(desk):
+    project = desk.write_project("before", PAIR)
+    desk.call("run", "-d", cwd=project)
+    stored, pids = kept_file(desk, "before").read_text(), [node["pid"] for node in desk.nodes("before").values()]
+    wide = """
+        ports = {f"o{i}": node.output(name=f"o{i}")(lambda self: None) for i in range(256)}
+        Wide = node(type("Wide", (), {"__module__": __name__, **ports}))
+    """
+    source = desk.write_project("before", "for _ in range(16): b.add(Wide)", wide) / "stream.py"
+    source.write_text(source.read_text().replace("def before", "def after"))
+    assert "limit" in desk.refusal("run", "-d", cwd=project)
+    assert desk.streams() == {"before": "kept"} and kept_file(desk, "before").read_text() == stored
+    assert all(map(is_alive, pids))
+
+
+@pytest.mark.parametrize("flags", [[], ["--name", "named"]], ids=["own-name", "other-name"])
+def test_a_second_function_in_its_file_does_not_stop_it_loading(desk, flags):
+    project = desk.write_project("pair", PAIR)
+    desk.call("run", "-d", *flags, cwd=project)
+    with (project / "stream.py").open("a") as source:
+        source.write("\n@stream\ndef another(b):\n    b.add(Forward)\n")
+    restart_runtime(desk)
+    (name,) = wait_for(lambda: [name for name, state in desk.streams().items() if state == "kept"], "its return")
+    desk.call("restart", name)
+    assert list(desk.nodes(name)) == ["ticker", "drain"]
 
 
 def test_start_runs_a_finished_stream_again(desk):

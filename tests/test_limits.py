@@ -42,6 +42,7 @@ def test_50_streams(desk):
     ("wiring", "words"),
     [
         ("for _ in range(1001): b.add(Forward)", "too many nodes: the limit is 1000"),
+        (f"for _ in range(10**9): {SOURCE}", "too many nodes: the limit is 1000"),
         (
             'drain = b.add(Drain)\nfor i in range(4097): b.connect(b.remote_output(f"a/b/c{i}"), drain.input("inp"))',
             "too many links: the limit is 4096",
@@ -54,11 +55,18 @@ def test_50_streams(desk):
         ('b.add(Drain, config={"text": "x" * (17 << 20)})', "16 MiB"),
         ('b.add(Drain, name="дверь")', "Latin letter"),
     ],
-    ids=["nodes", "links", "readers", "capacity", "config", "name"],
+    ids=["nodes", "endless", "links", "readers", "capacity", "config", "name"],
 )
 def test_a_graph_past_a_limit_is_refused(desk, wiring, words):
     assert words in desk.refusal("run", cwd=desk.write_project("huge", wiring))
     assert desk.streams() == {}
+
+
+def test_a_limit_on_file_size_is_raised_or_named(bare_desk):
+    bare_desk.prefix = ("prlimit", f"--fsize={1 << 30}")
+    assert "ulimit -f" in bare_desk.refusal("runtime")
+    bare_desk.prefix = ("prlimit", f"--fsize={1 << 30}:unlimited")
+    bare_desk.run_to_end("brief", 'b.add(Ticker, config={"limit": 1})')
 
 
 def test_starting_and_killing_streams_leaves_the_runtime_as_it_was(desk):

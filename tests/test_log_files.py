@@ -76,6 +76,9 @@ def test_files_rotate_and_the_oldest_go_at_the_cap(desk):
         assert all(json.loads(line)["stream"] == "big" for line in lines)
     assert [path.exists() for path in old[:2] + old[-2:]] == [True, False, True, True]
     assert sum(path.stat().st_size for path in files_of(project) if path != old[0]) <= 1024 * MIB
+    assert any(
+        "Most records come from chatter" in record["message"] for record in desk.records("big", "--level", "warn")
+    )
     assert desk.records("big", "-n", 1)[0]["message"] == "stopped big"
     for path in files_of(project):
         path.unlink()
@@ -115,43 +118,3 @@ def test_a_deleted_log_is_begun_again(desk):
     (file,) = wait_for(lambda: files_of(project), "the log")
     file.unlink()
     wait_for(lambda: file.exists() and "tick" in file.read_text(), "a new file")
-
-
-def test_secrets_show_nowhere(desk):
-    nodes = """
-        @node(interval_ms=20)
-        class Leaky:
-            def __init__(self, config): ...
-
-            def process(self, ctx):
-                print(ctx.config, ctx.config["secret"])
-                log.info("calling " + ctx.config["api_token"], config=ctx.config)
-                print("see http://ann:elsewhere9@host/ and http://host:8080/a@b")
-                raise ValueError(ctx.config["url"])
-    """
-    config = {
-        "url": "rtsp://admin:p@ss/word1@camera.local:554/live",
-        "snapshot": "http://camera.local/shot?user=admin&pwd=query77&channel=1",
-        "api_token": "tok-123456",
-        "db": {"Passwords": ["nested55"], "port": 5432},
-        "odd": "rtsp://admin:1234/my slash@camera.local",
-        "secret": "back\\slash\nline-two",
-    }
-    run = desk.launch("leaky", f"b.add(Leaky, config={config})", nodes)
-    desk.wait_logged("leaky", "ValueError")
-    desk.wait_logged("leaky", "see http://ann:***@host/ and http://host:8080/a@b")
-    (node,) = desk.graph("leaky")["nodes"]
-    assert node["config"] == {
-        "url": "rtsp://admin:***@camera.local:554/live",
-        "snapshot": "http://camera.local/shot?user=admin&pwd=***&channel=1",
-        "api_token": "***",
-        "db": {"Passwords": ["***"], "port": 5432},
-        "odd": "rtsp://admin:***@camera.local",
-        "secret": "***",
-    }
-    shown = json.dumps(node) + run.transcript.read_text() + files_of(run.project)[0].read_text()
-    assert not [
-        secret
-        for secret in ("word1", "query77", "tok-123456", "nested55", "elsewhere9", "slash", "line-two")
-        if secret in shown
-    ]

@@ -252,6 +252,18 @@ def test_a_link_says_what_is_missing_and_wires_itself(site):
     assert reader.audit(source) == 0
 
 
+def test_what_is_written_between_leave_and_join_is_counted(site):
+    source, reader = flowing(site.garage, site.office, "parting")
+    for desk in site.office, site.garage:
+        desk.call("leave")
+        source.wait_written(30)
+        desk.call("join", site.server.url)
+        reader.wait_bags(20)
+        reader.audit(source)
+        source.go()
+    assert reader.link()["network"]["uncounted_gaps"] == 0
+
+
 def test_joining_outlasts_the_runtime(site):
     source = Source(site.garage, "lasting")
     source.go()

@@ -116,6 +116,8 @@ def test_a_killed_source_is_read_again_when_it_is_back(site):
         lambda: [it for it in site.office.records("mortal") if "unknown number" in it["message"]], "word"
     )
     assert source.address in warning["message"]
+    findings = site.office.ask("diagnose", "--stream", "mortal", "--json", status=None)["findings"]
+    assert "uncounted_gap" in [finding["code"] for finding in findings]
 
 
 def test_a_slow_network_never_holds_the_source_and_an_encoder_is_advised(site):

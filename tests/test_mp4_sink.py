@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import resource
+import shutil
 import signal
 from collections import defaultdict
 from pathlib import Path
@@ -414,6 +415,20 @@ def test_a_kill_keeps_all_that_a_quiet_source_sent_and_overwrites_nothing(desk, 
     desk.call("stop", "tape")
     assert numbers_in(file) == list(range(17))
     assert numbers_in(project / "sink/out-2.mp4") == list(range(20, 60))
+
+
+def test_a_deleted_folder_is_reported_and_only_real_files_are_announced(desk, tmp_path_factory, media):
+    script = [*steps("video", media.plain[:25]), ("await", "go"), *steps("video", media.plain[25:])]
+    wiring = wiring_for(tmp_path_factory.mktemp("scripts"), {"sink": script}, {})
+    run = desk.launch("tape", wiring, NODES, settle=False)
+    wait_for((run.project / "sink/out.mp4").exists, "the file")
+    shutil.rmtree(run.project / "sink")
+    (run.project / "go").write_text("go")
+    run.wait(30)
+    assert "was deleted while it was being written" in run.transcript.read_text()
+    (file,) = run.project.glob("sink/*")
+    assert numbers_in(file)[-10:] == list(range(50, 60))
+    assert run.transcript.read_text().count("lister: clip") == 1
 
 
 def test_a_full_disk_is_an_error_and_what_was_written_plays(desk, tmp_path_factory, media):

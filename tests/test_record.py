@@ -11,6 +11,7 @@ import select
 import signal
 import struct
 import sys
+import time
 import tracemalloc
 
 import msgpack
@@ -208,6 +209,25 @@ def test_a_disk_that_takes_no_more_is_an_error_with_true_counts(desk):
     assert "error: cannot write the recording: File too large" in child.transcript.read_text()
     assert "3 written, 1 dropped, of 4 sent" in child.transcript.read_text()
     assert numbers_before_the_cut(child.path) == [0, 1, 2]
+
+
+def test_a_recording_that_is_deleted_is_an_error(desk):
+    child = start(desk, "deleted.mcap")
+    child.path.unlink()
+    order(desk, "count", 0, 3)
+    assert child.wait(20) == 1
+    assert "its file was deleted" in child.transcript.read_text()
+
+
+def test_a_recorder_that_is_held_up_at_its_end_finishes_its_file(desk):
+    child = start(desk, "busy.mcap")
+    with desk.suspended(child.node_pid):
+        order(desk, "count", 0, 100)
+        child.send_signal(signal.SIGINT)
+        time.sleep(6)  # any other node is killed after 5 s
+    assert child.wait(20) == 0, child.transcript.read_text()
+    metadata, _ = read_whole(child.path.read_bytes())
+    assert json.loads(metadata["tatolab.totals"]["stage/puppet/out"]) == {"written": 100, "dropped": 0}
 
 
 def test_a_duration_ends_it_and_a_terminal_shows_progress(desk):

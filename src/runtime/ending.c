@@ -1,9 +1,9 @@
 // The order in which a stream's nodes end, and what they leave behind.
 #include "runtime/wiring.h"
 
-// Nodes that have not had their turn by then stop without draining, so that a stuck source cannot cost a recorder its
+// This long before it would be killed, a node stops without draining, so that a stuck source cannot cost a sink its
 // `teardown`.
-#define STOP_ALL_NS (4 * TL_SECOND)
+#define LEFT_FOR_TEARDOWN_NS TL_SECOND
 
 void tl_stream_finish_readers(struct tl_stream *stream)
 {
@@ -61,16 +61,16 @@ bool tl_stream_see_off(struct tl_stream *stream)
             return false; // it is about to be cut or withheld, which stirs the runtime
         is_fed[edge->spec->target_node] |= may_bring_more(edge);
     }
-    bool is_late = tl_runtime_is_due(stream->runtime, stream->leaving_since_ns + STOP_ALL_NS);
 
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
         if (!node->is_leaving || !node->process)
             continue;
         have_gone = false;
+        int64_t deadline = stream->leaving_since_ns + node->spec->grace_ns;
+        bool is_late = tl_runtime_is_due(stream->runtime, deadline - LEFT_FOR_TEARDOWN_NS);
         if (is_late || !node->is_started || !is_fed[i])
             tl_node_end(node, is_late ? TL_TOLD_TO_STOP : TL_TOLD_TO_DRAIN);
-        int64_t deadline = stream->leaving_since_ns + node->spec->grace_ns;
         if (deadline > stream->runtime->now_ns)
             node->kill_ns = node->kill_ns ? TL_MIN(node->kill_ns, deadline) : deadline;
     }

@@ -52,7 +52,7 @@ class Root:
         name = "root" if as_root or self.is_emulated else "user"
         variables = {"HOME": HOME, "USER": name, "LANG": "C.UTF-8", "DEBIAN_FRONTEND": "noninteractive"}
         variables |= {"PATH": "/usr/local/bin:/usr/bin:/bin" + (":/usr/sbin:/sbin" if name == "root" else "")}
-        variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "CURL_CA_BUNDLE"), CERTIFICATES)
+        variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE", "MAMBA_SSL_VERIFY"), CERTIFICATES)
         return [
             *(*self.isolate, str(HERE / "enter.sh"), str(self.folder)),
             *("setpriv", f"--reuid={name}", f"--regid={name}", "--init-groups"),

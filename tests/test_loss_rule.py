@@ -1,0 +1,123 @@
+"""Every bag is received, queued or counted, whatever restarts. The judge is the numbers that a reader noted."""
+
+import pytest
+
+from support.desk import wait_for
+from support.footage import ffmpeg
+
+LATE = """
+    @node
+    class Late(Drain):
+        '''Stays in `setup` while there is a file `wait`.'''
+
+        def setup(self, ctx):
+            while os.path.exists("wait"):
+                time.sleep(0.01)
+"""
+POSITIONS = """
+    @node
+    class Positions(Late):
+        def process(self, ctx):
+            if bag := ctx.inputs.read("inp"):
+                self.size = getattr(self, "size", bag["sample_count"])
+                self.file.write(f"{round(bag['position_ns'] * 48000 / 1e9 / self.size)}\\n")
+"""
+SOURCE = 'b.expose(b.add(Ticker).output("out"))'
+READER = (
+    'b.connect(b.remote_output("source/ticker/out"), b.add(Late, config={"file": "seen"}).input("inp"), capacity=%d)'
+)
+
+
+def keep(desk, name, wiring, nodes=""):
+    project = desk.write_project(name, wiring, nodes)
+    desk.call("run", "-d", cwd=project)
+    return project
+
+
+def seen(project):
+    file = project / "seen"
+    return [int(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+
+def wait_seen(project, count=10):
+    goal = len(seen(project)) + count
+    wait_for(lambda: len(seen(project)) >= goal, f"{count} more bags")
+
+
+def hold_up_a_restart(desk, project, target, *command):
+    """Keeps the new reader in `setup` while its source writes 40 bags."""
+    stream = project.name
+    wait_seen(project)
+    old, link = desk.nodes(stream)[target]["pid"], desk.link(stream, target)["id"]
+    (project / "wait").touch()
+    restart = desk.background(*command, cwd=project)
+    wait_for(lambda: desk.nodes(stream)[target].get("pid") not in (old, None), "the new reader")
+    goal = desk.link(stream, target)["metrics"]["sent"] + 40
+    wait_for(lambda: desk.link(stream, target)["metrics"]["sent"] >= goal, "bags meanwhile")
+    (project / "wait").unlink()
+    assert restart.wait(30) == 0
+    wait_seen(project, 50)
+    assert desk.link(stream, target)["id"] == link
+
+
+def unseen_and_dropped(desk, project, target, source_pid):
+    with desk.suspended(source_pid):
+
+        def read_out():
+            counts = desk.link(project.name, target)["metrics"]
+            return counts["queued"] == 0 and counts["received"] == len(seen(project)) and counts
+
+        counts, numbers = wait_for(read_out, "an empty queue"), seen(project)
+    assert numbers == sorted(set(numbers))
+    return numbers[-1] + 1 - numbers[0] - len(numbers), counts["dropped"]
+
+
+@pytest.mark.parametrize("capacity", [16, 1024])
+def test_a_built_in_runs_on_through_a_reload(desk, capacity):
+    ffmpeg("-f lavfi -i sine=r=48000:d=120", desk.folder / "tone.wav")
+    wiring = f"""
+        sound = b.add(FileSource, name="file", config={{"path": "../tone.wav"}}).output("audio")
+        b.connect(sound, b.add(Positions, config={{"file": "seen"}}).input("inp"), capacity={capacity})
+    """
+    project = keep(desk, "sound", wiring, LATE + POSITIONS)
+    source = desk.nodes("sound")["file"]["pid"]
+    hold_up_a_restart(desk, project, "positions", "run", "-d")
+    unseen, dropped = unseen_and_dropped(desk, project, "positions", source)
+    assert unseen + seen(project)[0] == dropped and (dropped > 0) == (capacity == 16)
+
+
+@pytest.mark.parametrize("command", [("restart", "reader"), ("restart", "reader", "late")], ids=["stream", "node"])
+def test_a_reader_of_another_stream_restarts(desk, command):
+    keep(desk, "source", SOURCE)
+    project = keep(desk, "reader", READER % 16, LATE)
+    wait_seen(project)
+    source = desk.nodes("source")["ticker"]["pid"]
+    before = unseen_and_dropped(desk, project, "late", source)
+    hold_up_a_restart(desk, project, "late", *command)
+    unseen, dropped = unseen_and_dropped(desk, project, "late", source)
+    assert unseen - before[0] == dropped - before[1] >= 24
+
+
+def test_sources_stop_first_and_start_last_across_streams(desk):
+    farewell = """
+        @node(interval_ms=20)
+        class Ticker(Ticker):
+            def stop(self, ctx):
+                time.sleep(0.3)
+                ctx.outputs.write("out", {"i": -1})
+    """
+    project = keep(desk, "reader", READER % 1024, LATE)
+    keep(desk, "source", SOURCE, farewell)
+    wait_seen(project)
+    desk.runtime.terminate()
+    assert desk.runtime.wait(30) == 0
+    assert seen(project)[-1] == -1
+
+    (project / "seen").unlink()
+    (project / "wait").touch()
+    desk.start_runtime()
+    wait_for(lambda: desk.streams() == {"reader": "kept", "source": "kept"}, "the streams' return")
+    wait_for(lambda: (project / "seen").exists(), "the reader's setup")
+    (project / "wait").unlink()
+    wait_seen(project)
+    assert seen(project)[:10] == list(range(10))
