@@ -111,7 +111,8 @@ TL_API void tl_watch_fd(struct tl_context *ctx, int fd);
 TL_API void tl_finish(struct tl_context *ctx);
 // Ends the node as tl_finish does, but in Error, so that it is started again. Copies `err`.
 TL_API void tl_abort(struct tl_context *ctx, const struct tl_error *err);
-// Whether the node is about to end. A hook that may block for long polls this.
+// Whether the node is about to end. A hook that may block for long polls this. One that holds up the stop is sent
+// SIGURG, so that a system call in it fails with EINTR.
 TL_API bool tl_is_ending(struct tl_context *ctx);
 
 // Counts what a device or the network lost before it reached this node.

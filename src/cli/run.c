@@ -45,7 +45,8 @@ static const struct tl_option options[] = {
      .value_name = "NODE.KEY=VALUE",
      .help = "Override one config value, given as JSON or as plain text. May be repeated"},
     {.name = "strict",
-     .help = "Exit 1 at the first failed node, exception, refused write, or drop on a link that is not `newest`"},
+     .help =
+         "Exit 1 at the first failed or killed node, exception, refused write, or loss on a link that is not `newest`"},
     {0},
 };
 
