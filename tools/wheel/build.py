@@ -9,7 +9,7 @@ from tools.private_runtime import REPOSITORY
 WHEELS = REPOSITORY / "build/wheel"
 PREFIX = f"{HOME}/prefix"
 
-TOOLS = "cmake dpkg-dev libwayland-bin make nasm ninja-build pkgconf python3-venv"
+TOOLS = "cmake dpkg-dev gcc libc6-dev libwayland-bin make nasm ninja-build pkgconf python3-venv"
 LIBRARIES = """
     libasound2-dev libdav1d-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev libmsgpack-dev libnats-dev libopus-dev
     libpython3-dev libuv1-dev libvulkan-dev libx264-dev libx265-dev zlib1g-dev
