@@ -3,6 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,6 +15,8 @@
 
 #include "base/fd.h"
 #include "wire/json.h"
+
+#define CHILD_STACK_SIZE (64 * 1024)
 
 struct launch {
     const char *folder;
@@ -60,6 +65,7 @@ static bool make_environment(struct launch *launch, const json_t *variables)
     if (!next || asprintf(&folder, "PWD=%s", launch->folder) < 0)
         return false;
     *next = folder;
+    launch->folder = folder + strlen("PWD="); // the recipe may be gone before the child is in it
     return true;
 }
 
@@ -149,17 +155,69 @@ static _Noreturn void become_child(struct launch *launch)
     fail_in_child("cannot run ", launch->arguments[0]);
 }
 
+// A fork copies every map of every node, which makes a load quadratic. A child that borrows this memory copies none,
+// but suspends its parent until the exec. So its parent is a thread of its own, and the loop waits only for the child's
+// ID.
+struct birth {
+    const struct launch *launch;
+    sem_t is_known;
+    pid_t pid;
+    int error;
+};
+
+struct child {
+    struct launch launch;
+    struct birth *birth; // NULL once it has been told
+};
+
+static void tell_birth(struct child *child, pid_t pid)
+{
+    struct birth *birth = child->birth;
+    child->birth = NULL;
+    birth->pid = pid;
+    birth->error = errno;
+    sem_post(&birth->is_known);
+}
+
+static int run_child(void *argument)
+{
+    struct child *child = argument;
+    tell_birth(child, getpid());
+    become_child(&child->launch);
+}
+
+// Takes the launch's lists.
+static void *run_parent(void *birth)
+{
+    _Alignas(16) char stack[CHILD_STACK_SIZE];
+    struct child child = {*((struct birth *)birth)->launch, birth};
+    pid_t pid = clone(run_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+    if (child.birth)
+        tell_birth(&child, pid);
+    free_list(child.launch.arguments);
+    free_list(child.launch.environment);
+    return NULL;
+}
+
 static pid_t fork_child(struct launch *launch)
 {
     // Blocked, or the child could run the runtime's handlers before it has reset them.
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t pid = fork();
-    if (pid == 0)
-        become_child(launch);
+    struct birth birth = {.launch = launch, .pid = -1};
+    sem_init(&birth.is_known, 0, 0);
+    pthread_t parent = 0;
+    int error = pthread_create(&parent, NULL, run_parent, &birth);
+    if (!error) {
+        pthread_detach(parent);
+        while (sem_wait(&birth.is_known) < 0)
+            continue;
+        launch->arguments = launch->environment = NULL;
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return pid;
+    errno = error ? error : birth.error;
+    return birth.pid;
 }
 
 const char *tl_spawn_advice(int error)
