@@ -159,6 +159,14 @@ def test_only_what_is_public_and_wanted_is_wired_to_the_bridge(bare_desk, joined
     wait_for(lambda: not is_alive(bridge.pid), "the bridge's end")
 
 
+def test_strict_fails_on_a_gap_that_cannot_be_counted(bare_desk, joined):
+    bridge = joined[1]()
+    run = bare_desk.launch("reader", READERS, flags=["--strict"])
+    bridge.say("import", output="garage/porch/meter/level", flowing=True, uncounted_gaps=1)
+    assert run.wait(PATIENCE) == 1
+    assert "may have lost bags from garage/porch/meter/level that cannot be counted" in run.transcript.read_text()
+
+
 def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     desk, (file, next_bridge) = bare_desk, joined
     bridge, level = next_bridge(), "garage/porch/meter/level"

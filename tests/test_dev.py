@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from support.desk import wait_for
+from support.desk import BUILD, wait_for
 from support.footage import ffmpeg
 
 TELLER = """
@@ -177,6 +177,23 @@ def test_dev_outlives_the_runtime(desk, how, is_replaced):
     wait_shown(dev, "says second")
     desk.call("stop", "tell")
     assert dev.wait(20) == 0
+
+
+def test_dev_starts_a_runtime_after_its_program_was_installed_again(bare_desk, monkeypatch):
+    desk, installed = bare_desk, bare_desk.folder / "installed"
+
+    def install():
+        for part in "bin", "python":
+            shutil.copytree(BUILD / part, installed / part, symlinks=True)
+
+    install()
+    with monkeypatch.context() as patch:
+        patch.setattr("support.desk.TATOLAB", installed / "bin/tatolab")
+        dev = start(desk)
+    shutil.rmtree(installed)
+    install()
+    os.kill(desk.runtime_pid(), signal.SIGKILL)
+    wait_shown(dev, "says first", 2)
 
 
 def test_after_a_failed_load_the_same_save_tries_again(desk):
