@@ -6,7 +6,7 @@ add_library(tl_fuzz_replay STATIC EXCLUDE_FROM_ALL support/replay.c)
 target_link_libraries(tl_fuzz_replay PUBLIC tl_fuzz_support)
 add_library(tl_fuzz_json OBJECT EXCLUDE_FROM_ALL support/mutate_json.c)
 target_link_libraries(tl_fuzz_json PUBLIC tl_fuzz_support)
-set(take_json kept log_record notes plan secrets)
+set(take_json joined kept log_record notes plan secrets)
 
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source ${sources})

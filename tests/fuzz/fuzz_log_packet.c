@@ -11,8 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct tl_runtime runtime = {.id = "R"};
     static struct tl_node_page page;
     static const struct tl_plan_node spec = {.id = "P", .name = "meter", .type = "nodes.meter:Meter"};
-    json_auto_t *secrets = json_pack("[s]", SECRET);
-    struct tl_journal journal = {.runtime = &runtime, .secrets = secrets, .sink.stream = "porch"};
+    struct tl_journal journal = {.runtime = &runtime, .sink.stream = "porch"};
+    tl_secrets_add(&journal.secrets, SECRET, strlen(SECRET));
     struct tl_stream stream = {.runtime = &runtime, .journal = &journal};
     tl_node_log_packet(&(struct tl_node){.runtime = &runtime, .stream = &stream, .spec = &spec, .page = &page}, data,
                        size);
@@ -26,5 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(json_is_object(json_object_get(record, "attrs")) &&
             !strstr(tl_json_get_text(record, "message", ""), SECRET));
     tl_buffer_free(&journal.queue);
+    tl_secrets_free(&journal.secrets);
     return 0;
 }

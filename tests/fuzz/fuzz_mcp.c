@@ -57,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct tl_option options[] = {{"dir", .type = TL_OPTION_PATH, .help = ""},
                                                {"file", .type = TL_OPTION_PATH, .help = ""},
+                                               {"python", .type = TL_OPTION_PATH, .help = ""},
                                                {"name", .type = TL_OPTION_TEXT, .help = ""},
                                                {"set", .type = TL_OPTION_LIST, .help = ""},
                                                {0}};
