@@ -3,12 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/util.h"
 
 int tl_address_parse(const char *text, struct tl_address *address, struct tl_error *err)
 {
     *address = (struct tl_address){0};
-    TL_AUTO_FREE char *copy = strdup(text);
+    TL_AUTO_FREE char *copy = tl_strdup(text);
     if (!copy)
         return tl_fail_errno(err, "cannot read an address");
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/util.h"
 
 char *tl_buffer_reserve(struct tl_buffer *buffer, size_t size)
@@ -13,7 +14,7 @@ char *tl_buffer_reserve(struct tl_buffer *buffer, size_t size)
     size_t needed = buffer->size + size + 1;
     if (needed > buffer->capacity) {
         size_t capacity = TL_MAX(needed, 2 * buffer->capacity + 64);
-        char *data = realloc(buffer->data, capacity);
+        char *data = tl_realloc(buffer->data, capacity);
         buffer->failed = !data;
         if (!data)
             return NULL;
@@ -50,7 +51,7 @@ void tl_buffer_printf(struct tl_buffer *buffer, const char *format, ...)
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
+    int size = tl_vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0) {
         buffer->failed = true;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/util.h"
 
 void tl_close(int *fd)
@@ -74,7 +75,7 @@ int tl_replace_file(const char *path, const void *data, size_t size, struct tl_e
 
 int tl_make_folders(const char *path, mode_t mode, struct tl_error *err)
 {
-    TL_AUTO_FREE char *copy = strdup(path);
+    TL_AUTO_FREE char *copy = tl_strdup(path);
     if (!copy)
         return tl_fail_errno(err, "cannot make the folder %s", path);
     // A parent that cannot be made shows in the last step.

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/secret_places.h"
 #include "base/text.h"
 #include "base/util.h"
@@ -235,7 +236,7 @@ static void mark(void *user, struct tl_slice secret, struct tl_slice whole)
 {
     (void)whole;
     struct marks *marks = user;
-    marks->has_failed |= !marks->bytes && !(marks->bytes = calloc(size_of(marks->text) + 1, 1));
+    marks->has_failed |= !marks->bytes && !(marks->bytes = tl_calloc(size_of(marks->text) + 1, 1));
     if (marks->bytes)
         memset(marks->bytes + (secret.start - marks->text.start), 1, size_of(secret));
 }

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/places.h"
 #include "runtime/frames.h"
 #include "wire/joined.h"
@@ -45,7 +46,7 @@ static void note_server(struct tl_bridge *bridge, bool is_connected, const char 
     else
         tl_journal_say(bridge->runtime->own_log, TL_WARN, "not connected: %s", text.message);
     free(bridge->reason);
-    bridge->reason = is_connected ? NULL : strdup(text.message);
+    bridge->reason = is_connected ? NULL : tl_strdup(text.message);
     bridge->is_connected = is_connected;
 }
 
@@ -213,7 +214,7 @@ static void read_joined(struct tl_bridge *bridge)
     if (tl_joined_read(&bridge->joined, &err) < 0 || (bridge->joined && make_node(bridge, &err) < 0)) {
         json_decref(bridge->joined);
         bridge->joined = NULL;
-        bridge->damage = strdup(err.message);
+        bridge->damage = tl_strdup(err.message);
         tl_journal_say(runtime->own_log, TL_ERROR, "not joined: %s", err.message);
     }
     if (bridge->joined)
@@ -224,7 +225,7 @@ static void read_joined(struct tl_bridge *bridge)
 
 int tl_bridge_rejoin(struct tl_bridge *bridge, struct tl_request request, struct tl_error *err)
 {
-    struct tl_rejoin *rejoin = malloc(sizeof *rejoin);
+    struct tl_rejoin *rejoin = tl_malloc(sizeof *rejoin);
     if (!rejoin)
         return tl_fail(err, "the runtime is out of memory");
     *rejoin = (struct tl_rejoin){.request = request, .until_ns = tl_now_ns() + REJOIN_PATIENCE_NS};
@@ -237,7 +238,7 @@ int tl_bridge_rejoin(struct tl_bridge *bridge, struct tl_request request, struct
 
 struct tl_bridge *tl_bridge_create(struct tl_runtime *runtime, struct tl_error *err)
 {
-    struct tl_bridge *bridge = calloc(1, sizeof *bridge);
+    struct tl_bridge *bridge = tl_calloc(1, sizeof *bridge);
     if (!bridge) {
         tl_fail_errno(err, "cannot start the runtime");
         return NULL;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "runtime/frames.h"
 #include "runtime/load.h"
 #include "wire/json.h"
@@ -17,7 +18,7 @@ static void on_message(void *owner, const json_t *body)
 
 void tl_client_accept(struct tl_runtime *runtime, int fd)
 {
-    struct tl_client *client = calloc(1, sizeof *client);
+    struct tl_client *client = tl_calloc(1, sizeof *client);
     if (!client) {
         close(fd);
         return;

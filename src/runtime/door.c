@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "base/places.h"
 #include "runtime/client.h"
 #include "runtime/journal.h"
@@ -134,7 +135,7 @@ static void choose_socket_folder(char path[PATH_MAX])
 
 int tl_door_open(struct tl_door **door, struct tl_runtime *runtime, struct tl_error *err)
 {
-    struct tl_door *self = *door = malloc(sizeof *self);
+    struct tl_door *self = *door = tl_malloc(sizeof *self);
     if (!self)
         return tl_fail_errno(err, "cannot start the runtime");
     const struct place nowhere = {.folder = -1, .lock = -1};

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/report.h"
 #include "runtime/wiring.h"
@@ -116,7 +117,7 @@ void tl_exports_want(struct tl_bridge *bridge, const char *address)
         count++;
     struct tl_outlet *outlet = NULL;
     enum offer offer = find_offer(bridge->runtime, &source, &outlet);
-    if (count >= (outlet ? MAX_WANTS + TL_POOL_HOLDERS : MAX_WANTS) || !(export = calloc(1, sizeof *export))) {
+    if (count >= (outlet ? MAX_WANTS + TL_POOL_HOLDERS : MAX_WANTS) || !(export = tl_calloc(1, sizeof *export))) {
         send_offer(bridge, address, outlet ? NOT_RUNNING : offer);
         return;
     }

@@ -1,5 +1,7 @@
 #include "runtime/frames.h"
 
+#include "base/heap.h"
+
 #define RETAIN_NS (60 * TL_SECOND)
 #define RETAIN_BYTES (512 * TL_MIB)
 #define RETAIN_COUNT 4096
@@ -35,7 +37,7 @@ struct tl_frames {
 
 struct tl_frames *tl_frames_create(struct tl_runtime *runtime, struct tl_error *err)
 {
-    struct tl_frames *frames = calloc(1, sizeof *frames);
+    struct tl_frames *frames = tl_calloc(1, sizeof *frames);
     if (!frames)
         tl_fail_errno(err, "cannot make the frame pool");
     if (!frames || tl_pool_create(&frames->pool, err) < 0 ||

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "runtime/wiring.h"
 #include "wire/json.h"
 
@@ -19,7 +20,7 @@ void tl_edge_destroy(struct tl_edge *edge)
 
 struct tl_edge *tl_edge_create(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err)
 {
-    struct tl_edge *edge = calloc(1, sizeof *edge);
+    struct tl_edge *edge = tl_calloc(1, sizeof *edge);
     if (!edge) {
         tl_fail_errno(err, "cannot make a link");
         return NULL;
@@ -45,8 +46,8 @@ static void make_outputs_flow(const struct tl_node *node)
 int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl_error *err)
 {
     const struct tl_plan *plan = graph->plan;
-    graph->nodes = calloc(plan->node_count, sizeof(struct tl_node *));
-    graph->edges = calloc(plan->link_count + 1, sizeof(struct tl_edge *));
+    graph->nodes = tl_calloc(plan->node_count, sizeof(struct tl_node *));
+    graph->edges = tl_calloc(plan->link_count + 1, sizeof(struct tl_edge *));
     if (!graph->nodes || !graph->edges)
         return tl_fail_errno(err, "cannot make the graph");
     for (size_t i = 0; i < plan->node_count; i++)

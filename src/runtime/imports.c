@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/wiring.h"
 #include "wire/json.h"
@@ -59,7 +60,7 @@ static struct tl_import *create(struct tl_bridge *bridge, const struct tl_addres
         tl_fail(err, "this machine is at its limit of %d outputs read from others", MAX_IMPORTS);
         return NULL;
     }
-    struct tl_import *import = calloc(1, sizeof *import);
+    struct tl_import *import = tl_calloc(1, sizeof *import);
     if (!import) {
         tl_fail(err, "the runtime is out of memory");
         return NULL;

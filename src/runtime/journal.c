@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "runtime/client.h"
 #include "wire/json.h"
 #include "wire/secrets_json.h"
@@ -17,8 +18,8 @@
 struct tl_journal *tl_journal_open(struct tl_runtime *runtime, const char *folder, const char *stream,
                                    const struct tl_secrets *secrets)
 {
-    struct tl_journal *journal = calloc(1, sizeof *journal);
-    if (!journal || !(journal->sink.folder = strdup(folder))) {
+    struct tl_journal *journal = tl_calloc(1, sizeof *journal);
+    if (!journal || !(journal->sink.folder = tl_strdup(folder))) {
         free(journal);
         return NULL;
     }
@@ -126,7 +127,7 @@ void tl_journal_say(struct tl_journal *journal, enum tl_level level, const char 
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
+    int size = tl_vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0)
         return;
@@ -154,7 +155,7 @@ static void count_unwritten(struct tl_journal *journal)
 
     bool is_news = !journal->trouble;
     free(journal->trouble);
-    journal->trouble = strdup(journal->failure->message);
+    journal->trouble = tl_strdup(journal->failure->message);
     if (!is_news || !journal->trouble || journal == journal->runtime->own_log)
         return;
     tl_journal_say(journal, TL_WARN, "log records are being lost: %s", journal->trouble);
@@ -202,7 +203,7 @@ static bool has_batch(const struct tl_journal *journal)
 
 static void begin_batch(struct tl_journal *journal)
 {
-    journal->failure = calloc(1, sizeof *journal->failure);
+    journal->failure = tl_calloc(1, sizeof *journal->failure);
     if (!journal->failure)
         return;
     journal->reported = journal->unreported;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/places.h"
 #include "runtime/spawn.h"
 #include "wire/json.h"
@@ -136,7 +137,7 @@ static int add(struct tl_load load, struct tl_error *err)
 {
     if (load.runtime->is_stopping)
         return tl_fail(err, "the runtime is stopping: try again in a moment");
-    struct tl_load *copy = malloc(sizeof *copy);
+    struct tl_load *copy = tl_malloc(sizeof *copy);
     if (!copy)
         return tl_fail_errno(err, "cannot load a stream");
     *copy = load;
@@ -319,8 +320,12 @@ static int conclude(struct tl_load *load, struct tl_error *err)
     int state = choose_stream(load, graph.plan->name, &stream, err);
     if (state <= 0)
         return state;
-    if (tl_graph_build(&graph, load->runtime, err) < 0 ||
-        (!stream && !(stream = tl_stream_create(load->runtime, graph.plan->name, load->mode, err))))
+    if (tl_graph_build(&graph, load->runtime, err) < 0)
+        return -1;
+    // The last moment at which nothing that runs has been touched.
+    if (!tl_heap_keep_reserve())
+        return tl_fail(err, "the runtime is out of memory");
+    if (!stream && !(stream = tl_stream_create(load->runtime, graph.plan->name, load->mode, err)))
         return -1;
     hand_over(load, stream, &graph);
     return 1;

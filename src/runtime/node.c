@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/client.h"
 #include "runtime/frames.h"
@@ -21,7 +22,7 @@ int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capa
 static int make_memory(struct tl_node *node, struct tl_error *err)
 {
     const struct tl_plan_ports *outputs = &node->spec->outputs;
-    node->outlets = calloc(outputs->count + 1, sizeof *node->outlets);
+    node->outlets = tl_calloc(outputs->count + 1, sizeof *node->outlets);
     node->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!node->outlets || node->bell < 0)
         return tl_fail_errno(err, "cannot make the node %s", node->spec->name);
@@ -36,7 +37,7 @@ static int make_memory(struct tl_node *node, struct tl_error *err)
 
 struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err)
 {
-    struct tl_node *node = malloc(sizeof *node);
+    struct tl_node *node = tl_malloc(sizeof *node);
     if (!node) {
         tl_fail_errno(err, "cannot make the node %s", spec->name);
         return NULL;

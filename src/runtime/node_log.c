@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "runtime/vitals.h"
 #include "wire/bag.h"
 
@@ -27,7 +28,7 @@ void tl_node_say(const struct tl_node *node, enum tl_level level, const char *fo
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
+    int size = tl_vasprintf(&text, format, arguments);
     va_end(arguments);
     if (size < 0)
         return;

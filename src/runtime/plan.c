@@ -5,6 +5,7 @@
 
 #include <tatolab/clock.h>
 
+#include "base/heap.h"
 #include "base/util.h"
 #include "wire/json.h"
 #include "wire/secrets_json.h"
@@ -65,7 +66,7 @@ static int parse_ports(const json_t *list, const char *kind, struct tl_plan_port
     size_t count = json_array_size(list);
     if (count > TL_MAX_PORTS)
         return tl_fail(err, "it has %zu %ss, and the limit is %d", count, kind, TL_MAX_PORTS);
-    if (!(ports->items = calloc(count + 1, sizeof *ports->items)))
+    if (!(ports->items = tl_calloc(count + 1, sizeof *ports->items)))
         return tl_fail_errno(err, "cannot list its ports");
     for (; ports->count < count; ports->count++) {
         const json_t *json = json_array_get(list, ports->count);
@@ -118,7 +119,7 @@ static int parse_nodes(struct tl_plan *plan, const json_t *list, struct tl_error
         return tl_fail(err, "%s has no nodes: add one with `b.add(...)`", plan->name);
     if (count > TL_MAX_NODES)
         return tl_fail(err, "%s has %zu nodes, and the limit is %d", plan->name, count, TL_MAX_NODES);
-    if (!(plan->nodes = calloc(count, sizeof *plan->nodes)))
+    if (!(plan->nodes = tl_calloc(count, sizeof *plan->nodes)))
         return tl_fail_errno(err, "cannot list the nodes");
     for (size_t i = 0; i < count; i++) {
         struct tl_plan_node *node = &plan->nodes[i];
@@ -167,7 +168,7 @@ static int parse(struct tl_plan *plan, struct tl_error *err)
 
 struct tl_plan *tl_plan_parse(json_t *json, struct tl_error *err)
 {
-    struct tl_plan *plan = calloc(1, sizeof *plan);
+    struct tl_plan *plan = tl_calloc(1, sizeof *plan);
     if (!plan) {
         tl_fail_errno(err, "cannot read the graph");
         return NULL;

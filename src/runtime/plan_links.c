@@ -1,6 +1,7 @@
 // A plan's links: their ends, how each delivers, and the cycles that they must not form.
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/util.h"
 #include "runtime/plan.h"
 #include "shm/ring.h"
@@ -195,7 +196,7 @@ int tl_plan_parse_links(struct tl_plan *plan, const json_t *links, struct tl_err
     size_t count = json_array_size(links);
     if (count > TL_MAX_LINKS)
         return tl_fail(err, "%s has %zu links, and the limit is %d", plan->name, count, TL_MAX_LINKS);
-    if (!(plan->links = calloc(count + 1, sizeof *plan->links)))
+    if (!(plan->links = tl_calloc(count + 1, sizeof *plan->links)))
         return tl_fail_errno(err, "cannot list the links");
     for (; plan->link_count < count; plan->link_count++) {
         const json_t *json = json_array_get(links, plan->link_count);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "base/text.h"
 #include "wire/log_record.h"
 
@@ -113,7 +114,7 @@ struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *co
 {
     static const int numbers[] = {STDOUT_FILENO, STDERR_FILENO, TL_LOG_FD};
     int fds[TL_CHILD_FDS], lifeline[2];
-    struct tl_process *process = calloc(1, sizeof *process);
+    struct tl_process *process = tl_calloc(1, sizeof *process);
     pid_t pid = process ? tl_spawn(command, recipe, fds, lifeline, err) : tl_fail_errno(err, "cannot start a process");
     if (!process || pid < 0) {
         free(process);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/load.h"
 #include "runtime/wiring.h"
@@ -200,7 +201,7 @@ json_t *tl_report_graph(const struct tl_stream *stream)
 {
     static const struct tl_plan nothing;
     const struct tl_plan *plan = stream->graph.plan ? stream->graph.plan : &nothing;
-    TL_AUTO_FREE struct tl_link_counts *counts = calloc(plan->link_count + 1, sizeof *counts);
+    TL_AUTO_FREE struct tl_link_counts *counts = tl_calloc(plan->link_count + 1, sizeof *counts);
     if (!counts)
         return NULL;
     for (size_t i = 0; stream->graph.edges && i < plan->link_count; i++)

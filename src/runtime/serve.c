@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/heap.h"
 #include "base/places.h"
 #include "runtime/bridge.h"
 #include "runtime/door.h"
@@ -117,6 +118,7 @@ static void settle(uv_prepare_t *handle)
     struct tl_runtime *runtime = &server->runtime;
     bool was_stirred = runtime->is_stirred;
     runtime->launches_left = LAUNCHES_PER_TURN;
+    tl_heap_keep_reserve();
     while (runtime->is_stirred) {
         runtime->is_stirred = false;
         runtime->now_ns = tl_now_ns();
@@ -251,6 +253,8 @@ static void finish(struct server *server)
 int tl_runtime_serve(bool on_demand, struct tl_error *err)
 {
     struct server server = {.on_demand = on_demand};
+    json_set_alloc_funcs(tl_malloc, free);
+    uv_replace_allocator(tl_malloc, tl_realloc, tl_calloc, free);
     int result = uv_loop_init(&server.runtime.loop);
     if (result < 0)
         return tl_fail(err, "cannot start the runtime's loop: %s", uv_strerror(result));

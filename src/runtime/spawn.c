@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "wire/json.h"
 
 #define CHILD_STACK_SIZE (64 * 1024)
@@ -46,23 +47,23 @@ static void free_launch(struct launch *launch)
 static bool make_arguments(struct launch *launch, const json_t *command)
 {
     size_t count = json_array_size(command);
-    launch->arguments = calloc(count + 1, sizeof(char *));
+    launch->arguments = tl_calloc(count + 1, sizeof(char *));
     for (size_t i = 0; launch->arguments && i < count; i++)
-        if (!(launch->arguments[i] = strdup(json_string_value(json_array_get(command, i)))))
+        if (!(launch->arguments[i] = tl_strdup(json_string_value(json_array_get(command, i)))))
             return false;
     return launch->arguments && count;
 }
 
 static bool make_environment(struct launch *launch, const json_t *variables)
 {
-    char **next = launch->environment = calloc(json_array_size(variables) + 2, sizeof(char *));
+    char **next = launch->environment = tl_calloc(json_array_size(variables) + 2, sizeof(char *));
     for (size_t i = 0; next && i < json_array_size(variables); i++) {
         const json_t *variable = json_array_get(variables, i);
         if (strncmp(json_string_value(variable), "PWD=", 4) != 0 && !(*next++ = tl_json_unescape_bytes(variable)))
             return false;
     }
     char *folder = NULL;
-    if (!next || asprintf(&folder, "PWD=%s", launch->folder) < 0)
+    if (!next || tl_asprintf(&folder, "PWD=%s", launch->folder) < 0)
         return false;
     *next = folder;
     launch->folder = folder + strlen("PWD="); // the recipe may be gone before the child is in it

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "runtime/load.h"
 #include "wire/json.h"
 #include "wire/kept.h"
@@ -95,8 +96,8 @@ static void conclude(struct tl_stream *stream, const struct tl_error *err, bool 
     }
     free(stream->store_failure);
     free(stream->unstored_because);
-    stream->store_failure = err && !is_retry ? strdup(text.message) : NULL;
-    stream->unstored_because = err ? strdup(err->message) : NULL;
+    stream->store_failure = err && !is_retry ? tl_strdup(text.message) : NULL;
+    stream->unstored_because = err ? tl_strdup(err->message) : NULL;
     stream->store_retry_ns = err && !stream->is_removed ? tl_now_ns() + RETRY_NS : 0;
     tl_runtime_stir(stream->runtime);
 }
@@ -138,7 +139,7 @@ void tl_store_settle(struct tl_stream *stream)
         return;
 
     struct tl_error err = {.message = "out of memory"};
-    struct tl_storing *storing = calloc(1, sizeof *storing);
+    struct tl_storing *storing = tl_calloc(1, sizeof *storing);
     bool has_former = stream->stored_name[0] && !tl_stream_find(stream->runtime, stream->stored_name, NULL);
     if (!storing || tl_kept_path(storing->path, stream->name, &err) < 0 ||
         (has_former && tl_kept_path(storing->former_path, stream->stored_name, &err) < 0) ||

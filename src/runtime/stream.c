@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/load.h"
 #include "runtime/reload.h"
@@ -25,7 +26,7 @@ struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name,
         tl_fail(err, "the runtime is at its limit of %d streams: remove one with `tatolab rm`", TL_MAX_STREAMS);
         return NULL;
     }
-    struct tl_stream *stream = calloc(1, sizeof *stream);
+    struct tl_stream *stream = tl_calloc(1, sizeof *stream);
     if (!stream || !(stream->levels = json_object())) {
         tl_fail_errno(err, "cannot make the stream %s", name);
         free(stream);
@@ -68,7 +69,7 @@ struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *n
 void tl_stream_set_failure(struct tl_stream *stream, const char *why)
 {
     free(stream->failure);
-    stream->failure = why ? strdup(why) : NULL;
+    stream->failure = why ? tl_strdup(why) : NULL;
 }
 
 json_t *tl_stream_show(const struct tl_stream *stream, const char *text)

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "runtime/frames.h"
 #include "runtime/wiring.h"
 #include "wire/json.h"
@@ -59,7 +60,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->same_failures = is_repeat ? node->same_failures + 1 : 1;
     node->pause_ns = node->pause_ns ? TL_MIN(2 * node->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
     free(node->error_reason);
-    node->error_reason = strdup(reason);
+    node->error_reason = tl_strdup(reason);
     node->state = TL_FAILED;
     node->failures++;
     node->failed_ns = node->failed_ns ? node->failed_ns : tl_now_ns();

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/places.h"
 #include "runtime/load.h"
 #include "wire/json.h"
@@ -18,7 +19,7 @@ struct tl_waiter {
 
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until)
 {
-    struct tl_waiter *waiter = calloc(1, sizeof *waiter);
+    struct tl_waiter *waiter = tl_calloc(1, sizeof *waiter);
     if (!waiter) {
         tl_request_refuse(stream->runtime, request, "the runtime is out of memory");
         return;

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/heap.h"
+
 struct tl_watch {
     uv_poll_t poll;
     int events;
@@ -21,7 +23,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 
 struct tl_watch *tl_watch_start(uv_loop_t *loop, int fd, void (*ready)(void *owner), void *owner)
 {
-    struct tl_watch *watch = calloc(1, sizeof *watch);
+    struct tl_watch *watch = tl_calloc(1, sizeof *watch);
     if (!watch || uv_poll_init(loop, &watch->poll, fd) < 0) {
         free(watch);
         return NULL;

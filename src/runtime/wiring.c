@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/heap.h"
 #include "runtime/bridge.h"
 #include "runtime/frames.h"
 #include "wire/json.h"
@@ -199,7 +200,7 @@ static void note_awaiting(struct tl_edge *edge, const char *why)
     else
         tl_node_say(edge->target, TL_INFO, "%s found %s", input_name(edge), address);
     free(edge->awaiting);
-    edge->awaiting = why ? strdup(why) : NULL;
+    edge->awaiting = why ? tl_strdup(why) : NULL;
 }
 
 bool tl_edge_outlasts_source(const struct tl_edge *edge, const struct tl_outlet *source)

@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
+#include "base/heap.h"
 #include "wire/json.h"
 
 struct frame_header {
@@ -61,17 +62,23 @@ void tl_channel_close(struct tl_channel *channel)
     channel->backlog = 0;
 }
 
-static ssize_t send_some(int fd, struct tl_outgoing *outgoing)
+// A kernel that is short of buffers has taken nothing, and the connection is as good as before.
+static bool must_wait(int error)
+{
+    return error == EAGAIN || error == ENOBUFS || error == ENOMEM;
+}
+
+static ssize_t send_some(int fd, const struct tl_outgoing *outgoing, const int *fds, size_t fd_count)
 {
     struct iovec bytes = {outgoing->bytes.data + outgoing->sent, outgoing->bytes.size - outgoing->sent};
     struct msghdr packet = {.msg_iov = &bytes, .msg_iovlen = 1};
     union control control = {.room = {0}};
-    size_t fd_size = outgoing->attached.fd_count * sizeof(int);
+    size_t fd_size = fd_count * sizeof(int);
     if (fd_size) {
         control.header.cmsg_len = CMSG_LEN(fd_size);
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), outgoing->attached.fds, fd_size);
+        memcpy(CMSG_DATA(&control.header), fds, fd_size);
         packet.msg_control = &control;
         packet.msg_controllen = CMSG_SPACE(fd_size);
     }
@@ -82,9 +89,9 @@ int tl_channel_flush(struct tl_channel *channel, struct tl_error *err)
 {
     while (channel->first) {
         struct tl_outgoing *outgoing = channel->first;
-        ssize_t sent = send_some(channel->fd, outgoing);
+        ssize_t sent = send_some(channel->fd, outgoing, outgoing->attached.fds, outgoing->attached.fd_count);
         if (sent < 0)
-            return errno == EAGAIN ? 0 : tl_fail_errno(err, "cannot send a control message");
+            return must_wait(errno) ? 0 : tl_fail_errno(err, "cannot send a control message");
         tl_message_free(&outgoing->attached);
         outgoing->sent += (size_t)sent;
         channel->backlog -= (size_t)sent;
@@ -94,8 +101,7 @@ int tl_channel_flush(struct tl_channel *channel, struct tl_error *err)
     return 0;
 }
 
-static int encode(struct tl_outgoing *outgoing, const json_t *body, const int *fds, size_t fd_count,
-                  struct tl_error *err)
+static int encode(struct tl_outgoing *outgoing, const json_t *body, size_t fd_count, struct tl_error *err)
 {
     if (fd_count > TL_MESSAGE_MAX_FDS)
         return tl_fail(err, "a control message cannot carry %zu descriptors", fd_count);
@@ -109,8 +115,16 @@ static int encode(struct tl_outgoing *outgoing, const json_t *body, const int *f
         return tl_fail(err, "a control message of %zu bytes is over the limit of 16 MiB", size);
     header.size = htole32((uint32_t)size);
     memcpy(outgoing->bytes.data, &header, sizeof header);
+    return 0;
+}
 
-    for (size_t i = 0; i < fd_count; i++) {
+// They are copied only if they have to wait, so that a process with none to spare can still wire a running node.
+static int pass_descriptors(const struct tl_channel *channel, struct tl_outgoing *outgoing, const int *fds,
+                            size_t fd_count, struct tl_error *err)
+{
+    ssize_t sent = fd_count && !channel->first ? send_some(channel->fd, outgoing, fds, fd_count) : 0;
+    outgoing->sent = sent > 0 ? (size_t)sent : 0;
+    for (size_t i = 0; !outgoing->sent && i < fd_count; i++) {
         int copy = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
         if (copy < 0)
             return tl_fail_errno(err, "cannot pass a descriptor");
@@ -122,16 +136,18 @@ static int encode(struct tl_outgoing *outgoing, const json_t *body, const int *f
 int tl_channel_send(struct tl_channel *channel, const json_t *body, const int *fds, size_t fd_count,
                     struct tl_error *err)
 {
-    struct tl_outgoing *outgoing = body ? calloc(1, sizeof *outgoing) : NULL;
+    struct tl_outgoing *outgoing = body ? tl_calloc(1, sizeof *outgoing) : NULL;
     if (!outgoing)
         return tl_fail(err, "out of memory for a control message");
-    if (encode(outgoing, body, fds, fd_count, err) < 0) {
+    bool has_failed =
+        encode(outgoing, body, fd_count, err) < 0 || pass_descriptors(channel, outgoing, fds, fd_count, err) < 0;
+    if (has_failed || outgoing->sent == outgoing->bytes.size) {
         free_outgoing(outgoing);
-        return -1;
+        return has_failed ? -1 : 0;
     }
     *(channel->first ? &channel->last->next : &channel->first) = outgoing;
     channel->last = outgoing;
-    channel->backlog += outgoing->bytes.size;
+    channel->backlog += outgoing->bytes.size - outgoing->sent;
     return tl_channel_flush(channel, err);
 }
 

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/heap.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -211,7 +212,7 @@ json_t *tl_json_escape_bytes(const char *text)
 
 char *tl_json_unescape_bytes(const json_t *value)
 {
-    char *text = json_is_string(value) ? strdup(json_string_value(value)) : NULL;
+    char *text = json_is_string(value) ? tl_strdup(json_string_value(value)) : NULL;
     if (!text)
         return NULL;
     char *to = text;
