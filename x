@@ -12,6 +12,7 @@ usage: ./x demo [VIDEO]         run the two examples and look inside them
        ./x bench [OPTION...]    measure beside the peers
        ./x chaos [OPTION...]    kill and suspend parts of running streams, and check every byte
        ./x soak [OPTION...]     check that memory and descriptors stay flat
+       ./x faults [OPTION...]   fail each allocation, descriptor and write of a load, a reload and a store
        ./x fuzz [OPTION...]     fuzz the parsers
 END
 }
@@ -42,9 +43,17 @@ chaos | soak)
     install_python build/venv -r requirements-dev.txt
     exec build/venv/bin/python -u -m "tests.chaos.$job" "$@"
     ;;
+faults)
+    install_packages build test
+    install_python build/venv -r requirements-dev.txt
+    quietly cmake --preset dev
+    quietly cmake --build build/dev
+    exec build/venv/bin/python -u -m tests.faults "$@"
+    ;;
 fuzz)
     install_packages build test
     install_python build/venv -r requirements-dev.txt
+    install_python build/venv -r requirements-fuzz.txt
     exec build/venv/bin/python -u -m tools.fuzz "$@"
     ;;
 wheel)

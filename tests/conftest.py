@@ -6,6 +6,7 @@ from support.desk import Desk
 LONGEST = [
     "install",
     "chaos",
+    "failing_steps",
     "machines_network",
     "machines",
     "limits",

@@ -9,3 +9,9 @@ target_include_directories(failing_vulkan SYSTEM PRIVATE ${vulkan_INCLUDE_DIRS})
 target_compile_definitions(failing_vulkan PRIVATE LOADER="${vulkan_loader}")
 set_target_properties(failing_vulkan PROPERTIES C_VISIBILITY_PRESET default OUTPUT_NAME vulkan SUFFIX .so.1
                       LIBRARY_OUTPUT_DIRECTORY failing_vulkan)
+
+# It runs before a sanitizer has started, so it is built without one.
+add_library(failing_steps MODULE failing_steps.c)
+set_target_properties(failing_steps PROPERTIES C_VISIBILITY_PRESET default)
+target_compile_options(failing_steps PRIVATE -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE)
+target_link_options(failing_steps PRIVATE -fno-sanitize=all)
