@@ -141,7 +141,13 @@ def test_a_damaged_file_fails_only_its_stream_and_is_left_alone(desk):
 
 def test_a_stream_that_cannot_be_stored_says_so_until_it_is(desk):
     (desk.folder / "state/tatolab/kept").write_text("in the way")
-    assert "only until the runtime stops" in desk.refusal("run", "-d", cwd=desk.write_project("pair", PAIR))
+    slow = """
+        @node
+        class Drain(Drain):
+            def setup(self, ctx):
+                time.sleep(2.5)  # past the runtime's next try
+    """
+    assert "only until the runtime stops" in desk.refusal("run", "-d", cwd=desk.write_project("pair", PAIR, slow))
     assert "kept" in row(desk, "pair")["not_stored_because"]
     assert "not_stored" in [finding["code"] for finding in desk.ask("diagnose", "--json", status=None)["findings"]]
     (desk.folder / "state/tatolab/kept").unlink()

@@ -121,3 +121,60 @@ def test_sources_stop_first_and_start_last_across_streams(desk):
     (project / "wait").unlink()
     wait_seen(project)
     assert seen(project)[:10] == list(range(10))
+
+
+def test_what_a_late_source_writes_at_a_shutdown_is_counted_in_the_readers_stream(desk):
+    slow = """
+        @node(interval_ms=20)
+        class Ticker(Ticker):
+            def stop(self, ctx):
+                time.sleep(4.3)  # its reader stops after 4 s
+                ctx.outputs.write("out", {"i": -1})
+                open("written", "w").close()
+    """
+    project = keep(desk, "reader", READER % 1024, LATE)
+    source = keep(desk, "source", SOURCE, slow)
+    wait_seen(project)
+    desk.runtime.terminate()
+    assert desk.runtime.wait(30) == 0
+    log = "".join(file.read_text() for file in project.glob(".streamlib/logs/*"))
+    assert -1 in seen(project) or "dropped 1 of" in log or not (source / "written").exists()
+
+
+def test_a_link_that_a_stop_has_cut_begins_again(desk):
+    lingering = """
+        @node
+        class Late(Drain):
+            def teardown(self, ctx):
+                open("ending", "w").close()
+                time.sleep(3)
+    """
+    keep(desk, "source", SOURCE)
+    project = keep(desk, "reader", READER % 1024, lingering)
+    link = desk.link("reader", "late")["id"]
+    desk.background("stop", "reader")
+    wait_for((project / "ending").exists, "the teardown")
+    desk.write_project("reader", READER % 1024, LATE)
+    desk.call("run", "-d", cwd=project)
+    assert desk.link("reader", "late")["id"] != link
+
+
+def test_strict_judges_no_drop_from_before_it_applied(desk):
+    wiring = """
+        source = b.add(Ticker, config={"limit": 100}).output("out")
+        b.connect(source, b.add(Late).input("inp"), delivery_profile="%s", capacity=%d)
+        b.add(Ticker, name="endless")
+    """
+    slow = """
+        @node
+        class Late(Drain):
+            def start(self, ctx):
+                time.sleep(0.3)
+    """
+    project = keep(desk, "lossy", wiring % ("ordered", 1), slow)
+    wait_for(lambda: desk.states("lossy")["late"] == "Stopped", "the reader's end")
+    dropped = desk.link("lossy", "late")["metrics"]["dropped"]
+    desk.write_project("lossy", wiring % ("ordered", 100), slow)
+    desk.call("run", "-d", "--strict", cwd=project)
+    wait_for(lambda: desk.states("lossy")["late"] == "Stopped", "the reader's second end")
+    assert desk.link("lossy", "late")["metrics"]["dropped"] == dropped > 0 and desk.streams() == {"lossy": "kept"}

@@ -60,6 +60,9 @@ def test_each_printed_form_is_hidden(desk):
                 token = ctx.config["accessToken"]
                 for form in repr(token), json.dumps(token), token.encode(), quote(token), quote_plus(token):
                     print("form", form)
+                print("form", ascii(token))
+                print("form", repr(json.dumps(token)))
+                print("form", ctx.config["snapshot"].split("=")[1].split("&")[0])
                 print("form", base64.b64encode(token.encode()).decode())
                 print("form", unquote(urlsplit(ctx.config["url"]).password))
                 print("form", ctx.config["pin_password"])
@@ -69,16 +72,19 @@ def test_each_printed_form_is_hidden(desk):
                 ctx.finish()
     """
     config = {"accessToken": "zqx 'é\\ jvw", "url": "rtsp://ann:zqx%40jvw@camera.local/", "pin_password": 80417263}
+    config["snapshot"] = "http://camera.local:8080/shot?password=jvw-zqx&mail=ann@home"
     done = desk.run_to_end("forms", f"b.add(Printer, config={config})", nodes)
     forms = [record["message"] for record in done.records if record["message"].startswith("form ")]
-    assert [form.strip("form b'\"") for form in forms] == ["***"] * 8
+    assert [form.strip("form b'\"") for form in forms] == ["***"] * 11
     shown = done.stdout + done.stderr + log_of(done.project)
     assert "as a key" in shown and not [part for part in ("zqx", "jvw", "80417263") if part in shown]
 
 
 def test_only_secrets_are_hidden(desk):
     plain = {"tokenizer": "bert-base", "max_tokens": "1000", "eos_token": "</end>", "token_file": "/run/token"}
-    hidden = {"api_key": "k-123456", "hf_token": "t-123456", "clientSecret": 12345678}
+    plain |= {"max_new_tokens": 1000, "tokens_per_second": 1000, "secretary": "bert-base", "key_frames": 1000}
+    keys = "api_key hf_token n8n_token output_token image_upload_token tokens_per_camera dbPassWord secretaccesskey"
+    hidden = dict.fromkeys([*keys.split(), "tokenvalue", "Authorization"], "t-123456") | {"clientSecret": 12345678}
     nodes = """
         @node(interval_ms=50)
         class Model(Ticker):

@@ -18,11 +18,6 @@ static bool is_among(const char *word, const char *list)
     return false;
 }
 
-static bool ends_with(const char *word, const char *ending)
-{
-    return strlen(word) >= strlen(ending) && strcmp(word + strlen(word) - strlen(ending), ending) == 0;
-}
-
 // The next run of letters, in lower case. A capital after a small letter begins another.
 static bool next_word(const char **at, char word[LONGEST_KEY])
 {
@@ -38,24 +33,34 @@ static bool next_word(const char **at, char word[LONGEST_KEY])
     return size > 0;
 }
 
+// Language models have tokens too, which are counted and named.
+static bool is_models_token(const char *before, const char *word, const char *after, const char *last)
+{
+    static const char counting[] = " max min num n count total new prompt input output completion image ";
+    static const char naming[] = " eos bos eot pad unk sep cls mask stop special ";
+    static const char about[] = " count limit budget length len size id ids index rate type file path dir url uri "
+                                "endpoint env ttl timeout lifetime expiry ";
+    return strstr(word, "tokeniz") || strstr(word, "tokenis") || strcmp(word, "maxtokens") == 0 ||
+           (strcmp(word, "tokens") == 0 && is_among(before, counting)) || is_among(before, naming) ||
+           is_among(after, about) || (strcmp(after, "per") == 0 && is_among(last, " s sec second minute batch frame "));
+}
+
 bool tl_key_is_secret(const char *key)
 {
-    // Language models have tokens too, which are counted and named.
-    static const char before_token[] = " max min num n count total prompt input output completion eos bos eot pad unk "
-                                       "sep cls mask stop start end special image ";
-    static const char after_token[] = " count limit budget length len size id ids index per rate type file path dir "
-                                      "url uri endpoint env ttl timeout lifetime expiry ";
-    bool has_token = false, is_models = false;
-    char word[LONGEST_KEY], previous[LONGEST_KEY] = "";
-    for (; next_word(&key, word); memcpy(previous, word, sizeof word)) {
-        if (strstr(word, "password") || strstr(word, "passwd") || is_among(word, " pwd passphrase apikey secretkey ") ||
-            ends_with(word, "secret") || ends_with(word, "secrets") ||
-            (is_among(word, " key keys ") && is_among(previous, " api private ")))
+    if (strcasestr(key, "password") || strcasestr(key, "passwd") || strcasestr(key, "passphrase"))
+        return true;
+    char word[LONGEST_KEY], before[LONGEST_KEY] = "";
+    for (; next_word(&key, word); memcpy(before, word, sizeof word)) {
+        char after[LONGEST_KEY], last[LONGEST_KEY];
+        const char *ahead = key;
+        next_word(&ahead, after);
+        next_word(&ahead, last);
+        if ((strstr(word, "secret") && !strstr(word, "secretar")) || is_among(word, " pwd apikey authorization ") ||
+            (is_among(word, " key keys ") && is_among(before, " api private ")) ||
+            (strstr(word, "token") && !is_models_token(before, word, after, last)))
             return true;
-        is_models |= is_among(word, has_token ? after_token : before_token);
-        has_token |= (ends_with(word, "token") || ends_with(word, "tokens")) && strcmp(word, "maxtokens") != 0;
     }
-    return has_token && !is_models;
+    return false;
 }
 
 static bool is_secret_name(const char *start, const char *end, bool is_parameter)
@@ -125,11 +130,10 @@ static void find_in_urls(struct tl_slice text, enum tl_text_kind kind, tl_secret
 
         struct tl_slice whole = {mark, at}, rest = {mark + 3, at};
         struct tl_slice password = userinfo_password(rest, is_end_known);
-        for (password = password.start ? password : parameter_password(rest); password.start;
-             password = parameter_password(rest)) {
+        if (password.start)
             visit(user, password, whole);
-            rest.start = password.end;
-        }
+        for (; (password = parameter_password(rest)).start; rest.start = password.end)
+            visit(user, password, whole);
     }
 }
 

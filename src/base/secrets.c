@@ -57,13 +57,14 @@ static void add_built(struct tl_secrets *secrets, struct tl_buffer *text)
 
 enum escapes {
     AS_TEXT,
+    AS_ASCII_TEXT,
     AS_ASCII_JSON,
     AS_BYTES,
     ESCAPES_COUNT
 };
 
-// As Python's repr or JSON would show it between `quote`s.
-static void add_escaped(struct tl_secrets *secrets, struct tl_slice secret, char quote, enum escapes escapes)
+// As Python's repr, its ascii or JSON would show it between `quote`s.
+static struct tl_buffer escape(struct tl_slice secret, char quote, enum escapes escapes)
 {
     static const char plain[] = "\n\r\t", letters[] = "nrt";
     struct tl_buffer text = {0};
@@ -74,14 +75,27 @@ static void add_escaped(struct tl_secrets *secrets, struct tl_slice secret, char
             tl_buffer_printf(&text, "\\%c", control ? letters[control - plain] : *from);
         else if (code >= ' ' && (code < 0x80 || escapes == AS_TEXT))
             tl_buffer_add(&text, from, (size_t)(at - from));
-        else if (escapes != AS_ASCII_JSON)
+        else if (escapes != AS_ASCII_JSON && code <= 0xFF)
             tl_buffer_printf(&text, "\\x%02x", code);
         else if (code <= 0xFFFF)
             tl_buffer_printf(&text, "\\u%04x", code);
+        else if (escapes == AS_ASCII_TEXT)
+            tl_buffer_printf(&text, "\\U%08x", code);
         else
             tl_buffer_printf(&text, "\\u%04x\\u%04x", 0xD7C0 + (code >> 10), 0xDC00 + (code & 0x3FF));
     }
-    add_built(secrets, &text);
+    return text;
+}
+
+// JSON is often printed inside a repr in its turn.
+static void add_escaped(struct tl_secrets *secrets, struct tl_slice secret, char quote, enum escapes escapes)
+{
+    struct tl_buffer once = escape(secret, quote, escapes);
+    if (quote == '"' && escapes == AS_ASCII_JSON && once.size && !once.failed) {
+        struct tl_buffer twice = escape((struct tl_slice){once.data, once.data + once.size}, '\'', AS_TEXT);
+        add_built(secrets, &twice);
+    }
+    add_built(secrets, &once);
 }
 
 // `spared` is what stays as it is beside letters and digits. A space among those becomes `+`.

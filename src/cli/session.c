@@ -145,7 +145,7 @@ static int take_end(struct session *session, const json_t *event)
     session->is_running = false;
     if (strcmp(because, "strict") == 0) {
         TL_AUTO_BUFFER struct tl_buffer text = {0};
-        tl_buffer_printf(&text, "--strict ended the stream: %s", tl_json_get_text(event, "failure", "see its log"));
+        tl_buffer_printf(&text, "%s", tl_json_get_text(event, "failure", "--strict ended the stream"));
         return tl_say_error(tl_buffer_text(&text));
     }
     if (strcmp(because, "finished") == 0 && json_object_get(event, "failure"))

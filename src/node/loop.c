@@ -267,8 +267,11 @@ static void process_until_ordered(struct tl_context *ctx)
     }
 }
 
-static bool is_draining(const struct tl_context *ctx)
+static bool is_draining(struct tl_context *ctx)
 {
+    // An order to stop that came during a call must not cost one more call.
+    if (tl_context_has_mail(ctx) && tl_context_lock(ctx))
+        tl_context_unlock(ctx);
     return atomic_load(&ctx->order) == TL_ORDER_DRAIN;
 }
 

@@ -60,6 +60,7 @@ bool tl_stream_see_off(struct tl_stream *stream)
             !tl_edge_outlasts_source(edge, edge->source))
             return false; // it is about to be cut or withheld, which stirs the runtime
         is_fed[edge->spec->target_node] |= may_bring_more(edge);
+        have_gone &= !may_bring_more(edge); // what another stream still writes has to be counted here
     }
 
     for (size_t i = 0; i < graph->plan->node_count; i++) {
@@ -162,14 +163,14 @@ int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *er
         if (check_node(graph->nodes[i], err) < 0)
             return -1;
     for (size_t i = 0; i < graph->plan->link_count; i++) {
-        uint64_t dropped = tl_edge_count(graph->edges[i]).dropped;
-        const struct tl_plan_link *link = &graph->plan->links[i];
+        const struct tl_edge *edge = graph->edges[i];
+        uint64_t dropped = tl_edge_count(edge).dropped;
         char source[TL_ADDRESS_SIZE];
-        if (dropped && link->delivery != TL_NEWEST)
-            return describe_drops(graph->edges[i], dropped, err);
-        if (graph->edges[i]->uncounted_gaps && link->delivery != TL_NEWEST)
-            return tl_fail(err, "%s may have lost bags from %s that cannot be counted",
-                           graph->plan->nodes[link->target_node].name, tl_address_format(&link->source, source));
+        if (edge->spec->delivery == TL_NEWEST || dropped + edge->uncounted_gaps <= edge->excused_losses)
+            continue;
+        return dropped ? describe_drops(edge, dropped, err)
+                       : tl_fail(err, "%s may have lost bags from %s that cannot be counted", edge->target->spec->name,
+                                 tl_address_format(&edge->spec->source, source));
     }
     return 0;
 }

@@ -21,8 +21,10 @@ struct tl_edge {
     // While its stream reloads.
     struct tl_edge *successor; // the same link in the next graph, whose place it will take; or NULL
     bool is_withheld;          // from the reader that is leaving, so that it can end while the source runs on
+    bool has_ended;            // it was cut for good, so the next graph has to begin a new one
 
     uint64_t uncounted_gaps; // of a link from another machine
+    uint64_t excused_losses; // drops and gaps from before --strict applied to it
 
     // Of a link to the bridge.
     const char *exported_as;

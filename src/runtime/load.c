@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "base/places.h"
 #include "runtime/spawn.h"
+#include "runtime/wiring.h"
 #include "wire/json.h"
 #include "wire/secrets_json.h"
 
@@ -301,6 +302,8 @@ static void hand_over(struct tl_load *load, struct tl_stream *stream, struct tl_
         stream->owner->stream = stream;
     }
     tl_loads_cancel(load->runtime, stream, NULL);
+    for (size_t i = 0; !stream->is_strict && stream->graph.edges && i < stream->graph.plan->link_count; i++)
+        tl_edge_excuse_losses(stream->graph.edges[i]);
     stream->is_strict = load->is_strict;
     tl_stream_replace(stream, graph, is_again);
     tl_stream_answer_later(stream, load->request,

@@ -70,7 +70,7 @@ void tl_reload_match_links(const struct tl_graph *old, const struct tl_graph *ne
         char sought[KEY_SIZE], key[KEY_SIZE];
         key_of(old->plan, edge->spec, sought);
         edge->successor = NULL;
-        for (size_t low = 0, high = count; low < high && !edge->successor;) {
+        for (size_t low = 0, high = count; low < high && !edge->successor && !edge->has_ended;) {
             size_t middle = (low + high) / 2;
             int order = strcmp(sought, key_of(new->plan, sorted[middle]->spec, key));
             edge->successor = order ? NULL : sorted[middle];
@@ -113,6 +113,8 @@ static void inherit_link(const struct tl_graph *new, struct tl_edge **old)
     struct tl_edge *edge = *old, *unused = edge->successor;
     size_t index = (size_t)(unused->spec - new->plan->links);
     memcpy(new->plan->links[index].id, edge->spec->id, TL_ID_SIZE);
+    if (edge->spec->delivery == TL_NEWEST)
+        tl_edge_excuse_losses(edge);
     tl_edge_move(edge, unused->spec, unused->target);
     new->edges[index] = edge;
     *old = unused;

@@ -13,11 +13,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <tatolab/clock.h>
+
 #include "base/fd.h"
 #include "base/heap.h"
 #include "wire/json.h"
 
 #define CHILD_STACK_SIZE (64 * 1024)
+#define BIRTH_POLL_NS TL_MILLISECOND
 
 struct launch {
     const char *folder;
@@ -161,43 +164,47 @@ static _Noreturn void become_child(struct launch *launch)
 // ID.
 struct birth {
     const struct launch *launch;
-    sem_t is_known;
-    pid_t pid;
+    _Atomic pid_t pid; // written by the kernel, or -1 after `error`
     int error;
 };
 
-struct child {
-    struct launch launch;
-    struct birth *birth; // NULL once it has been told
-};
+// Only a hint to look at `pid` again, as a child may be killed before it can post.
+static sem_t birth_news;
 
-static void tell_birth(struct child *child, pid_t pid)
+static int run_child(void *launch)
 {
-    struct birth *birth = child->birth;
-    child->birth = NULL;
-    birth->pid = pid;
-    birth->error = errno;
-    sem_post(&birth->is_known);
+    sem_post(&birth_news);
+    become_child(launch);
 }
 
-static int run_child(void *argument)
+// Takes the launch's lists. `birth` is gone once it has a `pid`.
+static void *run_parent(void *argument)
 {
-    struct child *child = argument;
-    tell_birth(child, getpid());
-    become_child(&child->launch);
-}
-
-// Takes the launch's lists.
-static void *run_parent(void *birth)
-{
+    struct birth *birth = argument;
+    struct launch launch = *birth->launch;
     _Alignas(16) char stack[CHILD_STACK_SIZE];
-    struct child child = {*((struct birth *)birth)->launch, birth};
-    pid_t pid = clone(run_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
-    if (child.birth)
-        tell_birth(&child, pid);
-    free_list(child.launch.arguments);
-    free_list(child.launch.environment);
+    int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD;
+    if (clone(run_child, stack + sizeof stack, flags, &launch, &birth->pid) < 0) {
+        birth->error = errno;
+        birth->pid = -1;
+        sem_post(&birth_news);
+    }
+    free_list(launch.arguments);
+    free_list(launch.environment);
     return NULL;
+}
+
+static void init_birth_news(void)
+{
+    sem_init(&birth_news, 0, 0);
+}
+
+static void await_birth(const struct birth *birth)
+{
+    while (!birth->pid) {
+        int64_t until_ns = tl_now_ns() + BIRTH_POLL_NS;
+        sem_clockwait(&birth_news, CLOCK_MONOTONIC, &(struct timespec){until_ns / TL_SECOND, until_ns % TL_SECOND});
+    }
 }
 
 static pid_t fork_child(struct launch *launch)
@@ -206,19 +213,19 @@ static pid_t fork_child(struct launch *launch)
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    struct birth birth = {.launch = launch, .pid = -1};
-    sem_init(&birth.is_known, 0, 0);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, init_birth_news);
+    struct birth birth = {.launch = launch};
     pthread_t parent = 0;
     int error = pthread_create(&parent, NULL, run_parent, &birth);
     if (!error) {
         pthread_detach(parent);
-        while (sem_wait(&birth.is_known) < 0)
-            continue;
+        await_birth(&birth);
         launch->arguments = launch->environment = NULL;
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = error ? error : birth.error;
-    return birth.pid;
+    return error ? -1 : birth.pid;
 }
 
 const char *tl_spawn_advice(int error)

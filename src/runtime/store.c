@@ -94,9 +94,11 @@ static void conclude(struct tl_stream *stream, const struct tl_error *err, bool 
         tl_journal_say(stream->journal, err ? TL_ERROR : TL_INFO, "%s", text.message);
         tl_journal_say(stream->runtime->own_log, err ? TL_ERROR : TL_INFO, "%s", text.message);
     }
-    free(stream->store_failure);
+    if (!err || !is_retry) { // a command may still be waiting to hear of the first failure
+        free(stream->store_failure);
+        stream->store_failure = err ? tl_strdup(text.message) : NULL;
+    }
     free(stream->unstored_because);
-    stream->store_failure = err && !is_retry ? tl_strdup(text.message) : NULL;
     stream->unstored_because = err ? tl_strdup(err->message) : NULL;
     stream->store_retry_ns = err && !stream->is_removed ? tl_now_ns() + RETRY_NS : 0;
     tl_runtime_stir(stream->runtime);
@@ -140,7 +142,8 @@ void tl_store_settle(struct tl_stream *stream)
 
     struct tl_error err = {.message = "out of memory"};
     struct tl_storing *storing = tl_calloc(1, sizeof *storing);
-    bool has_former = stream->stored_name[0] && !tl_stream_find(stream->runtime, stream->stored_name, NULL);
+    const struct tl_stream *namesake = tl_stream_find(stream->runtime, stream->stored_name, NULL);
+    bool has_former = stream->stored_name[0] && !(namesake && namesake->mode == TL_MODE_KEPT);
     if (!storing || tl_kept_path(storing->path, stream->name, &err) < 0 ||
         (has_former && tl_kept_path(storing->former_path, stream->stored_name, &err) < 0) ||
         (!stream->is_removed && describe(stream, &storing->text, &err) < 0)) {

@@ -203,10 +203,16 @@ static void note_awaiting(struct tl_edge *edge, const char *why)
     edge->awaiting = why ? tl_strdup(why) : NULL;
 }
 
+void tl_edge_excuse_losses(struct tl_edge *edge)
+{
+    edge->excused_losses = tl_edge_count(edge).dropped + edge->uncounted_gaps;
+}
+
 bool tl_edge_outlasts_source(const struct tl_edge *edge, const struct tl_outlet *source)
 {
     // Between streams only when all of them stop: a `stop` of one must not wait for another.
-    return source->node->is_leaving && !edge->target->is_sealed &&
+    bool is_awaited = source->node->process && !source->node->is_done;
+    return source->node->is_leaving && !(edge->target->is_sealed && is_awaited) &&
            (!tl_link_is_remote(edge->spec) || edge->target->runtime->is_stopping);
 }
 
@@ -250,6 +256,7 @@ void tl_wiring_settle(struct tl_stream *stream)
     for (size_t i = 0; i < stream->graph.plan->link_count; i++) {
         struct tl_edge *edge = stream->graph.edges[i];
         struct tl_outlet *source = wanted_source(stream, edge);
+        edge->has_ended |= edge->source && !source && edge->target->is_leaving && !edge->successor;
         if (source != edge->source)
             tl_edge_cut(edge);
         if (source != edge->source)

@@ -23,6 +23,8 @@ void tl_edge_cut(struct tl_edge *edge);
 // Before a link is destroyed.
 void tl_edge_remove(struct tl_edge *edge);
 
+// What it has lost so far will not fail --strict.
+void tl_edge_excuse_losses(struct tl_edge *edge);
 // Counts all that is queued as dropped. Its reader must have no process.
 void tl_edge_drop_queue(struct tl_edge *edge);
 // Gives it to the next graph, still wired, with that graph's reader and options.
