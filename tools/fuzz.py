@@ -52,7 +52,9 @@ def fuzz(seconds: int, target: str) -> bool:
         print(f"{target:<12} {int(totals[1]):>12,} inputs {int(totals[2]):>6,} edges  ok")
         return True
     report = [line[:200] for line in text.splitlines() if not line.startswith(("#", "INFO:", "\tNEW_FUNC"))]
-    print(f"{target:<12} FAILED. To repeat it: {shlex.join(program)} FILE", *report[:60], f"More: {folder}/log", sep="\n")
+    print(
+        f"{target:<12} FAILED. To repeat it: {shlex.join(program)} FILE", *report[:60], f"More: {folder}/log", sep="\n"
+    )
     return False
 
 

@@ -84,8 +84,14 @@ static bool lacks_room(const char *call, size_t size)
     return true;
 }
 
+static void really_free(void *memory)
+{
+    REAL(free)(memory);
+}
+
 void *malloc(size_t size)
 {
+    really_free(NULL); // finds it now: dlsym frees its last error, so it cannot be asked from within that call
     return lacks_room(__func__, size) ? NULL : REAL(malloc)(size);
 }
 
@@ -112,7 +118,7 @@ void free(void *memory)
 {
     if (memory && is_heap_full())
         plan->room += (int64_t)malloc_usable_size(memory);
-    REAL(free)(memory);
+    really_free(memory);
 }
 
 #define STEP(kind, error, name, ...) (fails(kind, #name, error) ? -1 : REAL(name)(__VA_ARGS__))
