@@ -35,6 +35,7 @@ static struct {
 } * plan;
 // A child shares this memory until its exec, and is left alone.
 static pid_t owner;
+static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_in_sanitizer;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
@@ -60,7 +61,7 @@ __attribute__((constructor)) static void map_plan(void)
 
 static bool fails(enum kind kind, const char *call, int error)
 {
-    if (!plan || plan->kind != kind || getpid() != owner || --plan->steps_left != 0)
+    if (!plan || is_in_sanitizer || plan->kind != kind || getpid() != owner || --plan->steps_left != 0)
         return false;
     memcpy(plan->failed_call, call, strlen(call) + 1);
     errno = error;
@@ -69,7 +70,7 @@ static bool fails(enum kind kind, const char *call, int error)
 
 static bool is_heap_full(void)
 {
-    return plan && plan->kind == ALLOCATION && plan->steps_left <= 0;
+    return plan && !is_in_sanitizer && plan->kind == ALLOCATION && plan->steps_left <= 0;
 }
 
 // The heap stays full, as a real one would, so merely to try again gains nothing.
@@ -119,6 +120,15 @@ void free(void *memory)
     if (memory && is_heap_full())
         plan->room += (int64_t)malloc_usable_size(memory);
     really_free(memory);
+}
+
+// Only AddressSanitizer calls this, as a thread starts. It aborts if the allocations in it fail.
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_in_sanitizer = true;
+    int error = REAL(pthread_getattr_np)(thread, attributes);
+    is_in_sanitizer = false;
+    return error;
 }
 
 #define STEP(kind, error, name, ...) (fails(kind, #name, error) ? -1 : REAL(name)(__VA_ARGS__))
