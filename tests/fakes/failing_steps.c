@@ -32,6 +32,7 @@ static struct {
     _Atomic int64_t steps_left; // the step that takes it to 0 fails
     _Atomic int64_t room;       // after a failed allocation: the bytes that were freed since, and not taken again
     char failed_call[32];
+    char only_call[32]; // if not empty, no other is a step
 } * plan;
 // A child shares this memory until its exec, and is left alone.
 static pid_t owner;
@@ -61,7 +62,9 @@ __attribute__((constructor)) static void map_plan(void)
 
 static bool fails(enum kind kind, const char *call, int error)
 {
-    if (!plan || is_in_sanitizer || plan->kind != kind || getpid() != owner || --plan->steps_left != 0)
+    if (!plan || is_in_sanitizer || plan->kind != kind || getpid() != owner)
+        return false;
+    if ((*plan->only_call && strcmp(plan->only_call, call) != 0) || --plan->steps_left != 0)
         return false;
     memcpy(plan->failed_call, call, strlen(call) + 1);
     errno = error;

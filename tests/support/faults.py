@@ -12,6 +12,8 @@ from pathlib import Path
 from .desk import BUILD, PATIENCE, open_files, parse, wait_for
 
 KINDS = ("allocation", "descriptor", "write")  # in the order of tests/fakes/failing_steps.c
+# Threads write the logs and the kept file side by side, in no fixed order. Counted together, a call could be missed.
+WRITES = ("sendmsg", "write", "fsync", "rename", "ftruncate")
 # The camera runs on through a reload, and its reader is replaced.
 WIRING = """
     camera = b.add(TestPatternSource, name="camera", config={{"width": 8, "height": 8, "fps": 200}})
@@ -40,8 +42,8 @@ class Injector:
         wait_for(desk.runtime_pid, "the runtime's start")
 
     @contextlib.contextmanager
-    def failing(self, kind, step):
-        struct.pack_into("qq32s", self._plan, 8, step, 0, b"")
+    def failing(self, kind, step, only_call):
+        struct.pack_into("qq32s32s", self._plan, 8, step, 0, b"", only_call.encode())
         self._plan[0:8] = struct.pack("q", KINDS.index(kind) + 1)
         try:
             yield
@@ -157,10 +159,10 @@ class Trial:
         self.check_flow()
         assert before.items() <= self.pids.items()
 
-    def attempt(self, kind, step):
+    def attempt(self, kind, step, only_call):
         """Returns the call that was failed, if any, and whether the request was refused."""
         arguments, folder = self.request()
-        with self.injector.failing(kind, step):
+        with self.injector.failing(kind, step, only_call):
             done = self.desk.call(*arguments, cwd=folder, status=None, quick=True)
         call = self.injector.failed_call()
         try:
@@ -175,11 +177,13 @@ class Trial:
     def sweep(self, kind, stride=1):
         """Goes on until a request needs fewer steps. Returns how often each result of `attempt` came."""
         results = Counter()
-        for step in itertools.count(1, stride):
-            call, is_refused = self.attempt(kind, step)
-            if not call:
-                return results
-            results[call, is_refused] += 1
+        for only_call in WRITES if kind == "write" else [""]:
+            for step in itertools.count(1, stride):
+                call, is_refused = self.attempt(kind, step, only_call)
+                if not call:
+                    break
+                results[call, is_refused] += 1
+        return results
 
 
 class Load(Trial):
