@@ -32,9 +32,11 @@ static struct {
     _Atomic int64_t steps_left; // the step that takes it to 0 fails
     _Atomic int64_t room;       // after a failed allocation: the bytes that were freed since, and not taken again
     char failed_call[32];
+    char only_call[32]; // if not empty, no other is a step
 } * plan;
 // A child shares this memory until its exec, and is left alone.
 static pid_t owner;
+static _Thread_local __attribute__((tls_model("initial-exec"))) bool is_in_sanitizer;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 
@@ -60,7 +62,9 @@ __attribute__((constructor)) static void map_plan(void)
 
 static bool fails(enum kind kind, const char *call, int error)
 {
-    if (!plan || plan->kind != kind || getpid() != owner || --plan->steps_left != 0)
+    if (!plan || is_in_sanitizer || plan->kind != kind || getpid() != owner)
+        return false;
+    if ((*plan->only_call && strcmp(plan->only_call, call) != 0) || --plan->steps_left != 0)
         return false;
     memcpy(plan->failed_call, call, strlen(call) + 1);
     errno = error;
@@ -69,7 +73,7 @@ static bool fails(enum kind kind, const char *call, int error)
 
 static bool is_heap_full(void)
 {
-    return plan && plan->kind == ALLOCATION && plan->steps_left <= 0;
+    return plan && !is_in_sanitizer && plan->kind == ALLOCATION && plan->steps_left <= 0;
 }
 
 // The heap stays full, as a real one would, so merely to try again gains nothing.
@@ -84,8 +88,14 @@ static bool lacks_room(const char *call, size_t size)
     return true;
 }
 
+static void really_free(void *memory)
+{
+    REAL(free)(memory);
+}
+
 void *malloc(size_t size)
 {
+    really_free(NULL); // finds it now: dlsym frees its last error, so it cannot be asked from within that call
     return lacks_room(__func__, size) ? NULL : REAL(malloc)(size);
 }
 
@@ -112,7 +122,16 @@ void free(void *memory)
 {
     if (memory && is_heap_full())
         plan->room += (int64_t)malloc_usable_size(memory);
-    REAL(free)(memory);
+    really_free(memory);
+}
+
+// Only AddressSanitizer calls this, as a thread starts. It aborts if the allocations in it fail.
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
+{
+    is_in_sanitizer = true;
+    int error = REAL(pthread_getattr_np)(thread, attributes);
+    is_in_sanitizer = false;
+    return error;
 }
 
 #define STEP(kind, error, name, ...) (fails(kind, #name, error) ? -1 : REAL(name)(__VA_ARGS__))
