@@ -10,7 +10,7 @@ usage: ./x demo [VIDEO]         run the two examples and look inside them
        ./x wheel [--cpu CPU]    build a self-contained wheel into build/wheel/
        ./x platforms [NAME...]  run the demo, the tests or the wheel in bare Debian systems
        ./x bench [OPTION...]    measure beside the peers
-       ./x chaos [OPTION...]    kill and suspend parts of running streams, and check every byte
+       ./x chaos [OPTION...]    do harm to running streams, and check every byte and count
        ./x soak [OPTION...]     check that memory and descriptors stay flat
        ./x fuzz [OPTION...]     fuzz the parsers
 END

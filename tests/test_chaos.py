@@ -7,21 +7,32 @@ import sys
 import pytest
 
 from support.desk import BUILD, REPOSITORY
-from tests.chaos import machine, processes, soak
+from tests.chaos import ledger, machine, processes, recorder, soak
 from tests.chaos.project import cargo
 from tools.private_runtime import Failure
 
 
 def test_streams_survive_every_kind_of_fault():
-    command = [sys.executable, "-m", "tests.chaos.chaos", "--seed", "1", "--faults", "100"]
+    command = [sys.executable, "-m", "tests.chaos.chaos", "--seed", "1", "--faults", "50"]
     env = dict(os.environ, TATOLAB_BUILD=str(BUILD))
     done = subprocess.run(command, cwd=REPOSITORY, env=env, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Survived 100 faults" in done.stdout
+    assert "Survived 50 faults" in done.stdout
     for signal in ("SIGKILL", "SIGSTOP"):
-        for victim in ("a node", "a tap or exchange", "dev", "the runtime"):
+        for victim in ("a node", "a tap or exchange", "dev", "the runtime", "a bridge", "the server"):
             assert f"{signal} to {victim}\n" in done.stdout
-    assert "save under dev\n" in done.stdout
+    for fault in (
+        "save under dev",
+        "reload of a kept stream",
+        "orderly restart of the runtime",
+        "leave and join",
+        "SIGKILL to the recorder",
+        "deletion of a recording",
+        "deletion of clips",
+        "full disk under clips and recordings",
+        "full disk under kept streams",
+    ):
+        assert f"{fault}\n" in done.stdout
 
 
 def test_only_descendants_are_signalled():
@@ -49,7 +60,31 @@ def test_wrong_counts_are_noticed(counts, words):
 
     reader = {"state": "Running", "restarts": 0, "metrics": {"dropped_bags_by_link": {"L": counts[2]}}}
     with pytest.raises(Failure, match=words):
-        machine.check_link(link(*counts), link(5, 5, 0, 0), {"components": reader})
+        machine.check_link(link(*counts), link(5, 5, 0, 0), {"components": reader}, has_reader_died=False)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"dropped": 2}, "lost and not counted"),
+        ({"dropped": 1, "in_doubt": 1}, "lost and not counted"),
+        ({"dropped": 2, "source_runtime": 1}, "lost and not counted"),
+        ({"dropped": 4, "in_doubt": 1}, "more were counted"),
+        ({"gaps": 1}, "its source ran on"),
+    ],
+)
+def test_a_loss_that_is_miscounted_is_noticed(change, words):
+    before, now = ledger.Entry(0, 0, 0), ledger.Entry(written=10, seen=7, in_doubt=0, dropped=3)
+    assert ledger.judge("link", before, now) == 3
+    with pytest.raises(Failure, match=words):
+        ledger.judge("link", before, now._replace(**change))
+
+
+def test_a_recording_may_lack_only_what_it_counts_or_a_kill_left_in_doubt():
+    recorder.check_sequence("a/b/c", last=4, turn=8, dropped=2, in_doubt={5})
+    for dropped, in_doubt in (2, {4, 8}), (4, {5}):
+        with pytest.raises(Failure, match="from bag 4 to 8"):
+            recorder.check_sequence("a/b/c", 4, 8, dropped, in_doubt)
 
 
 def test_the_soak_tells_a_slow_leak_from_a_passing_peak():

@@ -3,6 +3,7 @@
 import signal
 
 from tests.support.desk import is_asleep
+from tests.support.machines import bridge_under
 
 from . import processes
 from .machine import require
@@ -11,13 +12,13 @@ from .machine import require
 MOST_SLOTS = 100
 
 
-def check_processes(machine):
-    """There are the runtime, each `dev`, each node and a child for each Parent, and no others."""
+def check_processes(machine, others):
+    """There are the runtime, each `dev`, each node, a child for each Parent and what `others` gives, and no more."""
 
     def trouble():
         machine.look()
         nodes = machine.nodes().values()
-        known = {machine.runtime.pid, *(dev.pid for dev in machine.devs.values())}
+        known = {machine.runtime.pid, *(dev.pid for dev in machine.devs.values()), *others()}
         known |= {node["components"]["pid"] for node in nodes}
         parents = {node["components"]["pid"] for node in nodes if node["type"].endswith(":Parent")}
         strays = [
@@ -58,9 +59,9 @@ def steady_descriptors(machine):
     return samples[-1]
 
 
-def check_while_flowing(machine, descriptors):
-    """With no onlooker about."""
-    check_processes(machine)
+def check_while_flowing(machine, descriptors, others):
+    """With no onlooker or recorder about."""
+    check_processes(machine, others)
     check_descriptors(machine, descriptors)
     for pid in machine.living():
         require(not processes.uses_dev_shm(pid), f"{processes.command_of(pid)} uses /dev/shm")
@@ -68,7 +69,7 @@ def check_while_flowing(machine, descriptors):
 
 
 def check_after_the_end(machine, descriptors):
-    """Ends the streams and then the runtime. `descriptors` are those of a runtime that never had a stream."""
+    """Ends the streams and then the runtime. `descriptors` are those of a joined runtime that never had a stream."""
     check_slots(machine, MOST_SLOTS)
     for dev in machine.devs.values():
         dev.terminate()
@@ -76,7 +77,7 @@ def check_after_the_end(machine, descriptors):
         machine.call("rm", stream)
     machine.wait_until_none(lambda: any(dev.poll() is None for dev in machine.devs.values()) and "`dev` has not ended")
     machine.devs.clear()
-    check_while_flowing(machine, descriptors)
+    check_while_flowing(machine, descriptors, lambda: [bridge_under(machine.runtime.pid)])
     check_slots(machine, 0)
 
     machine.runtime.send_signal(signal.SIGTERM)

@@ -13,17 +13,18 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import ClassVar
 
 from tools.private_runtime import BIN, ENDING_SIGNALS, Failure, leave
 
 from . import processes
 from .project.cargo import Tally
 
-KEPT = ("plant", "studio", "tower")
+KEPT = ("plant", "studio", "tower", "cinema")
 DEV = ("porch", "garden")
 PATIENCE = 60
 # The only failures that anyone asked for.
-EXPECTED_ERRORS = re.compile(r"killed by signal 9|raised on purpose")
+EXPECTED_ERRORS = re.compile(r"killed by signal 9|raised on purpose|No space left on device")
 
 
 def require(condition, text):
@@ -32,19 +33,20 @@ def require(condition, text):
 
 
 class Machine:
-    def __init__(self, folder):
-        self.folder = folder
-        self.records = folder / "records"
-        self.records.mkdir()
+    # Of all machines, since any of them may reap.
+    children: ClassVar = {}
+
+    def __init__(self, folder, name, records):
+        self.folder, self.name, self.records = folder, name, records
         self.env = dict(os.environ, XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
-        self.env["CHAOS_RECORDS"] = str(self.records)
+        self.env |= {"CHAOS_RECORDS": str(records), "TATOLAB_MACHINE": name}
         self.serials = itertools.count()
-        self.children = {}
         self.runtime = None
         self.kept = []
         self.devs = {}
         self.revisions = Counter()
         self.graphs = {}
+        self.bereaved = set()  # the links whose reader was ever killed
         self.checked = Counter()
 
     def start(self, *args, **variables):
@@ -59,15 +61,16 @@ class Machine:
         self.children[child.pid] = child
         return child
 
-    def call(self, *args):
+    def call(self, *args, status=0):
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": PATIENCE}
         done = subprocess.run([BIN / "tatolab", *map(str, args)], env=self.env, **options)
-        require(done.returncode == 0, f"tatolab {args[0]} ended with status {done.returncode}: {done.stderr}")
+        require(done.returncode == status, f"tatolab {args[0]} ended with status {done.returncode}: {done.stderr}")
         return done.stdout
 
     def living(self):
         """Every process that was started here, and all of theirs. Reaps those that have ended."""
-        self.children = {pid: child for pid, child in self.children.items() if child.poll() is None}
+        for pid in [pid for pid, child in self.children.items() if child.poll() is not None]:
+            del self.children[pid]
         living = []
         for pid, (state, parent) in processes.descendants().items():
             if state != "Z" or parent != os.getpid() or pid in self.children or not os.waitpid(pid, os.WNOHANG)[0]:
@@ -127,10 +130,13 @@ class Machine:
             if child.poll() is not None:
                 raise Failure(f"{child.args[1]} ended with status {child.returncode}: {child.err.read_text()}")
         before = self.links()
-        self.graphs = {graph["stream"]: graph for graph in json.loads(self.call("graph"))["streams"]}
+        graphs = json.loads(self.call("graph"))["streams"]
+        # A recorder's stream comes and goes, and is judged by its file.
+        self.graphs = {graph["stream"]: graph for graph in graphs if not graph["stream"].startswith("record-")}
         nodes = self.nodes()
         for key, (stream, link) in self.links().items():
-            check_link(link, before.get(key, (stream, link))[1], nodes[f"{stream}/{link['target']['node']}"])
+            reader = nodes[f"{stream}/{link['target']['node']}"]
+            check_link(link, before.get(key, (stream, link))[1], reader, key in self.bereaved)
             self.checked["link counts in graph answers"] += 1
         for address, node in nodes.items():
             for words in filter(None, map(node["components"].get, ("error_reason", "last_exception"))):
@@ -161,6 +167,7 @@ class Machine:
                 for key, (stream, link) in self.links().items()
                 # More than a queue can hold, so that its writer has had to move too.
                 if link["metrics"]["received"] < goals.setdefault(key, goal_for(link))
+                and link["source"]["port"] != "clips"
             ]
             return late and late[0]
 
@@ -190,16 +197,15 @@ def goal_for(link):
     return link["metrics"]["received"] + link["metrics"]["queued"] + 2
 
 
-def check_link(link, before, reader):
+def check_link(link, before, reader, has_reader_died):
     counts, state = link["metrics"], reader["components"]
     adds_up = counts["sent"] == counts["received"] + counts["dropped"] + counts["queued"]
     require(adds_up and counts["queued"] <= link["capacity"], f"the counts do not add up: {link}")
     require(state["metrics"]["dropped_bags_by_link"][link["id"]] == counts["dropped"], f"{reader} contradicts {link}")
-    if state["state"] == "Running":
-        went_back = any(counts[key] < before["metrics"][key] for key in ("sent", "received"))
-        require(not went_back, f"the counts went back from {before} to {link}")
-        if link["delivery_profile"] == "lossless" and not state["restarts"]:
-            require(not counts["dropped"], f"a lossless link dropped bags, though its reader never died: {link}")
+    went_back = any(counts[key] < before["metrics"][key] for key in ("sent", "received"))
+    require(not went_back, f"the counts went back from {before} to {link}")
+    if link["delivery_profile"] == "lossless" and state["state"] == "Running" and not has_reader_died:
+        require(not counts["dropped"], f"a lossless link dropped bags, though its reader never died: {link}")
 
 
 @contextlib.contextmanager
@@ -208,7 +214,9 @@ def running_machine():
     for number in ENDING_SIGNALS:
         signal.signal(number, leave)
     processes.adopt_orphans()
-    machine = Machine(Path(tempfile.mkdtemp(prefix="tatolab-")))
+    folder = Path(tempfile.mkdtemp(prefix="tatolab-"))
+    (folder / "records").mkdir()
+    machine = Machine(folder, "home", folder / "records")
     try:
         try:
             machine.start_runtime()

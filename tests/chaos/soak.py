@@ -7,20 +7,27 @@ import time
 from collections import defaultdict
 
 from . import processes
+from .clips import Clips
+from .ledger import Ledger
 from .machine import KEPT, print_counts, require, running_machine
+from .network import Network
 from .onlookers import Onlookers
+from .recorder import Recorder
 
 # Longer than the minute for which the runtime keeps tapped frames.
 WARM_UP = 75
 KIB = 1024
+MUST_HAPPEN = ("bags read", "bags in a row, lossless", "frames read", "bags tapped", "PNG files", "exceptions")
+MUST_HAPPEN += ("log records", "clips played", "bags recorded", "links audited between machines")
 # How far a figure may rise, as a share of itself plus an amount. Queues come and go in shared memory, and a ring
 # doubles the first time that a reader falls far behind.
 ALLOWANCES = {"private": (0, 256 * KIB), "shared": (0.25, 64 * KIB), "descriptors": (0, 0)}
 
 
-def watched_processes(machine):
+def watched_processes(machine, network, recorder):
     pids = {"runtime": machine.runtime.pid} | {f"dev {stream}": dev.pid for stream, dev in machine.devs.items()}
-    return pids | {address: node["components"]["pid"] for address, node in machine.nodes().items()}
+    pids |= {address: node["components"]["pid"] for address, node in machine.nodes().items()}
+    return pids | network.processes() | {"record": recorder.child.pid, "recorder": recorder.node_pid()}
 
 
 def measure(pids):
@@ -75,11 +82,17 @@ def main():
         parser.error("--minutes takes 0.5 or more")
 
     with running_machine() as machine:
+        network, clips, recorder = Network(machine), Clips(machine), Recorder(machine)
+        ledger = Ledger(machine, network.far)
         machine.start_devs()
         for stream in (*KEPT, "cellar"):
             machine.keep(stream)
         machine.wait_flowing()
-        pids = watched_processes(machine)
+        network.far.wait_flowing()
+        ledger.audit()
+        recorder.start()
+        machine.wait_until_none(lambda: not recorder.is_recording() and "the recorder has not begun")
+        pids = watched_processes(machine, network, recorder)
         print(f"{len(machine.graphs)} streams, {len(machine.nodes())} nodes: {WARM_UP} s to warm up, {minutes:g} min")
 
         onlookers = Onlookers(machine, random.Random(0))
@@ -87,19 +100,25 @@ def main():
         warm = time.monotonic() + WARM_UP
         while time.monotonic() < warm + 60 * minutes:
             look_inside(machine, onlookers)
+            network.far.wait_flowing()
+            clips.check()
             time.sleep(0.5)
-            require(watched_processes(machine) == pids, "a node was restarted")
+            require(watched_processes(machine, network, recorder) == pids, "a process was restarted")
             if time.monotonic() > warm:
                 for key, figure in measure(pids).items():
                     history[key].append(figure)
 
+        recorder.finish()
+        ledger.audit()
         machine.check_logs()
+        network.far.check_logs()
         machine.count_what_nodes_checked()
         metrics = machine.nodes()["cellar/grumbler"]["components"]["metrics"]
         machine.checked.update(exceptions=metrics["process_errors"], samples=len(history["runtime", "private"]))
         print_table(history)
         print_counts("Checked", machine.checked)
-        require(all(machine.checked.values()) and machine.checked["samples"] >= 5, "too little happened to tell")
+        is_enough = all(machine.checked[name] for name in MUST_HAPPEN) and machine.checked["samples"] >= 5
+        require(is_enough, "too little happened to tell")
         risen = [f"{name} ({kind})" for (name, kind), samples in history.items() if not is_flat(kind, samples)]
         require(not risen, f"these did not stay flat: {', '.join(risen)}")
     print(f"\nMemory and descriptors stayed flat for {minutes:g} min.")

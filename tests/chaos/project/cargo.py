@@ -31,7 +31,9 @@ def pixels_of(number):
 
 
 def checksum(bag):
-    return zlib.crc32(repr([bag.get(key) for key in ("number", "turn", "life", "surface_id")]).encode())
+    """A frame that travels to another machine gets a new ID there."""
+    keys = "number", "turn", "life", "travels" if bag.get("travels") else "surface_id"
+    return zlib.crc32(repr([bag.get(key) for key in keys]).encode())
 
 
 def is_whole(bag):
@@ -41,10 +43,12 @@ def is_whole(bag):
 class Tally:
     """Counters in a file, so that they outlive a node that is killed."""
 
-    LAST, BAGS, FRAMES, LOSSLESS = range(4)
+    LAST, BAGS, FRAMES, LOSSLESS, STEP, KILLED_READING, TICKET = range(7)
+    # What STEP holds.
+    IDLE, READING, WRITING, WORKING = range(4)
 
     @staticmethod
     def open(path):
         with open(path, "a+b") as file:
-            os.ftruncate(file.fileno(), 32)
-            return memoryview(mmap.mmap(file.fileno(), 32)).cast("Q")
+            os.ftruncate(file.fileno(), 64)
+            return memoryview(mmap.mmap(file.fileno(), 64)).cast("Q")

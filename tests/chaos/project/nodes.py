@@ -1,6 +1,7 @@
 """Nodes that send, pass on and check cargo. They import no numpy, so a restart is cheap."""
 
 import collections
+import json
 import os
 import time
 
@@ -11,9 +12,13 @@ from tatolab.stream import VideoFrame, log, node
 RECORDS = os.environ["CHAOS_RECORDS"]
 
 
+def note(name, line):
+    with open(f"{RECORDS}/{name}", "a") as file:
+        file.write(f"{line}\n")
+
+
 def complain(text):
-    with open(f"{RECORDS}/complaints", "a") as file:
-        file.write(f"{text}\n")
+    note("complaints", text)
 
 
 class Outlet:
@@ -22,35 +27,51 @@ class Outlet:
     def __init__(self, name):
         self.tally = Tally.open(f"{RECORDS}/{name}.sent")
         self.life = time.monotonic_ns()
+        if self.tally[Tally.STEP] == Tally.WRITING:
+            note(f"{name}.doubts", self.tally[Tally.LAST])
+            self.tally[Tally.STEP] = Tally.IDLE
 
     def next_turn(self):
         return self.tally[Tally.LAST] + 1
 
     def send(self, ctx, bag):
+        bag.update(turn=self.next_turn(), life=self.life)
+        bag["checksum"] = checksum(bag)
+        self.tally[Tally.STEP] = Tally.WRITING
         self.tally[Tally.LAST] += 1
-        bag.update(turn=self.tally[Tally.LAST], life=self.life)
-        ctx.outputs.write("out", bag | {"checksum": checksum(bag)})
+        ctx.outputs.write("out", bag)
+        self.tally[Tally.STEP] = Tally.IDLE
+
+    def send_new(self, ctx):
+        number = self.next_turn()
+        bag = {"number": number, "data": data_of(number)}
+        if ctx.config.get("frames"):
+            frame = ctx.new_frame(*size_of(number))
+            memoryview(frame).cast("B")[:] = pixels_of(number)
+            bag |= frame.to_bag() | {"travels": ctx.config.get("travels")}
+        self.send(ctx, bag)
 
 
 @node(interval_ms=10)
 class Sender:
-    """Sends `burst` bags a call, with `frames` each naming a frame."""
+    """Sends `burst` bags a call, with `frames` each naming a frame. While held, it sends one for each new ticket."""
 
     def __init__(self, config):
         self.outlet = Outlet(config["name"])
+        self.hold = Tally.open(f"{RECORDS}/hold")
 
     @node.output()
     def out(self): ...
 
     def process(self, ctx):
-        for _ in range(ctx.config.get("burst", 1)):
-            number = self.outlet.next_turn()
-            bag = {"number": number, "data": data_of(number)}
-            if ctx.config.get("frames"):
-                frame = ctx.new_frame(*size_of(number))
-                memoryview(frame).cast("B")[:] = pixels_of(number)
-                bag |= frame.to_bag()
-            self.outlet.send(ctx, bag)
+        ticket = self.hold[Tally.TICKET]
+        is_new = ticket != self.outlet.tally[Tally.TICKET]
+        for _ in range(is_new if ticket else ctx.config.get("burst", 1)):
+            self.outlet.send_new(ctx)
+        self.outlet.tally[Tally.TICKET] = ticket
+
+    def stop(self, ctx):
+        self.outlet.send_new(ctx)
 
 
 @node
@@ -62,6 +83,10 @@ class Checker:
         self.tallies = {}
         self.lives = {}
         self.held = collections.deque()
+        self.ports = {port: Tally.open(f"{RECORDS}/{self.name}.{port}") for port in ("lossless", "ordered", "newest")}
+        for tally in self.ports.values():
+            tally[Tally.KILLED_READING] += tally[Tally.STEP] == Tally.READING
+            tally[Tally.STEP] = Tally.IDLE
 
     @node.input(delivery_profile="lossless")
     def lossless(self): ...
@@ -73,19 +98,24 @@ class Checker:
     def newest(self): ...
 
     def process(self, ctx):
-        for port in ("lossless", "ordered", "newest"):
+        for port, progress in self.ports.items():
+            progress[Tally.STEP] = Tally.READING
             bag, source = ctx.inputs.read_from_inbound_link(port)
             if bag is not None:
-                self.check(bag, f"{source} to {self.name}", port == "lossless")
+                link = f"{source.split('/')[-2]} to {self.name}"
+                if link not in self.tallies:
+                    self.tallies[link] = Tally.open(f"{RECORDS}/{link}.read")
+                self.tallies[link][Tally.BAGS] += 1
+                progress[Tally.STEP] = Tally.WORKING
+                self.check(bag, link, port == "lossless")
                 self.pass_on(ctx, bag)
+            progress[Tally.STEP] = Tally.IDLE
         if pause := ctx.config.get("pause"):
             time.sleep(pause)
 
     def pass_on(self, ctx, bag): ...
 
     def check(self, bag, link, is_lossless):
-        if link not in self.tallies:
-            self.tallies[link] = Tally.open(f"{RECORDS}/{link.replace('/', '.')}.read")
         tally = self.tallies[link]
         last, turn = tally[Tally.LAST], bag["turn"]
         if not is_whole(bag):
@@ -101,7 +131,6 @@ class Checker:
             tally[Tally.FRAMES] += 1
         self.lives[link] = bag["life"]
         tally[Tally.LAST] = turn
-        tally[Tally.BAGS] += 1
 
     def check_frame(self, bag, link):
         """Looks at each frame twice: as it comes, and after holding it while others came."""
@@ -124,6 +153,20 @@ class Relay(Checker):
 
     def pass_on(self, ctx, bag):
         self.outlet.send(ctx, bag)
+
+    def stop(self, ctx):
+        self.outlet.send_new(ctx)
+
+
+@node
+class Latecomer(Checker):
+    """Reads an encoder, which numbers its own bags and runs on through a reload while this is slow to set up."""
+
+    def setup(self, ctx):
+        time.sleep(0.7)
+
+    def check(self, bag, link, is_lossless):
+        self.tallies[link][Tally.LAST] = bag["sequence_index"]
 
 
 @node
@@ -148,6 +191,32 @@ class Still:
             self.first = self.first or bytes(memoryview(frame))
             if bytes(memoryview(frame)) != self.first:
                 complain(f"the still picture changed in {frame.surface_id}")
+
+
+@node(interval_ms=100)
+class Clapper:
+    """Ends a clip every two seconds, and starts the next."""
+
+    calls = 0
+
+    @node.output()
+    def record(self): ...
+
+    def process(self, ctx):
+        self.calls += 1
+        ctx.outputs.write("record", {"on": self.calls % 20 != 0})
+
+
+@node
+class Archivist:
+    """Notes each clip that is announced."""
+
+    @node.input(delivery_profile="ordered")
+    def clips(self): ...
+
+    def process(self, ctx):
+        for clip in ctx.inputs.read_all("clips"):
+            note("clips", json.dumps(clip))
 
 
 @node(interval_ms=20)

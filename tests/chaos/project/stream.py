@@ -1,14 +1,14 @@
 """The streams of the chaos run and the soak. Each gets a copy of this folder."""
 
-from nodes import Checker, Grumbler, Parent, Relay, Sender, Still
+from nodes import RECORDS, Archivist, Checker, Clapper, Grumbler, Latecomer, Parent, Relay, Sender, Still
 
-from tatolab.stream import TestPatternSource, stream
+from tatolab.stream import Exposure, FileSource, H264Encoder, Mp4Sink, OpusEncoder, TestPatternSource, stream
 
 # A save raises this, and `graph` shows it in the config.
 REVISION = 0
 
 
-def add(b, cls, name, *, lossless=(), ordered=(), newest=(), **config):
+def add(b, cls, name, *, lossless=(), ordered=(), newest=(), level=Exposure.PRIVATE, **config):
     """Adds a node that reads those outputs or addresses. Returns its own output, exposed, if it has one."""
     added = b.add(cls, name=name, config={"name": name, "revision": REVISION, **config})
     for port, sources in {"lossless": lossless, "ordered": ordered, "newest": newest}.items():
@@ -16,13 +16,13 @@ def add(b, cls, name, *, lossless=(), ordered=(), newest=(), **config):
             b.connect(b.remote_output(source) if isinstance(source, str) else source, added.input(port))
     if cls not in (Sender, Relay):
         return None
-    b.expose(added.output("out"))
+    b.expose(added.output("out"), level)
     return added.output("out")
 
 
 @stream
 def plant(b):
-    steady = add(b, Sender, "steady")
+    steady = add(b, Sender, "steady", level=Exposure.PUBLIC)
     bursts = add(b, Sender, "bursts", burst=20)
     belt = add(b, Relay, "belt", lossless=[steady])
     add(b, Checker, "merger", lossless=[belt, bursts])
@@ -43,6 +43,11 @@ def studio(b):
 def porch(b):
     camera = b.add(TestPatternSource, name="camera", config={"width": 64, "height": 48})
     b.connect(camera.output("video"), b.add(Still).input("newest"))
+    config = {"encoder": "software", "keyframe_interval_seconds": 0.3}
+    encoder = b.add(H264Encoder, name="encoder", config=config)
+    b.connect(camera.output("video"), encoder.input("video"))
+    b.expose(encoder.output("encoded_video"))
+    add(b, Latecomer, "latecomer", ordered=[encoder.output("encoded_video")])
     bell = add(b, Sender, "bell")
     door = add(b, Relay, "door", lossless=[bell], ordered=["studio/painter/out"])
     add(b, Parent, "guest", lossless=[door], newest=["plant/belt/out"])
@@ -58,7 +63,26 @@ def garden(b):
 @stream
 def tower(b):
     mast = add(b, Relay, "mast", ordered=["garden/sketcher/out", "plant/steady/out"])
-    add(b, Checker, "lookout", lossless=[mast], newest=["porch/door/out"])
+    add(b, Checker, "lookout", lossless=[mast], newest=["porch/door/out"], ordered=["far/barn/hen/out"])
+
+
+@stream
+def cinema(b):
+    sound = b.add(FileSource, name="sound", config={"path": f"{RECORDS}/sound.wav", "loop": True})
+    opus = b.add(OpusEncoder, name="opus")
+    sink = b.add(Mp4Sink, name="sink", config={"path": f"{RECORDS}/media/clips/%H-%M-%S.mp4"})
+    b.connect(sound.output("audio"), opus.input("audio"))
+    b.connect(opus.output("encoded_audio"), sink.input("tracks"))
+    b.connect(b.remote_output("porch/encoder/encoded_video"), sink.input("tracks"))
+    b.connect(b.add(Clapper).output("record"), sink.input("record"))
+    b.connect(sink.output("clips"), b.add(Archivist).input("clips"))
+
+
+@stream
+def barn(b):
+    """Runs on the other machine."""
+    add(b, Sender, "hen", frames=True, travels=True, level=Exposure.PUBLIC)
+    add(b, Checker, "fox", ordered=["home/plant/steady/out"])
 
 
 @stream
