@@ -53,7 +53,7 @@ def main():
     start = time.monotonic()
 
     disk.enter_namespace()
-    with running_machine() as machine, disk.small_disks(machine) as disks:
+    with running_machine() as machine, disk.fillable_disks(machine) as disks:
         network, clips = Network(machine), Clips(machine)
         when_empty = leaks.steady_descriptors(machine)
         machine.start_devs()

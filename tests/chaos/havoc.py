@@ -10,7 +10,7 @@ from tests.support.machines import bridge_under
 
 from . import disk, processes
 from .ledger import Ledger
-from .machine import require
+from .machine import PATIENCE, require
 from .onlookers import Onlookers
 from .recorder import Recorder
 
@@ -54,8 +54,8 @@ class Havoc:
             ("full disk under clips and recordings", self.fill_media_disk): 1,
             ("full disk under kept streams", self.fill_kept_disk): 1,
             ("SIGSTOP to dev", self.suspend_dev): 6,
-            ("SIGKILL to dev", self.kill_dev): 3,
             ("SIGSTOP to the runtime", lambda: self.suspend(machine.runtime.pid)): 7,
+            ("SIGKILL to dev", self.kill_dev): 3,
             ("SIGKILL to the runtime", self.kill_runtime): 1,
             ("orderly restart of the runtime", self.restart_runtime): 1,
         }
@@ -65,8 +65,8 @@ class Havoc:
     def draw(self):
         """First each kind until it has hit, since a fault may find no victim. Then from a shuffled deck."""
         if untried := [(name, fault) for name, fault in self.kinds if not self.done[name]]:
-            # The ends of the runtime come last, as the others would have to wait for it to return.
-            return self.pick(untried[:-2] or untried[:1])
+            # The last three keep their place, as they take streams away that the others need.
+            return self.pick(untried[:-3] or untried[:1])
         if not self.deck:
             self.deck = self.random.sample(list(self.kinds), counts=self.kinds.values(), k=sum(self.kinds.values()))
         return self.deck.pop()
@@ -283,10 +283,14 @@ class Havoc:
         self.ledger.audit()
 
     def play_round(self, until):
+        last_hit = time.monotonic()
         while self.done.total() < until:
             self.pass_time()
             name, fault = self.draw()
-            self.done[name] += bool(fault())
+            if fault():
+                self.done[name] += 1
+                last_hit = time.monotonic()
+            require(time.monotonic() < last_hit + PATIENCE, f"for {PATIENCE} s there was no victim for: {name}")
         self.recover()
         self.machine.checked["rounds after which every link flowed"] += 1
 
