@@ -30,7 +30,7 @@ class Clips:
             file.writeframes(noise(1, 192_000))
 
     def delete(self, with_folder):
-        self.check()
+        self.newly_announced()
         paths = list(self.folder.glob("*.mp4"))
         for path in paths:
             path.unlink(missing_ok=True)
@@ -40,7 +40,8 @@ class Clips:
                 self.folder.rmdir()
         return bool(paths)
 
-    def check(self):
+    def newly_announced(self):
+        """Those that should be there, and are."""
         lines = self.announced.read_text().split("\n")[self.judged : -1]
         self.judged += len(lines)
         kept = []
@@ -51,7 +52,10 @@ class Clips:
                 continue
             require(path.exists(), f"the sink announced a clip that is not there: {clip}")
             kept.append(path)
-        for path in kept[-1:]:  # playing them all would take longer than the faults
+        return kept
+
+    def check(self):
+        for path in self.newly_announced()[-1:]:  # playing them all would take longer than the faults
             command = ["ffprobe", "-v", "error", "-show_entries", "packet=size", "-of", "csv", path]
             done = subprocess.run(command, env=os.environ | {"LD_PRELOAD": ""}, capture_output=True, text=True)
             require(done.stdout and not done.stderr and not done.returncode, f"{path} does not play: {done.stderr}")

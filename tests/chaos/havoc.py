@@ -215,7 +215,7 @@ class Havoc:
         return True
 
     def stored_level(self):
-        return json.loads((self.disks.kept / "tower.json").read_text())["levels"].get("mast/out")
+        return json.loads((self.disks.kept / "tower.json").read_text())["levels"].get("mast/out", "private")
 
     def why_not_stored(self):
         streams = json.loads(self.machine.call("streams", "--json"))["streams"]
@@ -243,7 +243,9 @@ class Havoc:
         if self.spares_runtime:
             return False
         machine = self.machine
-        self.recover()
+        self.revive()
+        self.wait_until_stored()
+        self.ledger.audit()
         start = time.monotonic()
         machine.runtime.terminate()
         machine.wait_until_none(lambda: machine.runtime.poll() is None and "the runtime has not ended")
@@ -254,11 +256,10 @@ class Havoc:
         self.ledger.open_kept_links()
         start = time.monotonic()
         machine.start_runtime()
-        machine.start_devs()
-        machine.wait_flowing()
+        self.revive()
         if time.monotonic() - start >= WAITS_FOR_SETUP:
             self.ledger.openings.clear()
-        self.recover()
+        self.ledger.audit()
         return True
 
     def pass_time(self):
@@ -272,11 +273,14 @@ class Havoc:
         if self.machine.runtime.pid not in self.suspended:
             self.machine.look()
 
-    def recover(self):
+    def revive(self):
         self.wait_for_reloads()
         self.machine.start_devs()
         for machine in self.network.machines:
             machine.wait_flowing()
+
+    def recover(self):
+        self.revive()
         self.wait_until_stored()
         self.clips.wait_writing()
         self.clips.check()
