@@ -118,8 +118,9 @@ class Ledger:
             self.home.wait_until_none(trouble)
         return readings
 
-    def audit(self):
+    def audit(self, padded_size=0):
         """While all flows. A link that is new since the last audit is judged from this one on."""
+        self.hold[Tally.PADDED_SIZE] = padded_size
         entries = {}
         for machine, link, tallies in self.read_at_rest():
             key, name = link["id"], name_of(link)

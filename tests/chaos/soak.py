@@ -17,6 +17,8 @@ from .recorder import Recorder
 # Longer than the minute for which the runtime keeps tapped frames.
 WARM_UP = 75
 KIB = 1024
+# The largest bag with the largest frame.
+LARGEST_PARCEL = 910_000
 MUST_HAPPEN = ("bags read", "bags in a row, lossless", "frames read", "bags tapped", "PNG files", "exceptions")
 MUST_HAPPEN += ("log records", "clips played", "bags recorded", "links audited between machines")
 # How far a figure may rise, as a share of itself plus an amount. Queues come and go in shared memory, and a ring
@@ -34,7 +36,10 @@ def measure(pids):
     figures = {(name, "shared"): size for name, size in processes.shared_bytes(pids["runtime"]).items()}
     for name, pid in pids.items():
         figures[name, "private"] = processes.private_bytes(pid)
-        figures[name, "descriptors"] = len(processes.open_files(pid))
+        # A recorder moves the index of its chunks to one nameless file, once that has grown.
+        targets = processes.open_files(pid).values()
+        has_index = name == "recorder" and any("/recordings/" in t and t.endswith("(deleted)") for t in targets)
+        figures[name, "descriptors"] = len(targets) - has_index
     return figures
 
 
@@ -89,7 +94,9 @@ def main():
             machine.keep(stream)
         machine.wait_flowing()
         network.far.wait_flowing()
-        ledger.audit()
+        # Buffers grow to the largest bag yet, which a slow reader might not meet until long after the warm-up.
+        for _ in range(3):
+            ledger.audit(padded_size=LARGEST_PARCEL)
         recorder.start()
         machine.wait_until_none(lambda: not recorder.is_recording() and "the recorder has not begun")
         pids = watched_processes(machine, network, recorder)

@@ -43,7 +43,7 @@ def is_whole(bag):
 class Tally:
     """Counters in a file, so that they outlive a node that is killed."""
 
-    LAST, BAGS, FRAMES, LOSSLESS, STEP, KILLED_READING, TICKET = range(7)
+    LAST, BAGS, FRAMES, LOSSLESS, STEP, KILLED_READING, TICKET, PADDED_SIZE = range(8)
     # What STEP holds.
     IDLE, READING, WRITING, WORKING = range(4)
 

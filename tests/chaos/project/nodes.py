@@ -42,9 +42,11 @@ class Outlet:
         ctx.outputs.write("out", bag)
         self.tally[Tally.STEP] = Tally.IDLE
 
-    def send_new(self, ctx):
+    def send_new(self, ctx, padded_size=0):
         number = self.next_turn()
         bag = {"number": number, "data": data_of(number)}
+        if padded_size:
+            bag["padding"] = bytes(padded_size - len(bag["data"]))
         if ctx.config.get("frames"):
             frame = ctx.new_frame(*size_of(number))
             memoryview(frame).cast("B")[:] = pixels_of(number)
@@ -67,7 +69,7 @@ class Sender:
         ticket = self.hold[Tally.TICKET]
         is_new = ticket != self.outlet.tally[Tally.TICKET]
         for _ in range(is_new if ticket else ctx.config.get("burst", 1)):
-            self.outlet.send_new(ctx)
+            self.outlet.send_new(ctx, ticket and self.hold[Tally.PADDED_SIZE])
         self.outlet.tally[Tally.TICKET] = ticket
 
     def stop(self, ctx):
