@@ -1,4 +1,4 @@
-"""Disks in memory that can be filled. They are mounted in a namespace, so no one else sees them and none can be left."""
+"""Disks in memory that can be filled. They are mounted in a namespace, so no one sees them and none can be left."""
 
 import contextlib
 import ctypes
