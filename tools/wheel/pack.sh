@@ -16,9 +16,10 @@ CMAKE_ARGS="$CMAKE_ARGS -DTL_CLI_ARCHIVES=-l:libuv_a.a,-l:libjansson.a"
 export CMAKE_ARGS LDFLAGS="-s -Wl,-rpath-link,$prefix/lib"
 _PYTHON_HOST_PLATFORM=linux_$cpu pip wheel --no-deps -w plain ./tatolab
 
-# This fails if anything needs a newer glibc. ALSA's library loads plug-ins, so it has to be the machine's own.
-auditwheel repair --ldpaths "$prefix/lib:/usr/lib/$host:/lib/$host" --plat "manylinux_2_35_$cpu" \
+# ALSA's library loads plug-ins, so it has to be the machine's own. auditwheel takes only `auto` for another CPU's wheel.
+auditwheel repair --ldpaths "$prefix/lib:/usr/lib/$host:/lib/$host" --plat auto \
     --exclude libasound.so.2 -w repaired plain/*.whl
+ls repaired/*manylinux_2_3[45]_"$cpu".whl # fails if anything needs a newer glibc than Ubuntu 22.04's
 
 wheel unpack -d unpacked repaired/*.whl
 python tatolab/tools/wheel/licences.py unpacked/* "$prefix" "$host"
