@@ -245,7 +245,9 @@ def test_unpaced_it_loses_nothing_and_needs_no_mcap_in_the_project(lab):
     venv = lab.folder / "bare/.venv"
     (venv / "bin").mkdir(parents=True)
     (venv / "bin/python").symlink_to(os.path.realpath(sys.executable))
-    (venv / "pyvenv.cfg").write_text(f"home = {os.path.dirname(os.path.realpath(sys.executable))}\n")
+    (venv / "pyvenv.cfg").write_text(
+        f"home = {os.path.dirname(os.path.realpath(sys.executable))}\ninclude-system-site-packages = false\n"
+    )
     assert subprocess.run([venv / "bin/python", "-c", "import mcap"], capture_output=True, check=False).returncode
 
     wiring = source_wiring(["camera.video", "out"], path="../recordings/robot.mcap", realtime=False)
@@ -329,7 +331,8 @@ def test_a_file_cut_or_changed_anywhere_gives_only_its_own_messages(lab):
             flaws = [item for item in items if isinstance(item, Flaw)]
             return [(item[1], bytes(item[3])) for item in items if not isinstance(item, Flaw)], flaws
 
-        file, data, first, end = os.memfd_create("recording"), sys.stdin.buffer.read(), *map(int, sys.argv[1:])
+        file = os.open("harmed.mcap", os.O_CREAT | os.O_RDWR)
+        data, first, end = sys.stdin.buffer.read(), *map(int, sys.argv[1:])
         whole, most = read(data)[0], 0
         for at in range(0, end, 5):
             messages, flaws = read(data[:at])
@@ -344,7 +347,7 @@ def test_a_file_cut_or_changed_anywhere_gives_only_its_own_messages(lab):
     chunks = chunk_starts(ROBOT)
     command = [sys.executable, "-c", script, str(chunks[0]), str(chunks[2])]
     env = lab.env | {"PYTHONPATH": str(BUILD / "python")}
-    done = subprocess.run(command, input=ROBOT, env=env, capture_output=True, check=False)
+    done = subprocess.run(command, input=ROBOT, env=env, cwd=lab.folder, capture_output=True, check=False)
     assert done.stdout == b"15 6\n", done.stderr.decode()
 
 

@@ -205,7 +205,11 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
 
 int clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
 {
-    return STEP(DESCRIPTOR, EAGAIN, clone, run, stack, flags, argument);
+    va_list more;
+    va_start(more, argument);
+    pid_t *pid = flags & CLONE_PARENT_SETTID ? va_arg(more, pid_t *) : NULL;
+    va_end(more);
+    return STEP(DESCRIPTOR, EAGAIN, clone, run, stack, flags, argument, pid);
 }
 
 // Only to files: libuv wakes its loop through an eventfd and a pipe, which cannot run out of room in this way.
