@@ -163,10 +163,20 @@ static _Noreturn void become_child(struct launch *launch)
 // but suspends its parent until the exec. So its parent is a thread of its own, and the loop waits only for the child's
 // ID.
 struct birth {
-    const struct launch *launch;
-    _Atomic pid_t pid; // written by the kernel, or -1 after `error`
+    struct launch launch; // its lists are the birth's own
+    _Atomic pid_t pid;    // or -1, after `error`
     int error;
+    _Atomic int owners; // the loop and the thread
 };
+
+static void leave_birth(struct birth *birth)
+{
+    if (--birth->owners)
+        return;
+    free_list(birth->launch.arguments);
+    free_list(birth->launch.environment);
+    free(birth);
+}
 
 // Only a hint to look at `pid` again, as a child may be killed before it can post.
 static sem_t birth_news;
@@ -177,20 +187,18 @@ static int run_child(void *launch)
     become_child(launch);
 }
 
-// Takes the launch's lists. `birth` is gone once it has a `pid`.
 static void *run_parent(void *argument)
 {
     struct birth *birth = argument;
-    struct launch launch = *birth->launch;
     _Alignas(16) char stack[CHILD_STACK_SIZE];
     int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD;
-    if (clone(run_child, stack + sizeof stack, flags, &launch, &birth->pid) < 0) {
+    pid_t pid = clone(run_child, stack + sizeof stack, flags, &birth->launch, &birth->pid);
+    // The kernel wrote a child's ID long ago. QEMU does not: it forks instead, and returns at once.
+    if (pid < 0)
         birth->error = errno;
-        birth->pid = -1;
-        sem_post(&birth_news);
-    }
-    free_list(launch.arguments);
-    free_list(launch.environment);
+    birth->pid = pid;
+    sem_post(&birth_news);
+    leave_birth(birth);
     return NULL;
 }
 
@@ -207,25 +215,36 @@ static void await_birth(const struct birth *birth)
     }
 }
 
+// Takes the launch's lists.
 static pid_t fork_child(struct launch *launch)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, init_birth_news);
+    struct birth *birth = tl_malloc(sizeof *birth);
+    if (!birth)
+        return -1;
+    *birth = (struct birth){.launch = *launch, .owners = 2};
+    launch->arguments = launch->environment = NULL;
+
     // Blocked, or the child could run the runtime's handlers before it has reset them.
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, init_birth_news);
-    struct birth birth = {.launch = launch};
     pthread_t parent = 0;
-    int error = pthread_create(&parent, NULL, run_parent, &birth);
-    if (!error) {
-        pthread_detach(parent);
-        await_birth(&birth);
-        launch->arguments = launch->environment = NULL;
-    }
+    int error = pthread_create(&parent, NULL, run_parent, birth);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = error ? error : birth.error;
-    return error ? -1 : birth.pid;
+    pid_t pid = -1;
+    if (error) {
+        birth->owners = 1;
+    } else {
+        pthread_detach(parent);
+        await_birth(birth);
+        pid = birth->pid;
+        error = birth->error;
+    }
+    leave_birth(birth);
+    errno = error;
+    return pid;
 }
 
 const char *tl_spawn_advice(int error)
