@@ -40,15 +40,16 @@ int tl_glslc(const struct tl_buffer *source, struct tl_buffer *spirv, struct tl_
         return tl_fail_errno(err, "cannot hand the effect to glslc");
 
     pid_t pid = 0;
-    errno = spawn(&pid, in, out, errors);
-    if (errno == ENOENT)
-        return tl_fail(err, "cannot compile the effect: glslc is not on the PATH. Run `sudo apt install glslc`");
-    if (errno)
+    int failure = errno = spawn(&pid, in, out, errors);
+    if (failure && failure != ENOENT)
         return tl_fail_errno(err, "cannot start glslc");
     // A node that ignores SIGCHLD gets no status, and then the output alone tells.
     int status = 0;
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+    while (!failure && waitpid(pid, &status, 0) < 0 && errno == EINTR)
         continue;
+    // POSIX lets a spawn report a missing program by this status, and under QEMU it does.
+    if (failure || (WIFEXITED(status) && WEXITSTATUS(status) == 127))
+        return tl_fail(err, "cannot compile the effect: glslc is not on the PATH. Run `sudo apt install glslc`");
     if (WIFSIGNALED(status))
         return tl_fail(err, "cannot compile the effect: glslc was ended by signal %d", WTERMSIG(status));
     if ((status == 0 && read_back(out, spirv) < 0) || read_back(errors, complaints) < 0)
