@@ -5,9 +5,11 @@ add_library(tl_private_headers INTERFACE)
 target_include_directories(tl_private_headers INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tl_private_headers INTERFACE tl_public_headers)
 
-# Makes the current folder the static library tl_<name>, which links only what follows the name.
+# Makes the current folder the static library tl_<name>, which links only what follows the name. A `main.c` is
+# left for a program.
 function(tl_folder name)
-    file(GLOB sources CONFIGURE_DEPENDS *.c)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
     add_library(tl_${name} STATIC ${sources})
     target_link_libraries(tl_${name} PUBLIC tl_private_headers ${ARGN})
 endfunction()

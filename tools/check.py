@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tools import sanitizers
+from tools.private_runtime import test_files
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 BUILDS = REPOSITORY / "build"
@@ -131,7 +132,7 @@ def pytest_under_asan() -> Verdicts:
         return
     folder = BUILDS / "asan/sanitizers"
     env = sanitizers.prepare(BUILDS / "asan", folder) | {"TATOLAB_QUICK": str(BUILDS / "dev/bin/tatolab")}
-    yield from pytest("asan", env, "--ignore=tests/test_install.py", "--ignore=tests/test_memory_order.py")
+    yield from pytest("asan", env, "--ignore=tests/install/test_install.py", "--ignore=tests/shm/test_memory_order.py")
     reports = sanitizers.reports(folder)
     for report in reports[:5]:
         print(f"{report}:\n{report.read_text(errors='replace')}")
@@ -159,7 +160,7 @@ QUICK_TESTS = """
 """
 QUICK_STAGES: dict[str, Callable[[], Verdicts]] = {
     **{name: STAGES[name] for name in ("format", "python", "c")},
-    "pytest-quick": partial(pytest, "dev", {}, *(f"tests/test_{name}.py" for name in QUICK_TESTS.split())),
+    "pytest-quick": partial(pytest, "dev", {}, *test_files(QUICK_TESTS)),
 }
 
 # These only compute, so they can use the time in which the tests wait.

@@ -94,3 +94,9 @@ def private_runtime() -> Iterator[PrivateRuntime]:
         finally:
             for child in reversed(runtime.children):
                 end(child)
+
+
+def test_files(names: str) -> list[str]:
+    """The path of each `tests/*/test_NAME.py`, from the repository."""
+    paths = {file.stem: str(file.relative_to(REPOSITORY)) for file in REPOSITORY.glob("tests/*/test_*.py")}
+    return [paths[f"test_{name}"] for name in names.split()]

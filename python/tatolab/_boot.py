@@ -59,6 +59,6 @@ elif sys.argv[1] == "describe":
 
     bundled_nodes.answer(sys.argv[2])
 else:
-    from tatolab import _host
+    from tatolab._host import process
 
-    _host.main(*sys.argv[2:])
+    process.main(*sys.argv[2:])

@@ -125,9 +125,9 @@ def main() -> int:
         print(f"error: {why}", file=sys.stderr)
         return 1
     if sys.argv[1:] == ["recorder"]:
-        from . import _host
+        from ._host import process
 
-        _host.main("", "tatolab._recording.recorder:Recorder")
+        process.main("", "tatolab._recording.recorder:Recorder")
     if sys.argv[1:2] == ["load"]:
         return load(sys.argv[2] if sys.argv[2:] else None)
     print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)

@@ -6,7 +6,7 @@ import os
 import sys
 from importlib import import_module, machinery
 
-from . import _variables
+from . import _environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def import_class(stream_file: str, type_name: str) -> type:
     """The class with a name such as `nodes.meter:Meter`."""
     name, _, qualified_name = type_name.rpartition(":")
     is_stream_file = stream_file and name == module_name(stream_file)
-    changed = _variables.undo() if is_stream_file else {}
+    changed = _environment.undo() if is_stream_file else {}
     found: object = import_stream_file(stream_file) if is_stream_file else import_module(name)
     os.environ.update(changed)
     for step in qualified_name.split("."):

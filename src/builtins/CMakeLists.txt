@@ -1,32 +1,35 @@
 # One program per set of dependencies, so that no node pays for loading libraries that it does not use.
 
-# Makes the folder `name` the program tatolab-<name>, which sees only the public API and what follows the name.
+# Makes the program tatolab-<name> out of common/ and the SOURCES patterns. It sees only the public API and LIBRARIES.
 function(tl_builtins name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
     if(DEFINED TL_HAS_${name} AND NOT TL_HAS_${name})
         return()
     endif()
-    file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c common/*.c)
+    file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES} common/*.c)
     add_executable(tatolab-${name} ${sources})
     target_include_directories(tatolab-${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-    target_link_libraries(tatolab-${name} PRIVATE tl_public_headers tatolab m ${ARGN})
+    target_link_libraries(tatolab-${name} PRIVATE tl_public_headers tatolab m ${arg_LIBRARIES})
     set_target_properties(tatolab-${name} PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}/libexec
                           INSTALL_RPATH "$ORIGIN/../lib")
     install(TARGETS tatolab-${name} RUNTIME DESTINATION tatolab/libexec)
 endfunction()
 
-# Shared by the programs that convert sound, and by the SDK's audio windows.
+# Shared by the programs that convert audio, and by the SDK's audio windows.
 if(TL_HAS_resampler)
-    add_library(tl_resampler STATIC resampler/resampler.c)
+    add_library(tl_resampler STATIC audio/resampler.c)
     target_include_directories(tl_resampler PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig::swresample PkgConfig::avutil)
 endif()
 
-tl_builtins(plain)
-tl_builtins(ffmpeg PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
-            PkgConfig::jansson tl_resampler Threads::Threads)
-tl_builtins(alsa PkgConfig::alsa PkgConfig::jansson tl_resampler)
-tl_builtins(sdl PkgConfig::sdl)
+tl_builtins(plain SOURCES pattern/*.c)
+tl_builtins(ffmpeg SOURCES camera/*.c codec/*.c ffmpeg/*.c file/*.c mp4/*.c network/*.c
+            LIBRARIES PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
+                      PkgConfig::jansson tl_resampler Threads::Threads)
+tl_builtins(alsa SOURCES audio/alsa_device.c audio/devices.c audio/microphone_source.c audio/speaker_sink.c
+            LIBRARIES PkgConfig::alsa PkgConfig::jansson tl_resampler)
+tl_builtins(sdl SOURCES display/*.c LIBRARIES PkgConfig::sdl)
 
 # Its loops are written to be vectorized, which GCC does not do at -O2.
 set_source_files_properties(ffmpeg/yuv420.c PROPERTIES COMPILE_OPTIONS -O3)

@@ -10,10 +10,10 @@ foreach(template ${templates})
 endforeach()
 file(CONFIGURE OUTPUT templates.inc CONTENT "@entries@" @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c commands/*.c completion/*.c render/*.c)
 add_executable(tl_cli ${sources})
 target_include_directories(tl_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tl_cli PRIVATE tl_mcp tl_inspect tl_runtime)
+target_link_libraries(tl_cli PRIVATE tl_mcp tl_client tl_runtime)
 set_target_properties(tl_cli PROPERTIES OUTPUT_NAME tatolab RUNTIME_OUTPUT_DIRECTORY ${TL_BIN_DIR})
 if(TL_CLI_ARCHIVES)
     # An installer puts this program where no run path can find the wheel's libraries.
@@ -22,7 +22,7 @@ endif()
 
 # A program of its own, so that no other command waits for an HTTP and a TLS library to load.
 if(TL_HAS_ui)
-    add_executable(tatolab-ui ui/main.c interrupt.c output.c)
+    add_executable(tatolab-ui ui/main.c interrupt.c render/output.c)
     target_link_libraries(tatolab-ui PRIVATE tl_web)
     set_target_properties(tatolab-ui PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${TL_PACKAGE_DIR}/libexec)
     install(TARGETS tatolab-ui RUNTIME DESTINATION tatolab/libexec)

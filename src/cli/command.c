@@ -3,14 +3,14 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli/drawing.h"
-#include "cli/findings.h"
-#include "cli/help.h"
 #include "cli/interrupt.h"
 #include "cli/launch.h"
-#include "cli/output.h"
 #include "cli/parse.h"
-#include "cli/present.h"
+#include "cli/render/diagram.h"
+#include "cli/render/findings.h"
+#include "cli/render/help.h"
+#include "cli/render/output.h"
+#include "cli/render/present.h"
 #include "wire/json.h"
 
 #define OPERATION(name) .usage = &tl_##name##_operation.usage, .operation = &tl_##name##_operation

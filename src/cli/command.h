@@ -1,7 +1,7 @@
-// The commands. Most present an operation of src/inspect, whose table they share.
+// The commands. Most present an operation of src/client, whose table they share.
 #pragma once
 
-#include "inspect/operation.h"
+#include "client/operation.h"
 
 struct tl_command {
     const struct tl_usage *usage;

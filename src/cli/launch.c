@@ -11,7 +11,7 @@
 #include "base/fd.h"
 #include "base/places.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/render/output.h"
 #include "runtime/serve.h"
 #include "wire/json.h"
 

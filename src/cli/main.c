@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "cli/command.h"
-#include "cli/complete.h"
-#include "cli/help.h"
-#include "cli/output.h"
+#include "cli/completion/complete.h"
+#include "cli/render/help.h"
+#include "cli/render/output.h"
 
 // Were one of the three closed, the next socket or file would take its place and get what is printed.
 static void fill_standard_descriptors(void)

@@ -1,7 +1,7 @@
 // From a command line to arguments: `--flag value`, `--flag=value`, `-n5`, `-fn 5`, and `--` before positionals.
 #pragma once
 
-#include "inspect/option.h"
+#include "client/option.h"
 
 // `words` ends with NULL. Returns an object of what was given, or NULL.
 json_t *tl_parse_words(const struct tl_option *options, char *const *words, struct tl_error *err);

@@ -8,7 +8,7 @@
 #include "base/places.h"
 #include "base/text.h"
 #include "cli/recipe.h"
-#include "inspect/probe.h"
+#include "client/inspect/probe.h"
 #include "shm/ring.h"
 #include "wire/json.h"
 

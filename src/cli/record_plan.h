@@ -1,7 +1,7 @@
 // From the arguments of `record` to the stream that does it.
 #pragma once
 
-#include "inspect/connection.h"
+#include "client/connection.h"
 
 #define TL_RECORDER_INPUT "bags"
 

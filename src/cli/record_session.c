@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "base/util.h"
-#include "cli/output.h"
 #include "cli/record_plan.h"
+#include "cli/render/output.h"
 #include "wire/json.h"
 #include "wire/log_record.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/name.h"
-#include "inspect/connection.h"
+#include "client/connection.h"
 
 // Set the first four, and zero the rest.
 struct tl_recording {

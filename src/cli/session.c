@@ -4,12 +4,12 @@
 
 #include "base/places.h"
 #include "base/text.h"
+#include "cli/file_watcher.h"
 #include "cli/interrupt.h"
 #include "cli/launch.h"
-#include "cli/output.h"
-#include "cli/present.h"
-#include "cli/record_text.h"
-#include "cli/saves.h"
+#include "cli/render/log_format.h"
+#include "cli/render/output.h"
+#include "cli/render/present.h"
 #include "wire/json.h"
 #include "wire/log_record.h"
 

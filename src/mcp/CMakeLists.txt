@@ -1,1 +1,1 @@
-tl_folder(mcp tl_inspect m)
+tl_folder(mcp tl_client m)

@@ -4,8 +4,8 @@
 #include <tatolab/frame.h>
 
 #include "base/util.h"
-#include "inspect/picture.h"
-#include "inspect/png.h"
+#include "client/inspect/png.h"
+#include "client/inspect/scale.h"
 #include "mcp/present.h"
 #include "wire/json.h"
 

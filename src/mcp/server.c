@@ -12,7 +12,7 @@
 
 #include "base/fd.h"
 #include "base/util.h"
-#include "inspect/wait.h"
+#include "client/wait.h"
 #include "mcp/call.h"
 #include "mcp/session.h"
 

@@ -1,7 +1,7 @@
-// The Model Context Protocol on stdin and stdout: the operations of src/inspect, as tools for an AI agent.
+// The Model Context Protocol on stdin and stdout: the operations of src/client, as tools for an AI agent.
 #pragma once
 
-#include "inspect/operation.h"
+#include "client/operation.h"
 
 // What the program that serves supplies.
 struct tl_mcp_host {

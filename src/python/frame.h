@@ -1,6 +1,5 @@
 // What the files that handle frames share.
-#ifndef TL_PYTHON_FRAME_H
-#define TL_PYTHON_FRAME_H
+#pragma once
 
 #include "native.h"
 
@@ -28,5 +27,3 @@ struct frame *tl_py_frame_like(struct frame *model);
 int tl_py_make_video_keys(void);
 PyObject *tl_py_frame_from_bag(PyObject *type, PyObject *mapping);
 PyObject *tl_py_frame_to_bag(PyObject *self, PyObject *unused);
-
-#endif

@@ -159,7 +159,7 @@ static PyObject *dropped(PyObject *self, PyObject *const *args, Py_ssize_t count
     return input ? PyLong_FromUnsignedLongLong(tl_input_dropped(input)) : NULL;
 }
 
-// These three serve audio windows, in python/tatolab/_windows.py.
+// These three serve audio windows, in python/tatolab/_host/audio_windows.py.
 static PyObject *queued(PyObject *self, PyObject *port)
 {
     struct tl_input *input = tl_py_input(self, port);

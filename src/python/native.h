@@ -1,7 +1,6 @@
 // What the files of the extension share. Everything here needs the GIL, which also guards every static variable.
 // A function that returns NULL or -1 has set a Python exception.
-#ifndef TL_PYTHON_NATIVE_H
-#define TL_PYTHON_NATIVE_H
+#pragma once
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -170,5 +169,3 @@ extern PyMethodDef tl_py_host_functions[];
 extern struct tl_context *tl_py_node;
 // As tl_py_node, but raises. In a test it is the node of this thread's harness, or else the test's own context.
 struct tl_context *tl_py_context(void);
-
-#endif

@@ -9,11 +9,11 @@
 
 #include "base/heap.h"
 #include "base/places.h"
-#include "runtime/bridge.h"
-#include "runtime/door.h"
+#include "runtime/control/listener.h"
 #include "runtime/frames.h"
-#include "runtime/load.h"
-#include "runtime/store.h"
+#include "runtime/plan/load.h"
+#include "runtime/plan/store.h"
+#include "runtime/remote/bridge.h"
 
 #define IDLE_EXIT_NS (10 * TL_SECOND)
 // How long a stopping runtime waits for commands to read their last messages.

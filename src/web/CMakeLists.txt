@@ -2,7 +2,7 @@ if(NOT TL_HAS_ui)
     return()
 endif()
 
-tl_folder(web tl_inspect PkgConfig::microhttpd)
+tl_folder(web tl_client PkgConfig::microhttpd)
 
 # The page becomes C, so that the program needs no file: `{"/app.js", "\x2f…", size}`.
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/page page/*.html page/*.js page/*.css page/*.svg)

@@ -1,5 +1,5 @@
 // `/api/bags`: as `tap --follow`, but only as many as a page can show. The rest are counted, and never copied.
-#include "inspect/probe.h"
+#include "client/inspect/probe.h"
 #include "web/feed.h"
 #include "wire/bag.h"
 

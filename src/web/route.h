@@ -3,7 +3,7 @@
 
 #include <microhttpd.h>
 
-#include "inspect/call.h"
+#include "client/call.h"
 
 struct tl_web_request {
     struct tl_call call; // the query's arguments, and a caller that is cancelled when the server ends

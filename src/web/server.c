@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "web/connection_limit.h"
 #include "web/listener.h"
-#include "web/lobby.h"
 #include "web/route.h"
 
 // The lobby and the routes' limits come to less. The rest is for connections that were cut off and have yet to end.

@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "base/text.h"
-#include "inspect/probe.h"
+#include "client/inspect/probe.h"
 #include "web/metrics.h"
 #include "web/route.h"
 #include "wire/joined.h"

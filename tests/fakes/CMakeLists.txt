@@ -15,3 +15,9 @@ add_library(failing_steps MODULE failing_steps.c)
 set_target_properties(failing_steps PROPERTIES C_VISIBILITY_PRESET default)
 target_compile_options(failing_steps PRIVATE -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE)
 target_link_options(failing_steps PRIVATE -fno-sanitize=all)
+
+# An ALSA plug-in that stands in for a sound card.
+add_library(fake_sound_card MODULE fake_sound_card.c)
+target_compile_definitions(fake_sound_card PRIVATE PIC)
+target_link_libraries(fake_sound_card PRIVATE PkgConfig::alsa)
+set_target_properties(fake_sound_card PROPERTIES C_VISIBILITY_PRESET default)

@@ -1,7 +1,7 @@
 # Each fuzz_NAME.c is one target. With TL_FUZZ libFuzzer drives it; otherwise it only replays the files that it is given.
 
 add_library(tl_fuzz_support STATIC EXCLUDE_FROM_ALL support/fuzz.c)
-target_link_libraries(tl_fuzz_support PUBLIC tl_runtime tl_inspect)
+target_link_libraries(tl_fuzz_support PUBLIC tl_runtime tl_client)
 add_library(tl_fuzz_replay STATIC EXCLUDE_FROM_ALL support/replay.c)
 target_link_libraries(tl_fuzz_replay PUBLIC tl_fuzz_support)
 add_library(tl_fuzz_json OBJECT EXCLUDE_FROM_ALL support/mutate_json.c)
@@ -33,7 +33,7 @@ if(TL_FUZZ)
 endif()
 
 # The command line is no library.
-set(printing record_text.c output.c interrupt.c)
+set(printing render/log_format.c render/output.c interrupt.c)
 list(TRANSFORM printing PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 target_sources(fuzz_log_record PRIVATE ${printing})
 

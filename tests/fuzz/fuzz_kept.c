@@ -1,5 +1,5 @@
 // A kept file, and the recipe in it. It is either usable, or damaged with a reason.
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 #include "support/fuzz.h"
 #include "wire/json.h"
 #include "wire/kept.h"

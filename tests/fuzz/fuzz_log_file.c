@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/fd.h"
-#include "inspect/log_lines.h"
+#include "client/inspect/log_lines.h"
 #include "support/fuzz.h"
 #include "wire/log_files.h"
 

@@ -1,5 +1,5 @@
 // What a node writes to its log socket. Whatever it is, the log gets one valid record, with no secret in its message.
-#include "runtime/stream.h"
+#include "runtime/supervise/stream.h"
 #include "support/fuzz.h"
 #include "wire/json.h"
 

@@ -1,6 +1,6 @@
 // A line of a log file: parsed, shown to a person, and written again.
-#include "cli/output.h"
-#include "cli/record_text.h"
+#include "cli/render/log_format.h"
+#include "cli/render/output.h"
 #include "support/fuzz.h"
 #include "wire/json.h"
 #include "wire/log_record.h"

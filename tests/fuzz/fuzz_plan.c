@@ -1,5 +1,5 @@
 // A loader's plan. One that is accepted has to be a graph that can run.
-#include "runtime/plan.h"
+#include "runtime/plan/plan.h"
 #include "shm/ring.h"
 #include "support/fuzz.h"
 #include "wire/json.h"

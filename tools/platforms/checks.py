@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from tools.platforms.root import OWN_CPU, Root, bare_root
-from tools.private_runtime import Failure
+from tools.private_runtime import Failure, test_files
 from tools.wheel.build import build
 
 # The README names the same.
@@ -109,7 +109,7 @@ def pythons(options: Options) -> None:
         root.put_checkout()
         root.put(Path(micromamba), "micromamba")
         root.run("chmod +x micromamba; tatolab/x build")
-        files = " ".join(f"tests/test_{name}.py" for name in PYTHON_TESTS.split())
+        files = " ".join(test_files(PYTHON_TESTS))
         for name, wanted in ("3.12", "python=3.12"), ("newest", "python-gil"):
             python = f"~/{name}/bin/python"
             root.run(f"./micromamba create --yes -p ~/{name} -c conda-forge {wanted} pip; {python} --version")

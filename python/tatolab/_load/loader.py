@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
-from .. import _interpreter, _native, _project, _traces, _variables
+from .. import _environment, _interpreter, _native, _project, _tracebacks
 from ..stream._builder import StreamBuilder, is_stream
 from . import Refusal, channel, plan, programs, secrets, values
 from .python_nodes import Imports
@@ -104,9 +104,9 @@ def _shown(path: str) -> str:
 
 def _explain(error: BaseException) -> str:
     """Python's message after the innermost place in the user's own code, then a short traceback."""
-    summary = _traces.summarize(error)
+    summary = _tracebacks.summarize(error)
     places = [f"{_shown(frame.filename)}:{frame.lineno}: " for frame in summary.stack if _is_users(frame.filename)]
-    headline = _traces.headline(error)
+    headline = _tracebacks.headline(error)
     del summary.stack[:-SHOWN_FRAMES]
     details = summary.stack.format()
     if isinstance(error, SyntaxError) and error.filename:
@@ -114,7 +114,7 @@ def _explain(error: BaseException) -> str:
         headline = f"{type(error).__name__}: {error.msg}"
         details += list(summary.format_exception_only())[:-1]
     elif cause := error.__cause__:
-        details.append(f"  caused by {_traces.headline(cause)}\n")
+        details.append(f"  caused by {_tracebacks.headline(cause)}\n")
     if isinstance(error, ImportError):
         details.append(_interpreter.advise())
     return f"{''.join(places[-1:])}{headline}\n{''.join(details)}".rstrip()
@@ -135,7 +135,7 @@ def main(own_python: str, reason: str) -> NoReturn:
     reply: dict[str, Any]
     variables = dict(os.environ)
     try:
-        reply = {"plan": _load(request, own_python), "variables": _variables.changes_since(variables)}
+        reply = {"plan": _load(request, own_python), "variables": _environment.changes_since(variables)}
     except Refusal as refusal:
         reply = {"error": str(refusal)}
     except BaseException as error:

@@ -6,7 +6,7 @@ import inspect
 import sys
 from typing import Any, NamedTuple
 
-from .. import _config, _convert, _interpreter, _parts, _traces
+from .. import _config, _convert, _interpreter, _parts, _tracebacks
 from ..stream._node import HOOKS, audio_windows_of, is_hook, options_of, ports_of
 from . import Refusal, secrets, settings, values
 
@@ -25,7 +25,7 @@ def _config_hint(name: str, cls: type) -> Any:
         return parameter and parameter.hint()
     except Exception as error:
         raise Refusal(
-            f"node {name}: cannot evaluate the annotation of {cls.__name__}'s config ({_traces.headline(error)}). "
+            f"node {name}: cannot evaluate the annotation of {cls.__name__}'s config ({_tracebacks.headline(error)}). "
             "Define or import that class at the top of its module, outside `if TYPE_CHECKING`"
         ) from None
 
@@ -91,7 +91,7 @@ def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
     except _convert.Mismatch as mismatch:
         raise Refusal(f"the config of node {name}: {mismatch}") from None
     except Exception as error:  # from the class's own checks
-        raise Refusal(f"the config of node {name}: {_traces.headline(error)}") from None
+        raise Refusal(f"the config of node {name}: {_tracebacks.headline(error)}") from None
 
 
 def check(name: str, cls: type, config_text: str) -> None:

@@ -14,8 +14,8 @@ from .. import _native
 from .._load import Refusal
 from ..stream import Context, log, node
 from . import layout
-from .laps import Lap
 from .layout import Output, to_monotonic
+from .loop_length import Lap
 from .reader import Flaw, Recording, Unreadable
 from .revival import Reviver, moved
 

@@ -3,6 +3,7 @@
 # Every node imports these modules as it starts. So they import little, and `typing` only for type checkers.
 
 from . import clock, log
+from ._audio import AudioBlock, AudioWindowContract, EncodedAudioPacket
 from ._builder import StreamBuilder, stream
 from ._context import Context, RuntimeContextFullAccess, RuntimeContextLimitedAccess
 from ._effect import GlslPixelEffect
@@ -10,7 +11,6 @@ from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
 from ._native_node import native_node
 from ._node import node
-from ._sound import AudioBlock, AudioWindowContract, EncodedAudioPacket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from types import FunctionType
 
-from ._sound import AudioWindowContract
+from ._audio import AudioWindowContract
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

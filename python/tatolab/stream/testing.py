@@ -9,10 +9,11 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast, overload
 
-from .. import _host, _native
+from .. import _native
 from .._harness import bags, checks
 from .._harness.bags import SentBag
 from .._harness.scope import Scope
+from .._host import process as host
 from ._into import builder_for
 from ._node import expect, options_of, ports_of
 from .log import _LEVELS
@@ -181,7 +182,7 @@ class NodeHarness(Generic[_Node]):
 
     def _begin(self, cls: type, config_text: str) -> None:
         with self._scope.hook():
-            node, self._ctx, hooks = _host.build(cls, config_text, "Ptest", "Rtest")
+            node, self._ctx, hooks = host.build(cls, config_text, "Ptest", "Rtest")
         self.node = cast("_Node", node)
         setup, start, self._process, stop, teardown = hooks
         for hook, ending in ((setup, teardown), (start, stop)):
@@ -247,7 +248,7 @@ class NodeHarness(Generic[_Node]):
             return self._unread() != unread
 
         while self._is_running() and not self._is_read_out():
-            if not self._holds_within(partial(has_read_since, self._unread()), _host.THREAD_GRACE_S):
+            if not self._holds_within(partial(has_read_since, self._unread()), host.THREAD_GRACE_S):
                 return
 
     def _settle(self) -> None:
@@ -265,7 +266,7 @@ class NodeHarness(Generic[_Node]):
                     steps.callback(self._call, hook)
 
     def _leave_threads(self) -> None:
-        self._holds_within(lambda: not self._scope.awaited, _host.THREAD_GRACE_S)
+        self._holds_within(lambda: not self._scope.awaited, host.THREAD_GRACE_S)
         self._native.close_ports()
         self._scope.abandon_threads()
         self._outbox.collect(self._native)

@@ -1,6 +1,5 @@
 // A block of sound, and the bag that carries it.
-#ifndef TL_BUILTINS_AUDIO_BAG_H
-#define TL_BUILTINS_AUDIO_BAG_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -64,5 +63,3 @@ struct tl_audio_clock {
 // Replaces the block's timestamp, which may be TL_NO_TIME. One that is off by more than `tolerance_ns` marks a gap, and
 // is kept.
 void tl_audio_clock_stamp(struct tl_audio_clock *clock, struct tl_audio *audio, int64_t tolerance_ns);
-
-#endif

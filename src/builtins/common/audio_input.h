@@ -1,6 +1,5 @@
 // What the built-ins that take one stream of sound have in common.
-#ifndef TL_BUILTINS_AUDIO_INPUT_H
-#define TL_BUILTINS_AUDIO_INPUT_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -9,5 +8,3 @@ struct tl_input *tl_audio_input(struct tl_context *ctx, const char *name, struct
 
 // Adds one to `count`, and warns of `what` ever more rarely, with the count so far.
 void tl_audio_warn(struct tl_context *ctx, uint64_t *count, const char *what);
-
-#endif

@@ -1,6 +1,5 @@
 // What every built-in node includes.
-#ifndef TL_BUILTINS_H
-#define TL_BUILTINS_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -10,5 +9,3 @@
 
 // A program that defines this answers `--devices` with it: it prints a JSON list, and returns the exit status.
 __attribute__((weak)) int tl_print_devices(void);
-
-#endif

@@ -1,6 +1,5 @@
 // The bags that carry compressed video and sound, one packet each.
-#ifndef TL_BUILTINS_ENCODED_BAG_H
-#define TL_BUILTINS_ENCODED_BAG_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -55,5 +54,3 @@ void tl_encoded_pack(struct tl_bag *bag, const struct tl_encoded *packet);
 // Takes a bag from tl_read, which `packet` then borrows from. One with no `timestamp_ns` key gives its header's.
 // The error names the sender and the key at fault.
 int tl_encoded_parse(const struct tl_bag *bag, struct tl_encoded *packet, struct tl_error *err);
-
-#endif

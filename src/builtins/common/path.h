@@ -1,6 +1,5 @@
 // Paths as users write them in a config.
-#ifndef TL_BUILTINS_PATH_H
-#define TL_BUILTINS_PATH_H
+#pragma once
 
 #include <limits.h>
 
@@ -8,5 +7,3 @@
 
 // Copies `text`, with a leading `~` or `~user` expanded as a shell would. Main thread only.
 int tl_path_expand(const char *text, char path[PATH_MAX], struct tl_error *err);
-
-#endif

@@ -1,6 +1,5 @@
 // What every built-in that sends frames has in common.
-#ifndef TL_BUILTINS_VIDEO_BAG_H
-#define TL_BUILTINS_VIDEO_BAG_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -17,5 +16,3 @@ void tl_video_bag_start(struct tl_bag *bag, const struct tl_frame *frame, struct
 
 // Fails when a frame cannot be that large.
 int tl_video_check_size(int64_t width, int64_t height, struct tl_error *err);
-
-#endif

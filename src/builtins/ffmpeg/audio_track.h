@@ -1,7 +1,6 @@
 // Decodes a stream's packets into blocks of sound, at its own rate and with its own channels. 16-bit sound stays `i16`,
 // and any other becomes `f32`. One thread at a time.
-#ifndef TL_BUILTINS_AUDIO_TRACK_H
-#define TL_BUILTINS_AUDIO_TRACK_H
+#pragma once
 
 #include <libavformat/avformat.h>
 
@@ -25,5 +24,3 @@ uint64_t tl_audio_track_take_lost(struct tl_audio_track *track);
 // the packet's first sample was captured.
 void tl_audio_track_relay(struct tl_audio_track *track, struct tl_context *ctx, struct tl_output *output,
                           const AVPacket *packet, int64_t timestamp_ns);
-
-#endif

@@ -1,6 +1,5 @@
 // Where FFmpeg's API differs between 5.1 and later releases.
-#ifndef TL_BUILTINS_COMPAT_H
-#define TL_BUILTINS_COMPAT_H
+#pragma once
 
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
@@ -32,5 +31,3 @@ static inline const int32_t *tl_av_display_matrix(const AVStream *stream)
 #endif
     return size >= 9 * sizeof(int32_t) ? data : NULL;
 }
-
-#endif

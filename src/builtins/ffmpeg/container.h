@@ -1,6 +1,5 @@
 // Opening a media file, and choosing its video and its sound.
-#ifndef TL_BUILTINS_CONTAINER_H
-#define TL_BUILTINS_CONTAINER_H
+#pragma once
 
 #include <libavformat/avformat.h>
 
@@ -16,5 +15,3 @@ void tl_container_close(AVFormatContext *container);
 AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *err);
 // The same for the stream that a player would play.
 AVStream *tl_container_sound(const AVFormatContext *container, struct tl_error *err);
-
-#endif

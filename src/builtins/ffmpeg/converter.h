@@ -1,6 +1,5 @@
 // Makes frames of decoded pictures, as a player would show them: upright, with square pixels, in full-range RGBA.
-#ifndef TL_BUILTINS_CONVERTER_H
-#define TL_BUILTINS_CONVERTER_H
+#pragma once
 
 #include <libavutil/frame.h>
 
@@ -27,5 +26,3 @@ struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_cont
 
 // Of the frame that the prepared picture gives.
 struct tl_color tl_converter_color(const struct tl_converter *converter);
-
-#endif

@@ -6,10 +6,10 @@
 
 #include <jansson.h>
 
+#include "camera/v4l2_device.h"
+#include "codec/encoder_backend.h"
 #include "common/builtins.h"
-#include "ffmpeg/encoder_backend.h"
 #include "ffmpeg/library_log.h"
-#include "ffmpeg/v4l2_device.h"
 
 // A driver may cut a name in the middle of a character.
 static json_t *text_of(const char *text)

@@ -1,6 +1,5 @@
 // Between the words of an encoded bag and FFmpeg's.
-#ifndef TL_BUILTINS_ENCODED_TAGS_H
-#define TL_BUILTINS_ENCODED_TAGS_H
+#pragma once
 
 #include <libavcodec/avcodec.h>
 
@@ -19,5 +18,3 @@ enum AVCodecID tl_av_codec_id(enum tl_codec codec);
 struct tl_encoded_color tl_av_color_to_names(struct tl_av_color color);
 // A name that FFmpeg does not know gives "unspecified".
 struct tl_av_color tl_av_color_from_names(const struct tl_encoded_color *names);
-
-#endif

@@ -1,6 +1,5 @@
 // FFmpeg's own log, which is one per process.
-#ifndef TL_BUILTINS_LIBRARY_LOG_H
-#define TL_BUILTINS_LIBRARY_LOG_H
+#pragma once
 
 #include <tatolab/tatolab.h>
 
@@ -16,5 +15,3 @@ struct tl_av_complaints {
 
 // The errors that were logged since the last call. Any thread.
 struct tl_av_complaints tl_av_take_complaints(void);
-
-#endif

@@ -1,6 +1,5 @@
 // The eight ways to turn and mirror a picture.
-#ifndef TL_BUILTINS_ORIENTATION_H
-#define TL_BUILTINS_ORIENTATION_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -19,5 +18,3 @@ struct tl_orientation tl_orientation_from_matrix(const int32_t *matrix);
 // Fills the packed RGBA `target`, whose size is given, from `source`, whose rows are `stride` bytes apart.
 void tl_orientation_copy(struct tl_orientation orientation, const uint8_t *source, ptrdiff_t stride, uint8_t *target,
                          ptrdiff_t width, ptrdiff_t height);
-
-#endif

@@ -1,6 +1,5 @@
 // HDR to sRGB. Shown as they are, the PQ and HLG pictures that phones record look grey and flat.
-#ifndef TL_BUILTINS_TONE_MAP_H
-#define TL_BUILTINS_TONE_MAP_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -24,5 +23,3 @@ void tl_tone_map_init(struct tl_tone_map *map, enum AVColorTransferCharacteristi
 
 // Rewrites each row of an RGBA64 picture as RGBA8, in the row's first half.
 void tl_tone_map_apply(const struct tl_tone_map *map, AVFrame *picture);
-
-#endif

@@ -1,7 +1,6 @@
 // Between RGBA and 8-bit 4:2:0, the layout of nearly all video. swscale is either fast at this or accurate: these loops
 // are both, because the compiler can vectorize them.
-#ifndef TL_BUILTINS_YUV420_H
-#define TL_BUILTINS_YUV420_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -15,5 +14,3 @@ void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int h
 bool tl_yuv420_is_plain(const AVFrame *picture);
 // Writes packed, opaque pixels. Chroma is interpolated from where the picture's tag puts it.
 void tl_yuv420_to_rgba(const AVFrame *picture, uint8_t *rgba);
-
-#endif

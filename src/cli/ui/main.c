@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 
 #include "cli/interrupt.h"
-#include "cli/output.h"
-#include "inspect/wait.h"
+#include "cli/render/output.h"
+#include "client/wait.h"
 #include "web/listener.h"
 #include "web/server.h"
 #include "wire/json.h"

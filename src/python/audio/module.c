@@ -1,7 +1,7 @@
 // The module tatolab._audio, which python/tatolab/_audio.pyi describes. It is apart from tatolab._native so that only
 // nodes with an audio window load libswresample.
 #include "../native.h"
-#include "resampler/resampler.h"
+#include "audio/resampler.h"
 
 struct object {
     PyObject head;

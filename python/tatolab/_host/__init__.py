@@ -1,0 +1,1 @@
+"""What runs a Python node in its own process."""

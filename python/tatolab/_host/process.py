@@ -1,0 +1,117 @@
+"""A Python node's process. The loop is libtatolab's: this builds the node for it, and ends the process after it."""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]  # `signal` would bring `enum`
+import _thread
+import atexit
+import faulthandler
+import gc
+import io
+import os
+import sys
+import time
+
+from .. import _config, _native, _project
+from ..stream._context import Context
+from ..stream._node import HOOKS, audio_windows_of, bind_hook
+from . import logging_hooks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+# The control socket and the log socket.
+RUNTIME_DESCRIPTORS = (3, 4)
+# Short, because a thread that loops for ever would add this to every reload.
+THREAD_GRACE_S = 0.5
+
+
+class Interrupted(KeyboardInterrupt):
+    """Raised in a call that holds up its node's stop, so that `stop` and `teardown` still run."""
+
+
+def interrupt(_number: int, _frame: object) -> None:
+    if _native.is_being_interrupted():  # else the call has ended by itself meanwhile
+        raise Interrupted
+
+
+def describe(error: BaseException) -> tuple[bytes, bytes] | None:
+    if isinstance(error, Interrupted) or (isinstance(error, SystemExit) and error.code in (0, None)):
+        return None
+    return logging_hooks.describe(error)
+
+
+def flush_open_files() -> None:
+    for candidate in gc.get_objects():
+        if issubclass(type(candidate), (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)):
+            try:
+                if candidate.writable():
+                    candidate.flush()
+            except ValueError:
+                continue  # closed
+            except OSError as error:
+                print(f"cannot flush {candidate!r}: {error}", file=sys.stderr)
+
+
+def wait_for_threads() -> None:
+    """As `threading._shutdown`, which finishes the work of executors, but gives up on other threads."""
+    if (threading := sys.modules.get("threading")) is None:
+        return
+    while threading._threading_atexits:
+        threading._threading_atexits.pop()()
+    threads = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.main_thread()]
+    give_up = time.monotonic() + THREAD_GRACE_S
+    while (names := [thread.name for thread in threads if thread.is_alive()]) and time.monotonic() < give_up:
+        time.sleep(0.005)
+    if names:
+        advice = "Join them in `stop` or `teardown`, or start them with daemon=True"
+        print(f"the node's exit cut its threads short: {', '.join(names)}. {advice}", file=sys.stderr)
+
+
+def leave(status: int) -> NoReturn:
+    """Exits in the ordinary way, unless that would wait for a thread. The extension limits how long this takes."""
+    if _thread._count() > 0:
+        flush_open_files()  # first too, in case an executor or an exit handler hangs
+        wait_for_threads()
+    if _thread._count() == 0:
+        sys.exit(status)
+    atexit._run_exitfuncs()
+    flush_open_files()
+    os._exit(status)
+
+
+def build(cls: type, config_text: str, node_id: str, runtime_id: str) -> tuple[object, Context, tuple[Any, ...]]:
+    """The node, its context, and each of its HOOKS or None."""
+    ctx = Context(_config.decode(config_text), node_id, runtime_id)
+    instance = _config.construct(cls, _config.decode(config_text))
+    setup, start, process, stop, teardown = (bind_hook(instance, name) for name in HOOKS)
+    if windows := audio_windows_of(cls):
+        from .audio_windows import WindowedContext
+
+        ctx = WindowedContext(ctx, windows)
+        stop = ctx._ending_with(process, stop)
+    return instance, ctx, (setup, start, process, stop, teardown)
+
+
+def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
+    def prepare(config_text: str, node_id: str, runtime_id: str) -> tuple[object, ...]:
+        cls = _project.import_class(stream_file, type_name)
+        instance, ctx, (setup, start, process, stop, teardown) = build(cls, config_text, node_id, runtime_id)
+        instances.append(instance)
+        if setup:
+            setup(ctx)
+        return ctx, start, process, stop, teardown
+
+    instances: list[object] = []  # keeps alive a node whose only hook is `setup`
+    for descriptor in RUNTIME_DESCRIPTORS:
+        os.set_inheritable(descriptor, False)
+    faulthandler.enable()
+    _signal.signal(_signal.SIGURG, interrupt)
+    logging_hooks.install()
+    if stream_file:
+        _project.enter(stream_file)
+    sys.path[:0] = folders
+    status = _native.run_node(prepare, describe)
+    instances.clear()
+    leave(status)

@@ -1,0 +1,225 @@
+#include "audio/alsa_device.h"
+#include "audio/resampler.h"
+#include "common/audio_input.h"
+#include "common/builtins.h"
+
+#define BLOCKS_A_SECOND 50
+#define BLOCK_NS (TL_SECOND / BLOCKS_A_SECOND)
+// Sound servers report their delay this roughly. Past it, sound was lost even if the device does not say so.
+#define JITTER_NS (150 * TL_MILLISECOND)
+
+struct microphone {
+    struct tl_output *output;
+    struct tl_card card;
+    struct tl_resampler *resampler;
+    struct tl_bag bag;
+    void *block;
+    int block_count;
+
+    bool has_clock; // a file has none, and would give all its sound at once
+    struct tl_audio_clock clock;
+    int64_t heard_ns; // when the device started, or last gave a block
+    uint64_t overruns;
+};
+
+static int start_card(struct microphone *self)
+{
+    int64_t before = tl_now_ns();
+    int status = snd_pcm_start(self->card.pcm);
+    snd_pcm_sframes_t ready = snd_pcm_avail(self->card.pcm);
+    self->heard_ns = tl_now_ns();
+    // Only a device with no clock can have filled its buffer in less time than that buffer lasts.
+    self->has_clock = ready < self->card.buffer_count ||
+                      self->heard_ns - before > tl_samples_to_ns(self->card.buffer_count, self->card.format.rate);
+    self->clock.is_running = false;
+    if (!self->has_clock)
+        self->clock.next_ns = self->heard_ns;
+    return status;
+}
+
+static void send_queued(struct microphone *self)
+{
+    struct tl_audio audio = tl_resampler_queued(self->resampler);
+    if (audio.count == 0)
+        return;
+    tl_audio_bag_start(&self->bag, &audio, 0);
+    tl_write(self->output, &self->bag, audio.timestamp_ns);
+    tl_resampler_consume(self->resampler, audio.count);
+}
+
+static void end_run(struct microphone *self)
+{
+    tl_resampler_end_run(self->resampler);
+    send_queued(self);
+}
+
+// Everything from the end of the last block until `resume_ns` is gone.
+static void count_overrun(struct tl_context *ctx, struct microphone *self, int64_t from_ns, int64_t resume_ns)
+{
+    int64_t blocks = (resume_ns - from_ns + BLOCK_NS / 2) / BLOCK_NS;
+    tl_count_lost(ctx, blocks > 1 ? (uint64_t)blocks : 1);
+    tl_audio_warn(ctx, &self->overruns, "the microphone overran, and sound was lost");
+}
+
+static int recover(struct tl_context *ctx, struct microphone *self)
+{
+    int64_t from_ns = self->clock.is_running ? self->clock.next_ns : self->heard_ns;
+    end_run(self);
+    int status = snd_pcm_prepare(self->card.pcm);
+    if (status < 0 || (status = start_card(self)) < 0)
+        return status;
+    count_overrun(ctx, self, from_ns, self->heard_ns);
+    return 0;
+}
+
+// How long until a block is ready, or an error of ALSA's. `timestamp_ns` is when its first sample was captured.
+static int64_t look(struct microphone *self, int64_t *timestamp_ns)
+{
+    int64_t before = tl_now_ns();
+    if (!self->has_clock) {
+        *timestamp_ns = self->clock.next_ns;
+        return *timestamp_ns + BLOCK_NS > before ? *timestamp_ns + BLOCK_NS - before : 0;
+    }
+
+    snd_pcm_sframes_t ready = 0, delay = 0;
+    int status = snd_pcm_avail_delay(self->card.pcm, &ready, &delay);
+    int64_t now = tl_now_ns();
+    if (status < 0)
+        return status;
+    // If this process was held up in between, there is no telling which moment the answer is about.
+    bool is_vague = self->clock.is_running && now - before > BLOCK_NS;
+    *timestamp_ns = is_vague ? TL_NO_TIME : now - tl_samples_to_ns(delay, self->card.format.rate);
+    if (ready >= self->block_count)
+        return 0;
+    if (before - self->heard_ns > TL_CARD_PATIENCE_NS)
+        return -ETIMEDOUT;
+    return tl_samples_to_ns(self->block_count - ready, self->card.format.rate) + TL_MILLISECOND;
+}
+
+static int send_block(struct tl_context *ctx, struct microphone *self, struct tl_audio *audio, struct tl_error *err)
+{
+    struct tl_audio_clock expected = self->clock;
+    self->heard_ns = tl_now_ns();
+    tl_audio_clock_stamp(&self->clock, audio, JITTER_NS);
+    if (expected.is_running && audio->timestamp_ns - expected.next_ns > JITTER_NS)
+        count_overrun(ctx, self, expected.next_ns, audio->timestamp_ns);
+    if (tl_resampler_breaks(self->resampler, audio, NULL))
+        end_run(self);
+    if (tl_resampler_push(self->resampler, audio, 0, err) < 0)
+        return -1;
+    send_queued(self);
+    return 0;
+}
+
+static int process(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct microphone *self = state;
+    struct tl_audio audio = {.format = self->card.format, .samples = self->block};
+    int64_t wait_ns = look(self, &audio.timestamp_ns);
+    if (wait_ns > 0) {
+        tl_call_at(ctx, tl_now_ns() + wait_ns);
+        return 0;
+    }
+
+    int status = wait_ns < 0 ? (int)wait_ns : tl_card_read(&self->card, self->block, self->block_count);
+    if (status > 0) {
+        audio.count = status;
+        return send_block(ctx, self, &audio, err);
+    }
+    if (tl_card_is_interrupted(status))
+        status = recover(ctx, self);
+    if (status < 0)
+        tl_card_give_up(&self->card, ctx, status);
+    tl_call_at(ctx, tl_now_ns() + BLOCK_NS);
+    return 0;
+}
+
+static int open_all(struct tl_context *ctx, struct microphone *self, struct tl_error *err)
+{
+    struct tl_audio_format wanted = {TL_I16, (int)tl_config_int(ctx, "sample_rate"),
+                                     (int)tl_config_int(ctx, "channels")};
+    if (!(self->output = tl_output(ctx, "audio", err)) ||
+        tl_card_open(&self->card, ctx, SND_PCM_STREAM_CAPTURE, err) < 0 ||
+        tl_card_configure(&self->card, wanted, err) < 0)
+        return -1;
+
+    struct tl_audio_format format = self->card.format;
+    tl_log(ctx, TL_INFO, "recording from %s, which gives %s at %d Hz in %d channels", self->card.name,
+           snd_pcm_format_name(self->card.native), format.rate, format.channels);
+    self->block_count = format.rate / BLOCKS_A_SECOND;
+    if (self->block_count > self->card.buffer_count / 2)
+        self->block_count = (self->card.buffer_count + 1) / 2;
+    self->block = calloc((size_t)self->block_count, tl_audio_stride(format));
+    if (!self->block)
+        return tl_fail_errno(err, "cannot record from %s", self->card.name);
+    wanted.type = format.type;
+    self->resampler = tl_resampler_new(wanted, err);
+    return self->resampler ? 0 : -1;
+}
+
+static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx, (void)err;
+    struct microphone *self = state;
+    tl_card_close(&self->card);
+    tl_resampler_free(self->resampler);
+    tl_bag_free(&self->bag);
+    free(self->block);
+    return 0;
+}
+
+static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    if (open_all(ctx, state, err) == 0)
+        return 0;
+    teardown(ctx, state, NULL);
+    return -1;
+}
+
+// Not in `setup`, or the device would overrun while other nodes are still being set up.
+static int start(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx;
+    struct microphone *self = state;
+    int status = start_card(self);
+    return status < 0 ? tl_fail(err, "cannot start the microphone %s: %s", self->card.name, snd_strerror(status)) : 0;
+}
+
+static int stop(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx, (void)err;
+    end_run(state);
+    return 0;
+}
+
+static const struct tl_config_field config[] = {
+    {.name = "device_id", .type = TL_CONFIG_TEXT, .fallback = "default", .help = "An ALSA device, such as `hw:1,0`"},
+    {.name = "sample_rate",
+     .type = TL_CONFIG_INT,
+     .fallback = "48000",
+     .min = 8000,
+     .max = 384000,
+     .help = "Samples a second, converted if the device lacks that rate"},
+    {.name = "channels",
+     .type = TL_CONFIG_INT,
+     .fallback = "1",
+     .min = 1,
+     .max = TL_AUDIO_MAX_CHANNELS,
+     .help = "How many channels, mixed if the device lacks that number"},
+    {0},
+};
+
+static const struct tl_node_class tl_microphone_source = {
+    .name = "MicrophoneSource",
+    .help = "Records from a sound device.",
+    .execution = TL_CONTINUOUS,
+    .outputs = (const struct tl_port[]){{.name = "audio", .help = "Blocks of about 20 ms, stamped at capture"}, {0}},
+    .config = config,
+    .state_size = sizeof(struct microphone),
+    .setup = setup,
+    .start = start,
+    .process = process,
+    .stop = stop,
+    .teardown = teardown,
+};
+TL_BUILTIN(tl_microphone_source);

@@ -1,0 +1,26 @@
+// What CameraSource asks of each kind of camera.
+#pragma once
+
+#include <tatolab/tatolab.h>
+
+// The node's config. Text lives as long as the context.
+struct tl_camera_config {
+    const char *device_id; // NULL for the first camera
+    const char *format;    // NULL for the best
+    const char *transport;
+    int max_width, max_height;
+    double fps; // 0 for the camera's own
+    int64_t stall_ns;
+};
+
+// Each is called from the hook of the same purpose. Any failure means that the camera has to be opened anew.
+struct tl_camera_kind {
+    // Borrows `config`. NULL on failure.
+    void *(*open)(struct tl_context *ctx, const struct tl_camera_config *config, struct tl_error *err);
+    // Arranges for `process` to be called.
+    int (*start)(void *camera, struct tl_error *err);
+    int (*process)(void *camera, struct tl_error *err);
+    void (*close)(void *camera);
+};
+
+extern const struct tl_camera_kind tl_v4l2_camera, tl_network_camera;

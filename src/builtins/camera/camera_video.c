@@ -1,0 +1,182 @@
+#include "camera/camera_video.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include <libavutil/cpu.h>
+
+#include "ffmpeg/converter.h"
+
+#define MOST_FRAME_THREADS 4
+#define MOST_REFUSALS_IN_A_ROW 10
+
+struct tl_camera_video {
+    struct tl_context *ctx;
+    struct tl_output *output;
+    struct tl_converter *converter;
+    struct tl_bag bag;
+
+    AVCodecContext *decoder;
+    AVFrame *decoded;
+    bool pictures_stand_alone; // as in MJPEG, so one that is not wanted need not be decoded
+    uint64_t refusals_in_a_row;
+
+    int64_t interval_ns; // 0 to send every picture
+    int64_t due_ns;
+    atomic_uint_fast64_t mishaps;
+};
+
+static int open_decoder(struct tl_camera_video *video, const AVCodecParameters *coded, struct tl_error *err)
+{
+    const AVCodec *codec = avcodec_find_decoder(coded->codec_id);
+    if (!codec)
+        return tl_fail(err, "this FFmpeg has no decoder for its video (%s). Set the camera to H.264",
+                       avcodec_get_name(coded->codec_id));
+    AVCodecContext *decoder = video->decoder = avcodec_alloc_context3(codec);
+    video->decoded = av_frame_alloc();
+    if (!decoder || !video->decoded || avcodec_parameters_to_context(decoder, coded) < 0)
+        return tl_fail(err, "out of memory");
+
+    // Each frame thread delays the picture by a frame, so only sizes that one core may not manage get them.
+    bool is_large = (int64_t)coded->width * coded->height > INT64_C(1920) * 1088;
+    decoder->thread_type = is_large ? FF_THREAD_FRAME : FF_THREAD_SLICE;
+    decoder->thread_count = FFMIN(av_cpu_count(), MOST_FRAME_THREADS);
+    decoder->max_pixels = TL_FRAME_MAX_BYTES / 4;
+    decoder->flags |= AV_CODEC_FLAG_UNALIGNED;
+    video->pictures_stand_alone = coded->codec_id == AV_CODEC_ID_MJPEG;
+    if (video->pictures_stand_alone)
+        decoder->err_recognition |= AV_EF_EXPLODE; // else half of a torn picture is the one before
+    int status = avcodec_open2(decoder, codec, NULL);
+    return status < 0 ? tl_fail(err, "its %s video cannot be decoded (%s)", codec->name, av_err2str(status)) : 0;
+}
+
+static int open_parts(struct tl_camera_video *video, const struct tl_camera_config *config,
+                      const AVCodecParameters *coded, struct tl_error *err)
+{
+    video->output = tl_output(video->ctx, "video", err);
+    if (!video->output)
+        return -1;
+    video->converter = tl_converter_new();
+    if (!video->converter)
+        return tl_fail(err, "out of memory");
+    tl_converter_limit(video->converter, config->max_width, config->max_height);
+    video->interval_ns = config->fps > 0 ? (int64_t)((double)TL_SECOND / config->fps) : 0;
+    return coded ? open_decoder(video, coded, err) : 0;
+}
+
+struct tl_camera_video *tl_camera_video_open(struct tl_context *ctx, const struct tl_camera_config *config,
+                                             const AVCodecParameters *coded, struct tl_error *err)
+{
+    struct tl_camera_video *video = calloc(1, sizeof *video);
+    if (!video) {
+        tl_fail(err, "out of memory");
+        return NULL;
+    }
+    video->ctx = ctx;
+    if (open_parts(video, config, coded, err) == 0)
+        return video;
+    tl_camera_video_close(video);
+    return NULL;
+}
+
+void tl_camera_video_close(struct tl_camera_video *video)
+{
+    if (!video)
+        return;
+    av_frame_free(&video->decoded);
+    avcodec_free_context(&video->decoder);
+    tl_converter_free(video->converter);
+    tl_bag_free(&video->bag);
+    free(video);
+}
+
+bool tl_camera_video_is_read(const struct tl_camera_video *video)
+{
+    return tl_output_is_read(video->output);
+}
+
+void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *mishaps, uint64_t count, const char *unit,
+                    const char *cause)
+{
+    if (count == 0)
+        return;
+    tl_count_lost(ctx, count);
+    uint64_t number = atomic_fetch_add(mishaps, 1) + 1, digit = number;
+    while (digit % 10 == 0)
+        digit /= 10;
+    if (digit == 1)
+        tl_log(ctx, TL_WARN, "lost %" PRIu64 " %s%s: %s (loss %" PRIu64 "; lost_at_source counts them all)", count,
+               unit, count == 1 ? "" : "s", cause, number);
+}
+
+void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause)
+{
+    tl_camera_lose(video->ctx, &video->mishaps, count, "frame", cause);
+}
+
+// Turns are on a grid, with some slack, so that a camera which runs at just `fps` keeps every picture despite jitter.
+static bool take_turn(struct tl_camera_video *video, int64_t timestamp_ns)
+{
+    if (!video->interval_ns)
+        return true;
+    if (video->due_ns && timestamp_ns < video->due_ns - video->interval_ns / 2)
+        return false;
+    bool is_on_grid = video->due_ns && timestamp_ns < video->due_ns + video->interval_ns / 2;
+    video->due_ns = (is_on_grid ? video->due_ns : timestamp_ns) + video->interval_ns;
+    return true;
+}
+
+static void convert_and_write(struct tl_camera_video *video, AVFrame *picture)
+{
+    struct tl_error err;
+    struct tl_frame *frame = NULL;
+    if (tl_converter_prepare(video->converter, picture, &err) == 0)
+        frame = tl_converter_run(video->converter, video->ctx, picture, (struct tl_orientation){0}, picture->pts, &err);
+    if (!frame) {
+        tl_camera_video_lose(video, 1, err.message);
+        return;
+    }
+    tl_video_bag_start(&video->bag, frame, tl_converter_color(video->converter), 0);
+    tl_write(video->output, &video->bag, picture->pts);
+    tl_frame_release(frame);
+}
+
+void tl_camera_video_send(struct tl_camera_video *video, AVFrame *picture)
+{
+    if (take_turn(video, picture->pts))
+        convert_and_write(video, picture);
+}
+
+// Some cameras end every JPEG a little early. A flawed picture is then better than none.
+static void note_refusal(struct tl_camera_video *video)
+{
+    tl_camera_video_lose(video, 1, "the camera's picture was damaged");
+    if (++video->refusals_in_a_row < MOST_REFUSALS_IN_A_ROW || !(video->decoder->err_recognition & AV_EF_EXPLODE))
+        return;
+    video->decoder->err_recognition &= ~AV_EF_EXPLODE;
+    tl_log(video->ctx, TL_WARN, "every picture is damaged, so from now on they are shown as far as they can be read");
+}
+
+void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packet)
+{
+    bool is_wanted = !(packet->flags & AV_PKT_FLAG_DISCARD);
+    if (video->pictures_stand_alone && !(is_wanted && take_turn(video, packet->pts)))
+        return;
+
+    int status = avcodec_send_packet(video->decoder, packet);
+    while (status >= 0 && (status = avcodec_receive_frame(video->decoder, video->decoded)) >= 0) {
+        if (video->pictures_stand_alone)
+            convert_and_write(video, video->decoded);
+        else
+            tl_camera_video_send(video, video->decoded);
+        av_frame_unref(video->decoded);
+        video->refusals_in_a_row = 0;
+    }
+    if (status != AVERROR(EAGAIN) && is_wanted)
+        note_refusal(video);
+}
+
+void tl_camera_video_flush(struct tl_camera_video *video)
+{
+    avcodec_flush_buffers(video->decoder);
+}

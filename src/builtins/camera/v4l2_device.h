@@ -1,0 +1,53 @@
+// Finding and opening V4L2 cameras, and choosing among their modes.
+#pragma once
+
+#include <limits.h>
+#include <linux/videodev2.h>
+
+#include "camera/camera.h"
+
+// The kernel numbers its devices below this.
+#define TL_V4L2_MOST_DEVICES 256
+
+struct tl_v4l2_device {
+    int fd; // does not block
+    char path[PATH_MAX];
+    char name[33];
+};
+
+enum tl_v4l2_verdict {
+    TL_V4L2_CAMERA, // and it is open
+    TL_V4L2_ABSENT,
+    TL_V4L2_OTHER_KIND,
+    TL_V4L2_UNUSABLE, // perhaps a camera, but not for this user or in no known format
+};
+
+// With any verdict but the first, `err` has the bare cause and the next step.
+enum tl_v4l2_verdict tl_v4l2_open(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
+enum tl_v4l2_verdict tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err);
+// Opens `path`, or with NULL the first camera. `err` is a whole sentence.
+int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
+
+// ioctl, again when a signal interrupts it.
+int tl_v4l2_ask(int fd, unsigned long request, void *argument);
+
+struct tl_v4l2_mode {
+    uint32_t fourcc;
+    const char *format; // as in the config
+    uint32_t width, height;
+    struct v4l2_fract interval; // zeroed when the driver does not say
+};
+
+static inline double tl_v4l2_fps(struct v4l2_fract interval)
+{
+    return interval.numerator ? (double)interval.denominator / interval.numerator : 0;
+}
+
+// The mode that suits `config` best. False when the device has none in its `format`, or in any known one.
+bool tl_v4l2_choose_mode(int fd, const struct tl_camera_config *config, struct tl_v4l2_mode *mode);
+
+// The known formats that the device offers, such as "yuyv, mjpeg".
+struct tl_v4l2_formats {
+    char text[32];
+};
+struct tl_v4l2_formats tl_v4l2_list_formats(int fd);

@@ -1,0 +1,225 @@
+// Each packet is stamped from the blocks that it was made of, never by counting packets, so the stamps follow the
+// capture clock however fast or slow the sound card runs.
+#include <inttypes.h>
+#include <string.h>
+
+#include <libavcodec/avcodec.h>
+
+#include "audio/resampler.h"
+#include "common/audio_input.h"
+#include "common/builtins.h"
+#include "common/encoded_bag.h"
+#include "ffmpeg/library_log.h"
+
+#define RATE 48000
+#define PACKET_SAMPLES 960
+#define BITRATE_PER_CHANNEL 48000
+#define MOST_BITRATE_PER_CHANNEL 256000
+
+struct opus_encoder {
+    struct tl_input *input;
+    struct tl_output *output;
+    struct tl_bag in, out;
+    struct tl_encoded_counts counts;
+    uint64_t gaps;
+
+    // These are made for the first block, whose channels the packets keep from then on.
+    struct tl_resampler *resampler;
+    AVCodecContext *codec;
+    AVPacket *packet;
+    AVFrame *frame;
+
+    int filled;       // samples in `frame`
+    int64_t frame_ns; // the stamp of its first
+    int64_t next_ns;  // of the sample after its last
+};
+
+static void close_codec(struct opus_encoder *self)
+{
+    tl_resampler_free(self->resampler);
+    self->resampler = NULL;
+    avcodec_free_context(&self->codec);
+    av_packet_free(&self->packet);
+    av_frame_free(&self->frame);
+}
+
+static int open_codec(struct opus_encoder *self, int channels, int64_t bitrate, struct tl_error *err)
+{
+    self->codec = avcodec_alloc_context3(avcodec_find_encoder_by_name("libopus"));
+    self->packet = av_packet_alloc();
+    self->frame = av_frame_alloc();
+    if (!self->codec || !self->packet || !self->frame)
+        return tl_fail(err, "cannot start the Opus encoder: out of memory");
+
+    self->codec->time_base = (AVRational){1, RATE};
+    self->codec->bit_rate = bitrate ? FFMIN(bitrate, (int64_t)channels * MOST_BITRATE_PER_CHANNEL)
+                                    : (int64_t)channels * BITRATE_PER_CHANNEL;
+    self->frame->sample_rate = self->codec->sample_rate = RATE;
+    self->frame->format = self->codec->sample_fmt = AV_SAMPLE_FMT_FLT;
+    self->frame->nb_samples = PACKET_SAMPLES;
+    self->frame->pts = 0;
+    av_channel_layout_default(&self->codec->ch_layout, channels);
+    av_channel_layout_default(&self->frame->ch_layout, channels);
+    int status = avcodec_open2(self->codec, NULL, NULL);
+    if (status >= 0)
+        status = av_frame_get_buffer(self->frame, 0);
+    if (status < 0)
+        return tl_fail(err, "cannot start the Opus encoder: %s", av_err2str(status));
+    self->resampler = tl_resampler_new((struct tl_audio_format){TL_F32, RATE, channels}, err);
+    return self->resampler ? 0 : -1;
+}
+
+static void send_packet(struct opus_encoder *self)
+{
+    // The codec looks ahead, so what a packet plays is that much older than what was last put in.
+    int pre_skip = self->codec->initial_padding;
+    struct tl_encoded packet = {
+        .codec = TL_CODEC_OPUS,
+        .bitstream = self->packet->data,
+        .size = (size_t)self->packet->size,
+        .is_sync_point = true,
+        .timestamp_ns = self->frame_ns - tl_samples_to_ns(pre_skip, RATE),
+        .sample_rate = RATE,
+        .channels = self->codec->ch_layout.nb_channels,
+        .sample_count = PACKET_SAMPLES,
+        .pre_skip = pre_skip,
+    };
+    tl_encoded_number(&self->counts, &packet);
+    tl_encoded_pack(&self->out, &packet);
+    tl_write(self->output, &self->out, packet.timestamp_ns);
+}
+
+static int encode_frame(struct opus_encoder *self, struct tl_error *err)
+{
+    self->filled = 0;
+    int status = avcodec_send_frame(self->codec, self->frame);
+    while (status >= 0 && (status = avcodec_receive_packet(self->codec, self->packet)) >= 0)
+        send_packet(self);
+    self->frame->pts += PACKET_SAMPLES;
+    if (status == AVERROR(EAGAIN))
+        status = av_frame_make_writable(self->frame);
+    return status < 0 ? tl_fail(err, "cannot encode Opus: %s", av_err2str(status)) : 0;
+}
+
+// Adds as many of the samples, or with NULL of silence, as the frame has room for. Returns how many, or -1.
+static int fill(struct opus_encoder *self, const void *samples, int count, struct tl_error *err)
+{
+    size_t stride = sizeof(float) * (size_t)self->codec->ch_layout.nb_channels;
+    uint8_t *end = self->frame->data[0] + (size_t)self->filled * stride;
+    count = FFMIN(count, PACKET_SAMPLES - self->filled);
+    if (samples)
+        memcpy(end, samples, (size_t)count * stride);
+    else
+        memset(end, 0, (size_t)count * stride);
+
+    if (self->filled == 0)
+        self->frame_ns = self->next_ns;
+    self->filled += count;
+    self->next_ns += tl_samples_to_ns(count, RATE);
+    return self->filled == PACKET_SAMPLES && encode_frame(self, err) < 0 ? -1 : count;
+}
+
+static int encode_queued(struct opus_encoder *self, struct tl_error *err)
+{
+    for (struct tl_audio queued; (queued = tl_resampler_queued(self->resampler)).count;) {
+        self->next_ns = queued.timestamp_ns;
+        int taken = fill(self, queued.samples, queued.count, err);
+        if (taken < 0)
+            return -1;
+        tl_resampler_consume(self->resampler, taken);
+    }
+    return 0;
+}
+
+// Silence pushes the last of the sound out of the codec. A gap too short for that is filled exactly, so that no packet
+// overlaps the next.
+static int end_run(struct opus_encoder *self, int64_t resume_ns, struct tl_error *err)
+{
+    tl_resampler_end_run(self->resampler);
+    if (encode_queued(self, err) < 0)
+        return -1;
+
+    int packets = (self->filled + self->codec->initial_padding + PACKET_SAMPLES - 1) / PACKET_SAMPLES;
+    int64_t silence = packets * PACKET_SAMPLES - self->filled;
+    if (resume_ns != TL_NO_TIME && resume_ns > self->next_ns - TL_MILLISECOND)
+        silence = FFMIN(silence, av_rescale(resume_ns - self->next_ns, RATE, TL_SECOND));
+    for (int added; silence > 0; silence -= added)
+        if ((added = fill(self, NULL, (int)silence, err)) < 0)
+            return -1;
+    return 0;
+}
+
+static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct opus_encoder *self = state;
+    tl_av_log_route(ctx);
+    if (!avcodec_find_encoder_by_name("libopus"))
+        return tl_fail(err, "this FFmpeg has no libopus encoder. Install one that has, such as Debian's");
+    self->input = tl_audio_input(ctx, "audio", err);
+    self->output = self->input ? tl_output(ctx, "encoded_audio", err) : NULL;
+    return self->output ? 0 : -1;
+}
+
+static int process(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct opus_encoder *self = state;
+    struct tl_audio audio;
+    int found = tl_read(self->input, &self->in, err);
+    if (found <= 0)
+        return found;
+    if (tl_audio_bag_parse(&self->in, &audio, err) < 0)
+        return -1;
+    if (!self->resampler &&
+        open_codec(self, FFMIN(audio.format.channels, 2), tl_config_int(ctx, "bitrate_bps"), err) < 0) {
+        close_codec(self);
+        return -1;
+    }
+
+    if (tl_resampler_breaks(self->resampler, &audio, &self->in)) {
+        tl_audio_warn(ctx, &self->gaps, "the sound has a gap, which the packets keep");
+        if (end_run(self, audio.timestamp_ns, err) < 0)
+            return -1;
+    }
+    return tl_resampler_push(self->resampler, &audio, self->in.timestamp_ns, err) < 0 ? -1 : encode_queued(self, err);
+}
+
+static int stop(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct opus_encoder *self = state;
+    if (self->gaps)
+        tl_log(ctx, TL_INFO, "gaps in the sound: %" PRIu64, self->gaps);
+    return self->resampler ? end_run(self, TL_NO_TIME, err) : 0;
+}
+
+static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx, (void)err;
+    struct opus_encoder *self = state;
+    close_codec(self);
+    tl_bag_free(&self->in);
+    tl_bag_free(&self->out);
+    tl_av_log_route(NULL);
+    return 0;
+}
+
+static const struct tl_node_class tl_opus_encoder = {
+    .name = "OpusEncoder",
+    .help = "Compresses sound as Opus.",
+    .inputs = (const struct tl_port[]){{.name = "audio", .help = "Sound of any rate, in blocks of any size"}, {0}},
+    .outputs = (const struct tl_port[]){{.name = "encoded_audio", .help = "A packet of 20 ms a bag"}, {0}},
+    .config =
+        (const struct tl_config_field[]){
+            {.name = "bitrate_bps",
+             .type = TL_CONFIG_INT,
+             .min = 6000,
+             .max = 510000,
+             .help = "Bits a second: 48,000 a channel by default, and 256,000 a channel at most"},
+            {0},
+        },
+    .state_size = sizeof(struct opus_encoder),
+    .setup = setup,
+    .process = process,
+    .stop = stop,
+    .teardown = teardown,
+};
+TL_BUILTIN(tl_opus_encoder);

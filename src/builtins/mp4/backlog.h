@@ -1,0 +1,56 @@
+// The latest packets of one track, in memory: the pre-roll, and what waits for a file.
+#pragma once
+
+#include <libavutil/buffer.h>
+
+#include "common/encoded_bag.h"
+
+// What a file's header says of a track. Packets that differ in any of it cannot share a file.
+struct tl_format {
+    enum tl_codec codec;
+    int width, height, channels, pre_skip;
+    size_t header_size;
+    uint8_t header[]; // Annex B parameter sets, or an OpusHead
+};
+
+struct tl_sample {
+    AVBufferRef *format; // of a tl_format, which samples share for as long as it stays the same
+    int64_t pts_ns, dts_ns, duration_ns;
+    int64_t arrival_ns;
+    bool is_sync;
+    bool is_saved; // some file has it
+    size_t size;
+    uint8_t data[]; // padded, as FFmpeg needs
+};
+
+static inline const struct tl_format *tl_sample_format(const struct tl_sample *sample)
+{
+    return (const struct tl_format *)sample->format->data;
+}
+
+static inline bool tl_sample_is_video(const struct tl_sample *sample)
+{
+    return tl_sample_format(sample)->codec != TL_CODEC_OPUS;
+}
+
+// Samples are numbered from 0 as they come; those from `first` to before `end` are here. Starts zeroed.
+struct tl_backlog {
+    struct tl_sample **ring;
+    int64_t room; // a power of two
+    int64_t first, end;
+    size_t bytes;
+};
+
+// Appends a sample whose times are for the caller to set. NULL when out of memory.
+struct tl_sample *tl_backlog_add(struct tl_backlog *backlog, AVBufferRef *format, const uint8_t *data, size_t size);
+
+// NULL for a sample that has gone or is yet to come.
+struct tl_sample *tl_backlog_at(const struct tl_backlog *backlog, int64_t index);
+
+// The last sync point at or before that time, else the first one, else `end`. None before `floor` counts.
+int64_t tl_backlog_find_sync(const struct tl_backlog *backlog, int64_t floor, int64_t time_ns);
+
+// Frees the samples before `index`. Returns how many of them were never saved.
+int64_t tl_backlog_drop_before(struct tl_backlog *backlog, int64_t index);
+
+void tl_backlog_free(struct tl_backlog *backlog);

@@ -1,0 +1,281 @@
+#include "mp4/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <libavutil/opt.h>
+
+#include "ffmpeg/compat.h"
+#include "mp4/path.h"
+
+#define LONGEST_FRAGMENT_NS TL_SECOND
+#define SHORTEST_FRAGMENT_NS (250 * TL_MILLISECOND)
+#define VIDEO_TICKS 90000
+#define OPUS_RATE 48000
+
+struct tl_mp4_file {
+    char path[PATH_MAX];
+    int fd; // FFmpeg writes through one of its own
+    AVFormatContext *muxer;
+    AVPacket *packet;
+    bool is_deleted;
+    int64_t samples;
+    int failure;        // FFmpeg's code for the first
+    unsigned unstarted; // a bit for each stream that has had no sample
+    int64_t start_ns, end_ns;
+
+    // The file up to its last whole fragment.
+    int64_t safe_size, safe_end_ns;
+
+    // The fragment in memory.
+    int64_t pending, pending_since_ns;
+    int64_t first_dts_ns[TL_MP4_MAX_TRACKS]; // INT64_MAX for a stream that is not in it
+};
+
+static int describe_failure(const struct tl_mp4_file *file, struct tl_error *err)
+{
+    int code = file->failure;
+    bool is_full = code == AVERROR(ENOSPC) || code == AVERROR(EDQUOT) || code == AVERROR(EFBIG);
+    return tl_fail(err, "cannot write %s: %s. %s%s", file->path, av_err2str(code),
+                   file->safe_size ? "What was written before still plays" : "Nothing could be recorded",
+                   is_full ? ". The disk is full, or limits a file's size: free some space, or choose another path"
+                           : "");
+}
+
+static int note(struct tl_mp4_file *file, int code, struct tl_error *err)
+{
+    if (code < 0 && !file->failure)
+        file->failure = code;
+    return file->failure ? describe_failure(file, err) : 0;
+}
+
+static void describe_video(AVStream *stream, const struct tl_format *format)
+{
+    AVCodecParameters *codec = stream->codecpar;
+    bool is_h264 = format->codec == TL_CODEC_H264;
+    stream->time_base = (AVRational){1, VIDEO_TICKS};
+    codec->codec_type = AVMEDIA_TYPE_VIDEO;
+    codec->codec_id = is_h264 ? AV_CODEC_ID_H264 : AV_CODEC_ID_HEVC;
+    // Apple's players refuse hev1, FFmpeg's default.
+    codec->codec_tag = is_h264 ? MKTAG('a', 'v', 'c', '1') : MKTAG('h', 'v', 'c', '1');
+    codec->width = format->width;
+    codec->height = format->height;
+}
+
+static void describe_sound(AVStream *stream, const struct tl_sample *first)
+{
+    AVCodecParameters *codec = stream->codecpar;
+    stream->time_base = (AVRational){1, OPUS_RATE};
+    codec->codec_type = AVMEDIA_TYPE_AUDIO;
+    codec->codec_id = AV_CODEC_ID_OPUS;
+    codec->sample_rate = OPUS_RATE;
+    codec->frame_size = (int)av_rescale(first->duration_ns, OPUS_RATE, TL_SECOND);
+    codec->initial_padding = tl_sample_format(first)->pre_skip;
+    av_channel_layout_default(&codec->ch_layout, tl_sample_format(first)->channels);
+}
+
+static int add_stream(AVFormatContext *muxer, const struct tl_mp4_stream *wanted)
+{
+    const struct tl_format *format = tl_sample_format(wanted->first);
+    AVStream *stream = avformat_new_stream(muxer, NULL);
+    if (!stream || !(stream->codecpar->extradata = av_mallocz(format->header_size + AV_INPUT_BUFFER_PADDING_SIZE)))
+        return AVERROR(ENOMEM);
+    memcpy(stream->codecpar->extradata, format->header, format->header_size);
+    stream->codecpar->extradata_size = (int)format->header_size;
+    if (tl_sample_is_video(wanted->first))
+        describe_video(stream, format);
+    else
+        describe_sound(stream, wanted->first);
+    return av_dict_set(&stream->metadata, "handler_name", wanted->name, 0);
+}
+
+// The first picture, unless a whole packet of sound comes before it.
+static int64_t choose_start(const struct tl_mp4_stream *streams, int count)
+{
+    int64_t start_ns = INT64_MAX;
+    for (int i = 0; i < count; i++)
+        if (tl_sample_is_video(streams[i].first))
+            start_ns = FFMIN(start_ns, streams[i].first->pts_ns);
+    for (int i = 0; i < count; i++) {
+        const struct tl_sample *first = streams[i].first;
+        int64_t priming_ns = av_rescale(tl_sample_format(first)->pre_skip, TL_SECOND, OPUS_RATE);
+        if (!tl_sample_is_video(first) && first->pts_ns + first->duration_ns <= start_ns)
+            start_ns = FFMIN(start_ns, first->pts_ns + priming_ns);
+    }
+    return start_ns;
+}
+
+static int start_muxer(struct tl_mp4_file *file, const struct tl_mp4_stream *streams, int count)
+{
+    char url[PATH_MAX + 8];
+    snprintf(url, sizeof url, "file:%s", file->path);
+    file->packet = av_packet_alloc();
+    int code = file->packet ? avformat_alloc_output_context2(&file->muxer, NULL, "mp4", url) : AVERROR(ENOMEM);
+    for (int i = 0; i < count && code >= 0; i++)
+        code = add_stream(file->muxer, &streams[i]);
+    if (code < 0 || (code = avio_open(&file->muxer->pb, url, AVIO_FLAG_WRITE)) < 0)
+        return code;
+
+    // The header waits for the first fragment, so that its edit lists can hide the delay of B-frames and of Opus.
+    AVDictionary *options = NULL;
+    av_dict_set(&options, "movflags", "frag_custom+delay_moov+default_base_moof", 0);
+    av_dict_set(&options, "use_editlist", "1", 0);
+    code = avformat_write_header(file->muxer, &options);
+    av_dict_free(&options);
+    return code;
+}
+
+static void begin_fragment(struct tl_mp4_file *file)
+{
+    file->pending = 0;
+    file->pending_since_ns = INT64_MAX;
+    for (int i = 0; i < TL_MP4_MAX_TRACKS; i++)
+        file->first_dts_ns[i] = INT64_MAX;
+}
+
+struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_stream *streams, int count,
+                                     struct tl_error *err)
+{
+    struct tl_mp4_file *file = calloc(1, sizeof *file);
+    if (!file) {
+        tl_fail(err, "cannot start a recording: out of memory");
+        return NULL;
+    }
+    file->fd = tl_mp4_path_create(pattern, file->path, err);
+    if (file->fd < 0) {
+        free(file);
+        return NULL;
+    }
+    file->unstarted = (1U << count) - 1;
+    file->start_ns = file->end_ns = choose_start(streams, count);
+    begin_fragment(file);
+    if (note(file, start_muxer(file, streams, count), err) == 0)
+        return file;
+    tl_mp4_file_close(file, &(struct tl_mp4_summary){0}, err);
+    return NULL;
+}
+
+const char *tl_mp4_file_path(const struct tl_mp4_file *file)
+{
+    return file->path;
+}
+
+bool tl_mp4_file_is_deleted(const struct tl_mp4_file *file)
+{
+    return file->is_deleted;
+}
+
+int64_t tl_mp4_file_start_ns(const struct tl_mp4_file *file)
+{
+    return file->start_ns;
+}
+
+int64_t tl_mp4_file_pending_since(const struct tl_mp4_file *file)
+{
+    return file->pending_since_ns;
+}
+
+// Writing to a descriptor goes on without a word when its file is deleted, or moved.
+static void follow_path(struct tl_mp4_file *file)
+{
+    struct stat ours, there;
+    if (fstat(file->fd, &ours) < 0 ||
+        (stat(file->path, &there) == 0 && there.st_ino == ours.st_ino && there.st_dev == ours.st_dev))
+        return;
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file->fd);
+    char moved[PATH_MAX];
+    file->is_deleted = !ours.st_nlink || !realpath(link, moved);
+    if (!file->is_deleted)
+        memcpy(file->path, moved, PATH_MAX);
+}
+
+int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
+{
+    if (file->failure || !file->pending)
+        return note(file, 0, err);
+    // The very first flush writes only the header.
+    if (!file->safe_size && note(file, av_write_frame(file->muxer, NULL), err) < 0)
+        return -1;
+    int code = av_write_frame(file->muxer, NULL);
+    avio_flush(file->muxer->pb);
+    if (note(file, code < 0 ? code : file->muxer->pb->error, err) < 0)
+        return -1;
+
+    // Sends it on its way to the disk, in case the power goes, without waiting for it to get there.
+    sync_file_range(file->fd, file->safe_size, 0, SYNC_FILE_RANGE_WRITE);
+    file->safe_size = avio_tell(file->muxer->pb);
+    file->safe_end_ns = file->end_ns;
+    begin_fragment(file);
+    follow_path(file);
+    return 0;
+}
+
+// Players seek best when a sync point starts its fragment. The first is short, since the file is empty until then.
+static bool ends_fragment(const struct tl_mp4_file *file, int stream, const struct tl_sample *sample)
+{
+    bool is_eager = !file->safe_size || (sample->is_sync && tl_sample_is_video(sample));
+    int64_t enough_ns = is_eager ? SHORTEST_FRAGMENT_NS : LONGEST_FRAGMENT_NS;
+    return !file->unstarted && sample->dts_ns - enough_ns >= file->first_dts_ns[stream];
+}
+
+static int64_t ticks(const struct tl_mp4_file *file, int stream, int64_t time_ns)
+{
+    return av_rescale_q(time_ns - file->start_ns, TL_NANOSECONDS, file->muxer->streams[stream]->time_base);
+}
+
+int tl_mp4_file_write(struct tl_mp4_file *file, int stream, const struct tl_sample *sample, struct tl_error *err)
+{
+    if (ends_fragment(file, stream, sample) && tl_mp4_file_flush(file, err) < 0)
+        return -1;
+
+    AVPacket *packet = file->packet;
+    packet->data = (uint8_t *)sample->data;
+    packet->size = (int)sample->size;
+    packet->stream_index = stream;
+    packet->flags = sample->is_sync ? AV_PKT_FLAG_KEY : 0;
+    packet->pts = ticks(file, stream, sample->pts_ns);
+    packet->dts = ticks(file, stream, sample->dts_ns);
+    packet->duration = ticks(file, stream, sample->dts_ns + sample->duration_ns) - packet->dts;
+    // Without this flag, which the muxer takes back each time, a fragment is moved to where the one before it ended.
+    if (file->first_dts_ns[stream] == INT64_MAX && packet->pts >= 0)
+        av_opt_set(file->muxer->priv_data, "movflags", "+frag_discont", 0);
+    if (note(file, av_write_frame(file->muxer, packet), err) < 0)
+        return -1;
+
+    file->pending++;
+    file->samples++;
+    file->unstarted &= ~(1U << stream);
+    file->first_dts_ns[stream] = FFMIN(file->first_dts_ns[stream], sample->dts_ns);
+    file->pending_since_ns = FFMIN(file->pending_since_ns, sample->arrival_ns);
+    file->end_ns = FFMAX(file->end_ns, sample->pts_ns + sample->duration_ns);
+    return 0;
+}
+
+int tl_mp4_file_close(struct tl_mp4_file *file, struct tl_mp4_summary *summary, struct tl_error *err)
+{
+    if (tl_mp4_file_flush(file, err) == 0 && file->safe_size)
+        note(file, av_write_trailer(file->muxer), err);
+    if (file->muxer)
+        note(file, avio_closep(&file->muxer->pb), err);
+    follow_path(file);
+    *summary = (struct tl_mp4_summary){.start_ns = file->start_ns,
+                                       .end_ns = file->safe_end_ns,
+                                       .was_deleted = file->is_deleted,
+                                       .lost = file->is_deleted ? file->samples : file->pending};
+    if (file->safe_size && !file->is_deleted)
+        memcpy(summary->path, file->path, PATH_MAX);
+    else if (!file->is_deleted)
+        unlink(file->path);
+    if (file->failure && ftruncate(file->fd, file->safe_size) < 0)
+        tl_fail(err, "%s. Its last fragment is incomplete", err->message);
+
+    int result = file->failure ? -1 : 0;
+    close(file->fd);
+    avformat_free_context(file->muxer);
+    av_packet_free(&file->packet);
+    free(file);
+    return result;
+}

@@ -1,0 +1,264 @@
+#include <signal.h>
+#include <string.h>
+
+#include <libavutil/common.h>
+
+#include "common/builtins.h"
+#include "ffmpeg/library_log.h"
+#include "mp4/path.h"
+#include "mp4/recorder.h"
+
+#define TICK_NS (200 * TL_MILLISECOND)
+#define BAGS_BETWEEN_TRIMS 32
+// An event this close to the clock and this far from the tracks was stamped by the one, and not by the others.
+#define NEAR_NS (5 * TL_SECOND)
+#define FAR_NS (60 * TL_SECOND)
+
+struct mp4_sink {
+    struct tl_recorder recorder;
+    struct tl_input *record;
+    struct tl_bag bag;
+    uint64_t bags;
+    int64_t on_ns; // when the latest event began
+    bool is_on, has_failed;
+};
+
+static int check(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)state;
+    return tl_mp4_path_check(tl_config_text(ctx, "path"), err);
+}
+
+static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct mp4_sink *self = state;
+    struct tl_recorder *recorder = &self->recorder;
+    signal(SIGXFSZ, SIG_IGN); // so that a limit on file sizes is an error like any other
+    recorder->ctx = ctx;
+    recorder->pattern = tl_config_text(ctx, "path");
+    recorder->pre_roll_ns = (int64_t)(tl_config_float(ctx, "pre_roll_seconds") * (double)TL_SECOND);
+    recorder->input = tl_input(ctx, "tracks", err);
+    recorder->clips = tl_output(ctx, "clips", err);
+    self->record = tl_input(ctx, "record", err);
+    if (!recorder->input || !recorder->clips || !self->record || tl_mp4_path_check_room(recorder->pattern, err) < 0)
+        return -1;
+    if (tl_input_link_count(recorder->input) > TL_MP4_MAX_TRACKS)
+        return tl_fail(err, "a file takes %d tracks at most; add another Mp4Sink", TL_MP4_MAX_TRACKS);
+    tl_av_log_route(ctx);
+    return 0;
+}
+
+static int start(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx, (void)err;
+    struct mp4_sink *self = state;
+    struct tl_recorder *recorder = &self->recorder;
+    recorder->began_ns = tl_now_ns();
+    recorder->is_continuous = !tl_input_is_linked(self->record);
+    if (recorder->is_continuous)
+        recorder->spans[recorder->span_count++] = (struct tl_span){-TL_FOR_EVER_NS, TL_FOR_EVER_NS};
+    return 0;
+}
+
+// The track that spoke last, or NULL.
+static const struct tl_track *latest_track(const struct tl_recorder *recorder)
+{
+    const struct tl_track *latest = NULL;
+    TL_EACH_LANE(lane, recorder)
+        if (lane->track.heard_ns > (latest ? latest->heard_ns : 0))
+            latest = &lane->track;
+    return latest;
+}
+
+// An event's stamp as a time of the tracks. A detector passes their stamps on, but a button can only read a clock.
+// An event whose stamp cannot be theirs happens now.
+static int64_t event_time(const struct tl_recorder *recorder, int64_t stamp_ns)
+{
+    const struct tl_track *track = latest_track(recorder);
+    stamp_ns = av_clip64(stamp_ns, -TL_FOR_EVER_NS / 2, TL_FOR_EVER_NS / 2);
+    if (!track)
+        return stamp_ns;
+    int64_t now = tl_now_ns(), position_ns = track->dts_ns + (now - track->heard_ns);
+    int64_t limit_ns = FFABS(stamp_ns - now) < NEAR_NS ? FAR_NS : TL_LONGEST_GAP_NS;
+    stamp_ns += track->shift_ns;
+    return FFABS(stamp_ns - position_ns) > limit_ns ? position_ns : stamp_ns;
+}
+
+static int take_event(struct mp4_sink *self, struct tl_error *err)
+{
+    struct tl_recorder *recorder = &self->recorder;
+    struct tl_value on;
+    if (!tl_bag_get(&self->bag, "on", &on) || on.type != TL_BOOL)
+        return tl_fail(err,
+                       "a bag from %s has no `on` that is true or false; `record` takes {\"on\": True} and then "
+                       "{\"on\": False}",
+                       self->bag.source);
+    if (on.boolean == self->is_on || recorder->is_continuous)
+        return 0;
+
+    self->is_on = on.boolean;
+    int64_t time_ns = event_time(recorder, self->bag.timestamp_ns);
+    if (self->is_on) {
+        self->on_ns = time_ns;
+        recorder->spans[recorder->span_count++] = (struct tl_span){time_ns - recorder->pre_roll_ns, TL_FOR_EVER_NS};
+    } else {
+        recorder->spans[recorder->span_count - 1].until_ns =
+            latest_track(recorder) ? FFMAX(time_ns, self->on_ns + 1) : time_ns;
+    }
+    return 0;
+}
+
+static int read_events(struct mp4_sink *self, struct tl_error *err)
+{
+    int result = 0;
+    while ((self->is_on || self->recorder.span_count < TL_MAX_SPANS) &&
+           (result = tl_read(self->record, &self->bag, err)) > 0)
+        if (take_event(self, err) < 0)
+            return -1;
+    return result < 0 ? -1 : 0;
+}
+
+static struct tl_track *find_track(struct tl_recorder *recorder, const char *source)
+{
+    TL_EACH_LANE(lane, recorder)
+        if (strcmp(lane->track.source, source) == 0)
+            return &lane->track;
+    if (recorder->lane_count == TL_MP4_MAX_TRACKS)
+        return NULL;
+    struct tl_track *track = &recorder->lanes[recorder->lane_count++].track;
+    *track = (struct tl_track){.ctx = recorder->ctx, .source = source};
+    return track;
+}
+
+// A track whose stamps are by another clock, such as another machine's, is lined up by its arrival.
+static void line_up(struct tl_track *track, const struct tl_track *other, int64_t stamp_ns)
+{
+    int64_t position_ns = other->dts_ns + (tl_now_ns() - other->heard_ns);
+    bool was_apart = track->shift_ns;
+    track->shift_ns = FFABS(stamp_ns - position_ns) > TL_LONGEST_GAP_NS ? position_ns - stamp_ns : 0;
+    if (track->shift_ns && !was_apart)
+        tl_log(track->ctx, TL_WARN,
+               "the timestamps of %s and %s are over an hour apart, so they are lined up by arrival", track->source,
+               other->source);
+}
+
+// The events so far had no track to be compared with.
+static void note_first_sample(struct mp4_sink *self)
+{
+    struct tl_recorder *recorder = &self->recorder;
+    recorder->began_ns = tl_now_ns();
+    for (int i = 0; i < recorder->span_count && !recorder->is_continuous; i++) {
+        struct tl_span *span = &recorder->spans[i];
+        self->on_ns = event_time(recorder, span->from_ns + recorder->pre_roll_ns);
+        span->from_ns = self->on_ns - recorder->pre_roll_ns;
+        if (span->until_ns < TL_FOR_EVER_NS)
+            span->until_ns = FFMAX(event_time(recorder, span->until_ns), self->on_ns + 1);
+    }
+}
+
+static int read_packet(struct mp4_sink *self, struct tl_error *err)
+{
+    struct tl_recorder *recorder = &self->recorder;
+    int result = tl_read(recorder->input, &self->bag, err);
+    if (result <= 0)
+        return result;
+    struct tl_track *track = find_track(recorder, self->bag.source);
+    if (!track)
+        return tl_fail(err, "cannot record %s: a file takes %d tracks at most", self->bag.source, TL_MP4_MAX_TRACKS);
+
+    struct tl_encoded packet;
+    if (tl_encoded_parse(&self->bag, &packet, err) < 0) {
+        track->is_refused = true;
+        return -1;
+    }
+    const struct tl_track *other = latest_track(recorder);
+    if (other && !track->heard_ns)
+        line_up(track, other, packet.timestamp_ns);
+    result = tl_track_add(track, &packet, err);
+    if (!other && track->heard_ns)
+        note_first_sample(self);
+    return result;
+}
+
+static void advance(struct tl_context *ctx, struct mp4_sink *self)
+{
+    struct tl_error failure;
+    self->has_failed = tl_recorder_advance(&self->recorder, &failure) < 0;
+    if (self->has_failed)
+        tl_abort(ctx, &failure);
+}
+
+// A bag that is of no use fails this call alone, so that the other tracks are still recorded.
+static int process(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct mp4_sink *self = state;
+    if (self->has_failed)
+        return 0;
+    int result = read_events(self, err) < 0 ? -1 : read_packet(self, err);
+    advance(ctx, self);
+    if (++self->bags % BAGS_BETWEEN_TRIMS == 0 || tl_recorder_is_full(&self->recorder))
+        tl_recorder_trim(&self->recorder);
+    if (tl_recorder_is_waiting(&self->recorder))
+        tl_call_at(ctx, tl_now_ns() + TICK_NS);
+    return result;
+}
+
+static int stop(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)err;
+    struct mp4_sink *self = state;
+    self->recorder.is_ending = true;
+    if (!self->has_failed)
+        advance(ctx, self);
+    return 0;
+}
+
+static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)ctx, (void)err;
+    struct mp4_sink *self = state;
+    tl_recorder_free(&self->recorder);
+    tl_bag_free(&self->bag);
+    tl_av_log_route(NULL);
+    return 0;
+}
+
+static const struct tl_port inputs[] = {
+    {.name = "tracks", .capacity = 256, .help = "H.264, H.265 or Opus. Each link is a track"},
+    {.name = "record", .capacity = 256, .help = "If linked, a file from each `on` of true to the next of false"},
+    {0},
+};
+
+static const struct tl_port outputs[] = {
+    {.name = "clips", .help = "The `path`, `start_ns` and `end_ns` of each finished file"},
+    {0},
+};
+
+static const struct tl_config_field config[] = {
+    {.name = "path",
+     .type = TL_CONFIG_TEXT,
+     .required = true,
+     .help = "The file: absolute, under `~` or in the project. It may hold `strftime` fields"},
+    {.name = "pre_roll_seconds",
+     .type = TL_CONFIG_FLOAT,
+     .fallback = "0",
+     .max = 3600,
+     .help = "How long before its event a clip starts"},
+    {0},
+};
+
+static const struct tl_node_class tl_mp4_sink = {
+    .name = "Mp4Sink",
+    .help = "Records encoded video and sound to MP4 files that play even after a kill.",
+    .inputs = inputs,
+    .outputs = outputs,
+    .config = config,
+    .state_size = sizeof(struct mp4_sink),
+    .check = check,
+    .setup = setup,
+    .start = start,
+    .process = process,
+    .stop = stop,
+    .teardown = teardown,
+};
+TL_BUILTIN(tl_mp4_sink);

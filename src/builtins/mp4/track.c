@@ -1,0 +1,220 @@
+// Pictures are placed at their stamps. Sound cannot be: browsers and editors play its samples end to end, whatever the
+// file says of their times, so a sound card's clock would take it away from the picture. Its packets are laid end to
+// end here too, and one is cut or a silent one added whenever that has strayed from the stamps.
+#include "mp4/track.h"
+
+#include <inttypes.h>
+
+#include <libavutil/common.h>
+
+#include "mp4/format.h"
+
+#define MAX_TIME_NS (INT64_MAX / 4) // leaves room for shifts
+#define LONGEST_STEP_BACK_NS TL_SECOND
+#define FIRST_STEP_NS (TL_SECOND / 30)
+#define SHORTEST_STEP_NS (50 * TL_MICROSECOND)
+#define NUDGE_NS TL_MILLISECOND
+#define LONGEST_JITTER_NS (250 * TL_MILLISECOND)
+#define ALLOWED_DRIFT_NS (15 * TL_MILLISECOND)
+
+static const uint8_t silence[] = {0xf8, 0xff, 0xfe}; // 20 ms of Opus, for any number of channels
+
+static double seconds(int64_t ns)
+{
+    return (double)ns / (double)TL_SECOND;
+}
+
+// True the 1st, 10th, 100th time and so on.
+static bool count_and_tell(int64_t *count)
+{
+    int64_t rest = ++*count;
+    while (rest % 10 == 0)
+        rest /= 10;
+    return rest == 1;
+}
+
+static int append(struct tl_track *track, const uint8_t *data, size_t size, const struct tl_sample *times,
+                  struct tl_error *err)
+{
+    struct tl_sample *sample = tl_backlog_add(&track->backlog, track->format, data, size);
+    if (!sample)
+        return tl_fail(err, "out of memory");
+    sample->pts_ns = times->pts_ns;
+    sample->is_sync = times->is_sync;
+    sample->dts_ns = track->dts_ns = times->dts_ns;
+    sample->duration_ns = track->step_ns;
+    sample->arrival_ns = track->heard_ns = tl_now_ns();
+    return 0;
+}
+
+// The stamp on the track's own clock, which runs on through a jump of the sender's.
+static int64_t undo_jumps(struct tl_track *track, int64_t stamp_ns)
+{
+    int64_t lead_ns = stamp_ns + track->shift_ns - (track->dts_ns + track->step_ns);
+    bool went_back = lead_ns + track->step_ns < -LONGEST_STEP_BACK_NS;
+    if (track->heard_ns && (went_back || lead_ns - (tl_now_ns() - track->heard_ns) > TL_LONGEST_GAP_NS)) {
+        track->shift_ns -= lead_ns;
+        if (count_and_tell(&track->jumps))
+            tl_log(track->ctx, TL_WARN,
+                   "the timestamps of %s jumped by %.1f s; it is recorded without the jump (%" PRId64 " so far)",
+                   track->source, seconds(lead_ns), track->jumps);
+    }
+    return stamp_ns + track->shift_ns;
+}
+
+static bool ends_long_pause(const struct tl_track *track, int64_t time_ns)
+{
+    return track->heard_ns && time_ns - track->dts_ns > TL_LONGEST_GAP_NS;
+}
+
+// MP4 cannot hold a pause of over six hours. With a format of their own, the samples from here on go in a new file.
+static int start_afresh(struct tl_track *track, struct tl_error *err)
+{
+    return av_buffer_make_writable(&track->format) < 0 ? tl_fail(err, "out of memory") : 0;
+}
+
+static void skip_picture(struct tl_track *track)
+{
+    track->skipped++;
+    tl_count_lost(track->ctx, 1);
+}
+
+static int add_picture(struct tl_track *track, const struct tl_encoded *packet, struct tl_error *err)
+{
+    int64_t delay_ns = packet->timestamp_ns - packet->decode_timestamp_ns;
+    if (delay_ns < 0 || delay_ns > TL_LONGEST_GAP_NS)
+        delay_ns = 0;
+    int64_t dts_ns = undo_jumps(track, packet->timestamp_ns - delay_ns), pts_ns = dts_ns + delay_ns;
+    bool resumes = ends_long_pause(track, dts_ns);
+    if (resumes && !packet->is_sync_point) {
+        track->is_in_step = false;
+        skip_picture(track);
+        return 0;
+    }
+    if (resumes && start_afresh(track, err) < 0)
+        return -1;
+
+    if (!track->heard_ns)
+        track->step_ns = FIRST_STEP_NS;
+    else if (dts_ns - track->dts_ns < SHORTEST_STEP_NS)
+        dts_ns = track->dts_ns + NUDGE_NS;
+    else if (dts_ns - track->dts_ns <= TL_SECOND)
+        track->step_ns = dts_ns - track->dts_ns;
+
+    struct tl_sample *before = tl_backlog_at(&track->backlog, track->backlog.end - 1);
+    if (before && !resumes)
+        before->duration_ns = dts_ns - before->dts_ns;
+    struct tl_sample times = {.pts_ns = FFMAX(pts_ns, dts_ns), .dts_ns = dts_ns, .is_sync = packet->is_sync_point};
+    return append(track, packet->bitstream, packet->size, &times, err);
+}
+
+static int append_sound(struct tl_track *track, const uint8_t *data, size_t size, struct tl_error *err)
+{
+    int64_t at_ns = track->dts_ns + track->step_ns;
+    track->step_ns = tl_opus_duration_ns(data, size);
+    return append(track, data, size, &(struct tl_sample){.pts_ns = at_ns, .dts_ns = at_ns, .is_sync = true}, err);
+}
+
+static int fill_with_silence(struct tl_track *track, struct tl_error *err)
+{
+    if (count_and_tell(&track->fills))
+        tl_log(track->ctx, TL_INFO, "silence fills a gap of %.3f s in %s (%" PRId64 " so far)",
+               seconds(track->drift_ns), track->source, track->fills);
+    for (; track->drift_ns > ALLOWED_DRIFT_NS; track->drift_ns -= track->step_ns)
+        if (append_sound(track, silence, sizeof silence, err) < 0)
+            return -1;
+    return 0;
+}
+
+static void cut_sound(struct tl_track *track, int64_t duration_ns)
+{
+    track->drift_ns += duration_ns;
+    tl_count_lost(track->ctx, 1);
+    if (count_and_tell(&track->cuts))
+        tl_log(track->ctx, TL_INFO,
+               "%s sends more sound than its timestamps have room for; a packet is cut to keep it in sync (%" PRId64
+               " so far)",
+               track->source, track->cuts);
+}
+
+static int add_sound(struct tl_track *track, const struct tl_encoded *packet, bool follows_gap, struct tl_error *err)
+{
+    int64_t stamp_ns = undo_jumps(track, packet->timestamp_ns);
+    int64_t lead_ns = stamp_ns - (track->dts_ns + track->step_ns);
+    bool resumes = ends_long_pause(track, stamp_ns);
+    if (resumes && start_afresh(track, err) < 0)
+        return -1;
+    if (!track->heard_ns || resumes) {
+        track->dts_ns = stamp_ns - track->step_ns;
+        track->drift_ns = 0;
+    } else if (follows_gap || FFABS(lead_ns) > LONGEST_JITTER_NS) {
+        track->drift_ns = lead_ns;
+    } else {
+        track->drift_ns += (lead_ns - track->drift_ns) / 16;
+    }
+
+    int64_t duration_ns = tl_opus_duration_ns(packet->bitstream, packet->size);
+    if (-track->drift_ns > FFMAX(ALLOWED_DRIFT_NS, duration_ns * 3 / 4)) {
+        cut_sound(track, duration_ns);
+        return 0;
+    }
+    if (track->drift_ns > ALLOWED_DRIFT_NS && fill_with_silence(track, err) < 0)
+        return -1;
+    return append_sound(track, packet->bitstream, packet->size, err);
+}
+
+void tl_track_report(struct tl_track *track)
+{
+    if (track->skipped)
+        tl_log(track->ctx, TL_WARN, "skipped %" PRId64 " frames of %s while waiting for a sync point", track->skipped,
+               track->source);
+    track->skipped = 0;
+}
+
+// Whether all that the picture refers to has come.
+static bool is_decodable(struct tl_track *track, const struct tl_encoded *packet)
+{
+    if (packet->is_sync_point) {
+        track->joined_ns = track->is_in_step ? INT64_MIN : packet->timestamp_ns;
+        track->is_in_step = true;
+        tl_track_report(track);
+    }
+    // In an open group, pictures that are shown before the sync point refer to the group before.
+    bool is_leading = packet->timestamp_ns < track->joined_ns && packet->decode_timestamp_ns < packet->timestamp_ns;
+    return track->is_in_step && !is_leading;
+}
+
+static int add(struct tl_track *track, const struct tl_encoded *packet, struct tl_error *err)
+{
+    bool is_video = packet->codec != TL_CODEC_OPUS, follows_gap = packet->sequence_index != track->next_sequence;
+    if (FFABS(packet->timestamp_ns) > MAX_TIME_NS)
+        return tl_fail(err, "its `timestamp_ns` is out of range");
+    if (track->heard_ns && is_video != track->is_video)
+        return tl_fail(err, "its link carries both video and sound; give each an output of its own");
+    track->is_video = is_video;
+    track->next_sequence = packet->sequence_index + 1;
+    track->is_in_step &= !follows_gap;
+    if ((packet->is_sync_point || !is_video) && tl_format_update(&track->format, packet, err) < 0)
+        return -1;
+    if (!is_video)
+        return add_sound(track, packet, follows_gap, err);
+    if (is_decodable(track, packet))
+        return add_picture(track, packet, err);
+    skip_picture(track);
+    return 0;
+}
+
+int tl_track_add(struct tl_track *track, const struct tl_encoded *packet, struct tl_error *err)
+{
+    track->is_refused = add(track, packet, err) < 0;
+    if (!track->is_refused)
+        return 0;
+    track->is_in_step = false;
+    return tl_fail(err, "cannot record a bag from %s: %s", track->source, err->message);
+}
+
+void tl_track_free(struct tl_track *track)
+{
+    tl_backlog_free(&track->backlog);
+    av_buffer_unref(&track->format);
+}

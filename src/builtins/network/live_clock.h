@@ -1,0 +1,41 @@
+// Puts a network camera's timestamps on our clock.
+//
+// Arrival times alone would carry the network's jitter into every recording. The camera's stamps alone would drift
+// away from our clock. So the camera's spacing is kept, and the offset leans towards the quickest arrivals.
+#pragma once
+
+#include <tatolab/tatolab.h>
+
+// One track's. Starts zeroed.
+struct tl_live_clock {
+    bool is_anchored;
+    int64_t offset_ns; // from the camera's time to ours
+    bool has_placed;
+    int64_t last_camera_ns; // until one is placed, the first that was previewed
+    int64_t last_ns;
+    int64_t steps_ns[3]; // between the camera's latest stamps, the newest first
+};
+
+// Lets it see a packet ahead of its turn. A stream opens with a burst, which would otherwise be stamped in the future.
+void tl_live_clock_preview(struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns);
+
+// The next packet's time, which always rises.
+int64_t tl_live_clock_place(struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns);
+
+// The same for a packet that has no stamp.
+int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns);
+
+// How many packets are missing before the last but one. A gap counts only where the rate is the same on both sides of
+// it, since cameras slow down in the dark.
+uint64_t tl_live_clock_missing(const struct tl_live_clock *clock);
+
+// Sound packets differ in length, so there a gap is measured from the end of the packet before. Starts zeroed.
+struct tl_sound_gaps {
+    int64_t end_ns, length_ns; // of the last packet; a length of 0 is unknown
+    bool was_seamless;         // the last packet began where the one before ended
+    uint64_t suspected;
+};
+
+// Takes the next packet, and says how many are missing before the last. A gap counts only between seamless packets,
+// since some cameras stamp their sound with much jitter.
+uint64_t tl_sound_gaps_note(struct tl_sound_gaps *gaps, int64_t camera_ns, int64_t length_ns);

@@ -1,0 +1,31 @@
+// One connection to a network camera. But for the look-up of its name, no call waits past the stall timeout, or for
+// long once the node is ending.
+#pragma once
+
+#include <libavformat/avformat.h>
+
+#include "camera/camera.h"
+#include "camera/camera_url.h"
+
+// Starts zeroed, and does not move. One thread at a time.
+struct tl_network_stream {
+    struct tl_camera_url url;
+    AVFormatContext *container;
+    AVStream *video;
+    AVStream *audio; // or NULL
+
+    struct tl_context *ctx;
+    int64_t stall_ns;
+    int64_t waited_ns; // since the last picture
+    int64_t give_up_ns;
+    bool has_stalled;
+    bool is_closing;
+};
+
+// Close it after a failure too.
+int tl_network_stream_open(struct tl_network_stream *stream, struct tl_context *ctx,
+                           const struct tl_camera_config *config, struct tl_error *err);
+void tl_network_stream_close(struct tl_network_stream *stream);
+
+// The next packet of `video` or `audio`.
+int tl_network_stream_read(struct tl_network_stream *stream, AVPacket *packet, struct tl_error *err);

@@ -1,0 +1,144 @@
+#include "cli/render/present.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/util.h"
+#include "cli/render/log_format.h"
+#include "cli/render/output.h"
+#include "cli/render/table.h"
+#include "wire/json.h"
+
+void tl_print_json(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command, (void)arguments;
+    tl_out_json(result);
+}
+
+static void print_list(const json_t *items, json_t *header, json_t *(*row_of)(const json_t *item))
+{
+    json_t *rows = json_pack("[o]", header);
+    for (size_t i = 0; i < json_array_size(items); i++)
+        tl_out()->failed |= json_array_append_new(rows, row_of(json_array_get(items, i))) < 0;
+    tl_print_table(rows);
+}
+
+static json_t *stream_row(const json_t *stream)
+{
+    int64_t nodes = tl_json_get_int(stream, "node_count", -1);
+    return json_pack("[O?O?o?O?]", json_object_get(stream, "name"), json_object_get(stream, "state"),
+                     nodes < 0 ? NULL : json_sprintf("%jd", (intmax_t)nodes),
+                     json_object_get(stream, "project_directory"));
+}
+
+void tl_print_streams(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    if (tl_json_get_bool(arguments, "json")) {
+        tl_print_json(command, arguments, result);
+        return;
+    }
+    const json_t *streams = json_object_get(result, "streams");
+    print_list(streams, json_pack("[ssss]", "NAME", "STATE", "NODES", "PROJECT"), stream_row);
+    for (size_t i = 0; i < json_array_size(streams); i++) {
+        const json_t *stream = json_array_get(streams, i);
+        const char *cause = tl_json_get_text(stream, "failed_because", NULL);
+        if (cause)
+            tl_say("%s failed: %s", tl_json_get_text(stream, "name", ""), cause);
+        if ((cause = tl_json_get_text(stream, "not_stored_because", NULL)))
+            tl_say("warning: %s is not stored as it is now. The runtime keeps trying: %s",
+                   tl_json_get_text(stream, "name", ""), cause);
+    }
+}
+
+static json_t *size_text(int64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB"};
+    double size = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < TL_LENGTH(units); unit++)
+        size /= 1024;
+    return json_sprintf("%.1f %s", size, units[unit]);
+}
+
+static json_t *log_row(const json_t *log)
+{
+    char loaded[TL_TIME_TEXT_SIZE];
+    tl_format_time(tl_json_get_int(log, "loaded_ms", 0) / 1000, true, loaded);
+    return json_pack("[OOso]", json_object_get(log, "name"), json_object_get(log, "stream"), loaded,
+                     size_text(tl_json_get_int(log, "bytes", 0)));
+}
+
+void tl_print_log_list(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    if (tl_json_get_bool(arguments, "json"))
+        tl_print_json(command, arguments, result);
+    else
+        print_list(json_object_get(result, "logs"), json_pack("[ssss]", "NAME", "STREAM", "LOADED", "SIZE"), log_row);
+}
+
+void tl_warn_of_failed_nodes(const json_t *result)
+{
+    const char *stream = tl_json_get_text(result, "stream", ""), *node = NULL;
+    json_t *failed = json_object_get(result, "failed_nodes"), *reason = NULL;
+    json_object_foreach(failed, node, reason) {
+        tl_say("warning: node %s failed: %s", node, json_is_string(reason) ? json_string_value(reason) : "see its log");
+        tl_say("The stream stays, and the node is being retried. See `tatolab logs --stream %s --processor %s`.",
+               stream, node);
+    }
+}
+
+void tl_print_done(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)arguments;
+    const char *node = tl_json_get_text(result, "node", "");
+    tl_buffer_printf(tl_out(), "%s %s%s%s\n", command->done, tl_json_get_text(result, "stream", ""), *node ? "/" : "",
+                     node);
+    tl_warn_of_failed_nodes(result);
+}
+
+void tl_print_level(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command, (void)arguments;
+    tl_buffer_printf(tl_out(), "%s/%s/%s is %s\n", tl_json_get_text(result, "stream", ""),
+                     tl_json_get_text(result, "node", ""), tl_json_get_text(result, "port", ""),
+                     tl_json_get_text(result, "level", ""));
+}
+
+bool tl_print_json_line(const json_t *arguments, const struct tl_item *item)
+{
+    (void)arguments;
+    tl_json_add(tl_out(), item->value);
+    tl_buffer_add_text(tl_out(), "\n");
+    return tl_out_flush();
+}
+
+// A program needs the exact bytes, and a terminal must not act on them.
+static void print_line(const char *text, size_t size)
+{
+    static int is_terminal = -1;
+    if (is_terminal < 0)
+        is_terminal = isatty(STDOUT_FILENO);
+    if (is_terminal)
+        tl_text_add_printable(tl_out(), text, size, "\\n");
+    else
+        tl_buffer_add(tl_out(), text, size);
+    tl_buffer_add_text(tl_out(), "\n");
+}
+
+bool tl_print_record(const json_t *arguments, const struct tl_item *item)
+{
+    if (tl_json_get_bool(arguments, "json"))
+        print_line(item->line, item->line_size);
+    else
+        tl_print_record_text(item->value, true);
+    return tl_json_get_bool(arguments, "follow") ? tl_out_flush() : tl_out_flush_if_full();
+}
+
+bool tl_print_path(const json_t *arguments, const struct tl_item *item)
+{
+    (void)arguments;
+    const json_t *path = json_object_get(item->value, "path");
+    print_line(json_string_value(path), json_string_length(path));
+    return tl_out_flush();
+}

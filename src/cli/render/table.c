@@ -1,0 +1,35 @@
+#include "cli/render/table.h"
+
+#include <string.h>
+
+#include "base/util.h"
+#include "cli/render/output.h"
+
+#define MAX_COLUMNS 8
+
+static const char *cell(const json_t *row, size_t column)
+{
+    const char *text = json_string_value(json_array_get(row, column));
+    return text ? text : "-";
+}
+
+void tl_print_table(json_t *rows)
+{
+    size_t widths[MAX_COLUMNS] = {0}, index = 0, columns = json_array_size(json_array_get(rows, 0));
+    columns = TL_MIN(columns, TL_LENGTH(widths));
+    json_t *row = NULL;
+    json_array_foreach(rows, index, row)
+        for (size_t column = 0; column < columns; column++)
+            widths[column] = TL_MAX(widths[column], strlen(cell(row, column)));
+
+    json_array_foreach(rows, index, row) {
+        for (size_t column = 0; column < columns; column++) {
+            tl_out_printable(cell(row, column));
+            if (column + 1 < columns)
+                tl_buffer_printf(tl_out(), "%*s", (int)(widths[column] + 2 - strlen(cell(row, column))), "");
+        }
+        tl_buffer_add_text(tl_out(), "\n");
+    }
+    tl_out()->failed |= !rows;
+    json_decref(rows);
+}

@@ -1,0 +1,99 @@
+// Writing findings down, and putting them in order.
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "client/diagnose/study.h"
+
+// Of one addition to a text: a node's words may run to many KiB, and an answer has to stay readable.
+#define LONGEST_PART 1500
+
+static json_t *add_finding(struct tl_study *study, const char *stream, const struct tl_patient *node,
+                           enum tl_severity severity, const char *code)
+{
+    static const char *const severities[] = {"error", "warn", "info"};
+    if (node && !node->matters)
+        return NULL;
+    json_int_t rank = (json_int_t)severity << 32 | (node ? (json_int_t)node->depth : 0);
+    json_t *finding = json_pack("{ssssssss?sssssI}", "severity", severities[severity], "code", code, "stream", stream,
+                                "node", node ? node->name : NULL, "message", "", "advice", "", "rank", rank);
+    size_t place = json_array_size(study->findings);
+    while (place && tl_int_at(json_array_get(study->findings, place - 1), "rank") > rank)
+        place--;
+    if (json_array_insert_new(study->findings, place, finding) == 0)
+        return finding;
+    study->is_out_of_memory = true;
+    return NULL;
+}
+
+json_t *tl_find(struct tl_study *study, const struct tl_patient *node, enum tl_severity severity, const char *code)
+{
+    return add_finding(study, node->stream, node, severity, code);
+}
+
+json_t *tl_find_in_stream(struct tl_study *study, const char *stream, enum tl_severity severity, const char *code)
+{
+    return add_finding(study, stream, NULL, severity, code);
+}
+
+TL_PRINTF(3, 0) static void append(json_t *finding, const char *key, const char *format, va_list arguments)
+{
+    char part[LONGEST_PART + 8];
+    vsnprintf(part, sizeof part, format, arguments);
+    size_t size = tl_utf8_cut(part, strlen(part), LONGEST_PART);
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    tl_buffer_printf(&text, "%s%.*s%s", tl_text_at(finding, key), (int)size, part, part[size] ? "…" : "");
+    json_object_set_new(finding, key, tl_json_text(tl_buffer_text(&text)));
+}
+
+void tl_tell(json_t *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append(finding, "message", format, arguments);
+    va_end(arguments);
+}
+
+void tl_advise(json_t *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    append(finding, "advice", format, arguments);
+    va_end(arguments);
+}
+
+void tl_refer_to_log(json_t *finding, const struct tl_patient *node)
+{
+    if (tl_at(node->vitals, "remarks/warning"))
+        tl_tell(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
+    tl_advise(finding, "See `tatolab logs --stream %s --processor %s`", node->stream, node->name);
+}
+
+json_t *tl_findings_report(const struct tl_study *study)
+{
+    for (size_t i = 0; i < json_array_size(study->findings); i++)
+        json_object_del(json_array_get(study->findings, i), "rank");
+    json_int_t nodes = 0;
+    TL_EACH_PATIENT(node, study)
+        nodes += node->matters;
+    return study->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", study->findings, "nodes_examined", nodes);
+}
+
+struct tl_span tl_span(int64_t ns)
+{
+    static const struct {
+        const char *name;
+        int64_t ns;
+    } units[] = {{"h", 3600 * TL_SECOND},
+                 {"min", 60 * TL_SECOND},
+                 {"s", TL_SECOND},
+                 {"ms", TL_MILLISECOND},
+                 {"µs", TL_MICROSECOND}};
+    size_t unit = 0;
+    while (unit + 1 < TL_LENGTH(units) && ns < units[unit].ns)
+        unit++;
+    struct tl_span span;
+    double amount = (double)ns / (double)units[unit].ns;
+    snprintf(span.text, sizeof span.text, "%.*f %s", amount < 10, amount, units[unit].name);
+    return span;
+}

@@ -1,0 +1,121 @@
+// Links from other machines. Nothing of those machines can be seen from here, so the advice says what to run there.
+#include "client/diagnose/study.h"
+
+static void tell_link(json_t *finding, const json_t *link, const char *verb)
+{
+    tl_tell(finding, "its input %s %s %s/%s/%s/%s", tl_text_at(link, "target/port"), verb,
+            tl_text_at(link, "source/machine"), tl_text_at(link, "source/stream"), tl_text_at(link, "source/node"),
+            tl_text_at(link, "source/port"));
+}
+
+// A name holds no space, so none can be taken for these phrases. MCP would turn a quoted command into a call of its
+// own tool, on this machine, so those for the other one are not in backquotes.
+static void advise_on_wait(json_t *finding, const json_t *link, const char *reason)
+{
+    const char *machine = tl_text_at(link, "source/machine"), *stream = tl_text_at(link, "source/stream");
+    if (strstr(reason, "not joined"))
+        tl_advise(finding, "Run `tatolab join URL` here, with the server that %s has joined", machine);
+    else if (strstr(reason, "not exposed"))
+        tl_advise(finding, "Check the address, then on %s run: tatolab expose %s %s %s --public", machine, stream,
+                  tl_text_at(link, "source/node"), tl_text_at(link, "source/port"));
+    else if (strstr(reason, "not running"))
+        tl_advise(finding, "On %s, run the stream %s, or correct the address. `tatolab machines` lists what is public",
+                  machine, stream);
+    else if (strstr(reason, "in use"))
+        tl_advise(finding, "Join again under a name of this machine's own: TATOLAB_MACHINE=NAME tatolab join URL");
+    else if (strstr(reason, "its limit"))
+        tl_advise(finding, "Read fewer outputs here, or gather several into one on their machine");
+    else if (strstr(reason, "speaks version"))
+        tl_advise(finding, "Install the same Tatolab here and on %s, and restart both runtimes", machine);
+    else if (strstr(reason, "the server"))
+        tl_advise(finding,
+                  "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
+    else
+        tl_advise(
+            finding,
+            "Check that %s is on, has a runtime and has joined the same server. `tatolab machines` lists who is there",
+            machine);
+}
+
+static void check_wait(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    const char *reason = tl_text_at(link, "awaiting_remote_reason");
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "awaiting_remote");
+    tell_link(finding, link, "waits for");
+    tl_tell(finding, ": %s", reason);
+    advise_on_wait(finding, link, reason);
+    path->target->awaits = true;
+}
+
+// The node that failed has no finding here, so its link has one.
+static void check_failure(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "remote_failed");
+    tell_link(finding, link, "gets nothing from");
+    tl_tell(finding, ", whose node has failed");
+    tl_advise(finding, "On %s, run: tatolab diagnose --stream %s", tl_text_at(link, "source/machine"),
+              tl_text_at(link, "source/stream"));
+    path->target->awaits = true;
+}
+
+static void check_losses(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    intmax_t in_all = tl_int_at(link, "network/lost"), lost = tl_growth(path->looks, "network/lost");
+    if (!in_all)
+        return;
+    // An outage's bags are counted when it ends, and say nothing of the network as it is now.
+    bool goes_on = lost && tl_is_at(path->looks.before, "state", "wired");
+    bool is_raw_video = json_is_true(tl_at(link, "network/frames"));
+    json_t *finding = tl_find(study, path->target, goes_on ? TL_SEVERITY_WARN : TL_SEVERITY_INFO,
+                              is_raw_video ? "raw_video_remote" : "network_loss");
+    tell_link(finding, link, is_raw_video ? "reads raw video from" : "reads");
+    if (goes_on) {
+        tl_tell(finding, ", and %jd of %jd bags were lost on the way in %.1f s", lost,
+                (intmax_t)tl_growth(path->looks, "metrics/sent"), study->seconds);
+    } else {
+        tl_tell(finding, ", and %jd bags were lost on the way earlier", in_all);
+        tl_advise(finding, "An outage explains that, unless the count goes on growing. ");
+    }
+    if (is_raw_video)
+        tl_advise(finding,
+                  "Raw video can outrun a network. On %s, put an H264Encoder after %s and make the encoder's "
+                  "output public; read that here through an H264Decoder",
+                  tl_text_at(link, "source/machine"), tl_text_at(link, "source/node"));
+    else
+        tl_advise(finding, "Send fewer or smaller bags, or check the network and the server: "
+                           "the server's log names a slow consumer");
+}
+
+static void check_gaps(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now;
+    intmax_t gaps = tl_int_at(link, "network/uncounted_gaps");
+    if (!gaps)
+        return;
+    json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "uncounted_gap");
+    tell_link(finding, link, "reads");
+    tl_tell(finding,
+            ", and may have lost bags that are not in `dropped`: %jd time%s, that output ended while its machine "
+            "was down or out of reach",
+            gaps, gaps == 1 ? "" : "s");
+    tl_advise(finding, "The log on %s says why. Stopping this stream and starting it again clears the count",
+              tl_text_at(link, "source/machine"));
+}
+
+void tl_check_network(struct tl_study *study, struct tl_patient *node)
+{
+    TL_EACH_INBOUND(path, node) {
+        if (!tl_path_is_far(path) || tl_patient_is(node, "Stopped"))
+            continue;
+        if (tl_is_at(path->looks.now, "state", "awaiting_remote"))
+            check_wait(study, path);
+        else if (tl_is_at(path->looks.now, "state", "error") && !tl_patient_is(node, "Error"))
+            check_failure(study, path);
+        else
+            check_losses(study, path);
+        check_gaps(study, path);
+    }
+}

@@ -1,0 +1,124 @@
+// What is wrong with a stream as a whole, and with the links between streams.
+#include "base/text.h"
+#include "client/diagnose/study.h"
+
+static const json_t *stream_named(const json_t *look, const char *name)
+{
+    return tl_item_with(tl_at(look, "streams"), "name", name);
+}
+
+static bool is_awaiting(const struct tl_path *path)
+{
+    return tl_is_at(path->looks.now, "state", "awaiting_remote");
+}
+
+static const json_t *awaited_stream(const struct tl_study *study, const struct tl_path *path)
+{
+    return tl_path_is_far(path) ? NULL : stream_named(study->now, tl_text_at(path->looks.now, "source/stream"));
+}
+
+static bool is_awaited(const struct tl_study *study, const json_t *stream)
+{
+    for (const struct tl_path *path = study->paths; path < study->paths + study->path_count; path++)
+        if (path->target->matters && is_awaiting(path) && awaited_stream(study, path) == stream)
+            return true;
+    return false;
+}
+
+static const char *nearest_stream(const struct tl_study *study, const char *name)
+{
+    const json_t *streams = tl_at(study->now, "streams");
+    struct tl_choices choices = {.typed = name};
+    for (size_t i = 0; i < json_array_size(streams); i++)
+        tl_choices_add(&choices, tl_text_at(json_array_get(streams, i), "name"));
+    return choices.names[0]; // the reader's own stream is always there
+}
+
+static void check_remote(struct tl_study *study, const struct tl_path *path)
+{
+    const json_t *link = path->looks.now, *other = awaited_stream(study, path);
+    const char *stream = tl_text_at(link, "source/stream"), *node = tl_text_at(link, "source/node");
+    const char *port = tl_text_at(link, "source/port"), *reason = tl_text_at(link, "awaiting_remote_reason");
+    bool follows = tl_is_at(other, "state", "failed");
+    json_t *finding = tl_find(study, path->target, follows ? TL_SEVERITY_INFO : TL_SEVERITY_WARN, "awaiting_remote");
+    tl_tell(finding, "its input %s waits for %s/%s/%s: %s", tl_text_at(link, "target/port"), stream, node, port,
+            reason);
+    if (follows)
+        tl_advise(finding, "Mend the stream %s; the link then wires itself", stream);
+    else if (strstr(reason, "not exposed"))
+        tl_advise(finding, "Run `tatolab expose %s %s %s`, or add `b.expose` to that stream", stream, node, port);
+    else if (tl_is_at(other, "state", "stopped"))
+        tl_advise(finding, "Run `tatolab start %s`; the link then wires itself", stream);
+    else if (other)
+        tl_advise(finding, "Compare the address with the outputs in `tatolab graph --stream %s`", stream);
+    else
+        tl_advise(finding, "Run the stream %s, or correct the address%s. The nearest name here is %s", stream,
+                  tl_at(study->now, "network/url") ? " (another machine's begins with its name)" : "",
+                  nearest_stream(study, stream));
+    path->target->awaits = true;
+}
+
+static void check_log(struct tl_study *study, const json_t *stream)
+{
+    const char *name = tl_text_at(stream, "name");
+    const json_t *before = stream_named(study->before, name);
+    int64_t lost = tl_int_at(stream, "log/records_lost");
+    bool has_error = tl_at(stream, "log/error");
+    if (!lost && !has_error)
+        return;
+    bool goes_on = has_error || tl_growth((struct tl_looks){before, stream}, "log/records_lost");
+    json_t *finding = tl_find_in_stream(study, name, goes_on ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "log_records_lost");
+    tl_tell(finding, "its log %s %jd records", goes_on ? "has lost" : "earlier lost", (intmax_t)lost);
+    if (has_error) {
+        tl_tell(finding, ": %s", tl_text_at(stream, "log/error"));
+        tl_advise(finding, "Make room on the disk, or let the project's .streamlib/logs be written");
+    } else {
+        tl_advise(finding, "`tatolab logs --stream %s --level warn` says when and why. If a node floods it, log less",
+                  name);
+    }
+}
+
+// Its readers wait on their own machines, so nothing else here would show it.
+static void check_reach(struct tl_study *study, const json_t *stream)
+{
+    if (!tl_at(study->now, "network/reason") || !tl_item_with(tl_at(stream, "exposed"), "level", "public"))
+        return;
+    json_t *finding = tl_find_in_stream(study, tl_text_at(stream, "name"), TL_SEVERITY_WARN, "not_connected");
+    tl_tell(finding, "no other machine can read its public outputs: %s", tl_text_at(study->now, "network/reason"));
+    tl_advise(finding, "`tatolab machines` tries the server now. This machine connects again by itself");
+}
+
+static void check_stream(struct tl_study *study, const json_t *stream)
+{
+    const char *name = tl_text_at(stream, "name");
+    bool is_asked = !study->stream || strcmp(study->stream, name) == 0;
+    if (is_asked && tl_at(stream, "not_stored_because")) {
+        json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_WARN, "not_stored");
+        tl_tell(finding, "it would not come back as it is after a restart of the runtime: %s",
+                tl_text_at(stream, "not_stored_because"));
+        tl_advise(finding, "Mend that. The runtime tries to store it again every 2 s");
+    }
+    if (tl_is_at(stream, "state", "failed") && (is_asked || is_awaited(study, stream))) {
+        json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_ERROR, "stream_failed");
+        tl_tell(finding, "it is kept, but could not be loaded: %s", tl_text_at(stream, "failed_because"));
+        tl_advise(finding, "Mend that and run `tatolab start %s`, or forget it with `tatolab rm %s`", name, name);
+    } else if (is_asked && tl_is_at(stream, "state", "stopped")) {
+        json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_INFO, "stream_stopped");
+        tl_tell(finding, "it is stopped");
+        tl_advise(finding, "`tatolab start %s` starts it", name);
+    } else if (is_asked) {
+        check_log(study, stream);
+        check_reach(study, stream);
+    }
+}
+
+void tl_check_streams(struct tl_study *study)
+{
+    const json_t *streams = tl_at(study->now, "streams");
+    for (size_t i = 0; i < json_array_size(streams); i++)
+        check_stream(study, json_array_get(streams, i));
+    TL_EACH_PATIENT(node, study)
+        TL_EACH_INBOUND(path, node)
+            if (is_awaiting(path) && !tl_path_is_far(path) && !tl_patient_is(node, "Stopped"))
+                check_remote(study, path);
+}

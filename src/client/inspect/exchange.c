@@ -1,0 +1,294 @@
+// `exchange`: frames as PNG files. A frame is held the moment that its bag is seen, and encoded later.
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "client/inspect/png_writer.h"
+#include "client/inspect/probe.h"
+#include "client/inspect/wav.h"
+#include "wire/bag.h"
+
+#define QUIET_SECONDS 5
+#define FOUND_SOUND 1
+#define COLLECT_EVERY_NS (10 * TL_MILLISECOND)
+
+struct sampling {
+    struct tl_probe *probe;
+    struct tl_saver *saver;
+    const char *field;
+    uint64_t count, every;
+
+    uint64_t seen, taken;
+    uint64_t due; // which bag is wanted next, among those seen or missed
+    uint64_t too_late, no_room;
+};
+
+static bool bag_has(const struct sampling *sampling, const char *key)
+{
+    return tl_bag_get(&sampling->probe->bag, key, &(struct tl_value){0});
+}
+
+static bool is_sound(const struct sampling *sampling)
+{
+    return bag_has(sampling, "samples") && !bag_has(sampling, sampling->field) &&
+           !tl_call_was_given(sampling->probe->call, "field");
+}
+
+static int refuse_missing_field(const struct sampling *sampling, struct tl_error *err)
+{
+    if (bag_has(sampling, "bitstream"))
+        return tl_fail(
+            err,
+            "%s is encoded: its bags have a bitstream and no %.200s. Name the output that feeds its encoder, "
+            "or a decoder's; an Mp4Sink records it as it is",
+            sampling->probe->channel, sampling->field);
+    json_auto_t *bag = tl_bag_to_json(&sampling->probe->bag);
+    struct tl_choices keys = {.typed = sampling->field};
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(bag, key, value)
+        tl_choices_add(&keys, key);
+    return tl_fail(err, "a bag on %s has no key %.200s. Its keys: %s. If one holds a surface ID, name it with --field",
+                   sampling->probe->channel, sampling->field, tl_choices_text(&keys));
+}
+
+// Moves to the value of `path`, in which a dot leads into a map, unless a key has that dot itself.
+static bool descend(struct tl_cursor *cursor, const char *path)
+{
+    while (!tl_unpack_find(cursor, path)) {
+        const char *dot = strchr(path, '.');
+        TL_AUTO_FREE char *key = dot ? strndup(path, (size_t)(dot - path)) : NULL;
+        if (!key || !tl_unpack_find(cursor, key))
+            return false;
+        path = dot + 1;
+    }
+    return true;
+}
+
+static int find_surface(const struct sampling *sampling, struct tl_surface_id *id, struct tl_error *err)
+{
+    struct tl_cursor cursor = tl_bag_cursor(&sampling->probe->bag);
+    if (!descend(&cursor, sampling->field))
+        return refuse_missing_field(sampling, err);
+    descend(&cursor, "surface_id"); // a video bag inside another stands for its frame
+    struct tl_value value;
+    if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_id_parse(value.data, value.size, id))
+        return tl_fail(err, "the key %.200s of a bag on %s holds no surface ID: name another with --field",
+                       sampling->field, sampling->probe->channel);
+    return 0;
+}
+
+static bool was_valid_when_sent(const struct tl_ring_bag *about, tl_surface surface)
+{
+    for (size_t i = 0; i < about->frame_count; i++)
+        if (about->frames[i] == surface)
+            return true;
+    return false;
+}
+
+static int take_frame(struct sampling *sampling, struct tl_error *err)
+{
+    struct tl_probe *probe = sampling->probe;
+    struct tl_surface_id id = {0};
+    if (find_surface(sampling, &id, err) < 0)
+        return -1;
+    struct tl_frame *frame = tl_holder_hold_id(&probe->holder, id, err);
+    if (!frame && !was_valid_when_sent(&probe->about, tl_pool_surface(&probe->pool, id)))
+        return tl_fail(err, "a bag on %s names a frame that its sender did not have: %s", probe->channel, err->message);
+    if (!frame) {
+        sampling->too_late += sampling->taken > 0;
+        return 0;
+    }
+    if (!tl_holder_has_room(&probe->holder, 0, 0) || tl_saver_pending(sampling->saver) == TL_HOLD_MAX_FRAMES) {
+        tl_holder_release(frame);
+        sampling->no_room++;
+        return 0;
+    }
+    sampling->taken++;
+    return tl_saver_add(sampling->saver, frame, err);
+}
+
+// The steps are counted from the first frame taken, and keep their rhythm through any that are missed.
+static int consider_bag(struct sampling *sampling, struct tl_error *err)
+{
+    if (!sampling->seen && is_sound(sampling))
+        return FOUND_SOUND;
+    uint64_t place = sampling->seen++ + sampling->probe->missed;
+    if (!sampling->taken)
+        sampling->due = place;
+    if (place > sampling->due) {
+        uint64_t passed = (place - sampling->due + sampling->every - 1) / sampling->every;
+        sampling->too_late += passed;
+        sampling->due += passed * sampling->every;
+    }
+    if (place != sampling->due)
+        return 0;
+    sampling->due += sampling->every;
+    return take_frame(sampling, err);
+}
+
+// Returns 0 also when the output fell quiet, and FOUND_SOUND when its first bag is that.
+static int sample(struct sampling *sampling, struct tl_error *err)
+{
+    int status = 0;
+    while (status == 0 && sampling->taken < sampling->count) {
+        int64_t give_up_ns = sampling->probe->last_bag_ns + QUIET_SECONDS * TL_SECOND;
+        int64_t now = tl_now_ns();
+        status = tl_probe_next(sampling->probe, SIZE_MAX, TL_MIN(give_up_ns, now + COLLECT_EVERY_NS), err);
+        if (status == 0 && now >= give_up_ns)
+            break;
+        if (status > 0)
+            status = consider_bag(sampling, err);
+        if (status == 0)
+            status = tl_saver_collect(sampling->saver, err);
+    }
+    return status;
+}
+
+static void report_misses(const struct tl_call *call, const struct sampling *sampling)
+{
+    if (sampling->too_late)
+        tl_call_note(call, "missed %ju frames that were gone before they could be held; later ones took their place",
+                     (uintmax_t)sampling->too_late);
+    if (sampling->no_room)
+        tl_call_note(call,
+                     "missed %ju frames while 256 frames or 1 GiB waited to be saved; a larger --every avoids that",
+                     (uintmax_t)sampling->no_room);
+}
+
+static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struct tl_error *err)
+{
+    int status = tl_probe_open(probe, err);
+    if (status < 0)
+        return status;
+    probe->outlasts_reloads = true;
+    char stem[TL_ADDRESS_SIZE];
+    snprintf(stem, sizeof stem, "%s-%s-%s", probe->address.stream, probe->address.node, probe->address.port);
+    struct sampling sampling = {.probe = probe,
+                                .saver = tl_saver_open(call, tl_call_text(call, "out"), stem, err),
+                                .field = tl_call_text(call, "field"),
+                                .count = (uint64_t)tl_json_get_int(call->arguments, "count", 1),
+                                .every = (uint64_t)tl_json_get_int(call->arguments, "every", 1)};
+    if (!sampling.saver)
+        return -1;
+
+    status = sample(&sampling, err);
+    if (status == FOUND_SOUND) {
+        tl_saver_close(sampling.saver);
+        if (call->caller->take_frame)
+            return tl_fail(err, "%s sends sound, not frames. In a shell, the exchange command saves it as a WAV file",
+                           probe->channel);
+        return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
+    }
+    // Whatever ended the sampling, the frames that it took are saved.
+    int saving = tl_saver_finish(sampling.saver, status < 0 ? NULL : err);
+    tl_saver_close(sampling.saver);
+    report_misses(call, &sampling);
+    if (status < 0 || saving < 0)
+        return status < 0 ? status : saving;
+    if (sampling.taken < sampling.count)
+        return tl_fail(
+            err, "%s sent nothing for %d s, so only %ju of %ju frames were saved. See `tatolab graph --stream %s`",
+            probe->channel, QUIET_SECONDS, (uintmax_t)sampling.taken, (uintmax_t)sampling.count, probe->address.stream);
+    return 0;
+}
+
+static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *id, struct tl_error *err)
+{
+    struct tl_surface_id parsed;
+    if (!tl_surface_id_parse(id, strlen(id), &parsed)) {
+        tl_fail(err,
+                "SURFACE_ID takes an ID such as '7#4815162342108151623', not \"%.200s\". An output's address goes "
+                "after --channel",
+                id);
+        return TL_BAD_ARGUMENTS;
+    }
+    int status = tl_probe_open_pool(probe, err);
+    if (status == TL_NO_RUNTIME)
+        tl_fail(err, "frame %s is unknown: %s", id, err->message);
+    if (status < 0)
+        return status;
+    struct tl_frame *frame = tl_holder_hold_id(&probe->holder, parsed, err);
+    if (!frame)
+        return tl_fail(err, "%s. Take a fresh ID from `tatolab tap`, or use --channel", err->message);
+
+    char stem[64];
+    snprintf(stem, sizeof stem, "frame-%u-%ju", parsed.slot, (uintmax_t)parsed.code);
+    struct tl_saver *saver = tl_saver_open(call, tl_call_text(call, "out"), stem, err);
+    status = saver && tl_saver_add(saver, frame, err) == 0 ? tl_saver_finish(saver, err) : -1;
+    tl_saver_close(saver);
+    return status;
+}
+
+static int exchange(struct tl_call *call, struct tl_error *err)
+{
+    static const char *const for_channels[] = {"stream", "count", "every", "field", "attach"};
+    const char *id = tl_call_text(call, "surface_id");
+    if (!id == !tl_call_text(call, "channel"))
+        return tl_call_misused(err, "give either a SURFACE_ID or --channel");
+    for (size_t i = 0; id && i < TL_LENGTH(for_channels); i++) {
+        if (tl_call_was_given(call, for_channels[i])) {
+            tl_fail(err, "--%s goes with --channel: a SURFACE_ID is one frame", for_channels[i]);
+            return TL_BAD_ARGUMENTS;
+        }
+    }
+    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
+    return id ? save_by_id(call, &probe, id, err) : save_from_channel(call, &probe, err);
+}
+
+static const struct tl_option options[] = {
+    {.name = "surface_id",
+     .type = TL_OPTION_TEXT,
+     .value_name = "SURFACE_ID",
+     .positional = true,
+     .help = "One frame's ID, from a bag that was tapped in the last 60 s"},
+    {.name = "out",
+     .type = TL_OPTION_PATH,
+     .value_name = "DIR",
+     .required = true,
+     .help = "The folder for the files, which is made if need be"},
+    {.name = "channel",
+     .type = TL_OPTION_TEXT,
+     .value_name = "CHANNEL",
+     .help = "Take frames from this output: `<stream>/<node>/<port>`"},
+    {.name = "stream",
+     .type = TL_OPTION_TEXT,
+     .value_name = "STREAM",
+     .help = "The stream, for a channel written as `<node>/<port>`"},
+    {.name = "count",
+     .type = TL_OPTION_COUNT,
+     .value_name = "N",
+     .fallback = "1",
+     .min = 1,
+     .max = TL_MAX_COUNT,
+     .help = "Save this many frames, or blocks of sound"},
+    {.name = "every",
+     .type = TL_OPTION_COUNT,
+     .value_name = "N",
+     .fallback = "1",
+     .min = 1,
+     .max = TL_MAX_COUNT,
+     .help = "Take the first bag, then every Nth"},
+    {.name = "field",
+     .type = TL_OPTION_TEXT,
+     .value_name = "KEY",
+     .fallback = "surface_id",
+     .help = "The bag's key that holds the surface ID or a video bag; `a.b` is a key inside `a`"},
+    {.name = "attach", .help = "Count as a reader, so that an output that nothing reads sends its frames"},
+    {0},
+};
+
+const struct tl_operation tl_exchange_operation = {
+    .usage = {.name = "exchange",
+              .summary = "Save frames as exact PNG files, or sound as a WAV file",
+              .details =
+                  "Give either a surface ID or `--channel`. It prints each file's path, and removes and "
+                  "overwrites nothing. It needs no display.\n"
+                  "It waits as long as bags keep coming. After 5 s without one it keeps what it has and exits 1.\n"
+                  "An audio output gives one WAV file with exactly the samples of `--count` consecutive blocks. A "
+                  "missed block or a change of format ends the file there, with exit status 1.",
+              .examples = "tatolab exchange --channel porch/camera/video --count 3 --every 30 --out frames/\n"
+                          "tatolab exchange '7#4815162342108151623' --out frames/",
+              .options = options},
+    .run = exchange,
+};

@@ -1,0 +1,213 @@
+#include "client/inspect/meter.h"
+
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/util.h"
+
+#define INTERVAL_NS TL_SECOND
+
+// The counters at one moment.
+struct look {
+    json_t *graphs;
+    json_t *counters; // an object of them for each node's and link's ID
+    int64_t at_ns;
+};
+
+static void forget(struct look *look)
+{
+    json_decref(look->graphs);
+    json_decref(look->counters);
+    *look = (struct look){0};
+}
+
+#define AUTO_LOOK __attribute__((cleanup(forget)))
+
+// Of all its threads. NULL for a process that has gone.
+static json_t *cpu_time_of(pid_t pid)
+{
+    clockid_t clock = 0;
+    struct timespec used;
+    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        return NULL;
+    return json_integer(used.tv_sec * TL_SECOND + used.tv_nsec);
+}
+
+static json_t *memory_of(pid_t pid)
+{
+    char path[32], *resident = NULL;
+    TL_AUTO_BUFFER struct tl_buffer pages = {0};
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    if (pid <= 0 || tl_read_file(path, &pages, 4 * TL_KIB, NULL) < 0 ||
+        strtoll(tl_buffer_text(&pages), &resident, 10) <= 0)
+        return NULL;
+    return json_integer(strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
+}
+
+static json_t *node_counters(const json_t *node)
+{
+    const json_t *components = json_object_get(node, "components");
+    pid_t pid = (pid_t)tl_json_get_int(components, "pid", 0);
+    json_t *counters = json_pack("{sisO?so?so?}", "pid", pid, "restarts", json_object_get(components, "restarts"),
+                                 "cpu_ns", cpu_time_of(pid), "memory_bytes", memory_of(pid));
+    json_object_update(counters, json_object_get(components, "metrics"));
+    return counters;
+}
+
+static void gather_counters(json_t *counters, const json_t *graph)
+{
+    size_t index = 0;
+    json_t *part = NULL;
+    json_array_foreach(json_object_get(graph, "nodes"), index, part)
+        json_object_set_new(counters, tl_json_get_text(part, "id", ""), node_counters(part));
+    json_array_foreach(json_object_get(graph, "links"), index, part)
+        json_object_set(counters, tl_json_get_text(part, "id", ""), json_object_get(part, "metrics"));
+}
+
+// Leaves `look` empty after a failure.
+static int take_look(const struct tl_call *call, struct look *look, struct tl_error *err)
+{
+    forget(look);
+    const char *stream = tl_call_text(call, "stream");
+    json_auto_t *arguments = json_pack("{ss*}", "stream", stream), *answer = NULL;
+    int status = tl_operation_run(&tl_graph_operation, arguments, call->caller, &answer, err);
+    if (status < 0)
+        return status;
+    look->at_ns = tl_now_ns();
+    look->graphs = stream ? json_pack("[O]", answer) : json_incref(json_object_get(answer, "streams"));
+    look->counters = json_object();
+    for (size_t i = 0; i < json_array_size(look->graphs); i++)
+        gather_counters(look->counters, json_array_get(look->graphs, i));
+    return 0;
+}
+
+// One node's or link's counters at both ends of an interval. They are matched by ID, which lasts exactly as long as
+// they do: through a restart, and through a reload that leaves the part alone. What is new has no `before`.
+struct change {
+    const json_t *before, *now;
+    double seconds;
+};
+
+static struct change change_of(const json_t *part, const struct look *before, const struct look *now)
+{
+    const char *id = tl_json_get_text(part, "id", "");
+    return (struct change){json_object_get(before->counters, id), json_object_get(now->counters, id),
+                           (double)(now->at_ns - before->at_ns) / TL_SECOND};
+}
+
+// Growth for each second, times `scale`, to two places. NULL when it cannot be known.
+static json_t *rate(struct change change, const char *counter, double scale)
+{
+    int64_t from = tl_json_get_int(change.before, counter, -1), to = tl_json_get_int(change.now, counter, -1);
+    if (from < 0 || to < from)
+        return NULL;
+    double hundredths = (double)(to - from) / change.seconds * scale * 100 + 0.5;
+    return json_real((double)(int64_t)TL_MIN(hundredths, 1e18) / 100);
+}
+
+static json_t *cpu_percent(struct change change)
+{
+    bool is_same_process = tl_json_get_int(change.before, "pid", 0) == tl_json_get_int(change.now, "pid", 0) &&
+                           tl_json_get_int(change.before, "restarts", 0) == tl_json_get_int(change.now, "restarts", 0);
+    return is_same_process ? rate(change, "cpu_ns", 100.0 / TL_SECOND) : NULL;
+}
+
+static json_t *measure_node(const json_t *node, struct change change)
+{
+    json_t *row = json_object();
+    TL_JSON_COPY(row, node, "name", "type");
+    TL_JSON_COPY(row, json_object_get(node, "components"), "state", "error_reason", "pid", "restarts",
+                 "last_exception");
+    json_object_update_new(row, json_pack("{so?so?so?}", "cpu_percent", cpu_percent(change), "calls_per_s",
+                                          rate(change, "process_calls", 1), "errors_per_s",
+                                          rate(change, "process_errors", 1)));
+    TL_JSON_COPY(row, change.now, "memory_bytes", "process_time_ns", "current_call_ns", "lost_at_source",
+                 "refused_bags_by_output_port");
+    return row;
+}
+
+static json_t *measure_link(const json_t *link, struct change change)
+{
+    json_t *row = json_object();
+    TL_JSON_COPY(row, link, "source", "target", "delivery_profile", "capacity", "state", "error_reason",
+                 "awaiting_remote_reason", "network");
+    json_object_update_new(row, json_pack("{so?so?so?}", "sent_per_s", rate(change, "sent", 1), "received_per_s",
+                                          rate(change, "received", 1), "dropped_per_s", rate(change, "dropped", 1)));
+    TL_JSON_COPY(row, change.now, "dropped", "queued", "latency_ns", "capture_age_ns");
+    return row;
+}
+
+static json_t *measure(const struct look *before, const struct look *now)
+{
+    json_t *streams = json_array(), *graph = NULL, *part = NULL;
+    size_t index = 0, place = 0;
+    json_array_foreach(now->graphs, index, graph) {
+        json_t *nodes = json_array(), *links = json_array();
+        json_array_foreach(json_object_get(graph, "nodes"), place, part)
+            json_array_append_new(nodes, measure_node(part, change_of(part, before, now)));
+        json_array_foreach(json_object_get(graph, "links"), place, part)
+            json_array_append_new(links, measure_link(part, change_of(part, before, now)));
+        json_array_append_new(
+            streams, json_pack("{sOsoso}", "stream", json_object_get(graph, "stream"), "nodes", nodes, "links", links));
+    }
+    return json_pack("{so?so}", "interval_ns", before->graphs ? json_integer(now->at_ns - before->at_ns) : NULL,
+                     "streams", streams);
+}
+
+int tl_meter_once(struct tl_call *call, struct tl_error *err)
+{
+    AUTO_LOOK struct look before = {0}, now = {0};
+    int status = take_look(call, &before, err);
+    if (status == 0)
+        status = tl_pause(call->caller->cancel_fd, INTERVAL_NS, err);
+    if (status == 0)
+        status = take_look(call, &now, err);
+    return status < 0 ? status : tl_call_answer(call, measure(&before, &now), err);
+}
+
+// Emits a measurement at once, without rates, and then one each second. Only the first look can fail: after that a
+// measurement has an `error` for as long as the stream or the runtime is away.
+static int follow(struct tl_call *call, struct tl_error *err)
+{
+    AUTO_LOOK struct look before = {0}, now = {0};
+    int status = take_look(call, &now, err);
+    if (status < 0)
+        return status;
+    while (status != TL_CANCELLED) {
+        json_auto_t *measurement =
+            status == 0 ? measure(&before, &now)
+                        : json_pack("{sns[]so}", "interval_ns", "streams", "error", tl_json_text(err->message));
+        status = tl_call_emit(call, (struct tl_item){.value = measurement}, err);
+        if (status == 0)
+            status = tl_pause(call->caller->cancel_fd, INTERVAL_NS, err);
+        if (status < 0)
+            break;
+        forget(&before);
+        before = now;
+        now = (struct look){0};
+        status = take_look(call, &now, err);
+    }
+    return status;
+}
+
+static int run_top(struct tl_call *call, struct tl_error *err)
+{
+    return tl_call_flag(call, "follow") ? follow(call, err) : tl_meter_once(call, err);
+}
+
+static const struct tl_option top_options[] = {
+    {.name = "stream", .type = TL_OPTION_TEXT, .value_name = "STREAM", .help = "Measure only this stream"},
+    {.name = "follow", .terminal_only = true, .help = "Go on, with a measurement each second"},
+    {0},
+};
+
+const struct tl_operation tl_top_operation = {
+    .usage = {.name = "top",
+              .summary = "Measure each node's load and each link's rate, drops and delay",
+              .details = "It watches for a second. A rate is null for a node or link that is newer than that.",
+              .examples = "tatolab top --once --json",
+              .options = top_options},
+    .run = run_top,
+};

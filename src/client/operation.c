@@ -1,0 +1,35 @@
+#include "client/operation.h"
+
+#include "client/call.h"
+
+const struct tl_operation *const tl_operations[] = {
+    &tl_streams_operation,
+    &tl_diagnose_operation,
+    &tl_graph_operation,
+    &tl_top_operation,
+    &tl_tap_operation,
+    &tl_logs_operation,
+    &tl_exchange_operation,
+    &tl_stop_operation,
+    &tl_start_operation,
+    &tl_restart_operation,
+    &tl_rm_operation,
+    &tl_expose_operation,
+    NULL,
+};
+
+int tl_operation_run(const struct tl_operation *operation, const json_t *arguments, const struct tl_caller *caller,
+                     json_t **result, struct tl_error *err)
+{
+    *result = NULL;
+    json_auto_t *complete = tl_options_complete(operation->usage.options, arguments, err);
+    if (!complete)
+        return TL_BAD_ARGUMENTS;
+    struct tl_call call = {.caller = caller, .arguments = complete, .given = arguments};
+    int status = operation->run(&call, err);
+    if (status == 0)
+        *result = call.result;
+    else
+        json_decref(call.result);
+    return status;
+}

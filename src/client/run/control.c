@@ -1,0 +1,141 @@
+// The operations that change a stream. Each result has `stream`, and the other names that it was given, cast.
+// Those of `start` and `restart` also have `failed_nodes`.
+#include <string.h>
+
+#include "client/call.h"
+#include "client/run/stored.h"
+
+#define NAME_OPTION(key, shown, is_required, text)                                                                     \
+    {                                                                                                                  \
+        .name = (key), .type = TL_OPTION_TEXT, .value_name = (shown), .positional = true, .required = (is_required),   \
+        .help = (text)                                                                                                 \
+    }
+#define STREAM_OPTION NAME_OPTION("stream", "STREAM", true, "The stream's name, as `tatolab streams` lists it")
+
+static const struct tl_option stream_only[] = {STREAM_OPTION, {0}};
+
+static int control(struct tl_call *call, const char *op, const char *level, struct tl_error *err)
+{
+    char stream[TL_NAME_SIZE], node[TL_NAME_SIZE], port[TL_NAME_SIZE];
+    json_t *names =
+        json_pack("{ssss*ss*ss*}", "stream", tl_call_name(call, "stream", stream), "node",
+                  tl_call_name(call, "node", node), "port", tl_call_name(call, "port", port), "level", level);
+    if (tl_call_answer(call, names, err) < 0)
+        return -1;
+    json_auto_t *request = json_copy(names);
+    if (json_object_set_new(request, "op", json_string(op)) < 0)
+        return tl_fail(err, "out of memory for a request");
+
+    json_auto_t *reply = NULL;
+    int status = tl_call_ask(call, json_incref(request), &reply, err);
+    json_t *failed = json_object_get(reply, "failed_nodes");
+    if (failed && (strcmp(op, "start") == 0 || strcmp(op, "restart") == 0))
+        json_object_set(call->result, "failed_nodes", failed);
+    if (status != TL_NO_RUNTIME)
+        return status;
+    if (strcmp(op, "stop") == 0)
+        return tl_stored_stop(stream, err);
+    if (strcmp(op, "rm") == 0)
+        return tl_stored_remove(stream, err);
+    tl_fail(err, "cannot %s %s: no runtime is running. `tatolab start %s` starts a kept stream", op, stream, stream);
+    return status;
+}
+
+static int stop(struct tl_call *call, struct tl_error *err)
+{
+    return control(call, "stop", NULL, err);
+}
+
+const struct tl_operation tl_stop_operation = {
+    .usage = {.name = "stop",
+              .summary = "Stop a stream",
+              .details = "Sources stop first and queues drain. A kept stream stays listed as `stopped`, and does not "
+                         "come back with the runtime. An attached stream's command exits 0.",
+              .examples = "tatolab stop porch",
+              .options = stream_only},
+    .changes_streams = true,
+    .run = stop,
+};
+
+static int start(struct tl_call *call, struct tl_error *err)
+{
+    return control(call, "start", NULL, err);
+}
+
+const struct tl_operation tl_start_operation = {
+    .usage = {.name = "start",
+              .summary = "Start a kept stream",
+              .details = "It is loaded from its project as that is now, with the settings and the environment of its "
+                         "`tatolab run -d`.",
+              .examples = "tatolab start porch",
+              .options = stream_only},
+    .changes_streams = true,
+    .run = start,
+};
+
+static int restart(struct tl_call *call, struct tl_error *err)
+{
+    return control(call, "restart", NULL, err);
+}
+
+static const struct tl_option restart_options[] = {
+    STREAM_OPTION,
+    NAME_OPTION("node", "NODE", false, "Restart only this node"),
+    {0},
+};
+
+const struct tl_operation tl_restart_operation = {
+    .usage = {.name = "restart",
+              .summary = "Restart a stream, or one of its nodes",
+              .details = "The stream is loaded again from its project; if that fails, the old one runs on. A node that "
+                         "is restarted alone keeps its links and counters.",
+              .examples = "tatolab restart porch\n"
+                          "tatolab restart porch camera",
+              .options = restart_options},
+    .changes_streams = true,
+    .run = restart,
+};
+
+static int forget(struct tl_call *call, struct tl_error *err)
+{
+    return control(call, "rm", NULL, err);
+}
+
+const struct tl_operation tl_rm_operation = {
+    .usage = {.name = "rm",
+              .summary = "Stop a stream and forget it",
+              .details = "Its project and its logs stay.",
+              .examples = "tatolab rm porch",
+              .options = stream_only},
+    .changes_streams = true,
+    .run = forget,
+};
+
+static int expose(struct tl_call *call, struct tl_error *err)
+{
+    bool public = tl_call_flag(call, "public"), remove = tl_call_flag(call, "remove");
+    if (public && remove)
+        return tl_call_misused(err, "give --public or --remove, not both");
+    return control(call, "expose", public ? "public" : remove ? "internal" : "private", err);
+}
+
+static const struct tl_option expose_options[] = {
+    STREAM_OPTION,
+    NAME_OPTION("node", "NODE", true, "The node that has the output"),
+    NAME_OPTION("port", "PORT", true, "The output's name"),
+    {.name = "public", .help = "Make it `public`: open to other machines too"},
+    {.name = "remove", .help = "Make it `internal`: closed to other streams"},
+    {0},
+};
+
+const struct tl_operation tl_expose_operation = {
+    .usage = {.name = "expose",
+              .summary = "Open an output to other streams, or close it",
+              .details = "With no flag the output becomes `private`: this machine's streams may read it. Links that "
+                         "waited for it wire themselves. `tap` and `exchange` work at every level.",
+              .examples = "tatolab expose porch inverter inverted\n"
+                          "tatolab expose porch inverter inverted --remove",
+              .options = expose_options},
+    .changes_streams = true,
+    .run = expose,
+};

@@ -1,0 +1,255 @@
+#include "runtime/control/report.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/heap.h"
+#include "runtime/plan/load.h"
+#include "runtime/remote/bridge.h"
+#include "runtime/supervise/wiring.h"
+#include "wire/json.h"
+#include "wire/secrets_json.h"
+#include "wire/words.h"
+
+// One look at a stream. Each link is counted once, so that its numbers and its node's agree.
+struct snapshot {
+    const struct tl_stream *stream;
+    const struct tl_plan *plan;
+    struct tl_link_counts *counts;
+    int64_t now_ns;
+};
+
+// Counters live where a node can scribble, and JSON's integers are signed.
+static json_t *count(uint64_t number)
+{
+    return json_integer((json_int_t)(number & INT64_MAX));
+}
+
+static json_t *report_percentiles(const struct tl_histogram *histogram, int64_t now_ns)
+{
+    struct tl_percentiles times = histogram ? tl_histogram_read(histogram, now_ns) : (struct tl_percentiles){0};
+    return json_pack("{sIsIsI}", "p50", (json_int_t)times.p50, "p99", (json_int_t)times.p99, "max",
+                     (json_int_t)times.max);
+}
+
+static json_t *report_ports(const struct tl_plan_ports *ports, bool are_inputs)
+{
+    json_t *list = json_array();
+    for (const struct tl_plan_port *port = ports->items; port < ports->items + ports->count; port++)
+        json_array_append_new(list, json_pack("{ssss*ss*}", "name", port->name, "delivery_profile",
+                                              are_inputs ? tl_delivery_names[port->delivery] : NULL, "description",
+                                              port->description[0] ? port->description : NULL));
+    return list;
+}
+
+static json_t *report_metrics(const struct snapshot *snapshot, size_t index, const struct tl_node *node)
+{
+    static const struct tl_node_page blank;
+    const struct tl_node_page *page = node ? node->page : &blank;
+    const struct tl_plan_ports *outputs = &snapshot->plan->nodes[index].outputs;
+    json_t *dropped = json_object(), *refused = json_object(), *sent = json_object();
+    uint64_t total = 0;
+    for (size_t i = 0; i < snapshot->plan->link_count; i++) {
+        if (snapshot->plan->links[i].target_node != index)
+            continue;
+        total += snapshot->counts[i].dropped;
+        json_object_set_new(dropped, snapshot->plan->links[i].id, count(snapshot->counts[i].dropped));
+    }
+    for (size_t i = 0; i < outputs->count; i++) {
+        const struct tl_ring *ring = node ? &node->outlets[i].ring : NULL;
+        json_object_set_new(refused, outputs->items[i].name,
+                            count(ring ? tl_load(&ring->header->refused, relaxed) : 0));
+        json_object_set_new(sent, outputs->items[i].name,
+                            count(ring ? tl_ring_head(ring) - node->outlets[i].head_at_load : 0));
+    }
+    int64_t began = tl_load(&page->call_started_ns, relaxed);
+    return json_pack(
+        "{sosososososososososo}", "frames_dropped", count(total), "dropped_bags_by_link", dropped,
+        "refused_bags_by_output_port", refused, "lost_at_source", count(tl_load(&page->lost_at_source, relaxed)),
+        "sent_bags_by_output_port", sent, "frames_held", count(tl_load(&page->frames_held, relaxed)), "process_calls",
+        count(tl_load(&page->process_calls, relaxed)), "process_errors", count(tl_load(&page->process_errors, relaxed)),
+        "process_time_ns", report_percentiles(&page->process_time, snapshot->now_ns), "current_call_ns",
+        began > 0 ? json_integer(TL_MAX(snapshot->now_ns - began, 0)) : json_null());
+}
+
+static json_t *report_last_exception(const struct tl_node *node)
+{
+    char text[sizeof node->page->last_exception + 1] = {0};
+    memcpy(text, node->page->last_exception, sizeof text - 1);
+    return text[0] ? tl_stream_show(node->stream, text) : NULL;
+}
+
+static json_t *report_components(const struct snapshot *snapshot, size_t index)
+{
+    static const char *const states[] = {
+        [TL_PENDING] = "Pending", [TL_RUNNING] = "Running", [TL_STOPPED] = "Stopped", [TL_FAILED] = "Error"};
+    const struct tl_stream *stream = snapshot->stream;
+    const struct tl_node *node = stream->graph.nodes ? stream->graph.nodes[index] : NULL;
+    enum tl_state state = node ? node->state : tl_loads_concern(stream->runtime, stream) ? TL_PENDING : TL_STOPPED;
+    json_t *reason = state == TL_FAILED && node->error_reason ? tl_stream_show(stream, node->error_reason) : NULL;
+    return json_pack("{ssso*so?soso*so}", "state", states[state], "error_reason", reason, "pid",
+                     node && node->process ? json_integer(node->process->pid) : NULL, "restarts",
+                     count(node && node->launches ? node->launches - 1 : 0), "last_exception",
+                     node ? report_last_exception(node) : NULL, "metrics", report_metrics(snapshot, index, node));
+}
+
+static json_t *report_node(const struct snapshot *snapshot, size_t index)
+{
+    const struct tl_plan_node *spec = &snapshot->plan->nodes[index];
+    const json_t *config = json_object_get(spec->json, "config");
+    const char *description = tl_json_get_text(spec->json, "description", "");
+    return json_pack("{ssssssss*sssos{soso}so}", "id", spec->id, "name", spec->name, "type", spec->type, "description",
+                     description[0] ? description : NULL, "execution", tl_execution_names[spec->execution], "config",
+                     config ? tl_secrets_hide_config(config) : json_object(), "ports", "inputs",
+                     report_ports(&spec->inputs, true), "outputs", report_ports(&spec->outputs, false), "components",
+                     report_components(snapshot, index));
+}
+
+static void add_link_state(json_t *link, const struct tl_edge *edge, const struct tl_node *source)
+{
+    const struct tl_node *target = edge->target;
+    const struct tl_node *failed = source && source->state == TL_FAILED ? source
+                                   : target->state == TL_FAILED         ? target
+                                                                        : NULL;
+    // A link that was cut for a stop or a reload is on its way out, and so no longer wired.
+    bool is_wired = edge->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
+    const struct tl_address *from = &edge->spec->source;
+    bool has_failed_far = from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
+    const char *state = failed || has_failed_far ? "error"
+                        : edge->awaiting         ? "awaiting_remote"
+                        : is_wired               ? "wired"
+                                                 : "pending";
+    json_object_set_new(link, "state", json_string(state));
+    if (failed) {
+        struct tl_error text;
+        bool is_elsewhere = failed->stream != target->stream;
+        tl_fail(&text, "%s%s%s failed: %s", is_elsewhere ? failed->stream->name : "", is_elsewhere ? "/" : "",
+                failed->spec->name, failed->error_reason ? failed->error_reason : "out of memory");
+        json_object_set_new(link, "error_reason", tl_stream_show(failed->stream, text.message));
+    } else if (has_failed_far) {
+        json_object_set_new(link, "error_reason",
+                            json_sprintf("%s/%s/%s failed: `tatolab graph` on %s says why", from->machine, from->stream,
+                                         from->node, from->machine));
+    } else if (edge->awaiting) {
+        json_object_set_new(link, "awaiting_remote_reason", tl_json_text(edge->awaiting));
+    }
+}
+
+json_t *tl_report_link_metrics(const struct tl_edge *edge, const struct tl_link_counts *counts, int64_t now_ns)
+{
+    const struct tl_ring *ring = edge ? edge->link.ring : NULL;
+    json_t *age = NULL;
+    if (ring && tl_ring_head(ring) != edge->link.wiring.start) {
+        int64_t written = tl_load(&tl_ring_entry(ring, tl_ring_head(ring) - 1)->written_ns, relaxed);
+        age = json_integer(written > 0 ? TL_MAX(now_ns - written, 0) : 0);
+    }
+    json_t *capture_age = NULL;
+    if (edge && counts->received)
+        capture_age = json_integer(tl_load(&edge->link.page->capture_age_ns, relaxed));
+    return json_pack("{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received),
+                     "dropped", count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age,
+                     "capture_age_ns", capture_age, "latency_ns",
+                     report_percentiles(edge ? &edge->link.page->latency : NULL, now_ns));
+}
+
+static json_t *report_link(const struct snapshot *snapshot, size_t index)
+{
+    const struct tl_stream *stream = snapshot->stream;
+    const struct tl_plan_link *spec = &snapshot->plan->links[index];
+    const struct tl_plan_node *target = &snapshot->plan->nodes[spec->target_node];
+    const struct tl_edge *edge = stream->graph.edges ? stream->graph.edges[index] : NULL;
+    const struct tl_node *source = edge && edge->source ? edge->source->node : NULL;
+    if (edge && !tl_link_is_remote(spec))
+        source = stream->graph.nodes[spec->source_node];
+
+    const struct tl_address *from = &spec->source;
+    bool is_far = tl_runtime_is_far(stream->runtime, from);
+    json_t *link =
+        json_pack("{ss s{ss*ss*ssss} s{ssss} sssI}", "id", spec->id, "source", "machine", is_far ? from->machine : NULL,
+                  "stream", from->stream[0] ? from->stream : NULL, "node", from->node, "port", from->port, "target",
+                  "node", target->name, "port", target->inputs.items[spec->target_port].name, "delivery_profile",
+                  tl_delivery_names[spec->delivery], "capacity", (json_int_t)spec->capacity);
+    if (edge)
+        add_link_state(link, edge, source);
+    else
+        json_object_set_new(link, "state", json_string("pending"));
+    json_object_set_new(link, "metrics", tl_report_link_metrics(edge, &snapshot->counts[index], snapshot->now_ns));
+    if (is_far)
+        json_object_set_new(link, "network",
+                            tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost,
+                                              edge ? edge->uncounted_gaps : 0));
+    return link;
+}
+
+static void add_exposed(json_t *list, const struct tl_stream *stream, const struct tl_plan_node *node)
+{
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        enum tl_exposure level = tl_wiring_exposure(stream, node, i);
+        if (level != TL_INTERNAL)
+            json_array_append_new(list, json_pack("{ssssss}", "node", node->name, "port", node->outputs.items[i].name,
+                                                  "level", tl_exposure_names[level]));
+    }
+}
+
+static json_t *report_log(const struct tl_journal *journal)
+{
+    return json_pack("{soso*}", "records_lost", count(journal ? journal->lost : 0), "error",
+                     journal && journal->trouble ? tl_json_text(journal->trouble) : NULL);
+}
+
+json_t *tl_report_graph(const struct tl_stream *stream)
+{
+    static const struct tl_plan nothing;
+    const struct tl_plan *plan = stream->graph.plan ? stream->graph.plan : &nothing;
+    TL_AUTO_FREE struct tl_link_counts *counts = tl_calloc(plan->link_count + 1, sizeof *counts);
+    if (!counts)
+        return NULL;
+    for (size_t i = 0; stream->graph.edges && i < plan->link_count; i++)
+        counts[i] = tl_edge_count(stream->graph.edges[i]);
+
+    struct snapshot snapshot = {stream, plan, counts, tl_now_ns()};
+    json_t *nodes = json_array(), *links = json_array(), *exposed = json_array();
+    for (size_t i = 0; i < plan->node_count; i++) {
+        json_array_append_new(nodes, report_node(&snapshot, i));
+        add_exposed(exposed, stream, &plan->nodes[i]);
+    }
+    for (size_t i = 0; i < plan->link_count; i++)
+        json_array_append_new(links, report_link(&snapshot, i));
+    return json_pack("{sssssosososo}", "stream", stream->name, "machine", stream->runtime->machine, "nodes", nodes,
+                     "links", links, "exposed", exposed, "log", report_log(stream->journal));
+}
+
+json_t *tl_report_machine(const struct tl_runtime *runtime)
+{
+    json_t *graphs = json_array();
+    TL_EACH(stream, runtime->streams)
+        json_array_append_new(graphs, tl_report_graph(stream));
+    return json_pack("{ssso}", "machine", runtime->machine, "streams", graphs);
+}
+
+static const char *state_of(const struct tl_stream *stream)
+{
+    if (stream->mode != TL_MODE_KEPT)
+        return "attached";
+    if (tl_stream_is_live(stream) || (tl_loads_concern(stream->runtime, stream) && !stream->failure))
+        return "kept";
+    return stream->failure ? "failed" : "stopped";
+}
+
+json_t *tl_report_streams(const struct tl_runtime *runtime)
+{
+    json_t *rows = json_array();
+    TL_EACH(stream, runtime->streams) {
+        const struct tl_graph *graph = &stream->graph;
+        const char *state = state_of(stream);
+        json_array_append_new(rows,
+                              json_pack("{ssssso?ss?so?so*}", "name", stream->name, "state", state, "node_count",
+                                        graph->nodes ? count(graph->plan->node_count) : NULL, "project_directory",
+                                        tl_json_get_text(graph->recipe, "project", NULL), "failed_because",
+                                        strcmp(state, "failed") == 0 ? tl_stream_show(stream, stream->failure) : NULL,
+                                        "not_stored_because",
+                                        stream->unstored_because ? tl_json_text(stream->unstored_because) : NULL));
+    }
+    return json_pack("{s{sssiss}so}", "runtime", "id", runtime->id, "pid", (int)getpid(), "version", TL_VERSION,
+                     "streams", rows);
+}

@@ -1,0 +1,146 @@
+#include "runtime/control/vitals.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "runtime/control/report.h"
+#include "runtime/remote/bridge.h"
+#include "wire/json.h"
+
+#define BAGS_FOR_RHYTHM 256
+
+static bool starts_with(const struct tl_log_record *record, const char *words)
+{
+    return record->message_size >= strlen(words) && memcmp(record->message, words, strlen(words)) == 0;
+}
+
+static const char *remark_of(const struct tl_log_record *record)
+{
+    if (record->from_python)
+        return record->level >= TL_WARN ? "warning" : NULL;
+    if (tl_json_get_bool(record->attrs, "software_encoder"))
+        return "software_encoder";
+    if (starts_with(record, "no display "))
+        return "no_display";
+    if (starts_with(record, "recording "))
+        return "recording";
+    if (starts_with(record, "a write to "))
+        return "refusal";
+    return record->level >= TL_WARN ? "warning" : NULL;
+}
+
+void tl_vitals_hear(struct tl_node *node, const struct tl_log_record *record)
+{
+    const char *remark = remark_of(record);
+    if (!remark)
+        return;
+    node->remarks = node->remarks ? node->remarks : json_object();
+    json_object_set_new(node->remarks, remark, tl_json_text_n(record->message, record->message_size));
+}
+
+static json_t *report_remarks(const struct tl_node *node)
+{
+    json_t *shown = json_object(), *text = NULL;
+    const char *key = NULL;
+    json_object_foreach(node->remarks, key, text)
+        json_object_set_new(shown, key, tl_stream_show(node->stream, json_string_value(text)));
+    return shown;
+}
+
+static bool is_suspended(const struct tl_node *node)
+{
+    siginfo_t info = {0};
+    return node->process && waitid(P_PID, (id_t)node->process->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_pid;
+}
+
+// The times are the node's to scribble on.
+static int64_t written_ns(const struct tl_ring *ring, uint64_t sequence, int64_t now_ns)
+{
+    int64_t time_ns = tl_load(&tl_ring_entry(ring, sequence)->written_ns, relaxed);
+    return TL_MIN(TL_MAX(time_ns, 0), now_ns);
+}
+
+static json_t *report_rhythm(const struct tl_outlet *outlet, int64_t now_ns)
+{
+    const struct tl_ring *ring = &outlet->ring;
+    uint64_t head = tl_ring_head(ring), bags = TL_MIN(head - outlet->head_at_load, BAGS_FOR_RHYTHM);
+    if (!bags)
+        return json_object();
+    int64_t last_ns = written_ns(ring, head - 1, now_ns), longest_ns = 0;
+    for (uint64_t at = head - bags + 1; at != head; at++) {
+        int64_t gap_ns = written_ns(ring, at, now_ns) - written_ns(ring, at - 1, now_ns);
+        longest_ns = TL_MAX(longest_ns, gap_ns);
+    }
+    return json_pack("{sIsIsIsI}", "bags", (json_int_t)bags, "span_ns",
+                     (json_int_t)(last_ns - written_ns(ring, head - bags, now_ns)), "longest_gap_ns",
+                     (json_int_t)longest_ns, "quiet_ns", (json_int_t)(now_ns - last_ns));
+}
+
+static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
+{
+    json_t *outputs = json_object();
+    for (size_t i = 0; i < node->outlet_count; i++)
+        json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outlets[i], now_ns));
+    bool is_in_setup = node->process && !node->is_set_up;
+    int64_t running_ns = node->is_started ? now_ns - node->started_ns : 0;
+    int64_t error_ns = TL_MAX(tl_load(&node->page->last_error_ns, relaxed), 0);
+    return json_pack(
+        "{sI sbsb sIsIsIsIsI sIsIsIso* soso}", "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0),
+        "python", node->spec->is_python, "suspended", is_suspended(node), "setup_ns",
+        (json_int_t)(is_in_setup ? now_ns - node->launched_ns : 0), "running_ns", (json_int_t)running_ns, "start_ns",
+        (json_int_t)(tl_load(&node->page->is_in_start, relaxed) ? running_ns : 0), "interval_ns",
+        (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
+        (json_int_t)tl_histogram_read_latest(&node->page->process_time).p50, "failures", (json_int_t)node->failures,
+        "crashes", (json_int_t)node->crashes, "last_run_ns", (json_int_t)node->last_run_ns, "last_failure",
+        node->error_reason ? tl_stream_show(node->stream, node->error_reason) : NULL, "outputs", outputs, "remarks",
+        report_remarks(node));
+}
+
+json_t *tl_vitals_report(const struct tl_runtime *runtime)
+{
+    json_auto_t *list = tl_report_streams(runtime);
+    json_t *rows = json_object_get(list, "streams");
+    size_t index = 0;
+    TL_EACH(stream, runtime->streams) {
+        json_t *graph = tl_report_graph(stream), *nodes = json_object_get(graph, "nodes");
+        for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
+            json_object_set_new(json_array_get(nodes, i), "vitals", report_vitals(stream->graph.nodes[i], tl_now_ns()));
+        if (json_object_update_new(json_array_get(rows, index++), graph) < 0)
+            return NULL;
+    }
+    return json_pack("{sIsOso}", "now_ns", (json_int_t)tl_now_ns(), "streams", rows, "network",
+                     tl_bridge_report(runtime->bridge));
+}
+
+static int send_descriptor(int socket, int fd)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = {0}, byte = 0;
+    struct msghdr packet = {.msg_iov = &(struct iovec){&byte, 1},
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = sizeof control};
+    struct cmsghdr *header = CMSG_FIRSTHDR(&packet);
+    *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    return sendmsg(socket, &packet, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -1 : 0;
+}
+
+int tl_vitals_ask_for_stack(const struct tl_node *node, struct tl_error *err)
+{
+    int ends[2];
+    if (!node->process || !node->spec->is_python)
+        return tl_fail(err, "%s has no Python process", node->spec->name);
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return tl_fail_errno(err, "cannot make a pipe for the stack of %s", node->spec->name);
+    TL_AUTO_CLOSE int ours = ends[0];
+    TL_AUTO_CLOSE int theirs = ends[1];
+    const struct tl_process_feed *log = &node->process->feeds[TL_LENGTH(node->process->feeds) - 1];
+    if (send_descriptor(log->fd, theirs) < 0)
+        return tl_fail_errno(err, "cannot ask %s for its stack", node->spec->name);
+    return tl_take_fd(&ours);
+}

@@ -1,0 +1,54 @@
+// A plan made real: its nodes, outputs and links, with their shared memory.
+#pragma once
+
+#include "runtime/supervise/node.h"
+
+// A link. It is joined to its source whenever that is there, and lasts for as long as the stream's graphs have it.
+struct tl_edge {
+    struct tl_edge *next; // among its source's readers
+    const struct tl_plan_link *spec;
+    int64_t number;
+    struct tl_link link;
+    int page_fd;
+
+    struct tl_node *target;
+    struct tl_outlet *source; // while it is wired
+    char *awaiting;           // why a link from another stream is not
+    bool holds_writer;
+    bool is_abandoned; // it was cut, and the process that could have read it out is gone
+    uint64_t logged_drops;
+
+    // While its stream reloads.
+    struct tl_edge *successor; // the same link in the next graph, whose place it will take; or NULL
+    bool is_withheld;          // from the reader that is leaving, so that it can end while the source runs on
+    bool has_ended;            // it was cut for good, so the next graph has to begin a new one
+
+    uint64_t uncounted_gaps; // of a link from another machine
+    uint64_t excused_losses; // drops and gaps from before --strict applied to it
+
+    // Of a link to the bridge.
+    const char *exported_as;
+    bool may_drain; // what is queued when it is cut may still leave
+};
+
+// Borrows `spec`. It is not wired yet.
+struct tl_edge *tl_edge_create(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err);
+// Accepts NULL.
+void tl_edge_destroy(struct tl_edge *edge);
+
+struct tl_graph {
+    struct tl_plan *plan;
+    json_t *recipe;
+    json_t *launch; // the nodes' folder and environment; see tl_launch_settings
+    // In the plan's order. NULL for a stream that is not loaded.
+    struct tl_node **nodes;
+    struct tl_edge **edges;
+};
+
+// Makes all the shared memory for `graph->plan`, so that a graph that does not fit is refused before anything stops.
+// Starts nothing.
+int tl_graph_build(struct tl_graph *graph, struct tl_runtime *runtime, struct tl_error *err);
+// Frees what tl_graph_build made. None of it may have a process.
+void tl_graph_unload(struct tl_graph *graph);
+// And the plan and recipe. Accepts a zeroed graph, and leaves one.
+void tl_graph_free(struct tl_graph *graph);

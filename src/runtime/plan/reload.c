@@ -1,0 +1,141 @@
+#include "runtime/plan/reload.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "runtime/supervise/wiring.h"
+#include "wire/json.h"
+
+#define KEY_SIZE (2 * TL_ADDRESS_SIZE)
+
+bool tl_reload_can_keep(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new)
+{
+    int index = tl_plan_find_node(new->plan, node->spec->name, NULL);
+    if (index < 0 || node->state != TL_RUNNING || node->told || node->wants_restart ||
+        !tl_json_get_bool(node->spec->json, "survives_reload") || strcmp(old->plan->name, new->plan->name) != 0 ||
+        !json_equal(old->launch, new->launch))
+        return false;
+    const struct tl_plan_node *spec = &new->plan->nodes[index];
+    // A lossless link must miss nothing, so neither of its ends may run on while the other is away.
+    if (!json_equal(spec->json, node->spec->json) || spec->has_lossless_link || node->spec->has_lossless_link)
+        return false;
+    // A node learns in `setup` which of its ports are linked.
+    for (size_t i = 0; i < spec->inputs.count; i++)
+        if (spec->inputs.items[i].links != node->spec->inputs.items[i].links)
+            return false;
+    for (size_t i = 0; i < spec->outputs.count; i++)
+        if (!spec->outputs.items[i].links != !node->spec->outputs.items[i].links ||
+            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
+            return false;
+    return true;
+}
+
+static void inherit_node(struct tl_graph *new, struct tl_node **old)
+{
+    int index = tl_plan_find_node(new->plan, (*old)->spec->name, NULL);
+    struct tl_node *unused = new->nodes[index];
+    memcpy(new->plan->nodes[index].id, (*old)->spec->id, TL_ID_SIZE);
+    (*old)->spec = unused->spec;
+    new->nodes[index] = *old;
+    *old = unused;
+}
+
+static const char *key_of(const struct tl_plan *plan, const struct tl_plan_link *link, char key[KEY_SIZE])
+{
+    char source[TL_ADDRESS_SIZE];
+    const struct tl_plan_node *target = &plan->nodes[link->target_node];
+    snprintf(key, (size_t)KEY_SIZE, "%s %s/%s", tl_address_format(&link->source, source), target->name,
+             target->inputs.items[link->target_port].name);
+    return key;
+}
+
+static int compare_links(const void *a, const void *b, void *plan)
+{
+    char one[KEY_SIZE], other[KEY_SIZE];
+    return strcmp(key_of(plan, (*(struct tl_edge *const *)a)->spec, one),
+                  key_of(plan, (*(struct tl_edge *const *)b)->spec, other));
+}
+
+void tl_reload_match_links(const struct tl_graph *old, const struct tl_graph *new)
+{
+    // Sorted here, where nothing is allocated: a link that found no successor for lack of memory would lose count.
+    struct tl_edge *sorted[TL_MAX_LINKS];
+    size_t count = new && old->edges ? new->plan->link_count : 0;
+    if (count) {
+        memcpy((void *)sorted, (void *)new->edges, count * sizeof(struct tl_edge *));
+        qsort_r((void *)sorted, count, sizeof(struct tl_edge *), compare_links, new->plan);
+    }
+    for (size_t i = 0; old->edges && i < old->plan->link_count; i++) {
+        struct tl_edge *edge = old->edges[i];
+        char sought[KEY_SIZE], key[KEY_SIZE];
+        key_of(old->plan, edge->spec, sought);
+        edge->successor = NULL;
+        for (size_t low = 0, high = count; low < high && !edge->successor && !edge->has_ended;) {
+            size_t middle = (low + high) / 2;
+            int order = strcmp(sought, key_of(new->plan, sorted[middle]->spec, key));
+            edge->successor = order ? NULL : sorted[middle];
+            low = order > 0 ? middle + 1 : low;
+            high = order < 0 ? middle : high;
+        }
+    }
+}
+
+static void swap_rings(struct tl_outlet *old, struct tl_outlet *new)
+{
+    tl_clients_forget_outlet(old->node->runtime, old);
+    struct tl_outlet unused = *new;
+    *new = *old;
+    *old = unused;
+    old->node = new->node;
+    new->node = unused.node;
+    TL_EACH(edge, new->readers) {
+        edge->source = new;
+        edge->link.ring = &new->ring;
+    }
+    // These belong to the node, whose counts start again.
+    new->head_at_load = tl_ring_head(&new->ring);
+    tl_store(&new->ring.header->refused, 0, relaxed);
+}
+
+static void inherit_rings(const struct tl_graph *new, struct tl_node *old)
+{
+    int index = tl_plan_find_node(new->plan, old->spec->name, NULL);
+    for (size_t i = 0; index >= 0 && i < old->outlet_count; i++) {
+        struct tl_node *node = new->nodes[index];
+        int port = tl_plan_find_output(node->spec, old->spec->outputs.items[i].name, NULL);
+        if (port >= 0 && old->outlets[i].ring.entry_count >= node->outlets[port].ring.entry_count)
+            swap_rings(&old->outlets[i], &node->outlets[port]);
+    }
+}
+
+static void inherit_link(const struct tl_graph *new, struct tl_edge **old)
+{
+    struct tl_edge *edge = *old, *unused = edge->successor;
+    size_t index = (size_t)(unused->spec - new->plan->links);
+    memcpy(new->plan->links[index].id, edge->spec->id, TL_ID_SIZE);
+    if (edge->spec->delivery == TL_NEWEST)
+        tl_edge_excuse_losses(edge);
+    tl_edge_move(edge, unused->spec, unused->target);
+    new->edges[index] = edge;
+    *old = unused;
+}
+
+void tl_reload_hand_over(struct tl_graph *old, struct tl_graph *new)
+{
+    if (!old->nodes)
+        return;
+    for (size_t i = 0; i < old->plan->link_count; i++)
+        if (old->edges[i]->target->is_leaving && !tl_edge_hands_on_queue(old->edges[i]))
+            tl_edge_drop_queue(old->edges[i]);
+    for (size_t i = 0; i < old->plan->node_count; i++) {
+        if (!old->nodes[i]->is_leaving)
+            inherit_node(new, &old->nodes[i]);
+        else if (strcmp(old->plan->name, new->plan->name) == 0)
+            inherit_rings(new, old->nodes[i]);
+    }
+    for (size_t i = 0; i < new->plan->link_count; i++)
+        new->edges[i]->target = new->nodes[new->plan->links[i].target_node];
+    for (size_t i = 0; i < old->plan->link_count; i++)
+        if (old->edges[i]->successor)
+            inherit_link(new, &old->edges[i]);
+}

@@ -1,0 +1,14 @@
+// What passes from a stream's graph to the one that replaces it.
+//
+// A reload replaces processes, and little else. An output that the new graph has too keeps its ring, and a link keeps
+// its ID, its counts and its place in that ring. So no bag can fall between the two graphs.
+#pragma once
+
+#include "runtime/plan/graph.h"
+
+// Whether a node of `old` can run on in `new` as it is.
+bool tl_reload_can_keep(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new);
+// Sets the `successor` of each link of `old`. `new` may be NULL.
+void tl_reload_match_links(const struct tl_graph *old, const struct tl_graph *new);
+// Once the nodes that leave have gone. What `new` had made in vain is left in `old`, to be freed with it.
+void tl_reload_hand_over(struct tl_graph *old, struct tl_graph *new);

@@ -1,0 +1,189 @@
+// What comes from other machines. Each output has one ring here, which the bridge writes and any number of links read.
+// They stay wired to it through an outage, so that the bags which it cost are counted when it ends.
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/heap.h"
+#include "runtime/remote/bridge.h"
+#include "runtime/supervise/wiring.h"
+#include "wire/json.h"
+
+#define MAX_IMPORTS 1024
+
+struct tl_import {
+    struct tl_import *next;
+    char address[TL_ADDRESS_SIZE];
+    struct tl_outlet outlet;
+    bool is_wanted;  // in this pass of settling
+    bool is_leaving; // the bridge may still write to it, so its holder cannot be given to another
+
+    // As the bridge last said.
+    bool is_flowing, has_failed, has_frames, has_clock;
+    char reason[512];
+    int64_t clock_offset_ns, round_trip_ns;
+    uint64_t bytes, earlier_bytes; // of this bridge, and those before it
+    int64_t uncounted_gaps;        // of this bridge
+};
+
+// The oldest of that address, which is the one that the bridge is speaking of.
+static struct tl_import *find_first(const struct tl_bridge *bridge, const char *address)
+{
+    TL_EACH(import, bridge->imports)
+        if (strcmp(import->address, address) == 0)
+            return import;
+    return NULL;
+}
+
+static struct tl_import *find(const struct tl_bridge *bridge, const struct tl_address *address)
+{
+    char text[TL_ADDRESS_SIZE];
+    tl_address_format(address, text);
+    TL_EACH(import, bridge->imports)
+        if (!import->is_leaving && strcmp(import->address, text) == 0)
+            return import;
+    return NULL;
+}
+
+static void destroy(struct tl_bridge *bridge, struct tl_import *import)
+{
+    TL_REMOVE(bridge->imports, import);
+    tl_outlet_free(&import->outlet);
+    free(import);
+}
+
+static struct tl_import *create(struct tl_bridge *bridge, const struct tl_address *address, struct tl_error *err)
+{
+    size_t count = 0;
+    TL_EACH(other, bridge->imports)
+        count++;
+    if (count >= MAX_IMPORTS) {
+        tl_fail(err, "this machine is at its limit of %d outputs read from others", MAX_IMPORTS);
+        return NULL;
+    }
+    struct tl_import *import = tl_calloc(1, sizeof *import);
+    if (!import) {
+        tl_fail(err, "the runtime is out of memory");
+        return NULL;
+    }
+    TL_APPEND(bridge->imports, import);
+    if (tl_outlet_init(&import->outlet, bridge->node, TL_RECORDER_CAPACITY, err) < 0) {
+        destroy(bridge, import);
+        return NULL;
+    }
+    tl_address_format(address, import->address);
+    import->outlet.imported_as = import->address;
+    tl_wiring_introduce_outlet(&import->outlet, import->address);
+    return import;
+}
+
+struct tl_outlet *tl_imports_find(struct tl_bridge *bridge, const struct tl_address *address, struct tl_error *why)
+{
+    why->message[0] = '\0';
+    bool is_usable = tl_bridge_may_reach(bridge, address->machine, why);
+    // One that is there stays after `leave`, so that the next `join` can count what was missed.
+    struct tl_import *import = find(bridge, address);
+    if (!import && (!bridge->joined || !(import = create(bridge, address, why))))
+        return NULL;
+    import->is_wanted = true;
+    if (is_usable && !import->is_flowing && import->reason[0])
+        tl_fail(why, "%s", import->reason);
+    else if (is_usable && !import->is_flowing)
+        tl_fail(why, "the machine %s has not answered yet", address->machine);
+    return &import->outlet;
+}
+
+void tl_imports_settle(struct tl_bridge *bridge)
+{
+    for (struct tl_import *import = bridge->imports, *next; import; import = next) {
+        next = import->next;
+        if (!import->is_wanted && !import->is_leaving) {
+            import->is_leaving = true;
+            tl_node_send(bridge->node, json_pack("{ssss}", "op", "remove_output", "output", import->address), NULL, 0);
+        }
+        import->is_wanted = false;
+        if (import->is_leaving && !bridge->node->process)
+            destroy(bridge, import);
+    }
+}
+
+void tl_imports_introduce(struct tl_bridge *bridge)
+{
+    TL_EACH(import, bridge->imports)
+        tl_wiring_introduce_outlet(&import->outlet, import->address);
+}
+
+static void hear_gaps(struct tl_import *import, int64_t gaps)
+{
+    if (gaps <= import->uncounted_gaps)
+        return;
+    TL_EACH(edge, import->outlet.readers) {
+        edge->uncounted_gaps += (uint64_t)(gaps - import->uncounted_gaps);
+        tl_node_say(edge->target, TL_WARN,
+                    "an unknown number of bags from %s may be lost, and are not in `dropped`: a run of that output "
+                    "ended while its machine was down or out of reach",
+                    import->address);
+    }
+    import->uncounted_gaps = gaps;
+}
+
+void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
+{
+    struct tl_import *import = find_first(bridge, tl_json_get_text(body, "output", ""));
+    if (!import)
+        return;
+    import->is_flowing = tl_json_get_bool(body, "flowing");
+    import->has_failed = tl_json_get_bool(body, "failed");
+    import->has_frames |= tl_json_get_bool(body, "frames");
+    import->has_clock |= json_is_integer(json_object_get(body, "clock_offset_ns"));
+    tl_text_copy(import->reason, sizeof import->reason, tl_json_get_text(body, "reason", ""));
+    import->clock_offset_ns = tl_json_get_int(body, "clock_offset_ns", import->clock_offset_ns);
+    import->round_trip_ns = tl_json_get_int(body, "round_trip_ns", import->round_trip_ns);
+    import->bytes = (uint64_t)tl_json_get_int(body, "bytes", (int64_t)import->bytes);
+    hear_gaps(import, tl_json_get_int(body, "uncounted_gaps", 0));
+}
+
+void tl_imports_hear_removed(struct tl_bridge *bridge, const json_t *body)
+{
+    struct tl_import *import = find_first(bridge, tl_json_get_text(body, "output", ""));
+    if (import && import->is_leaving)
+        destroy(bridge, import);
+}
+
+void tl_imports_mourn(struct tl_bridge *bridge)
+{
+    TL_EACH(import, bridge->imports) {
+        import->is_flowing = import->has_failed = false;
+        import->reason[0] = '\0';
+        import->earlier_bytes += import->bytes;
+        import->bytes = 0;
+        import->uncounted_gaps = 0;
+        // It may have been about to wake them.
+        TL_EACH(edge, import->outlet.readers)
+            eventfd_write(edge->target->bell, 1);
+    }
+}
+
+void tl_imports_free(struct tl_bridge *bridge)
+{
+    while (bridge->imports)
+        destroy(bridge, bridge->imports);
+}
+
+bool tl_imports_has_failed(const struct tl_bridge *bridge, const struct tl_address *address)
+{
+    const struct tl_import *import = find(bridge, address);
+    return import && import->has_failed && bridge->is_connected;
+}
+
+json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost,
+                          uint64_t uncounted_gaps)
+{
+    static const struct tl_import blank;
+    const struct tl_import *import = find(bridge, address);
+    import = import ? import : &blank;
+    return json_pack(
+        "{so?so?sIsIsIsb}", "clock_offset_ns", import->has_clock ? json_integer(import->clock_offset_ns) : NULL,
+        "round_trip_ns", import->has_clock ? json_integer(import->round_trip_ns) : NULL, "bytes",
+        (json_int_t)((import->earlier_bytes + import->bytes) & INT64_MAX), "lost", (json_int_t)(lost & INT64_MAX),
+        "uncounted_gaps", (json_int_t)(uncounted_gaps & INT64_MAX), "frames", import->has_frames);
+}

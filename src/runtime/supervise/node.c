@@ -1,0 +1,86 @@
+#include "runtime/supervise/node.h"
+
+#include <sys/eventfd.h>
+
+#include "base/fd.h"
+#include "base/heap.h"
+#include "runtime/control/client.h"
+#include "runtime/frames.h"
+#include "runtime/remote/bridge.h"
+#include "runtime/supervise/wiring.h"
+
+int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err)
+{
+    outlet->node = node;
+    outlet->fd = tl_ring_create(&outlet->ring, tl_ring_entries_for(capacity), err);
+    if (outlet->fd < 0)
+        return -1;
+    outlet->holder = tl_frames_add_holder(node->runtime->frames, err);
+    return outlet->holder ? 0 : -1;
+}
+
+static int make_memory(struct tl_node *node, struct tl_error *err)
+{
+    const struct tl_plan_ports *outputs = &node->spec->outputs;
+    node->outlets = tl_calloc(outputs->count + 1, sizeof *node->outlets);
+    node->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!node->outlets || node->bell < 0)
+        return tl_fail_errno(err, "cannot make the node %s", node->spec->name);
+    if (!(node->page = tl_memory_new("tatolab-node", sizeof *node->page, &node->page_fd, err)) ||
+        !(node->holder = tl_frames_add_holder(node->runtime->frames, err)))
+        return -1;
+    for (size_t i = 0; i < outputs->count; i++)
+        if (tl_outlet_init(&node->outlets[node->outlet_count++], node, outputs->items[i].capacity, err) < 0)
+            return -1;
+    return 0;
+}
+
+struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err)
+{
+    struct tl_node *node = tl_malloc(sizeof *node);
+    if (!node) {
+        tl_fail_errno(err, "cannot make the node %s", spec->name);
+        return NULL;
+    }
+    *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .bell = -1};
+    if (make_memory(node, err) == 0)
+        return node;
+    tl_node_destroy(node);
+    return NULL;
+}
+
+void tl_outlet_free(struct tl_outlet *outlet)
+{
+    while (outlet->readers)
+        tl_edge_cut(outlet->readers);
+    tl_clients_forget_outlet(outlet->node->runtime, outlet);
+    tl_frames_remove_holder(outlet->node->runtime->frames, outlet->holder);
+    tl_ring_unmap(&outlet->ring);
+    tl_close(&outlet->fd);
+}
+
+void tl_node_destroy(struct tl_node *node)
+{
+    if (!node)
+        return;
+    for (size_t i = 0; i < node->outlet_count; i++) {
+        tl_exports_note_end(node->runtime->bridge, node, i);
+        tl_outlet_free(&node->outlets[i]);
+    }
+    free(node->outlets);
+    tl_frames_remove_holder(node->runtime->frames, node->holder);
+    tl_memory_unmap(node->page, sizeof *node->page);
+    tl_close(&node->page_fd);
+    tl_close(&node->bell);
+    free(node->error_reason);
+    json_decref(node->remarks);
+    free(node);
+}
+
+void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count)
+{
+    if (node->process)
+        tl_peer_send(&node->process->control, body, fds, fd_count);
+    else
+        json_decref(body);
+}

@@ -1,0 +1,107 @@
+// One node of a loaded stream: its shared memory, and the process that it has now.
+#pragma once
+
+#include <tatolab/log.h>
+
+#include "runtime/plan/plan.h"
+#include "runtime/supervise/process.h"
+#include "shm/link.h"
+#include "shm/node_page.h"
+
+// An output. Its ring outlives the node's processes, and a reload.
+struct tl_outlet {
+    struct tl_node *node;
+    struct tl_ring ring;
+    int fd;
+    uint32_t holder;
+    struct tl_edge *readers; // the links that are wired to it, from any stream
+    size_t reader_count;
+    uint64_t head_at_load;
+    const char *imported_as; // for an output of another machine, whose node is the bridge
+};
+
+enum tl_state {
+    TL_PENDING,
+    TL_RUNNING,
+    TL_STOPPED,
+    TL_FAILED
+};
+
+enum tl_told {
+    TL_TOLD_NOTHING,
+    TL_TOLD_TO_DRAIN,
+    TL_TOLD_TO_STOP
+};
+
+struct tl_node {
+    struct tl_runtime *runtime;
+    struct tl_stream *stream;
+    const struct tl_plan_node *spec;
+    struct tl_node_page *page;
+    int page_fd, bell;
+    uint32_t holder;
+    struct tl_outlet *outlets;
+    size_t outlet_count;
+
+    enum tl_state state;
+    char *error_reason; // of its last failure
+    uint64_t launches, failures;
+    uint64_t same_failures; // in a row
+    int64_t pause_ns;       // before the next restart
+    int64_t restart_ns;
+    int64_t failed_ns; // the first failure since it last ran, or 0
+    uint64_t log_losses_seen;
+    uint64_t crashes;    // failures after it had started, with no long run between them
+    int64_t last_run_ns; // how long it had run at the last of those
+
+    bool has_tried_setup; // passed or failed, so the stream need not wait for it
+    bool has_finished;    // by itself, or because all its sources did
+    bool has_followed;    // the latter
+    bool was_cut_short;   // killed at a stop, before its `teardown` had ended
+    bool has_repeated;    // it plays a file, and failed after it had sent a part
+    bool wants_restart;
+    int64_t awaited_until_ns; // by the command that asked for that, until the next `setup` ends
+    bool is_leaving;          // with its stream, or in a reload
+    bool is_sealed;           // its inputs are cut, so that a cycle can end
+
+    // Of the current process.
+    struct tl_process *process;
+    bool is_set_up, is_started;
+    bool is_done; // it has finished or failed, and only has to exit
+    enum tl_told told;
+    bool was_interrupted;
+    int64_t launched_ns, started_ns;
+    json_t *remarks; // see vitals.h
+    int64_t kill_ns; // 0 for no deadline
+};
+
+struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err);
+// Accepts NULL. It must have no process.
+void tl_node_destroy(struct tl_node *node);
+
+// For links of up to `capacity`. Takes a zeroed outlet, which is to be freed also after a failure.
+int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err);
+// Cuts its links.
+void tl_outlet_free(struct tl_outlet *outlet);
+
+// Takes `body`. Without a process the message is dropped: a new one is told everything afresh.
+void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count);
+
+// supervise.c
+
+// Starts, restarts and times out its process.
+void tl_node_settle(struct tl_node *node);
+// Asks its process to end, and kills it if that takes too long.
+void tl_node_end(struct tl_node *node, enum tl_told how);
+
+// node_log.c
+
+// The runtime's words about a node.
+void tl_node_say(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
+// A failure, with the node's own stack trace if there is one.
+void tl_node_log_failure(const struct tl_node *node, const char *trace);
+// Process hooks.
+void tl_node_log_line(void *node, int fd, const char *text, size_t size);
+void tl_node_log_packet(void *node, const void *data, size_t size);
+// Reports the records that the node could not send.
+void tl_node_log_losses(struct tl_node *node);

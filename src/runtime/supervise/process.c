@@ -1,0 +1,190 @@
+#include "runtime/supervise/process.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/heap.h"
+#include "base/text.h"
+#include "wire/log_record.h"
+
+#define LONGEST_LINE (16 * TL_KIB)
+// What one chatty child gets of a turn of the loop.
+#define BYTES_PER_TURN (16 * TL_KIB)
+#define PACKETS_PER_TURN 256
+// Enough turns for all that a pipe or a socket can hold, and no more: a child that left the group may write for ever.
+#define TURNS_TO_DRAIN 128
+
+static void emit_line(struct tl_process_feed *feed, const char *text, size_t size)
+{
+    struct tl_process *process = feed->process;
+    size -= size && text[size - 1] == '\r';
+    if (feed->number == STDERR_FILENO && size) {
+        size_t kept = tl_utf8_cut(text, size, sizeof process->last_words - 1);
+        memcpy(process->last_words, text, kept);
+        process->last_words[kept] = '\0';
+        process->last_words_ns = tl_now_ns();
+    }
+    process->hooks->on_line(process->owner, feed->number, text, size);
+}
+
+// With `is_last`, also what has no line break yet.
+static void emit_lines(struct tl_process_feed *feed, bool is_last)
+{
+    const struct tl_process *process = feed->process;
+    const char *at = feed->line.data, *end = at + feed->line.size;
+    while (at < end) {
+        size_t seen = TL_MIN((size_t)(end - at), LONGEST_LINE + TL_SECRETS_LOOKAHEAD);
+        const char *line_break = memchr(at, '\n', seen);
+        if (!line_break && !is_last && seen < LONGEST_LINE + TL_SECRETS_LOOKAHEAD)
+            break;
+        size_t size = line_break ? (size_t)(line_break - at) : seen;
+        if (size > LONGEST_LINE)
+            size = tl_secrets_split(process->hooks->secrets ? process->hooks->secrets(process->owner) : NULL, at, size,
+                                    LONGEST_LINE);
+        emit_line(feed, at, size);
+        at += size + (at + size == line_break);
+    }
+    tl_buffer_consume(&feed->line, (size_t)(at - feed->line.data));
+    if (!feed->line.size)
+        tl_buffer_free(&feed->line);
+}
+
+static void close_feed(struct tl_process_feed *feed)
+{
+    if (feed->line.size)
+        emit_lines(feed, true);
+    tl_buffer_free(&feed->line);
+    tl_watch_stop(&feed->watch);
+    tl_close(&feed->fd);
+}
+
+// One turn's worth. Returns whether there may be more.
+static bool read_feed(struct tl_process_feed *feed)
+{
+    static char data[TL_LOG_MAX_PACKET];
+    const struct tl_process *process = feed->process;
+    bool is_log = feed->number == TL_LOG_FD;
+    size_t total = 0;
+    for (int packets = 0; packets < PACKETS_PER_TURN && total < BYTES_PER_TURN; packets++) {
+        ssize_t size = feed->watch ? read(feed->fd, data, is_log ? sizeof data : BYTES_PER_TURN) : 0;
+        // It ended with a request for its stack unread. Its last records are still to come.
+        if (size < 0 && errno == ECONNRESET)
+            continue;
+        if (size == 0 || (size < 0 && errno != EAGAIN))
+            close_feed(feed);
+        if (size <= 0)
+            return false;
+        total += (size_t)size;
+        if (is_log && process->hooks->on_packet)
+            process->hooks->on_packet(process->owner, data, (size_t)size);
+        if (!is_log) {
+            tl_buffer_add(&feed->line, data, (size_t)size);
+            feed->line.failed ? tl_buffer_free(&feed->line) : emit_lines(feed, false);
+        }
+    }
+    return true;
+}
+
+static void on_feed_ready(void *owner)
+{
+    read_feed(owner);
+}
+
+void tl_process_drain(struct tl_process *process)
+{
+    for (size_t i = 0; i < TL_LENGTH(process->feeds); i++)
+        for (int turn = 0; turn < TURNS_TO_DRAIN && read_feed(&process->feeds[i]); turn++)
+            continue;
+}
+
+void tl_process_kill(const struct tl_process *process)
+{
+    // Both, since a child that has only just been forked leads no group yet.
+    kill(process->pid, SIGKILL);
+    kill(-process->pid, SIGKILL);
+}
+
+struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *command, const json_t *recipe,
+                                    const struct tl_process_hooks *hooks, void *owner, struct tl_error *err)
+{
+    static const int numbers[] = {STDOUT_FILENO, STDERR_FILENO, TL_LOG_FD};
+    int fds[TL_CHILD_FDS], lifeline[2];
+    struct tl_process *process = tl_calloc(1, sizeof *process);
+    pid_t pid = process ? tl_spawn(command, recipe, fds, lifeline, err) : tl_fail_errno(err, "cannot start a process");
+    if (!process || pid < 0) {
+        free(process);
+        return NULL;
+    }
+    *process = (struct tl_process){.next = runtime->processes,
+                                   .pid = pid,
+                                   .control = {.on_message = hooks->on_message, .owner = owner},
+                                   .hooks = hooks,
+                                   .owner = owner,
+                                   .lifeline = {lifeline[0], lifeline[1]}};
+    runtime->processes = process;
+
+    bool is_heard = tl_peer_open(&process->control, runtime, fds[TL_CONTROL_FD], NULL) == 0;
+    for (size_t i = 0; i < TL_LENGTH(numbers); i++) {
+        struct tl_process_feed *feed = &process->feeds[i];
+        *feed = (struct tl_process_feed){process, numbers[i], fds[numbers[i]]};
+        feed->watch = tl_watch_start(&runtime->loop, feed->fd, on_feed_ready, feed);
+        is_heard = is_heard && feed->watch;
+    }
+    if (!is_heard)
+        tl_process_kill(process);
+    return process;
+}
+
+static void describe_exit(const struct tl_process *process, const siginfo_t *info, struct tl_buffer *how)
+{
+    const char *name = sigabbrev_np(info->si_status);
+    if (info->si_code == CLD_EXITED)
+        tl_buffer_printf(how, "exited with code %d", info->si_status);
+    else if (name)
+        tl_buffer_printf(how, "was killed by signal %d (SIG%s)", info->si_status, name);
+    else
+        tl_buffer_printf(how, "was killed by signal %d", info->si_status);
+
+    bool from_outside = info->si_code != CLD_EXITED && (info->si_status == SIGKILL || info->si_status == SIGTERM);
+    if (!from_outside && process->last_words[0] && tl_now_ns() - process->last_words_ns < TL_SECOND)
+        tl_buffer_printf(how, ", after printing: %s", process->last_words);
+}
+
+static void bury(struct tl_runtime *runtime, struct tl_process *process, const siginfo_t *info)
+{
+    tl_process_drain(process);
+    for (size_t i = 0; i < TL_LENGTH(process->feeds); i++)
+        close_feed(&process->feeds[i]);
+    tl_peer_receive(&process->control);
+    tl_peer_close(&process->control);
+    tl_close(&process->lifeline[0]);
+    tl_close(&process->lifeline[1]);
+    TL_REMOVE(runtime->processes, process);
+
+    TL_AUTO_BUFFER struct tl_buffer how = {0};
+    describe_exit(process, info, &how);
+    process->hooks->on_exit(process->owner, tl_buffer_text(&how));
+    free(process);
+    tl_runtime_stir(runtime);
+}
+
+void tl_processes_reap(struct tl_runtime *runtime)
+{
+    // Looked at first and reaped after: until then, no other process can get its ID, or its group's.
+    for (siginfo_t info = {0}; waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+         info.si_pid = 0) {
+        struct tl_process *process = runtime->processes;
+        while (process && process->pid != info.si_pid)
+            process = process->next;
+        if (process)
+            tl_process_kill(process);
+        waitpid(info.si_pid, NULL, 0);
+        if (process)
+            bury(runtime, process, &info);
+    }
+}

@@ -1,0 +1,278 @@
+// A node's processes: starting one, hearing from it, and starting another when it fails.
+#include <signal.h>
+#include <string.h>
+
+#include "base/heap.h"
+#include "runtime/frames.h"
+#include "runtime/supervise/wiring.h"
+#include "wire/json.h"
+#include "wire/words.h"
+
+#define FIRST_PAUSE_NS (100 * TL_MILLISECOND)
+#define LONGEST_PAUSE_NS (30 * TL_SECOND)
+// A node that ran this long was healthy, so its next failure counts as a first.
+#define HEALTHY_NS (10 * TL_SECOND)
+// A node that crashes less often than this is not one that keeps crashing.
+#define LONG_RUN_NS (600 * TL_SECOND)
+// A call that holds up a stop is interrupted this long before the node would be killed, once it has run for a while.
+// One that began too late for that is interrupted at the last moment.
+#define INTERRUPT_LEAD_NS (2 * TL_SECOND)
+#define INTERRUPT_AFTER_NS TL_SECOND
+#define LAST_INTERRUPT_LEAD_NS (500 * TL_MILLISECOND)
+#define INTERRUPT_POLL_NS (100 * TL_MILLISECOND)
+// A node that is still in `setup` has nothing to drain, and may be in a long import.
+#define TIME_TO_END_SETUP_NS TL_SECOND
+
+static void send_order(struct tl_node *node, const char *op)
+{
+    tl_node_send(node, json_pack("{ss}", "op", op), NULL, 0);
+}
+
+static void set_deadline(struct tl_node *node, int64_t from_now_ns)
+{
+    int64_t deadline = tl_now_ns() + from_now_ns;
+    node->kill_ns = node->kill_ns ? TL_MIN(node->kill_ns, deadline) : deadline;
+    tl_runtime_stir(node->runtime);
+}
+
+// Such a source has no way to go on from where it was.
+static bool has_played_part_of_a_file(const struct tl_node *node)
+{
+    bool has_sent = false;
+    for (size_t i = 0; i < node->outlet_count; i++)
+        has_sent |= tl_ring_head(&node->outlets[i].ring) != node->outlets[i].head_at_load;
+    return has_sent &&
+           (tl_json_get_bool(node->spec->json, "unpaced") || json_object_get(node->spec->json, "fingerprint"));
+}
+
+static void fail(struct tl_node *node, const char *reason, const char *trace)
+{
+    if (node->is_done)
+        return;
+    if (node->is_started && tl_now_ns() - node->started_ns > HEALTHY_NS)
+        node->pause_ns = 0;
+    if (node->is_started) {
+        node->last_run_ns = tl_now_ns() - node->started_ns;
+        node->crashes = node->last_run_ns > LONG_RUN_NS ? 1 : node->crashes + 1;
+    }
+    node->has_repeated |= has_played_part_of_a_file(node);
+    bool is_repeat = node->pause_ns && node->error_reason && strcmp(node->error_reason, reason) == 0;
+    node->same_failures = is_repeat ? node->same_failures + 1 : 1;
+    node->pause_ns = node->pause_ns ? TL_MIN(2 * node->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
+    free(node->error_reason);
+    node->error_reason = tl_strdup(reason);
+    node->state = TL_FAILED;
+    node->failures++;
+    node->failed_ns = node->failed_ns ? node->failed_ns : tl_now_ns();
+    node->awaited_until_ns = 0;
+    node->has_tried_setup = node->is_done = true;
+    node->restart_ns = tl_now_ns() + node->pause_ns;
+    set_deadline(node, node->spec->grace_ns);
+    tl_node_log_failure(node, trace);
+}
+
+static void finish(struct tl_node *node)
+{
+    if (node->is_done)
+        return;
+    node->has_tried_setup = node->is_done = true;
+    node->has_finished = !node->is_leaving && !node->wants_restart;
+    node->has_followed = node->has_finished && node->told == TL_TOLD_TO_DRAIN;
+    node->state = node->wants_restart && !node->is_leaving ? TL_PENDING : TL_STOPPED;
+    set_deadline(node, node->spec->grace_ns);
+    if (node->has_finished)
+        tl_node_say(node, TL_INFO, "finished");
+}
+
+static void on_message(void *owner, const json_t *body)
+{
+    struct tl_node *node = owner;
+    const char *op = tl_json_get_text(body, "op", "");
+    // What it logged before this belongs before it in the log.
+    tl_process_drain(node->process);
+    if (strcmp(op, "ready") == 0) {
+        node->is_set_up = node->has_tried_setup = true;
+        node->awaited_until_ns = 0;
+        node->state = node->is_done ? node->state : TL_PENDING;
+    } else if (strcmp(op, "finished") == 0) {
+        finish(node);
+    } else if (strcmp(op, "failed") == 0) {
+        fail(node, tl_json_get_text(body, "reason", "it gave no reason"), tl_json_get_text(body, "trace", NULL));
+    }
+}
+
+static void on_process_exit(void *owner, const char *how)
+{
+    struct tl_node *node = owner;
+    struct tl_error reason;
+    tl_fail(&reason, "its process %s", how);
+    fail(node, reason.message, NULL);
+    tl_node_log_losses(node);
+
+    node->process = NULL;
+    node->is_set_up = node->is_started = node->was_interrupted = false;
+    node->told = TL_TOLD_NOTHING;
+    node->restart_ns = tl_now_ns() + node->pause_ns;
+    tl_store(&node->page->call_started_ns, 0, relaxed);
+    tl_store(&node->page->is_in_start, false, relaxed);
+    tl_store(&node->page->frames_held, 0, relaxed);
+    tl_frames_evict(node->runtime->frames, node->holder);
+    tl_wiring_mourn(node);
+}
+
+static json_t *describe_ports(const struct tl_plan_ports *ports)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < ports->count; i++)
+        json_array_append_new(
+            list, json_pack("{sssI}", "name", ports->items[i].name, "links", (json_int_t)ports->items[i].links));
+    return list;
+}
+
+static void send_setup(struct tl_node *node)
+{
+    const struct tl_plan_node *spec = node->spec;
+    int fds[] = {node->page_fd, node->bell, tl_frames_pool(node->runtime->frames)->fd};
+    json_t *body = json_pack("{sssi ssssss sssIss sIsoso}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id",
+                             node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
+                             tl_execution_names[spec->execution], "interval_ns",
+                             (json_int_t)tl_json_get_int(spec->json, "interval_ns", 0), "config_text",
+                             tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder,
+                             "inputs", describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs));
+    tl_node_send(node, body, fds, TL_LENGTH(fds));
+}
+
+static const struct tl_secrets *secrets_of(const void *owner)
+{
+    return &((const struct tl_node *)owner)->stream->graph.plan->secrets;
+}
+
+static void launch(struct tl_node *node)
+{
+    static const struct tl_process_hooks hooks = {on_message, tl_node_log_line, tl_node_log_packet, on_process_exit,
+                                                  secrets_of};
+    if (node->launches++)
+        tl_node_say(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
+    if (node->state == TL_STOPPED)
+        tl_wiring_drop_queues(node);
+    if (node->wants_restart) {
+        node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
+        node->pause_ns = 0;
+        node->crashes = 0;
+        node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_PATIENCE_NS;
+    }
+    node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
+    node->kill_ns = 0;
+    node->launched_ns = tl_now_ns();
+    json_object_clear(node->remarks);
+
+    struct tl_error err;
+    node->process = tl_process_start(node->runtime, json_object_get(node->spec->json, "command"),
+                                     node->stream->graph.launch, &hooks, node, &err);
+    if (!node->process) {
+        fail(node, err.message, NULL);
+        return;
+    }
+    node->process->control.mail = &node->page->mail;
+    send_setup(node);
+    tl_wiring_introduce(node);
+    send_order(node, "wired");
+}
+
+void tl_node_end(struct tl_node *node, enum tl_told how)
+{
+    how = node->is_started ? how : TL_TOLD_TO_STOP;
+    if (!node->process || node->told >= how)
+        return;
+    node->told = how;
+    tl_runtime_stir(node->runtime);
+    send_order(node, how == TL_TOLD_TO_STOP ? "stop" : "drain");
+    // Draining at the natural end of a stream takes as long as it takes.
+    if (how == TL_TOLD_TO_STOP)
+        set_deadline(node, node->is_set_up ? node->spec->grace_ns : TIME_TO_END_SETUP_NS);
+}
+
+static void start(struct tl_node *node)
+{
+    if (node->failed_ns)
+        tl_node_say(node, TL_INFO, "running, %.1f s after it failed", (double)(tl_now_ns() - node->failed_ns) / 1e9);
+    node->failed_ns = 0;
+    node->state = TL_RUNNING;
+    node->is_started = true;
+    node->started_ns = node->runtime->now_ns;
+    tl_node_send(node, json_pack("{sssI}", "op", "go", "began_ns", (json_int_t)node->stream->began_ns), NULL, 0);
+    tl_runtime_stir(node->runtime);
+}
+
+// The node does not announce its calls, so one with a time-out is looked at once in each.
+static void enforce_timeout(struct tl_node *node)
+{
+    int64_t began = tl_load(&node->page->call_started_ns, relaxed), timeout_ns = node->spec->timeout_ns;
+    bool is_in_call = began > 0 && began <= node->runtime->now_ns;
+    if (!tl_runtime_is_due(node->runtime, (is_in_call ? began : node->runtime->now_ns) + timeout_ns))
+        return;
+    struct tl_error reason;
+    tl_fail(&reason, "a call of `process` took longer than its timeout_s, %g s", (double)timeout_ns / 1e9);
+    fail(node, reason.message, NULL);
+    tl_process_kill(node->process);
+}
+
+static void interrupt_if_stuck(struct tl_node *node)
+{
+    struct tl_runtime *runtime = node->runtime;
+    if (!tl_runtime_is_due(runtime, node->kill_ns - INTERRUPT_LEAD_NS))
+        return;
+    bool is_in_start = tl_load(&node->page->is_in_start, relaxed);
+    int64_t began = is_in_start ? node->started_ns : tl_load(&node->page->call_started_ns, relaxed);
+    if (began <= 0 || runtime->now_ns < TL_MIN(began + INTERRUPT_AFTER_NS, node->kill_ns - LAST_INTERRUPT_LEAD_NS)) {
+        tl_runtime_is_due(runtime, runtime->now_ns + INTERRUPT_POLL_NS);
+        return;
+    }
+    tl_node_say(node, TL_WARN, "interrupting `%s`, which has run for %.1f s and holds up the stop",
+                is_in_start ? "start" : "process", (double)(runtime->now_ns - began) / 1e9);
+    node->was_interrupted = true;
+    tl_node_end(node, TL_TOLD_TO_STOP);
+    tgkill(node->process->pid, node->process->pid, TL_INTERRUPT_SIGNAL);
+}
+
+static void enforce_deadline(struct tl_node *node)
+{
+    if (!node->kill_ns || !tl_runtime_is_due(node->runtime, node->kill_ns))
+        return;
+    if (!node->is_done && node->is_set_up) {
+        node->was_cut_short = true;
+        tl_node_say(node, TL_WARN, "killed, as it did not end in time");
+    }
+    finish(node);
+    node->kill_ns = 0;
+    tl_process_kill(node->process);
+}
+
+static void settle_process(struct tl_node *node)
+{
+    if (node->wants_restart)
+        tl_node_end(node, TL_TOLD_TO_STOP);
+    if (node->is_set_up && !node->is_started && !node->is_done && !node->told && node->stream->is_gate_open &&
+        !node->is_leaving)
+        start(node);
+    if (node->spec->timeout_ns && node->is_started && !node->is_done)
+        enforce_timeout(node);
+    if (node->kill_ns && node->told && node->is_started && !node->is_done && !node->was_interrupted)
+        interrupt_if_stuck(node);
+    enforce_deadline(node);
+}
+
+void tl_node_settle(struct tl_node *node)
+{
+    if (node->process) {
+        settle_process(node);
+    } else if (node->is_leaving) {
+        if (node->state == TL_PENDING)
+            tl_runtime_stir(node->runtime);
+        node->state = node->state == TL_FAILED ? TL_FAILED : TL_STOPPED;
+    } else if (node->wants_restart || !node->launches ||
+               (node->state == TL_FAILED && tl_runtime_is_due(node->runtime, node->restart_ns))) {
+        if (tl_runtime_may_launch(node->runtime))
+            launch(node);
+    }
+}

@@ -1,0 +1,107 @@
+// `/api/thumbnail` and `/api/frame`. A frame is held only by the request, so none outlasts it.
+#include <stdio.h>
+
+#include "client/inspect/png.h"
+#include "client/inspect/probe.h"
+#include "client/inspect/scale.h"
+#include "web/route.h"
+#include "wire/bag.h"
+
+#define THUMBNAIL_WIDTH 320
+#define THUMBNAIL_HEIGHT 180
+#define PATIENCE_NS (300 * TL_MILLISECOND)
+#define NAP_NS (10 * TL_MILLISECOND)
+#define BAG_BYTES (64 * TL_KIB)
+
+// A bag may name several frames. Its own is the one under `surface_id`.
+static tl_surface choose_surface(const struct tl_probe *probe)
+{
+    struct tl_value value;
+    struct tl_surface_id id;
+    if (tl_bag_get(&probe->bag, "surface_id", &value) && value.type == TL_TEXT &&
+        tl_surface_id_parse(value.data, value.size, &id))
+        for (size_t i = 0; i < probe->about.frame_count; i++)
+            if (probe->about.frames[i] == tl_pool_surface(&probe->pool, id))
+                return probe->about.frames[i];
+    return probe->about.frames[0];
+}
+
+// Leaves `*frame` NULL when none comes in time.
+static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl_error *err)
+{
+    probe->is_passive = true;
+    int status = tl_probe_open(probe, err);
+    for (int64_t until_ns = tl_now_ns() + PATIENCE_NS; status == 0;) {
+        // Asked first, so that a try which was held up is never the last.
+        bool is_late = tl_now_ns() >= until_ns;
+        if (tl_probe_last_video(probe, BAG_BYTES))
+            *frame = tl_holder_hold(&probe->holder, choose_surface(probe), NULL);
+        if (*frame || is_late)
+            break;
+        status = tl_pause(probe->connection.cancel_fd, NAP_NS, err);
+    }
+    return status;
+}
+
+static void *encode_exactly(struct tl_frame *frame, size_t *size, struct tl_error *err)
+{
+    const uint8_t *pixels = tl_holder_pixels(frame, err);
+    return pixels ? tl_png_encode(pixels, frame->info.width, frame->info.height, size, err) : NULL;
+}
+
+static void *encode_thumbnail(struct tl_frame *frame, size_t *size, struct tl_error *err)
+{
+    double across = (double)THUMBNAIL_WIDTH / frame->info.width, down = (double)THUMBNAIL_HEIGHT / frame->info.height;
+    double scale = TL_MIN(TL_MIN(across, down), 1);
+    uint32_t width = (uint32_t)TL_MAX(frame->info.width * scale + 0.5, 1);
+    uint32_t height = (uint32_t)TL_MAX(frame->info.height * scale + 0.5, 1);
+    TL_AUTO_FREE uint8_t *pixels = tl_picture_sample(frame, width, height);
+    if (pixels)
+        return tl_png_encode_hastily(pixels, width, height, size, err);
+    tl_fail_errno(err, "cannot make a thumbnail of the frame %s", frame->info.surface_id);
+    return NULL;
+}
+
+static void add_number(struct MHD_Response *response, const char *header, uint32_t number)
+{
+    char text[sizeof "4294967295"];
+    snprintf(text, sizeof text, "%u", number);
+    MHD_add_response_header(response, header, text);
+}
+
+static int answer_picture(struct tl_web_request *request, __typeof__(encode_exactly) *encode, struct tl_error *err)
+{
+    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&request->call);
+    struct tl_frame *frame = NULL;
+    if (hold_frame(&probe, &frame, err) < 0)
+        return -1;
+    if (!frame) {
+        request->status = MHD_HTTP_NO_CONTENT;
+        return tl_web_reply_bytes(request, "image/png", NULL, 0, err);
+    }
+    struct tl_frame_info info = frame->info;
+    size_t size = 0;
+    void *png = encode(frame, &size, err);
+    tl_holder_release(frame);
+    if (!png || tl_web_reply_bytes(request, "image/png", png, size, err) < 0)
+        return -1;
+    add_number(request->response, "X-Frame-Width", info.width);
+    add_number(request->response, "X-Frame-Height", info.height);
+    MHD_add_response_header(request->response, "X-Surface-Id", info.surface_id);
+    return 0;
+}
+
+static int answer_thumbnail(struct tl_web_request *request, struct tl_error *err)
+{
+    return answer_picture(request, encode_thumbnail, err);
+}
+
+static int answer_frame(struct tl_web_request *request, struct tl_error *err)
+{
+    return answer_picture(request, encode_exactly, err);
+}
+
+static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {0}};
+
+const struct tl_web_route tl_web_thumbnail_route = {"/api/thumbnail", answer_thumbnail, 24, options};
+const struct tl_web_route tl_web_frame_route = {"/api/frame", answer_frame, 4, options};

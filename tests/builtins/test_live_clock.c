@@ -1,0 +1,72 @@
+// A network camera's clock, over more time than a real stream could be watched for.
+#include <stdlib.h>
+
+#include "network/live_clock.h"
+#include "support/test.h"
+
+#define FRAME_NS (40 * TL_MILLISECOND)
+#define START_NS (1000 * TL_SECOND)
+#define TWENTY_MINUTES (1200 * TL_SECOND / FRAME_NS)
+
+TEST(stamps_neither_drift_nor_jitter)
+{
+    for (int64_t drift_ns = -FRAME_NS / 1000; drift_ns <= FRAME_NS / 1000; drift_ns += FRAME_NS / 1000) {
+        struct tl_live_clock clock = {0};
+        for (int64_t i = 0, last_ns = START_NS - FRAME_NS; i < TWENTY_MINUTES; i++) {
+            int64_t true_ns = START_NS + i * FRAME_NS, jitter_ns = i * 7 % 31 * TL_MILLISECOND;
+            int64_t stamp_ns = tl_live_clock_place(&clock, i * (FRAME_NS + drift_ns), true_ns + jitter_ns);
+            assert_true(llabs(stamp_ns - true_ns) < 10 * TL_MILLISECOND);
+            assert_true(llabs(stamp_ns - last_ns - FRAME_NS) < 3 * TL_MILLISECOND);
+            assert_int_equal(tl_live_clock_missing(&clock), 0);
+            last_ns = stamp_ns;
+        }
+    }
+}
+
+TEST(an_opening_burst_is_stamped_in_the_past)
+{
+    struct tl_live_clock clock = {0};
+    for (int64_t i = 0; i <= 50; i++)
+        tl_live_clock_preview(&clock, i * FRAME_NS, START_NS);
+    assert_true(tl_live_clock_guess(&clock, START_NS) < START_NS - 50 * FRAME_NS);
+    for (int64_t i = 0; i <= 50; i++)
+        assert_true(llabs(tl_live_clock_place(&clock, i * FRAME_NS, START_NS) - (START_NS - (50 - i) * FRAME_NS)) <
+                    5 * TL_MILLISECOND);
+}
+
+TEST(a_gap_is_a_loss_but_a_new_rate_or_a_break_is_not)
+{
+    static const int64_t hour = 90000, frames[] = {0,  1,  2,  6,  7,  8,         10,        12,        14, 15,
+                                                   16, 17, 18, 19, 20, 21 + hour, 22 + hour, 23 + hour, 24, 25};
+    struct tl_live_clock clock = {0};
+    uint64_t lost = 0;
+    for (size_t i = 0; i < sizeof frames / sizeof *frames; i++) {
+        int64_t true_ns = START_NS + frames[i] % hour * FRAME_NS;
+        assert_int_equal(tl_live_clock_place(&clock, frames[i] * FRAME_NS, true_ns), true_ns);
+        lost += tl_live_clock_missing(&clock);
+    }
+    assert_int_equal(lost, 3);
+}
+
+TEST(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not)
+{
+    // The start and length of each, in milliseconds.
+    static const int64_t packets[][2] = {{0, 100},    {100, 20},   {120, 100}, {220, 20},  {240, 20},
+                                         {320, 20},   {340, 20},   {378, 20},  {380, 20},  {400, 20},
+                                         {90000, 20}, {90020, 20}, {90040, 0}, {90100, 0}, {90200, 0}};
+    struct tl_sound_gaps gaps = {0};
+    for (size_t i = 0; i < sizeof packets / sizeof *packets; i++)
+        assert_int_equal(tl_sound_gaps_note(&gaps, packets[i][0] * TL_MILLISECOND, packets[i][1] * TL_MILLISECOND),
+                         packets[i][0] == 340 ? 3 : 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stamps_neither_drift_nor_jitter),
+        cmocka_unit_test(an_opening_burst_is_stamped_in_the_past),
+        cmocka_unit_test(a_gap_is_a_loss_but_a_new_rate_or_a_break_is_not),
+        cmocka_unit_test(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
