@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/name.h"
+#include "client/advice.h"
 #include "client/connection.h"
-#include "client/operation.h"
 #include "wire/json.h"
 
 #define TL_MAX_COUNT 1000000000

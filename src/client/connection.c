@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "client/advice.h"
 #include "wire/json.h"
 
 #define CHECK_AFTER_NS (2 * TL_SECOND)
@@ -95,14 +96,11 @@ int tl_connection_next(struct tl_connection *connection, struct tl_connection_wa
     }
 }
 
-static int unwrap(struct tl_message *reply, struct tl_error *err)
+static int unwrap(const struct tl_connection *connection, struct tl_message *reply, struct tl_error *err)
 {
     json_auto_t *body = reply->body;
     reply->body = json_incref(json_object_get(body, "result"));
-    if (reply->body)
-        return 0;
-    tl_fail(err, "%s", tl_json_get_text(body, "error", "the runtime's answer is empty"));
-    return TL_REFUSED;
+    return reply->body ? 0 : tl_fail_refused(connection->caller, body, err);
 }
 
 int tl_connection_ask(struct tl_connection *connection, json_t *request, struct tl_message *reply, struct tl_error *err)
@@ -117,6 +115,6 @@ int tl_connection_ask(struct tl_connection *connection, json_t *request, struct 
         if (is_event && connection->on_event)
             connection->on_event(connection->user, reply->body);
         if (!is_event && tl_json_get_int(reply->body, "id", id) == id)
-            return unwrap(reply, err);
+            return unwrap(connection, reply, err);
     }
 }

@@ -10,7 +10,8 @@
 // Starts as TL_CONNECTION_INIT.
 struct tl_connection {
     struct tl_channel channel;
-    int cancel_fd; // borrowed; see wait.h
+    int cancel_fd;                  // borrowed; see wait.h
+    const struct tl_caller *caller; // words the advice in a refusal; may be NULL
 
     // Optional: gets the events that come while tl_connection_ask waits.
     void (*on_event)(void *user, const json_t *event);

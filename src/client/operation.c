@@ -1,5 +1,7 @@
 #include "client/operation.h"
 
+#include <string.h>
+
 #include "client/call.h"
 
 const struct tl_operation *const tl_operations[] = {
@@ -17,6 +19,14 @@ const struct tl_operation *const tl_operations[] = {
     &tl_expose_operation,
     NULL,
 };
+
+const struct tl_operation *tl_operation_named(const char *name)
+{
+    const struct tl_operation *const *operation = tl_operations;
+    while (*operation && strcmp((*operation)->usage.name, name) != 0)
+        operation++;
+    return *operation;
+}
 
 int tl_operation_run(const struct tl_operation *operation, const json_t *arguments, const struct tl_caller *caller,
                      json_t **result, struct tl_error *err)

@@ -12,7 +12,10 @@ struct tl_item {
     size_t line_size;
 };
 
+struct tl_buffer;
 struct tl_frame_info;
+struct tl_phrase;
+struct tl_step;
 
 // Whoever runs an operation. The callbacks are optional, run on the calling thread, and borrow what they are given.
 struct tl_caller {
@@ -20,6 +23,10 @@ struct tl_caller {
     void *user;
     bool (*emit)(void *user, const struct tl_item *item); // false cancels
     void (*note)(void *user, const char *text);           // worth telling, but no part of the result
+
+    // How advice is worded, when not for a shell: see advice.h. Any thread. `word_option` may decline, with false.
+    void (*word_step)(void *user, const struct tl_step *step, struct tl_buffer *out);
+    bool (*word_option)(void *user, const char *option, struct tl_phrase *out);
 
     // With this, `exchange` writes no file, and hands over each frame's packed RGBA8 instead. It runs on another
     // thread, beside `note`, one frame at a time.
@@ -45,6 +52,8 @@ struct tl_operation {
 
 // Ends with NULL.
 extern const struct tl_operation *const tl_operations[];
+// NULL when there is none.
+const struct tl_operation *tl_operation_named(const char *name);
 
 extern const struct tl_operation tl_streams_operation, tl_diagnose_operation, tl_graph_operation, tl_tap_operation,
     tl_logs_operation, tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation,

@@ -204,3 +204,11 @@ json_t *tl_options_complete(const struct tl_option *options, const json_t *given
         result = complete(option, json_object_get(given, option->name), arguments, err);
     return result == 0 ? json_incref(arguments) : NULL;
 }
+
+const struct tl_option *tl_option_named(const struct tl_option *options, const char *name)
+{
+    for (; options->name; options++)
+        if (strcmp(options->name, name) == 0)
+            return options;
+    return NULL;
+}

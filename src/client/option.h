@@ -32,6 +32,9 @@ struct tl_option {
     const char *help;
 };
 
+// NULL when there is none of that name.
+const struct tl_option *tl_option_named(const struct tl_option *options, const char *name);
+
 #define TL_OPTION_LABEL_SIZE 64
 
 // "--max-bag-bytes", or for a positional its `value_name`. Returns `label`.

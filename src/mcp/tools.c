@@ -37,14 +37,6 @@ const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const
     return NULL;
 }
 
-const struct tl_option *tl_mcp_option_named(const struct tl_option *options, const char *name)
-{
-    for (; options->name; options++)
-        if (strcmp(options->name, name) == 0)
-            return options;
-    return NULL;
-}
-
 void tl_mcp_tool_options(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool,
                          struct tl_option options[TL_MCP_MAX_ARGUMENTS + 1])
 {
@@ -52,7 +44,7 @@ void tl_mcp_tool_options(const struct tl_mcp_host *host, const struct tl_mcp_too
     for (const struct tl_mcp_argument *argument = tool->arguments; argument->name; argument++) {
         if (argument->controls && !host->may_control)
             continue;
-        const struct tl_option *known = tl_mcp_option_named(all, argument->name);
+        const struct tl_option *known = tl_option_named(all, argument->name);
         struct tl_option option = known ? *known : (struct tl_option){argument->name, .type = TL_OPTION_TEXT};
         option.positional = true;
         option.value_name = argument->name;

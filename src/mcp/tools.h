@@ -40,8 +40,6 @@ bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err);
 const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool);
 
-// NULL when there is none of that name.
-const struct tl_option *tl_mcp_option_named(const struct tl_option *options, const char *name);
 // The arguments that are offered, as options whose errors call them by name.
 void tl_mcp_tool_options(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool,
                          struct tl_option options[TL_MCP_MAX_ARGUMENTS + 1]);

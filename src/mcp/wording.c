@@ -67,7 +67,7 @@ static bool add_call(struct tl_buffer *out, const struct tl_mcp_host *host, cons
             is_implied |= strcmp(option->name, implied[i]) == 0;
         if (is_implied)
             continue;
-        if (!tl_mcp_option_named(offered, option->name))
+        if (!tl_option_named(offered, option->name))
             return false;
         tl_buffer_printf(out, "%s%s=", separator, option->name);
         add_value(out, option, word);

@@ -1,0 +1,74 @@
+#include "client/advice.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error_code.h"
+#include "base/text.h"
+#include "wire/json.h"
+
+struct tl_phrase tl_word_step(const struct tl_caller *caller, const struct tl_step *step)
+{
+    TL_AUTO_BUFFER struct tl_buffer text = {0};
+    if (caller && caller->word_step) {
+        caller->word_step(caller->user, step, &text);
+    } else {
+        // A command that is no operation, such as `new`, is advised only with positionals.
+        const struct tl_operation *operation = tl_operation_named(step->operation);
+        tl_buffer_printf(&text, "`tatolab %s", step->operation);
+        for (const struct tl_step_argument *argument = step->arguments; argument->option; argument++) {
+            const struct tl_option *option =
+                operation ? tl_option_named(operation->usage.options, argument->option) : NULL;
+            if (option && !option->positional)
+                tl_buffer_printf(&text, " %s", tl_word_option(NULL, option).text);
+            if (!option || option->type != TL_OPTION_FLAG)
+                tl_buffer_printf(&text, " %s", argument->value);
+        }
+        tl_buffer_add_text(&text, "`");
+    }
+    struct tl_phrase phrase;
+    tl_text_copy(phrase.text, sizeof phrase.text, tl_buffer_text(&text));
+    return phrase;
+}
+
+struct tl_phrase tl_word_option(const struct tl_caller *caller, const struct tl_option *option)
+{
+    struct tl_phrase phrase;
+    if (!caller || !caller->word_option || !caller->word_option(caller->user, option->name, &phrase))
+        tl_option_label(option, phrase.text);
+    return phrase;
+}
+
+int tl_fail_refused(const struct tl_caller *caller, const json_t *reply, struct tl_error *err)
+{
+    const char *cause = tl_json_get_text(reply, "error", "the runtime's answer is empty");
+    const char *stream = tl_json_get_text(reply, "stream", "STREAM");
+    enum tl_error_code code = tl_error_code_named(tl_json_get_text(reply, "code", ""));
+    bool is_kept = code == TL_ERR_NAME_KEPT;
+    switch (code) {
+    case TL_ERR_NOT_RUNNING:
+        tl_fail_as(err, code, "%s: %s starts it", cause, TL_STEP(caller, "start", {"stream", stream}));
+        break;
+    case TL_ERR_NOT_READ:
+        tl_fail_as(err, code, "%s, or add %s", cause, TL_FLAG(caller, "attach"));
+        break;
+    case TL_ERR_STREAM_ENDING:
+        tl_fail_as(err, code, "%s: load it with %s", cause, TL_STEP(caller, "run", {0}));
+        break;
+    case TL_ERR_STREAM_LIMIT:
+        tl_fail_as(err, code, "%s: remove one with %s", cause, TL_STEP(caller, "rm", {0}));
+        break;
+    case TL_ERR_NAME_KEPT:
+    case TL_ERR_NAME_ATTACHED:
+        tl_fail_as(err, code, "%s. Choose another with %s, or %s that one with %s", cause, TL_FLAG(caller, "name"),
+                   is_kept ? "forget" : "end", TL_STEP(caller, is_kept ? "rm" : "stop", {"stream", stream}));
+        break;
+    case TL_ERR_KEPT_FILE_DAMAGED:
+        tl_fail_as(err, code, "%s. Mend it and restart the runtime, or forget the stream with %s", cause,
+                   TL_STEP(caller, "rm", {"stream", stream}));
+        break;
+    default:
+        tl_fail_as(err, code, "%s", cause);
+    }
+    return TL_REFUSED;
+}
