@@ -47,25 +47,25 @@ int tl_fail_refused(const struct tl_caller *caller, const json_t *reply, struct 
     bool is_kept = code == TL_ERR_NAME_KEPT;
     switch (code) {
     case TL_ERR_NOT_RUNNING:
-        tl_fail_as(err, code, "%s: %s starts it", cause, TL_STEP(caller, "start", {"stream", stream}));
+        tl_fail_as(err, code, "%s: %s starts it", cause, TL_NEXT_STEP(caller, "start", {"stream", stream}));
         break;
     case TL_ERR_NOT_READ:
         tl_fail_as(err, code, "%s, or add %s", cause, TL_FLAG(caller, "attach"));
         break;
     case TL_ERR_STREAM_ENDING:
-        tl_fail_as(err, code, "%s: load it with %s", cause, TL_STEP(caller, "run", {0}));
+        tl_fail_as(err, code, "%s: load it with %s", cause, TL_NEXT_STEP(caller, "run", {0}));
         break;
     case TL_ERR_STREAM_LIMIT:
-        tl_fail_as(err, code, "%s: remove one with %s", cause, TL_STEP(caller, "rm", {0}));
+        tl_fail_as(err, code, "%s: remove one with %s", cause, TL_NEXT_STEP(caller, "rm", {0}));
         break;
     case TL_ERR_NAME_KEPT:
     case TL_ERR_NAME_ATTACHED:
         tl_fail_as(err, code, "%s. Choose another with %s, or %s that one with %s", cause, TL_FLAG(caller, "name"),
-                   is_kept ? "forget" : "end", TL_STEP(caller, is_kept ? "rm" : "stop", {"stream", stream}));
+                   is_kept ? "forget" : "end", TL_NEXT_STEP(caller, is_kept ? "rm" : "stop", {"stream", stream}));
         break;
     case TL_ERR_KEPT_FILE_DAMAGED:
         tl_fail_as(err, code, "%s. Mend it and restart the runtime, or forget the stream with %s", cause,
-                   TL_STEP(caller, "rm", {"stream", stream}));
+                   TL_NEXT_STEP(caller, "rm", {"stream", stream}));
         break;
     default:
         tl_fail_as(err, code, "%s", cause);

@@ -20,8 +20,8 @@ struct tl_phrase {
 struct tl_phrase tl_word_step(const struct tl_caller *caller, const struct tl_step *step);
 struct tl_phrase tl_word_option(const struct tl_caller *caller, const struct tl_option *option);
 
-// For a `%s`, as in TL_STEP(caller, "graph", {"stream", name}). The text lasts until the end of the statement.
-#define TL_STEP(caller, operation, ...) tl_word_step(caller, &(struct tl_step){operation, {__VA_ARGS__}}).text
+// For a `%s`, as in TL_NEXT_STEP(caller, "graph", {"stream", name}). The text lasts until the end of the statement.
+#define TL_NEXT_STEP(caller, operation, ...) tl_word_step(caller, &(struct tl_step){operation, {__VA_ARGS__}}).text
 #define TL_FLAG(caller, option) tl_word_option(caller, &(struct tl_option){option}).text
 
 // Fills `err` from the runtime's reply with an `error`, and adds the advice for its code. Returns TL_REFUSED.
