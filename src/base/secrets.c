@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "base/secret_places.h"
+#include "base/secret_patterns.h"
 #include "base/text.h"
 #include "base/util.h"
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/render/output.h"
 #include "runtime/serve.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "wire/json.h"
 
 // Only the launcher knows where the package, and so its programs, are installed.

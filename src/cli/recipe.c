@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "wire/json.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/recipe.h"
 #include "client/inspect/probe.h"

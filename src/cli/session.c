@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "cli/file_watcher.h"
 #include "cli/interrupt.h"

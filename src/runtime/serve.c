@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "runtime/control/listener.h"
 #include "runtime/frames.h"
 #include "runtime/plan/load.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "wire/channel.h"
 #include "wire/json.h"
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 
 // Through the open folder: its owner has been checked, and its own path may be too long for a socket's.
 static struct sockaddr_un address_in(int folder)

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "support/fuzz.h"
 #include "wire/joined.h"
 #include "wire/json.h"

@@ -4,7 +4,7 @@
 #include "camera/camera.h"
 #include "camera/camera_url.h"
 #include "common/builtins.h"
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 struct camera_source {
     struct tl_camera_config config;

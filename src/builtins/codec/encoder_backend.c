@@ -6,8 +6,8 @@
 
 #include <libavutil/hwcontext.h>
 
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/color.h"
-#include "ffmpeg/library_log.h"
 
 // The caller asks for sync points by time. This only bounds a group whose timestamps stand still.
 #define MAX_GROUP_FRAMES 30000

@@ -9,7 +9,7 @@
 #include "common/audio_input.h"
 #include "common/builtins.h"
 #include "common/encoded_bag.h"
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 #define RATE 48000
 #define PACKET_SAMPLES 960

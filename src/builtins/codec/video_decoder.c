@@ -3,9 +3,9 @@
 
 #include "codec/encoder_backend.h"
 #include "common/builtins.h"
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/compat.h"
 #include "ffmpeg/converter.h"
-#include "ffmpeg/library_log.h"
 
 struct video_decoder {
     enum tl_codec codec;

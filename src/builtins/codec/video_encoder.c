@@ -5,7 +5,7 @@
 #include "codec/cadence.h"
 #include "codec/encoder_backend.h"
 #include "common/builtins.h"
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/yuv420.h"
 
 // Far more pictures than any backend holds back.

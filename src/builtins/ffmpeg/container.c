@@ -8,7 +8,7 @@
 
 #include <libavutil/avstring.h>
 
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 static int explain_missing(const char *path, struct tl_error *err)
 {

@@ -9,7 +9,7 @@
 #include "camera/v4l2_device.h"
 #include "codec/encoder_backend.h"
 #include "common/builtins.h"
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 // A driver may cut a name in the middle of a character.
 static json_t *text_of(const char *text)

@@ -4,7 +4,7 @@
 
 #include <libavutil/parseutils.h>
 
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 // Sound files end this far short of their stated length, by rounding and by a last frame of unknown duration.
 #define LENGTH_TOLERANCE_S 1.0

@@ -1,7 +1,7 @@
 #include "common/builtins.h"
 #include "common/path.h"
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/converter.h"
-#include "ffmpeg/library_log.h"
 #include "file/file_pass.h"
 
 // How long the load, and then each call, may search a damaged file for something to play.

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "common/video_bag.h"
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/compat.h"
 #include "ffmpeg/container.h"
-#include "ffmpeg/library_log.h"
 #include "file/timeline.h"
 
 // A demuxer or decoder often gets past damage if it is asked again, but some repeat one error for ever.

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "mp4/backlog.h"
+#include "mp4/queue.h"
 
 #define TL_MP4_MAX_TRACKS 16
 

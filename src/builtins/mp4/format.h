@@ -1,7 +1,7 @@
 // What an MP4 file needs to know of a bitstream.
 #pragma once
 
-#include "mp4/backlog.h"
+#include "mp4/queue.h"
 
 // Makes `*format` the tl_format of a sync point, and leaves it alone when it already is. A picture that comes without
 // parameter sets goes by the earlier ones.

@@ -4,7 +4,7 @@
 #include <libavutil/common.h>
 
 #include "common/builtins.h"
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 #include "mp4/path.h"
 #include "mp4/recorder.h"
 

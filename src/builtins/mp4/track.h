@@ -1,7 +1,7 @@
 // One link's packets, made fit for a file: each decodable, and with times that only rise.
 #pragma once
 
-#include "mp4/backlog.h"
+#include "mp4/queue.h"
 
 // Stamps that lead the clock by more than this, from one packet to the next, have jumped.
 #define TL_LONGEST_GAP_NS (3600 * TL_SECOND)

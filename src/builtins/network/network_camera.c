@@ -11,10 +11,10 @@
 #include "camera/camera_video.h"
 #include "ffmpeg/audio_track.h"
 #include "ffmpeg/compat.h"
-#include "network/camera_relay.h"
 #include "network/decode_queue.h"
 #include "network/live_clock.h"
 #include "network/network_stream.h"
+#include "network/passthrough.h"
 
 // The first packets are held back until one comes after this long, when the burst that a stream opens with is over.
 #define PREVIEW_NS (100 * TL_MILLISECOND)

@@ -4,8 +4,8 @@
 
 #include <libavutil/time.h>
 
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/container.h"
-#include "ffmpeg/library_log.h"
 
 // How much of the stream FFmpeg may read to learn what is in it. Those packets are not lost.
 #define ANALYSIS_NS TL_SECOND

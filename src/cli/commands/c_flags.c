@@ -1,7 +1,7 @@
 // `c-flags`: hands over to the launcher, which alone knows where the package is installed.
 #include <unistd.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/render/output.h"
 #include "wire/json.h"

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "base/util.h"
 #include "cli/command.h"

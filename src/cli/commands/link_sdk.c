@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/render/output.h"
 #include "wire/json.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "cli/command.h"
 #include "cli/recipe.h"
 #include "cli/render/output.h"

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/render/output.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "wire/kept.h"
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "base/text.h"
 #include "wire/json.h"
 #include "wire/kept.h"

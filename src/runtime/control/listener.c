@@ -10,7 +10,7 @@
 
 #include "base/fd.h"
 #include "base/heap.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "runtime/control/client.h"
 #include "runtime/log/journal.h"
 #include "runtime/serve.h"

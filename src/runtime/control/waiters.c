@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "runtime/plan/load.h"
 #include "wire/json.h"
 

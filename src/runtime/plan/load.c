@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "runtime/supervise/spawn.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
-#include "base/places.h"
+#include "base/paths.h"
 #include "runtime/frames.h"
 #include "wire/joined.h"
 #include "wire/json.h"

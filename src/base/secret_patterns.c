@@ -1,4 +1,4 @@
-#include "base/secret_places.h"
+#include "base/secret_patterns.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "network/camera_relay.h"
+#include "network/passthrough.h"
 
 #include <stdlib.h>
 #include <string.h>

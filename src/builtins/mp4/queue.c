@@ -1,4 +1,4 @@
-#include "mp4/backlog.h"
+#include "mp4/queue.h"
 
 #include <stdlib.h>
 #include <string.h>

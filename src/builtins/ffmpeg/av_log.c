@@ -1,4 +1,4 @@
-#include "ffmpeg/library_log.h"
+#include "ffmpeg/av_log.h"
 
 #include <inttypes.h>
 #include <pthread.h>

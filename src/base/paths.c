@@ -1,4 +1,4 @@
-#include "base/places.h"
+#include "base/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
