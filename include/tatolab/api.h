@@ -1,9 +1,10 @@
-// What every public header shares.
+// Rules for every public header, unless a comment says otherwise: a pointer argument is borrowed for the call, and must
+// not be NULL, but an `err` may be. A function that fails fills `err`, and returns -1 or NULL.
 #ifndef TATOLAB_API_H
 #define TATOLAB_API_H
 
-// Covers the size and layout of every public struct, and the value of every constant. A program carries the one it was
-// built with, and a library that cannot run that one refuses it. New functions and new last enumerators leave it as is.
+// Covers the layout of every public struct and the value of every constant. The library refuses a program built with
+// another version. New functions and new last enumerators do not change it.
 #define TL_API_VERSION 1
 
 #ifdef __cplusplus

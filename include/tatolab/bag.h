@@ -1,4 +1,4 @@
-// A bag is one message: a msgpack map with text keys. Packing and unpacking need no runtime.
+// A bag is one message: a msgpack map with text keys. Packing and unpacking need no runtime, and work on any thread.
 #ifndef TATOLAB_BAG_H
 #define TATOLAB_BAG_H
 
@@ -14,7 +14,7 @@
 #define TL_BAG_MAX_DEPTH 128
 #define TL_ARRAY_MAX_DIMENSIONS 64
 
-// Starts zeroed and owns its bytes. Reuse one, and it stops allocating. One thread at a time.
+// Starts zeroed and owns its bytes. Reuse one, and it stops allocating. No locking: threads may share one only to read.
 struct tl_bag {
     unsigned char *data;
     size_t size;
@@ -38,11 +38,11 @@ struct tl_array {
     char dtype[32]; // numpy's `dtype.str`, such as "<f4"
     unsigned dimensions;
     uint64_t shape[TL_ARRAY_MAX_DIMENSIONS];
-    const void *data; // not aligned
+    const void *data; // borrowed; not aligned
     size_t size;      // in bytes
 };
 
-// Each call appends one value. A map of `count` is followed by that many keys and values in turn, a list by its items.
+// Each call appends a copy of one value. Follow a map with `count` keys and values in turn, and a list with its items.
 TL_API void tl_pack_map(struct tl_bag *bag, size_t count);
 TL_API void tl_pack_list(struct tl_bag *bag, size_t count);
 TL_API void tl_pack_nil(struct tl_bag *bag);
@@ -68,7 +68,7 @@ enum tl_type {
     TL_EXTENSION, // arrays are these: see tl_value_array
 };
 
-// One value, borrowed from the bytes that it was unpacked from.
+// One value. It borrows the bag's bytes, as a cursor does, until the bag is changed or freed.
 struct tl_value {
     enum tl_type type;
     int8_t extension;
@@ -83,7 +83,7 @@ struct tl_value {
     const char *data; // of text, bytes or an extension. Text has no terminator, and may not be valid UTF-8.
 };
 
-// A place in packed bytes. Every step is bounds-checked and none allocates.
+// A position in packed bytes. Every step is bounds-checked and none allocates.
 struct tl_cursor {
     const unsigned char *at;
     const unsigned char *end;

@@ -1,4 +1,4 @@
-// All time is CLOCK_MONOTONIC, in nanoseconds.
+// All time is CLOCK_MONOTONIC, in nanoseconds. Any thread may call these.
 #ifndef TATOLAB_CLOCK_H
 #define TATOLAB_CLOCK_H
 

@@ -1,4 +1,5 @@
-// A frame is one picture in shared memory: RGBA8, rows packed. Bags carry its surface ID, never its pixels.
+// A frame is one image in shared memory: RGBA8, rows packed. Bags carry its surface ID, so passing it is zero-copy. Any
+// thread may call these. The caller owns each frame reference that is returned, and must release it.
 #ifndef TATOLAB_FRAME_H
 #define TATOLAB_FRAME_H
 
@@ -15,7 +16,7 @@
 
 struct tl_context;
 
-// A counted reference, which keeps the frame valid. A node holds 256 frames or 1 GiB at most. Any thread may use it.
+// A counted reference, which keeps the frame valid. A node holds 256 frames or 1 GiB at most.
 struct tl_frame;
 
 struct tl_frame_info {
@@ -25,12 +26,12 @@ struct tl_frame_info {
     int64_t timestamp_ns;
 };
 
-// A frame whose pixels hold leftovers: write them all. With TL_NO_TIME it is stamped like the last bag read in this
-// `process` call, else now. NULL on failure.
+// A new frame, with uninitialized pixels. With TL_NO_TIME it is stamped like the last bag read in this `process` call,
+// else now.
 TL_API struct tl_frame *tl_frame_new(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
                                      struct tl_error *err);
 
-// The frame with that ID. NULL when the ID is recycled or unknown, or the node holds too much.
+// `surface_id` needs no terminator. Fails when the ID is recycled or unknown, or the node holds too much.
 TL_API struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, size_t size,
                                       struct tl_error *err);
 // The frame under the bag's `surface_id` key.
@@ -39,11 +40,11 @@ TL_API struct tl_frame *tl_frame_from_bag(struct tl_context *ctx, const struct t
 // Accepts NULL. Does nothing in the child of a fork.
 TL_API void tl_frame_release(struct tl_frame *frame);
 
-// What these return is valid while the reference is.
+// These return memory that the frame owns, valid until the reference is released.
 TL_API const struct tl_frame_info *tl_frame_info(const struct tl_frame *frame);
 // NULL when the pixels cannot be mapped.
 TL_API const uint8_t *tl_frame_pixels(struct tl_frame *frame, struct tl_error *err);
-// NULL unless this node made the frame and has not yet sent it.
+// The writable pixels. NULL unless this node made the frame and has not yet sent it.
 TL_API uint8_t *tl_frame_canvas(struct tl_frame *frame);
 
 // Starts a video bag: a map of `surface_id`, `width`, `height` and `timestamp_ns`, and `extra` more pairs to follow.

@@ -12,7 +12,7 @@
 
 #define TL_EFFECT_MAX_DIALS 64
 
-// Any thread may apply it. A node's effects run one at a time.
+// Any thread may compile, apply or free one. A node's effects run one at a time.
 struct tl_effect;
 
 enum tl_dial_type {
@@ -22,7 +22,7 @@ enum tl_dial_type {
     TL_DIAL_VEC4,
 };
 
-// A value that the GLSL reads as `dials.<name>`.
+// A uniform, which the GLSL reads as `dials.<name>`.
 struct tl_dial {
     const char *name;
     enum tl_dial_type type;
@@ -33,14 +33,15 @@ union tl_dial_value {
     int32_t integer;
 };
 
-// `glsl` defines `vec4 effect(vec4 source, ivec2 at)`. Slow, as it runs glslc: call it in `setup`. NULL on failure.
+// `glsl` defines `vec4 effect(vec4 source, ivec2 at)`. Slow, as it runs glslc: call it in `setup`. The caller frees the
+// result. With no dials, `dials` and later `values` may be NULL.
 TL_API struct tl_effect *tl_effect_compile(struct tl_context *ctx, const char *glsl, const struct tl_dial *dials,
                                            size_t dial_count, struct tl_error *err);
 
-// Accepts NULL. Does nothing in the child of a fork.
+// Accepts NULL. No thread may be applying it. Does nothing in the child of a fork.
 TL_API void tl_effect_free(struct tl_effect *effect);
 
-// Paints all of `target`, a new frame of the size of `source`, and returns when that is done. `values` has one item
+// Writes all of `target`, a new frame of the size of `source`, and returns when that is done. `values` has one item
 // for each dial, in their order. If the device is lost, this also puts the node in Error.
 TL_API int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl_frame *target,
                            const union tl_dial_value *values, struct tl_error *err);

@@ -1,4 +1,4 @@
-// Records for the stream's log. Any thread may log. It never blocks for long: what a flood loses is counted.
+// Records for the stream's log, copied by the call. Any thread. A flood is dropped and counted, rather than waited for.
 #ifndef TATOLAB_LOG_H
 #define TATOLAB_LOG_H
 
@@ -21,7 +21,7 @@ struct tl_log_entry {
     enum tl_level level;
     const char *message; // cut at 32 KiB, with a note that says so
     size_t message_size;
-    const char *target;         // the module that speaks; NULL for the node's own
+    const char *target;         // the logging module; NULL for the node itself
     const struct tl_bag *attrs; // a map, or NULL; past 64 KiB it is replaced by a note
 };
 

@@ -9,7 +9,8 @@
 #include "api.h"
 #include "error.h"
 
-// A running node. It lives until the process ends. Any thread may use it, but not the child of a fork.
+// A running node, which the library owns until the process ends. Any thread may call the functions that take it, unless
+// they say otherwise; the child of a fork may not.
 struct tl_context;
 
 enum tl_execution {
@@ -49,7 +50,7 @@ struct tl_config_field {
     double min, max;            // for numbers; give both, or neither
 };
 
-// `self` is the class's zeroed state. Returns 0, or -1 with `err` filled.
+// `self` is the node's state, which the library allocates, zeroes and owns. `err` is never NULL. Returns 0 or -1.
 typedef int (*tl_hook)(struct tl_context *ctx, void *self, struct tl_error *err);
 
 // Lists end with a zeroed entry and may be NULL, as may every hook. Hooks run one at a time, on the main thread.
@@ -76,8 +77,8 @@ struct tl_node_class {
 // Call tl_node_main instead.
 TL_API int tl_node_main_versioned(int api_version, int argc, char **argv, const struct tl_node_class *const *classes);
 
-// A node program's whole `main`. `classes` ends with NULL. Returns the exit status. The loader uses these forms, of
-// which only the first is for people:
+// A node program's whole `main`: call it once, on the main thread. `classes` ends with NULL, and is borrowed with all
+// that it points to until the process ends. Returns the exit status. The program's command lines:
 //
 //   PROGRAM --describe        prints every class as JSON
 //   PROGRAM --check [CLASS]   checks the JSON config on stdin; a further word lists the linked ports, with commas
@@ -87,7 +88,8 @@ static inline int tl_node_main(int argc, char **argv, const struct tl_node_class
     return tl_node_main_versioned(TL_API_VERSION, argc, argv, classes);
 }
 
-// The config, defaults filled in. A field with no value gives NULL, 0 or false. Text lives as long as the context.
+// The config, defaults filled in. A field with no value gives NULL, 0 or false. The context owns the text, as it does
+// the node's ID and name.
 TL_API bool tl_config_has(const struct tl_context *ctx, const char *name);
 TL_API const char *tl_config_text(const struct tl_context *ctx, const char *name);
 TL_API int64_t tl_config_int(const struct tl_context *ctx, const char *name);
@@ -104,15 +106,15 @@ TL_API void tl_declare_unpaced(struct tl_context *ctx);
 TL_API void tl_set_interval(struct tl_context *ctx, int64_t interval_ns);
 // Calls `process` at that time, in place of the next tick. From a hook only.
 TL_API void tl_call_at(struct tl_context *ctx, int64_t time_ns);
-// Also calls `process` while `fd` is readable; -1 ends that. One descriptor at a time. From a hook only.
+// Also calls `process` while `fd` is readable. Borrows it until another, or -1, replaces it. From a hook only.
 TL_API void tl_watch_fd(struct tl_context *ctx, int fd);
 
 // Ends the node once the current hook returns: `stop` and `teardown` run, and it shows as Stopped.
 TL_API void tl_finish(struct tl_context *ctx);
-// Ends the node as tl_finish does, but in Error, so that it is started again. Copies `err`.
+// Ends the node as tl_finish does, but in Error, so that it is restarted. Copies `err`, which must not be NULL.
 TL_API void tl_abort(struct tl_context *ctx, const struct tl_error *err);
-// Whether the node is about to end. A hook that may block for long polls this. One that holds up the stop is sent
-// SIGURG, so that a system call in it fails with EINTR.
+// Whether the node is about to end. A hook that may block for long polls this. A hook that delays the stop gets SIGURG,
+// so that its system call fails with EINTR.
 TL_API bool tl_is_ending(struct tl_context *ctx);
 
 // Counts what a device or the network lost before it reached this node.

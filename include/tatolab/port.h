@@ -13,7 +13,7 @@
 
 struct tl_context;
 
-// Ports live as long as their context.
+// The context owns its ports, and never frees them.
 struct tl_input;
 struct tl_output;
 
@@ -21,21 +21,21 @@ struct tl_output;
 TL_API struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err);
 TL_API struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err);
 
-// What the stream's graph links to the port, whether or not the other end is there now. Readers in other streams are
-// not in it.
+// The port's links in the stream's graph, whether or not the other end is running. Readers in other streams do not
+// count.
 TL_API size_t tl_input_link_count(struct tl_input *input);
 TL_API bool tl_input_is_linked(struct tl_input *input);
 TL_API bool tl_output_is_linked(struct tl_output *output);
 // The same from a `check` hook, which has no ports.
 TL_API bool tl_check_is_linked(const struct tl_context *ctx, const char *port);
 
-// Copies the oldest queued bag into `bag`. Returns 1, 0 when there is none, or -1 when the node holds too many frames
-// to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns. Outside
-// `process`, the input keeps those of its last four bags, or of as many as tl_input_queued last counted. Either way the
-// oldest are let go early if the node would hold too many.
+// Copies the oldest queued bag into the caller's `bag`. Returns 1, 0 when there is none, or -1 when the node holds too
+// many frames to take it: that bag counts as dropped. The frames that it names stay valid until `process` returns. In
+// other hooks and threads, the input keeps the frames of its last four bags, or of as many as tl_input_queued last
+// counted. Either way the oldest are released early if the node would hold too many.
 TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *err);
 
-// Bags that wait on, and bags that were lost by, the input's links together.
+// The bags queued, and the bags dropped, summed over the input's links.
 TL_API uint64_t tl_input_queued(struct tl_input *input);
 TL_API uint64_t tl_input_dropped(struct tl_input *input);
 
@@ -46,13 +46,14 @@ enum tl_write_result {
     TL_WRITE_FULL,        // from tl_try_write: nothing was written
 };
 
-// Sends `bag`, and waits while a lossless reader is full. Any text in it that is a surface ID keeps that frame valid.
-// With TL_NO_TIME it is stamped like its first frame, else like the last bag read in this `process` call, else now.
+// Sends a copy of `bag`, and waits while a lossless reader is full (backpressure). Any text in it that is a surface ID
+// keeps that frame valid. With TL_NO_TIME it is stamped like its first frame, else like the last bag read in this
+// `process` call, else now.
 TL_API enum tl_write_result tl_write(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns);
 // As tl_write, but never waits.
 TL_API enum tl_write_result tl_try_write(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns);
 
-// Whether a write would go anywhere, so that a source can spare itself the work.
+// Whether anything reads the output now. If not, a source can skip its work.
 TL_API bool tl_output_is_read(struct tl_output *output);
 
 #endif

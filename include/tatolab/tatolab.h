@@ -1,4 +1,4 @@
-// The whole C API for nodes.
+// The whole C API for nodes. Start at node.h; api.h has the rules on ownership and NULL.
 #ifndef TATOLAB_TATOLAB_H
 #define TATOLAB_TATOLAB_H
 

@@ -1,4 +1,4 @@
-// The two ways to point at something: a port's address, and a frame's surface ID.
+// Port addresses and surface IDs.
 #pragma once
 
 #include <stdbool.h>
@@ -34,7 +34,7 @@ struct tl_surface_id {
 bool tl_surface_id_parse(const char *text, size_t size, struct tl_surface_id *id);
 void tl_surface_id_format(struct tl_surface_id id, char text[TL_SURFACE_ID_SIZE]);
 
-// A frame's place in its pool: the slot on top, and below it how often that has been used. 0 is no frame.
+// A frame in its pool: the slot in the high bits, and the slot's generation in the low. 0 is no frame.
 typedef uint64_t tl_surface;
 
 #define TL_GENERATION_BITS 40

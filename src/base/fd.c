@@ -58,16 +58,16 @@ int tl_read_file(const char *path, struct tl_buffer *out, size_t limit, struct t
 
 int tl_replace_file(const char *path, const void *data, size_t size, struct tl_error *err)
 {
-    char draft[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s.draft", path);
-    TL_AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || tl_write_all(fd, data, size) < 0 || fsync(fd) < 0 || rename(draft, path) < 0) {
+    char temp[PATH_MAX];
+    snprintf(temp, sizeof temp, "%s.draft", path);
+    TL_AUTO_CLOSE int fd = open(temp, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0 || tl_write_all(fd, data, size) < 0 || fsync(fd) < 0 || rename(temp, path) < 0) {
         tl_fail_errno(err, "cannot write %s", path);
-        unlink(draft);
+        unlink(temp);
         return -1;
     }
-    // The rename is durable only once its folder is. Some file systems cannot say so, which is no reason to fail.
-    TL_AUTO_CLOSE int folder = open(dirname(draft), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // The rename is durable only once its folder is synced. Some file systems cannot do that, which is no error.
+    TL_AUTO_CLOSE int folder = open(dirname(temp), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0)
         fsync(folder);
     return 0;

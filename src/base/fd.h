@@ -27,7 +27,7 @@ int tl_read_all(int fd, struct tl_buffer *out, size_t limit);
 
 int tl_read_file(const char *path, struct tl_buffer *out, size_t limit, struct tl_error *err);
 
-// Replaces a file, mode 0600, so that a crash leaves the old one or the new one, whole.
+// Replaces a file atomically, with mode 0600.
 int tl_replace_file(const char *path, const void *data, size_t size, struct tl_error *err);
 
 // Makes a folder and its missing parents.

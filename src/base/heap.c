@@ -21,8 +21,8 @@ bool tl_heap_keep_reserve(void)
     return is_kept;
 }
 
-// The second try is made also when no reserve is left, as another thread may just have released it. The lock keeps a
-// third from setting it aside again meanwhile.
+// Retries even with no reserve left, as another thread may just have freed it. The lock keeps a third thread from
+// allocating it again meanwhile.
 #define WITH_RESERVE(result, has_failed, call)                                                                         \
     do {                                                                                                               \
         (result) = (call);                                                                                             \

@@ -1,6 +1,6 @@
 // Allocation that draws on a reserve when memory runs out. A change to a running stream cannot be undone half way, and
-// libuv aborts when it gets no memory. So the runtime finishes what it has begun from the reserve, and begins no new
-// stream until it has that back. In a process that keeps no reserve these are libc's own. All is freed with `free`.
+// libuv aborts without memory. So the runtime finishes a change from the reserve, and loads no stream until it has
+// refilled it. Without a reserve these behave as libc's. Free with `free`.
 #pragma once
 
 #include <stdarg.h>
@@ -9,7 +9,7 @@
 
 #include <tatolab/api.h>
 
-// Sets the reserve aside, if that is not so yet. False when there is no memory for it.
+// Allocates the reserve unless it exists. False when out of memory.
 bool tl_heap_keep_reserve(void);
 
 void *tl_malloc(size_t size);

@@ -57,7 +57,7 @@ int tl_state_path(char path[PATH_MAX], const char *name, struct tl_error *err)
     return 0;
 }
 
-static int refuse_stranger(const char *path, uid_t owner, struct tl_error *err)
+static int refuse_owner(const char *path, uid_t owner, struct tl_error *err)
 {
     tl_fail(err,
             "%s belongs to another user (uid %u): remove it, or point XDG_RUNTIME_DIR and XDG_STATE_HOME at "
@@ -72,14 +72,14 @@ int tl_open_private_folder(const char *path, int create, struct tl_error *err)
     struct stat status;
     if (create && tl_make_folders(path, 0700, err) < 0)
         return -1;
-    // The name itself first: in /tmp it could be a stranger's link to a folder of ours.
+    // The name itself first: in /tmp it could be another user's link to a folder of ours.
     if (lstat(path, &status) == 0 && status.st_uid != geteuid())
-        return refuse_stranger(path, status.st_uid, err);
+        return refuse_owner(path, status.st_uid, err);
     TL_AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fstat(fd, &status) < 0)
         return tl_fail_errno(err, "cannot open %s", path);
     if (status.st_uid != geteuid())
-        return refuse_stranger(path, status.st_uid, err);
+        return refuse_owner(path, status.st_uid, err);
     if (create && (status.st_mode & 077) && fchmod(fd, 0700) < 0)
         return tl_fail_errno(err, "cannot close %s to other users", path);
     return tl_take_fd(&fd);

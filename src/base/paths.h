@@ -1,4 +1,4 @@
-// Where things are on this machine.
+// The paths of Tatolab's folders, files and programs.
 #pragma once
 
 #include <limits.h>
@@ -18,7 +18,7 @@
 // In a project.
 #define TL_LOG_FOLDER ".streamlib/logs"
 
-// None of these makes anything.
+// These only compute a path.
 void tl_socket_folder(char path[PATH_MAX]);
 void tl_fallback_socket_folder(char path[PATH_MAX]);
 int tl_state_folder(char path[PATH_MAX], struct tl_error *err);
@@ -26,7 +26,7 @@ int tl_state_folder(char path[PATH_MAX], struct tl_error *err);
 int tl_state_path(char path[PATH_MAX], const char *name, struct tl_error *err);
 
 // Opens a folder that only this user may enter, and refuses one that is someone else's. With `create` it is made, and
-// its mode put right. Returns the descriptor, or -1 with errno set: EPERM for a stranger's.
+// its mode put right. Returns the descriptor, or -1 with errno set: EPERM for another user's.
 int tl_open_private_folder(const char *path, int create, struct tl_error *err);
 
 // This executable, and the `tatolab-python` beside it.

@@ -5,8 +5,8 @@
 
 #include "base/util.h"
 
-#define LONGEST_URL TL_SECRETS_LOOKAHEAD
-#define LONGEST_KEY 64
+#define MAX_URL TL_SECRETS_LOOKAHEAD
+#define MAX_KEY 64
 
 // `list` has a space before and after each word.
 static bool is_among(const char *word, const char *list)
@@ -19,13 +19,13 @@ static bool is_among(const char *word, const char *list)
 }
 
 // The next run of letters, in lower case. A capital after a small letter begins another.
-static bool next_word(const char **at, char word[LONGEST_KEY])
+static bool next_word(const char **at, char word[MAX_KEY])
 {
     size_t size = 0;
     while (**at && !isalpha((unsigned char)**at))
         ++*at;
     for (bool is_over = false; !is_over && isalpha((unsigned char)**at); ++*at) {
-        if (size < LONGEST_KEY - 1)
+        if (size < MAX_KEY - 1)
             word[size++] = (char)tolower((unsigned char)**at);
         is_over = islower((unsigned char)**at) && isupper((unsigned char)(*at)[1]);
     }
@@ -33,7 +33,7 @@ static bool next_word(const char **at, char word[LONGEST_KEY])
     return size > 0;
 }
 
-// Language models have tokens too, which are counted and named.
+// Keys such as `max_tokens` and `eos_token` are about a language model, and no secret.
 static bool is_models_token(const char *before, const char *word, const char *after, const char *last)
 {
     static const char counting[] = " max min num n count total new prompt input output completion image ";
@@ -49,9 +49,9 @@ bool tl_key_is_secret(const char *key)
 {
     if (strcasestr(key, "password") || strcasestr(key, "passwd") || strcasestr(key, "passphrase"))
         return true;
-    char word[LONGEST_KEY], before[LONGEST_KEY] = "";
+    char word[MAX_KEY], before[MAX_KEY] = "";
     for (; next_word(&key, word); memcpy(before, word, sizeof word)) {
-        char after[LONGEST_KEY], last[LONGEST_KEY];
+        char after[MAX_KEY], last[MAX_KEY];
         const char *ahead = key;
         next_word(&ahead, after);
         next_word(&ahead, last);
@@ -65,7 +65,7 @@ bool tl_key_is_secret(const char *key)
 
 static bool is_secret_name(const char *start, const char *end, bool is_parameter)
 {
-    char name[LONGEST_KEY] = {0};
+    char name[MAX_KEY] = {0};
     memcpy(name, start, TL_MIN((size_t)(end - start), sizeof name - 1));
     return tl_key_is_secret(name) || (is_parameter && strcasecmp(name, "pass") == 0);
 }
@@ -97,7 +97,7 @@ static struct tl_slice userinfo_password(struct tl_slice url, bool is_end_known)
 static struct tl_slice parameter_password(struct tl_slice url)
 {
     for (const char *mark = url.start; (mark = find_any(mark, url.end, "?&;/_")) < url.end; mark++) {
-        const char *equals = find_any(mark + 1, mark + TL_MIN(url.end - mark, (ptrdiff_t)LONGEST_KEY), "=?&;/");
+        const char *equals = find_any(mark + 1, mark + TL_MIN(url.end - mark, (ptrdiff_t)MAX_KEY), "=?&;/");
         bool is_whole_name = *mark != '_' || !memmem(mark, (size_t)(equals - mark), "tokens", strlen("tokens"));
         if (equals < url.end && *equals == '=' && is_whole_name && is_secret_name(mark + 1, equals, true))
             return (struct tl_slice){equals + 1, find_any(equals, url.end, "&;' ")};
@@ -105,7 +105,7 @@ static struct tl_slice parameter_password(struct tl_slice url)
     return (struct tl_slice){0};
 }
 
-// What may end a URL that begins at `scheme`, if that is sure to be its end. Else NULL.
+// The characters that are sure to end the URL that begins at `scheme`, or NULL when its end is a guess.
 static const char *known_end(struct tl_slice text, const char *scheme, enum tl_text_kind kind)
 {
     if (kind == TL_TEXT_VALUE && scheme == text.start)
@@ -122,7 +122,7 @@ static void find_in_urls(struct tl_slice text, enum tl_text_kind kind, tl_secret
         while (scheme > at && (isalnum((unsigned char)scheme[-1]) || scheme[-1] == '+'))
             scheme--;
         const char *stops = known_end(text, scheme, kind);
-        const char *limit = mark + TL_MIN((size_t)(text.end - mark), LONGEST_URL);
+        const char *limit = mark + TL_MIN((size_t)(text.end - mark), MAX_URL);
         const char *next = memmem(mark + 3, (size_t)(limit - mark - 3), "://", 3);
         const char *end = stops ? find_any(mark, limit, stops) : NULL;
         bool is_end_known = end && (!next || next > end);
@@ -164,7 +164,7 @@ static void find_in_source(struct tl_slice text, tl_secret_visitor *visit, void 
     }
 }
 
-void tl_find_secret_places(struct tl_slice text, enum tl_text_kind kind, tl_secret_visitor *visit, void *user)
+void tl_match_secrets(struct tl_slice text, enum tl_text_kind kind, tl_secret_visitor *visit, void *user)
 {
     find_in_urls(text, kind, visit, user);
     if (kind == TL_TEXT_SOURCE)

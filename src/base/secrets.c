@@ -9,9 +9,9 @@
 #include "base/util.h"
 
 // Hiding a shorter one wherever it occurs would shred the log, and give it away by the gaps.
-#define SHORTEST_SOUGHT ((size_t)4)
+#define MIN_SECRET ((size_t)4)
 // A text this long may have been cut to fit somewhere, in the middle of a secret.
-#define SHORTEST_CUT_TEXT 500
+#define MIN_CUT_TEXT 500
 
 static size_t size_of(struct tl_slice span)
 {
@@ -38,7 +38,7 @@ static bool next_form(const struct tl_secrets *secrets, struct tl_slice *form)
 
 static void add_form(struct tl_secrets *secrets, const char *text, size_t size)
 {
-    if (size < SHORTEST_SOUGHT)
+    if (size < MIN_SECRET)
         return;
     for (struct tl_slice form = {0}; next_form(secrets, &form);)
         if (size_of(form) == size && memcmp(form.start, text, size) == 0)
@@ -87,7 +87,7 @@ static struct tl_buffer escape(struct tl_slice secret, char quote, enum escapes 
     return text;
 }
 
-// JSON is often printed inside a repr in its turn.
+// JSON is often printed inside a repr, and so escaped twice.
 static void add_escaped(struct tl_secrets *secrets, struct tl_slice secret, char quote, enum escapes escapes)
 {
     struct tl_buffer once = escape(secret, quote, escapes);
@@ -98,12 +98,12 @@ static void add_escaped(struct tl_secrets *secrets, struct tl_slice secret, char
     add_built(secrets, &once);
 }
 
-// `spared` is what stays as it is beside letters and digits. A space among those becomes `+`.
-static void add_percent_encoded(struct tl_secrets *secrets, struct tl_slice secret, const char *spared)
+// Letters, digits and `safe` are not encoded. A space in `safe` becomes `+`.
+static void add_percent_encoded(struct tl_secrets *secrets, struct tl_slice secret, const char *safe)
 {
     struct tl_buffer text = {0};
     for (const char *at = secret.start; at < secret.end; at++) {
-        if (isalnum((unsigned char)*at) || (*at && strchr(spared, *at)))
+        if (isalnum((unsigned char)*at) || (*at && strchr(safe, *at)))
             tl_buffer_add(&text, *at == ' ' ? "+" : at, 1);
         else
             tl_buffer_printf(&text, "%%%02X", (unsigned char)*at);
@@ -120,7 +120,7 @@ static void add_base64(struct tl_secrets *secrets, struct tl_slice secret)
 
 static void add_forms(struct tl_secrets *secrets, struct tl_slice secret)
 {
-    if (size_of(secret) < SHORTEST_SOUGHT)
+    if (size_of(secret) < MIN_SECRET)
         return;
     add_form(secrets, secret.start, size_of(secret));
     for (enum escapes escapes = AS_TEXT; escapes < ESCAPES_COUNT; escapes++) {
@@ -146,14 +146,8 @@ void tl_secrets_add(struct tl_secrets *secrets, const char *text, size_t size)
 
 static struct tl_slice percent_decoded(struct tl_slice text, struct tl_buffer *out)
 {
-    for (const char *at = text.start; at < text.end; at++) {
-        char byte = *at;
-        if (byte == '%' && text.end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            byte = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-        tl_buffer_add(out, &byte, 1);
-    }
+    while (text.start < text.end)
+        tl_buffer_add(out, &(char){tl_percent_next(&text.start, text.end)}, 1);
     return (struct tl_slice){tl_buffer_text(out), tl_buffer_text(out) + out->size};
 }
 
@@ -172,7 +166,7 @@ static void add_from_url(void *user, struct tl_slice password, struct tl_slice u
 
 void tl_secrets_add_urls(struct tl_secrets *secrets, const char *value, size_t size)
 {
-    tl_find_secret_places((struct tl_slice){value, value + size}, TL_TEXT_VALUE, add_from_url, secrets);
+    tl_match_secrets((struct tl_slice){value, value + size}, TL_TEXT_VALUE, add_from_url, secrets);
 }
 
 void tl_secrets_add_all(struct tl_secrets *secrets, const struct tl_secrets *others)
@@ -182,7 +176,7 @@ void tl_secrets_add_all(struct tl_secrets *secrets, const struct tl_secrets *oth
         tl_buffer_add(&secrets->forms, others->forms.data, others->forms.size);
 }
 
-// A number is not there when it is only a part of a longer one, such as a timestamp.
+// Digits inside a longer number, such as a timestamp, are not a match.
 static bool is_inside_number(struct tl_slice found, struct tl_slice text)
 {
     for (const char *at = found.start; at < found.end; at++)
@@ -201,12 +195,12 @@ static void find_form(struct tl_slice form, struct tl_slice text, tl_secret_visi
     }
 }
 
-// What is left of a secret on either side of `gap`, where a part of the text was left out.
-static void find_stumps(const struct tl_secrets *secrets, struct tl_slice text, struct tl_slice gap,
-                        tl_secret_visitor *visit, void *user)
+// Finds the part of a secret on either side of `gap`, where the text was truncated.
+static void find_partial(const struct tl_secrets *secrets, struct tl_slice text, struct tl_slice gap,
+                         tl_secret_visitor *visit, void *user)
 {
     for (struct tl_slice form = {0}; next_form(secrets, &form);) {
-        for (size_t size = TL_MIN(size_of(form), TL_SECRETS_LOOKAHEAD); size >= SHORTEST_SOUGHT; size--) {
+        for (size_t size = TL_MIN(size_of(form), TL_SECRETS_LOOKAHEAD); size >= MIN_SECRET; size--) {
             if (size <= (size_t)(gap.start - text.start) && memcmp(gap.start - size, form.start, size) == 0)
                 visit(user, (struct tl_slice){gap.start - size, gap.start}, gap);
             if (size <= (size_t)(text.end - gap.end) && memcmp(gap.end, form.end - size, size) == 0)
@@ -223,18 +217,18 @@ static void find_cut_secrets(const struct tl_secrets *secrets, struct tl_slice t
     // Few, since a progress bar may be nothing but dots.
     const char *at = text.start;
     for (int left = 8; left && (at = memmem(at, (size_t)(text.end - at), "...", 3)); left--, at += 3)
-        find_stumps(secrets, text, (struct tl_slice){at, at + 3}, visit, user);
-    if (size_of(text) < SHORTEST_CUT_TEXT)
+        find_partial(secrets, text, (struct tl_slice){at, at + 3}, visit, user);
+    if (size_of(text) < MIN_CUT_TEXT)
         return;
     // A long log record ends with a note in brackets.
     const char *note = text.end[-1] == ']' ? memrchr(text.end - 64, '[', 64) : NULL;
-    find_stumps(secrets, text, (struct tl_slice){note ? note - 1 : text.end, text.end}, visit, user);
+    find_partial(secrets, text, (struct tl_slice){note ? note - 1 : text.end, text.end}, visit, user);
 }
 
 static void find_all(const struct tl_secrets *secrets, struct tl_slice text, enum tl_text_kind kind,
                      tl_secret_visitor *visit, void *user)
 {
-    tl_find_secret_places(text, kind, visit, user);
+    tl_match_secrets(text, kind, visit, user);
     for (struct tl_slice form = {0}; next_form(secrets, &form);)
         find_form(form, text, visit, user);
 }

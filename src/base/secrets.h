@@ -5,7 +5,7 @@
 
 #define TL_HIDDEN "***"
 
-// Texts to hide, each in the forms in which programs print one. Starts zeroed. Wherever it is const, it may be NULL.
+// Texts to hide, each in every encoding that a program may print. Starts zeroed. A const pointer to one may be NULL.
 struct tl_secrets {
     struct tl_buffer forms; // each after its size. Once this has failed, every text is hidden whole
 };
@@ -22,7 +22,6 @@ void tl_secrets_add(struct tl_secrets *secrets, const char *text, size_t size);
 void tl_secrets_add_urls(struct tl_secrets *secrets, const char *value, size_t size);
 void tl_secrets_add_all(struct tl_secrets *secrets, const struct tl_secrets *others);
 
-// The more that is known of a text, the more can be found in it.
 enum tl_text_kind {
     TL_TEXT_ANY,
     TL_TEXT_VALUE,  // of a config: a URL in it ends where it does, so its password may hold anything
@@ -35,5 +34,5 @@ void tl_secrets_hide(const struct tl_secrets *secrets, const char *text, size_t 
 
 // Where to split `text`, at `limit` or shortly before, so that each part can be hidden by itself.
 size_t tl_secrets_split(const struct tl_secrets *secrets, const char *text, size_t size, size_t limit);
-// How far past `limit` that has to see.
+// How far past `limit` tl_secrets_split reads.
 #define TL_SECRETS_LOOKAHEAD ((size_t)4096)

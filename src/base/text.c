@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
@@ -103,6 +104,14 @@ void tl_base64_add(struct tl_buffer *out, const void *data, size_t size)
     }
 }
 
+char tl_percent_next(const char **text, const char *end)
+{
+    const char *at = *text;
+    bool is_escape = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+    *text += is_escape ? 3 : 1;
+    return (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
+}
+
 void tl_random(void *bytes, size_t size)
 {
     while (getrandom(bytes, size, 0) < 0) // only a signal during early boot interrupts so small a request
@@ -111,11 +120,11 @@ void tl_random(void *bytes, size_t size)
 
 void tl_make_id(char id[TL_ID_SIZE], char prefix)
 {
-    unsigned char noise[TL_ID_SIZE - 2] = {0};
-    tl_random(noise, sizeof noise);
+    unsigned char bytes[TL_ID_SIZE - 2] = {0};
+    tl_random(bytes, sizeof bytes);
     id[0] = prefix;
-    for (size_t i = 0; i < sizeof noise; i++)
-        id[i + 1] = "abcdefghijklmnopqrstuvwxyz0123456789"[noise[i] % 36];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        id[i + 1] = "abcdefghijklmnopqrstuvwxyz0123456789"[bytes[i] % 36];
     id[TL_ID_SIZE - 1] = '\0';
 }
 

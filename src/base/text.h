@@ -1,4 +1,4 @@
-// Text that came from outside, on its way to a person.
+// UTF-8, escaping for terminals, base64, random IDs and "did you mean" lists.
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,7 @@
 // Decodes the character at `*text`, which is before `end`, and steps over it. An invalid byte is U+FFFD.
 uint32_t tl_utf8_next(const char **text, const char *end);
 
-// The longest start of `text` within `limit` bytes that does not end inside a character.
+// The longest prefix of `text` within `limit` bytes that does not split a character.
 size_t tl_utf8_cut(const char *text, size_t size, size_t limit);
 
 // Appends `text` with each invalid byte replaced.
@@ -25,6 +25,8 @@ bool tl_is_control(uint32_t code);
 void tl_text_add_printable(struct tl_buffer *out, const char *text, size_t size, const char *line_break);
 
 void tl_base64_add(struct tl_buffer *out, const void *data, size_t size);
+// As tl_utf8_next, for one byte that may be written as `%XX`.
+char tl_percent_next(const char **text, const char *end);
 
 // Copies as much of `text` as fits, and terminates it.
 void tl_text_copy(char *to, size_t room, const char *text);
@@ -32,7 +34,7 @@ void tl_text_copy(char *to, size_t room, const char *text);
 // Fills `id` with `prefix` and 24 random characters of `a-z0-9`.
 #define TL_ID_SIZE 26
 void tl_make_id(char id[TL_ID_SIZE], char prefix);
-// Up to 256 bytes that no one can predict.
+// Up to 256 cryptographically random bytes.
 void tl_random(void *bytes, size_t size);
 
 // The names to offer for one that is unknown: all of them when they are few, else the nearest.

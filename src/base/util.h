@@ -1,4 +1,5 @@
-// Small macros that every folder uses.
+// src/base is what every folder may use: memory (heap, buffer, bag), files (fd, paths), text, names and addresses,
+// errors, the clock, and the redactor (secrets). This header has the small macros.
 #pragma once
 
 #include <stddef.h>

@@ -1,7 +1,5 @@
 #include "web/route.h"
 
-#include "base/util.h"
-
 int tl_web_reply(struct tl_web_request *request, const char *type, struct MHD_Response *response, struct tl_error *err)
 {
     if (!response)

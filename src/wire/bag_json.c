@@ -157,6 +157,6 @@ json_t *tl_bag_to_json(const struct tl_bag *bag)
     struct tl_cursor cursor = tl_bag_cursor(bag);
     struct tl_value map;
     json_auto_t *json = tl_unpack(&cursor, &map) && map.type == TL_MAP ? map_to_json(&cursor, map.count, 1) : NULL;
-    // With bytes left over it was packed with the wrong count, and showing the rest would hide that.
+    // Bytes left over mean a wrong count, which showing only the map would hide.
     return cursor.at == cursor.end ? json_incref(json) : NULL;
 }

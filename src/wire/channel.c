@@ -10,7 +10,7 @@
 #include "base/heap.h"
 #include "wire/json.h"
 
-struct frame_header {
+struct message_header {
     uint32_t size;
     uint32_t fd_count;
 };
@@ -23,11 +23,11 @@ struct tl_outgoing {
 };
 
 // Room for all that can come, since QEMU leaks the descriptors that do not fit.
-#define KERNELS_MOST_FDS 253
+#define KERNEL_MAX_FDS 253
 
 union control {
     struct cmsghdr header;
-    char room[CMSG_SPACE(KERNELS_MOST_FDS * sizeof(int))];
+    char room[CMSG_SPACE(KERNEL_MAX_FDS * sizeof(int))];
 };
 
 void tl_message_free(struct tl_message *message)
@@ -62,7 +62,7 @@ void tl_channel_close(struct tl_channel *channel)
     channel->backlog = 0;
 }
 
-// A kernel that is short of buffers has taken nothing, and the connection is as good as before.
+// When the kernel is short of buffers nothing was sent, and the connection is intact.
 static bool must_wait(int error)
 {
     return error == EAGAIN || error == ENOBUFS || error == ENOMEM;
@@ -105,7 +105,7 @@ static int encode(struct tl_outgoing *outgoing, const json_t *body, size_t fd_co
 {
     if (fd_count > TL_MESSAGE_MAX_FDS)
         return tl_fail(err, "a control message cannot carry %zu descriptors", fd_count);
-    struct frame_header header = {.fd_count = htole32((uint32_t)fd_count)};
+    struct message_header header = {.fd_count = htole32((uint32_t)fd_count)};
     tl_buffer_add(&outgoing->bytes, &header, sizeof header);
     tl_json_add(&outgoing->bytes, body);
     if (outgoing->bytes.failed)
@@ -118,7 +118,7 @@ static int encode(struct tl_outgoing *outgoing, const json_t *body, size_t fd_co
     return 0;
 }
 
-// They are copied only if they have to wait, so that a process with none to spare can still wire a running node.
+// Duplicates them only if they must be queued, so that a process with none to spare can still wire a running node.
 static int pass_descriptors(const struct tl_channel *channel, struct tl_outgoing *outgoing, const int *fds,
                             size_t fd_count, struct tl_error *err)
 {
@@ -193,7 +193,7 @@ static int fill(struct tl_channel *channel, size_t size, struct tl_error *err)
 
 int tl_channel_receive(struct tl_channel *channel, struct tl_message *message, struct tl_error *err)
 {
-    struct frame_header header;
+    struct message_header header;
     int state = fill(channel, sizeof header, err);
     if (state <= 0)
         return state;

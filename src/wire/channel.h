@@ -1,3 +1,6 @@
+// src/wire has the formats that cross a process boundary: bags (bag, pack, unpack), control messages (channel, socket),
+// JSON, logs (log_record, log_files) and state files (kept, joined).
+//
 // A control connection: JSON messages, with descriptors, over a Unix stream socket. No call here blocks.
 #pragma once
 
@@ -13,7 +16,7 @@
 
 // Changes whenever a message or the layout of shared memory does.
 #define TL_PROTOCOL 2
-// Cuts short a call that holds up its node's stop. A process that does not expect this one ignores it.
+// Interrupts a call that delays its node's stop. This signal is ignored by default.
 #define TL_INTERRUPT_SIGNAL SIGURG
 
 #define TL_MESSAGE_MAX_SIZE (16 * TL_MIB)

@@ -12,7 +12,7 @@
 #include "wire/servers.h"
 
 #define FILE_NAME "joined.json"
-#define LARGEST_FILE (256 * TL_KIB)
+#define MAX_FILE (256 * TL_KIB)
 
 int tl_joined_check(const json_t *joined, struct tl_error *err)
 {
@@ -44,13 +44,13 @@ int tl_joined_read(json_t **joined, struct tl_error *err)
     *joined = NULL;
     if (tl_state_path(path, FILE_NAME, err) < 0)
         return -1;
-    if (tl_read_file(path, &text, LARGEST_FILE, err) < 0)
+    if (tl_read_file(path, &text, MAX_FILE, err) < 0)
         return errno == ENOENT || errno == ENOTDIR ? 0 : -1;
 
     struct tl_error why;
     json_error_t fault;
     json_auto_t *read = json_loadb(tl_buffer_text(&text), text.size, 0, &fault);
-    // Not Jansson's own words: they quote the file, which may hold a password.
+    // Not Jansson's message: it quotes the file, which may hold a password.
     if (!read)
         tl_fail(&why, "no valid JSON at line %d, column %d", fault.line, fault.column);
     if (!read || tl_joined_check(read, &why) < 0)
@@ -67,7 +67,7 @@ int tl_joined_write(const json_t *joined, struct tl_error *err)
     TL_AUTO_CLOSE int private = tl_open_private_folder(folder, true, err);
     if (private < 0)
         return -1;
-    // Two commands would otherwise write the same draft.
+    // Two commands would otherwise write the same temporary file.
     TEMP_FAILURE_RETRY(flock(private, LOCK_EX));
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     tl_json_add_indented(&text, joined);

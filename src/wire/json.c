@@ -1,6 +1,5 @@
 #include "wire/json.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -123,7 +122,7 @@ static void add_integer(struct tl_buffer *out, json_int_t value)
     tl_buffer_add(out, text, (size_t)snprintf(text, sizeof text, "%" JSON_INTEGER_FORMAT, value));
 }
 
-// It is no number any longer if a secret in it has been hidden.
+// With a secret hidden in it, it is text.
 static void add_big_number(struct tl_buffer *out, const char *digits)
 {
     if (digits[strspn(digits, "0123456789")])
@@ -216,11 +215,8 @@ char *tl_json_unescape_bytes(const json_t *value)
     if (!text)
         return NULL;
     char *to = text;
-    for (const char *at = text; *at; to++) {
-        bool escaped = at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        *to = (char)(escaped ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at);
-        at += escaped ? 3 : 1;
-    }
+    for (const char *at = text, *end = text + strlen(text); at < end;)
+        *to++ = tl_percent_next(&at, end);
     *to = '\0';
     return text;
 }

@@ -17,12 +17,12 @@ json_t *tl_json_real(double value);
 // Above INT64_MAX, only tl_json_add writes the result as the number that it is.
 json_t *tl_json_unsigned(uint64_t value);
 
-// The member `key` of `object`, which may be NULL or no object; `fallback` when there is none of that type.
+// The member `key`, or `fallback` when there is none of that type. `object` may be anything, or NULL.
 const char *tl_json_get_text(const json_t *object, const char *key, const char *fallback);
 int64_t tl_json_get_int(const json_t *object, const char *key, int64_t fallback);
 bool tl_json_get_bool(const json_t *object, const char *key);
 
-// Gives `to` those of `keys`, which ends with NULL, that `from` has. Returns `to`.
+// Copies the members named in `keys`, which ends with NULL, that `from` has. Returns `to`.
 json_t *tl_json_copy_members(json_t *to, const json_t *from, const char *const *keys);
 #define TL_JSON_COPY(to, from, ...) tl_json_copy_members(to, from, (const char *const[]){__VA_ARGS__, NULL})
 

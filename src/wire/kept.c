@@ -54,7 +54,7 @@ json_t *tl_kept_parse(const char *name, const char *text, size_t size)
     json_auto_t *kept = json_loadb(text, size, JSON_ALLOW_NUL, &fault);
     json_object_del(kept, "damage"); // that is for this function to say
     int64_t version = tl_json_get_int(kept, "version", 0);
-    // Not Jansson's own words: they quote the file, which holds the environment.
+    // Not Jansson's message: it quotes the file, which holds the environment.
     if (!kept)
         tl_fail(&why, "it is damaged: no valid JSON at line %d, column %d", fault.line, fault.column);
     else if (version > TL_KEPT_VERSION)
@@ -79,7 +79,7 @@ static json_t *read_kept(const char *name)
     return tl_kept_parse(name, tl_buffer_text(&text), text.size);
 }
 
-// Drafts and editors' backups are not kept streams.
+// Temporary files and editors' backups are not kept streams.
 static bool stream_of_file(const char *file, char name[TL_NAME_SIZE])
 {
     char stem[TL_NAME_SIZE] = {0};

@@ -23,10 +23,10 @@ struct tl_log_packet {
     uint32_t message_size;
     uint16_t target_size;
     uint8_t level;
-    uint8_t from_library; // libtatolab's words, not the node's own
+    uint8_t from_library; // logged by libtatolab, not by the node
 };
 
-// Everything is borrowed, and may be NULL unless it is the message or names the stream or the runtime.
+// Pointers are borrowed. All but `message`, `stream` and `runtime_id` may be NULL.
 struct tl_log_record {
     int64_t wall_ns;
     const char *runtime_id;
@@ -52,5 +52,5 @@ json_t *tl_log_record_parse(const char *line, size_t size);
 extern const char *const tl_level_names[];
 // The level with that name, or -1.
 int tl_level_from_name(const char *name);
-// A quick look at a line's level. TL_ERROR, which passes every filter, unless it looks as tl_log_record_add writes one.
+// A line's level, without parsing it. For a line in another layout it is TL_ERROR, which passes every filter.
 int tl_log_record_peek_level(const char *line, size_t size);

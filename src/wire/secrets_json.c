@@ -25,7 +25,8 @@ void tl_secrets_collect(struct tl_secrets *secrets, const json_t *config, bool i
         tl_secrets_collect(secrets, json_array_get(config, i), is_secret);
 }
 
-// Valid text stays valid: a secret may begin or end inside a character only if it is a stump, or was percent-encoded.
+// Valid text stays valid: a secret may begin or end inside a character only if it was truncated, or was
+// percent-encoded.
 static json_t *hide_in_text(const struct tl_secrets *secrets, const char *text, size_t size, enum tl_text_kind kind)
 {
     TL_AUTO_BUFFER struct tl_buffer shown = {0};

@@ -32,15 +32,9 @@ static const char *end_of_url(const char *text)
 static bool decode(const char *at, const char *end, char out[TL_SERVER_SECRET_SIZE])
 {
     size_t size = 0;
-    for (; at < end && size < TL_SERVER_SECRET_SIZE - 1; at++) {
-        bool is_escape = *at == '%' && end - at > 2 && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        unsigned char byte =
-            is_escape ? (unsigned char)strtol((char[]){at[1], at[2], 0}, NULL, 16) : (unsigned char)*at;
-        if (byte < ' ')
+    while (at < end && size < TL_SERVER_SECRET_SIZE - 1)
+        if ((unsigned char)(out[size++] = tl_percent_next(&at, end)) < ' ')
             return false;
-        out[size++] = (char)byte;
-        at += is_escape ? 2 : 0;
-    }
     out[size] = '\0';
     return at == end;
 }

@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/paths.h"
 
-// Through the open folder: its owner has been checked, and its own path may be too long for a socket's.
+// Goes through the open folder, whose owner has been checked and whose path may be too long for a socket.
 static struct sockaddr_un address_in(int folder)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -32,9 +32,9 @@ static int connect_in(const char *path, struct tl_error *err)
         return errno == EPERM ? -1 : TL_NO_RUNTIME;
 
     struct sockaddr_un address = address_in(folder);
-    struct timeval patience = {.tv_sec = 10}; // for a suspended runtime, whose queue of connections is full
+    struct timeval timeout = {.tv_sec = 10}; // for a suspended runtime, whose queue of connections is full
     TL_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
         connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
         tl_fail_errno(err, "cannot reach the runtime in %s", path);
         return errno == ENOENT || errno == ECONNREFUSED ? TL_NO_RUNTIME : -1;

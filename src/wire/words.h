@@ -1,4 +1,4 @@
-// The words that plans and messages use for the public enums. Each list is indexed by its enum, and ends with NULL.
+// The names of the public enums' values in plans and messages. Each list is indexed by its enum, and ends with NULL.
 #pragma once
 
 extern const char *const tl_execution_names[];
