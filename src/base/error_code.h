@@ -9,7 +9,7 @@
     X(TL_ERR_FRAME_LIMIT, "frame_limit")                                                                               \
     X(TL_ERR_NO_STREAM, "no_stream")                                                                                   \
     X(TL_ERR_NO_NODE, "no_node")                                                                                       \
-    X(TL_ERR_NO_OUTPUT, "no_output")                                                                                   \
+    X(TL_ERR_NO_PORT, "no_port")                                                                                       \
     X(TL_ERR_NOT_RUNNING, "not_running")                                                                               \
     X(TL_ERR_NOT_EXPOSED, "not_exposed")                                                                               \
     X(TL_ERR_NOT_READ, "not_read")                                                                                     \

@@ -7,18 +7,33 @@
 #include "base/text.h"
 #include "wire/json.h"
 
-struct tl_phrase tl_word_step(const struct tl_caller *caller, const struct tl_step *step)
+// NULL for a command that is no operation, such as `new`. Those are advised only with positionals.
+static const struct tl_option *option_of(const struct tl_next_step *step, const char *name)
+{
+    const struct tl_operation *operation = tl_operation_named(step->operation);
+    return operation ? tl_option_named(operation->usage.options, name) : NULL;
+}
+
+json_t *tl_next_step_arguments(const struct tl_next_step *step)
+{
+    json_t *arguments = json_object();
+    for (const struct tl_next_step_argument *argument = step->arguments; argument->option; argument++) {
+        const struct tl_option *option = option_of(step, argument->option);
+        bool is_flag = option && option->type == TL_OPTION_FLAG;
+        json_object_set_new(arguments, argument->option, is_flag ? json_true() : tl_json_text(argument->value));
+    }
+    return arguments;
+}
+
+struct tl_phrase tl_word_step(const struct tl_caller *caller, const struct tl_next_step *step)
 {
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     if (caller && caller->word_step) {
         caller->word_step(caller->user, step, &text);
     } else {
-        // A command that is no operation, such as `new`, is advised only with positionals.
-        const struct tl_operation *operation = tl_operation_named(step->operation);
         tl_buffer_printf(&text, "`tatolab %s", step->operation);
-        for (const struct tl_step_argument *argument = step->arguments; argument->option; argument++) {
-            const struct tl_option *option =
-                operation ? tl_option_named(operation->usage.options, argument->option) : NULL;
+        for (const struct tl_next_step_argument *argument = step->arguments; argument->option; argument++) {
+            const struct tl_option *option = option_of(step, argument->option);
             if (option && !option->positional)
                 tl_buffer_printf(&text, " %s", tl_word_option(NULL, option).text);
             if (!option || option->type != TL_OPTION_FLAG)

@@ -22,12 +22,6 @@ bool tl_call_was_given(const struct tl_call *call, const char *option)
     return value && !json_is_null(value) && !json_is_false(value);
 }
 
-int tl_call_misused(struct tl_error *err, const char *why)
-{
-    tl_fail(err, "%s", why);
-    return TL_BAD_ARGUMENTS;
-}
-
 void tl_call_note(const struct tl_call *call, const char *format, ...)
 {
     char text[4096];

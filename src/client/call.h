@@ -33,7 +33,7 @@ int64_t tl_call_duration(const struct tl_call *call, const char *option);
 bool tl_call_was_given(const struct tl_call *call, const char *option);
 
 // Fills `err` and returns TL_BAD_ARGUMENTS.
-int tl_call_misused(struct tl_error *err, const char *why);
+#define tl_call_misused(err, ...) (tl_fail(err, __VA_ARGS__), TL_BAD_ARGUMENTS)
 
 void tl_call_note(const struct tl_call *call, const char *format, ...) TL_PRINTF(2, 3);
 // Returns 0 or TL_CANCELLED. An item without a value is out of memory.

@@ -13,6 +13,9 @@ int tl_connection_open(struct tl_connection *connection, struct tl_error *err)
 {
     tl_connection_close(connection);
     int fd = tl_socket_connect(err);
+    if (fd == TL_NO_RUNTIME && err)
+        tl_fail(err, "%s: start a stream with %s or %s", err->message, TL_NEXT_STEP(connection->caller, "run", {0}),
+                TL_NEXT_STEP(connection->caller, "dev", {0}));
     if (fd < 0)
         return fd;
     connection->channel = (struct tl_channel){.fd = fd};

@@ -15,7 +15,7 @@ struct tl_item {
 struct tl_buffer;
 struct tl_frame_info;
 struct tl_phrase;
-struct tl_step;
+struct tl_next_step;
 
 // Whoever runs an operation. The callbacks are optional, run on the calling thread, and borrow what they are given.
 struct tl_caller {
@@ -25,7 +25,7 @@ struct tl_caller {
     void (*note)(void *user, const char *text);           // worth telling, but no part of the result
 
     // How advice is worded, when not for a shell: see advice.h. Any thread. `word_option` may decline, with false.
-    void (*word_step)(void *user, const struct tl_step *step, struct tl_buffer *out);
+    void (*word_step)(void *user, const struct tl_next_step *step, struct tl_buffer *out);
     bool (*word_option)(void *user, const char *option, struct tl_phrase *out);
 
     // With this, `exchange` writes no file, and hands over each frame's packed RGBA8 instead. It runs on another

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "client/advice.h"
 #include "mcp/abridge.h"
-#include "mcp/wording.h"
 #include "wire/json.h"
 
 #define MAX_NOTES 8
@@ -27,8 +27,43 @@ static void take_note(void *user, const char *text)
     struct tl_mcp_answer *answer = user;
     if (answer->notes++ >= MAX_NOTES)
         return;
-    json_auto_t *note = tl_mcp_reword(answer->host, answer->tool, text);
+    json_auto_t *note = tl_json_text(text);
     json_array_append_new(answer->hints, tl_mcp_abridge(note, NOTE_BYTES, &(bool){false}));
+}
+
+// A call of the tool that does it, if that is offered. An option that the tool lacks only says how a command prints.
+static void word_step(void *user, const struct tl_next_step *step, struct tl_buffer *out)
+{
+    const struct tl_mcp_answer *answer = user;
+    const struct tl_mcp_tool *tool = tl_mcp_tools;
+    while (tool->name && strcmp(tool->command, step->operation) != 0)
+        tool++;
+    if (!tool->name || !tl_mcp_tool_is_offered(answer->host, tool)) {
+        tl_buffer_printf(out, "%s (in a shell)", tl_word_step(NULL, step).text);
+        return;
+    }
+    json_auto_t *arguments = tl_next_step_arguments(step);
+    const char *name = NULL, *separator = "";
+    json_t *value = NULL;
+    tl_buffer_printf(out, "%s(", tool->name);
+    json_object_foreach(arguments, name, value) {
+        if (!tl_mcp_argument_named(tool, name))
+            continue;
+        tl_buffer_printf(out, "%s%s=", separator, name);
+        tl_json_add(out, value);
+        separator = ", ";
+    }
+    tl_buffer_add_text(out, ")");
+}
+
+static bool word_option(void *user, const char *option, struct tl_phrase *out)
+{
+    const struct tl_mcp_answer *answer = user;
+    const struct tl_mcp_argument *argument = tl_mcp_argument_named(answer->tool, option);
+    bool is_withheld = argument && argument->controls && !answer->host->may_control;
+    snprintf(out->text, sizeof out->text, "`%s`%s", option,
+             is_withheld ? ", once the user has started this server with --control" : "");
+    return argument != NULL;
 }
 
 // To JSON Schema, 3.0 is an integer.
@@ -88,7 +123,7 @@ static int run(struct tl_mcp_answer *answer, struct tl_error *err)
         tl_fail(err, "%s was not done in %d s: ask for less", tool->name, TL_MCP_CALL_SECONDS);
     // The frames that it did get are an answer.
     if (status < 0 && json_array_size(answer->images)) {
-        json_array_append_new(answer->hints, tl_mcp_reword(answer->host, tool, err->message));
+        json_array_append_new(answer->hints, tl_json_text(err->message));
         status = 0;
     }
     return status == 0 && tool->present ? tool->present(answer, err) : status;
@@ -96,9 +131,8 @@ static int run(struct tl_mcp_answer *answer, struct tl_error *err)
 
 static json_t *fail(const struct tl_mcp_answer *answer, int status, const struct tl_error *err)
 {
-    json_auto_t *cause = tl_mcp_reword(answer->host, answer->tool, err->message);
     TL_AUTO_BUFFER struct tl_buffer text = {0};
-    tl_buffer_add_text(&text, cause ? json_string_value(cause) : err->message);
+    tl_buffer_add_text(&text, err->message);
     for (size_t i = 0; i < json_array_size(answer->hints); i++)
         tl_buffer_printf(&text, "\n%s", json_string_value(json_array_get(answer->hints, i)));
     if (status == TL_BAD_ARGUMENTS)
@@ -131,7 +165,8 @@ json_t *tl_mcp_call(const struct tl_mcp_host *host, const struct tl_mcp_tool *to
     struct tl_error err;
     json_auto_t *items = json_array(), *images = json_array(), *hints = json_array();
     struct tl_mcp_answer answer = {host, tool, .items = items, .images = images, .hints = hints};
-    answer.caller = (struct tl_caller){.cancel_fd = cancel_fd, .user = &answer, .note = take_note};
+    answer.caller = (struct tl_caller){
+        .cancel_fd = cancel_fd, .user = &answer, .note = take_note, .word_step = word_step, .word_option = word_option};
     int status = check_arguments(&answer, given, &err);
     if (status == 0)
         status = run(&answer, &err);

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "mcp/abridge.h"
-#include "mcp/wording.h"
 #include "wire/json.h"
 
 #define MIN_BAG_BYTES ((size_t)2000)
@@ -11,16 +10,6 @@ void tl_mcp_abridge_each(struct tl_mcp_answer *answer, json_t *list, size_t byte
 {
     for (size_t i = 0; i < json_array_size(list); i++)
         json_array_set_new(list, i, tl_mcp_abridge(json_array_get(list, i), bytes, &answer->was_abridged));
-}
-
-void tl_mcp_reword_each(const struct tl_mcp_answer *answer, json_t *list, const char *key)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        json_t *item = json_array_get(list, i);
-        const char *text = tl_json_get_text(item, key, NULL);
-        if (text)
-            json_object_set_new(item, key, tl_mcp_reword(answer->host, answer->tool, text));
-    }
 }
 
 // Returns how many items the member `key` loses.
@@ -44,7 +33,6 @@ int tl_mcp_present_streams(struct tl_mcp_answer *answer, struct tl_error *err)
 int tl_mcp_present_findings(struct tl_mcp_answer *answer, struct tl_error *err)
 {
     (void)err;
-    tl_mcp_reword_each(answer, json_object_get(answer->value, "findings"), "advice");
     size_t lost = fit_list(answer, "findings");
     if (lost)
         tl_mcp_hint(answer, "The last %zu findings were left out. Mend these first, or give `stream`", lost);

@@ -21,5 +21,3 @@ int tl_mcp_present_exchange(struct tl_mcp_answer *answer, struct tl_error *err);
 int tl_mcp_present_start(struct tl_mcp_answer *answer, struct tl_error *err);
 
 void tl_mcp_abridge_each(struct tl_mcp_answer *answer, json_t *list, size_t bytes);
-// Rewords the member `key` of each item: text of the runtime's that may name a command.
-void tl_mcp_reword_each(const struct tl_mcp_answer *answer, json_t *list, const char *key);

@@ -90,8 +90,6 @@ int tl_mcp_present_graph(struct tl_mcp_answer *answer, struct tl_error *err)
         return -1;
     json_auto_t *graphs = all ? json_incref(all) : json_pack("[O]", answer->value);
     size_t i = 0;
-    json_array_foreach(graphs, i, graph)
-        tl_mcp_reword_each(answer, json_object_get(graph, "links"), "awaiting_remote_reason");
     if (fits(answer))
         return 0;
     json_array_foreach(graphs, i, graph)

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "mcp/wording.h"
 #include "wire/json.h"
 
 const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool)
@@ -34,6 +33,14 @@ const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const
             tl_choices_add(&choices, tool->name);
     }
     tl_fail(err, "there is no tool named \"%.200s\"%s. The tools: %s", name, why, tl_choices_text(&choices));
+    return NULL;
+}
+
+const struct tl_mcp_argument *tl_mcp_argument_named(const struct tl_mcp_tool *tool, const char *name)
+{
+    for (const struct tl_mcp_argument *argument = tool->arguments; argument->name; argument++)
+        if (strcmp(argument->name, name) == 0)
+            return argument;
     return NULL;
 }
 
@@ -75,14 +82,10 @@ static json_t *type_schema(const struct tl_option *option, int64_t most)
     }
 }
 
-static json_t *argument_schema(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool,
-                               const struct tl_option *option)
+static json_t *argument_schema(const struct tl_mcp_tool *tool, const struct tl_option *option)
 {
-    const struct tl_mcp_argument *argument = tool->arguments;
-    while (strcmp(argument->name, option->name) != 0)
-        argument++;
-    json_t *schema = type_schema(option, argument->most);
-    json_object_set_new(schema, "description", tl_mcp_reword(host, tool, option->help));
+    json_t *schema = type_schema(option, tl_mcp_argument_named(tool, option->name)->most);
+    json_object_set_new(schema, "description", json_string(option->help));
     if (option->fallback)
         json_object_set_new(schema, "default", tl_option_parse(option, option->fallback, NULL));
     if (option->choices)
@@ -98,7 +101,7 @@ static json_t *describe(const struct tl_mcp_host *host, const struct tl_mcp_tool
     tl_mcp_tool_options(host, tool, options);
     json_t *properties = json_object(), *required = json_array();
     for (const struct tl_option *option = options; option->name; option++) {
-        json_object_set_new(properties, option->name, argument_schema(host, tool, option));
+        json_object_set_new(properties, option->name, argument_schema(tool, option));
         if (option->required)
             json_array_append_new(required, json_string(option->name));
     }

@@ -40,6 +40,8 @@ bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err);
 const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool);
 
+// NULL when it has none of that name, offered or not.
+const struct tl_mcp_argument *tl_mcp_argument_named(const struct tl_mcp_tool *tool, const char *name);
 // The arguments that are offered, as options whose errors call them by name.
 void tl_mcp_tool_options(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool,
                          struct tl_option options[TL_MCP_MAX_ARGUMENTS + 1]);

@@ -12,9 +12,9 @@
 #include <uv.h>
 
 #include <tatolab/clock.h>
-#include <tatolab/error.h>
 
 #include "base/address.h"
+#include "base/error_code.h"
 #include "base/text.h"
 
 struct tl_runtime {

@@ -57,7 +57,7 @@ int tl_socket_connect(struct tl_error *err)
         }
     }
     if (fd == TL_NO_RUNTIME)
-        tl_fail(err, "no runtime is running: start a stream with `tatolab run` or `tatolab dev`");
+        tl_fail(err, "no runtime is running");
     return fd;
 }
 

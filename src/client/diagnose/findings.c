@@ -15,8 +15,9 @@ static json_t *add_finding(struct tl_study *study, const char *stream, const str
     if (node && !node->matters)
         return NULL;
     json_int_t rank = (json_int_t)severity << 32 | (node ? (json_int_t)node->depth : 0);
-    json_t *finding = json_pack("{ssssssss?sssssI}", "severity", severities[severity], "code", code, "stream", stream,
-                                "node", node ? node->name : NULL, "message", "", "advice", "", "rank", rank);
+    json_t *finding =
+        json_pack("{ssssssss?sssss[]sI}", "severity", severities[severity], "code", code, "stream", stream, "node",
+                  node ? node->name : NULL, "message", "", "advice", "", "steps", "rank", rank);
     size_t place = json_array_size(study->findings);
     while (place && tl_int_at(json_array_get(study->findings, place - 1), "rank") > rank)
         place--;
@@ -62,11 +63,19 @@ void tl_advise(json_t *finding, const char *format, ...)
     va_end(arguments);
 }
 
+struct tl_phrase tl_finding_add_step(const struct tl_study *study, json_t *finding, const struct tl_next_step *step)
+{
+    json_array_append_new(json_object_get(finding, "steps"),
+                          json_pack("{ssso}", "operation", step->operation, "arguments", tl_next_step_arguments(step)));
+    return tl_word_step(study->call->caller, step);
+}
+
 void tl_refer_to_log(json_t *finding, const struct tl_patient *node)
 {
     if (tl_at(node->vitals, "remarks/warning"))
         tl_tell(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
-    tl_advise(finding, "See `tatolab logs --stream %s --processor %s`", node->stream, node->name);
+    tl_advise(finding, "See %s",
+              TL_FINDING_STEP(node->study, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
 }
 
 json_t *tl_findings_report(const struct tl_study *study)

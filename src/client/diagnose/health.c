@@ -16,8 +16,9 @@ static json_t *find_illness(struct tl_study *study, struct tl_patient *node, con
 
 static void advise_traceback(json_t *finding, const struct tl_patient *node)
 {
-    tl_advise(finding, "`tatolab logs --stream %s --processor %s --level warn` has the details", node->stream,
-              node->name);
+    tl_advise(finding, "%s has the details",
+              TL_FINDING_STEP(node->study, finding, "logs", {"stream", node->stream}, {"processor", node->name},
+                              {"level", "warn"}));
 }
 
 // It may be Running at both looks. It has recovered once it has clearly outlived its last run.
@@ -144,7 +145,8 @@ static int report_call(struct tl_study *study, struct tl_patient *node, int64_t 
         tl_tell(finding, "; a call usually takes %s", tl_span(usual_ns).text);
     if (starver)
         tl_advise(finding, "It may only be waiting for a bag: see to %s/%s first. ", starver->stream, starver->name);
-    tl_advise(finding, "`tatolab restart %s %s` frees it", node->stream, node->name);
+    tl_advise(finding, "%s frees it",
+              TL_FINDING_STEP(study, finding, "restart", {"stream", node->stream}, {"node", node->name}));
     if (tl_json_get_bool(node->vitals, "python"))
         tl_advise(finding, ". Give what it waits for a time limit, or the node a `timeout_s`");
     return tl_tell_stack(study, node, finding, err);

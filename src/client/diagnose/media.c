@@ -1,4 +1,7 @@
 // Why a window is black or a recording empty.
+#include <stdio.h>
+
+#include "base/address.h"
 #include "client/diagnose/study.h"
 
 #define EMPTY_NS (3 * TL_SECOND)
@@ -16,9 +19,12 @@ static void check_black(struct tl_study *study, struct tl_patient *node)
         return;
     json_t *finding = tl_find(study, node, TL_SEVERITY_WARN, "black_frames");
     tl_tell(finding, "the pictures that it sends are black%s", node->inbound ? ", and none before it are" : "");
-    tl_advise(finding, "%s. `tatolab exchange --channel %s/%s/%s --out frames/` saves one",
-              node->inbound ? "Check what it draws" : "Check the lens, the light or what it draws", node->stream,
-              node->name, tl_text_at(node->outbound->looks.now, "source/port"));
+    char channel[TL_ADDRESS_SIZE];
+    snprintf(channel, sizeof channel, "%s/%s/%s", node->stream, node->name,
+             tl_text_at(node->outbound->looks.now, "source/port"));
+    tl_advise(finding, "%s. %s saves one",
+              node->inbound ? "Check what it draws" : "Check the lens, the light or what it draws",
+              TL_FINDING_STEP(study, finding, "exchange", {"channel", channel}, {"out", "frames/"}));
 }
 
 // Returns the number of links on `port`.

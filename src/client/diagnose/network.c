@@ -8,33 +8,42 @@ static void tell_link(json_t *finding, const json_t *link, const char *verb)
             tl_text_at(link, "source/port"));
 }
 
-// A name holds no space, so none can be taken for these phrases. MCP would turn a quoted command into a call of its
-// own tool, on this machine, so those for the other one are not in backquotes.
-static void advise_on_wait(json_t *finding, const json_t *link, const char *reason)
+// What to run on the other machine is no step, as a step is for this one.
+static void advise_on_wait(const struct tl_study *study, json_t *finding, const struct tl_path *path)
 {
+    const json_t *link = path->looks.now;
     const char *machine = tl_text_at(link, "source/machine"), *stream = tl_text_at(link, "source/stream");
-    if (strstr(reason, "not joined"))
-        tl_advise(finding, "Run `tatolab join URL` here, with the server that %s has joined", machine);
-    else if (strstr(reason, "not exposed"))
+    switch (tl_path_awaiting_code(path)) {
+    case TL_ERR_NOT_JOINED:
+        tl_advise(finding, "Run %s here, with the server that %s has joined",
+                  TL_FINDING_STEP(study, finding, "join", {"url", "URL"}), machine);
+        break;
+    case TL_ERR_NOT_EXPOSED:
         tl_advise(finding, "Check the address, then on %s run: tatolab expose %s %s %s --public", machine, stream,
                   tl_text_at(link, "source/node"), tl_text_at(link, "source/port"));
-    else if (strstr(reason, "not running"))
-        tl_advise(finding, "On %s, run the stream %s, or correct the address. `tatolab machines` lists what is public",
-                  machine, stream);
-    else if (strstr(reason, "in use"))
+        break;
+    case TL_ERR_NOT_RUNNING:
+        tl_advise(finding, "On %s, run the stream %s, or correct the address. %s lists what is public", machine, stream,
+                  TL_FINDING_STEP(study, finding, "machines", {0}));
+        break;
+    case TL_ERR_MACHINE_NAME_IN_USE:
         tl_advise(finding, "Join again under a name of this machine's own: TATOLAB_MACHINE=NAME tatolab join URL");
-    else if (strstr(reason, "its limit"))
+        break;
+    case TL_ERR_IMPORT_LIMIT:
         tl_advise(finding, "Read fewer outputs here, or gather several into one on their machine");
-    else if (strstr(reason, "speaks version"))
+        break;
+    case TL_ERR_OTHER_VERSION:
         tl_advise(finding, "Install the same Tatolab here and on %s, and restart both runtimes", machine);
-    else if (strstr(reason, "the server"))
-        tl_advise(finding,
-                  "Check the server and the way to it; the link then wires itself. `tatolab machines` tries it now");
-    else
-        tl_advise(
-            finding,
-            "Check that %s is on, has a runtime and has joined the same server. `tatolab machines` lists who is there",
-            machine);
+        break;
+    case TL_ERR_NO_BRIDGE:
+    case TL_ERR_NO_SERVER:
+        tl_advise(finding, "Check the server and the way to it; the link then wires itself. %s tries it now",
+                  TL_FINDING_STEP(study, finding, "machines", {0}));
+        break;
+    default:
+        tl_advise(finding, "Check that %s is on, has a runtime and has joined the same server. %s lists who is there",
+                  machine, TL_FINDING_STEP(study, finding, "machines", {0}));
+    }
 }
 
 static void check_wait(struct tl_study *study, const struct tl_path *path)
@@ -44,7 +53,7 @@ static void check_wait(struct tl_study *study, const struct tl_path *path)
     json_t *finding = tl_find(study, path->target, TL_SEVERITY_WARN, "awaiting_remote");
     tell_link(finding, link, "waits for");
     tl_tell(finding, ": %s", reason);
-    advise_on_wait(finding, link, reason);
+    advise_on_wait(study, finding, path);
     path->target->awaits = true;
 }
 

@@ -45,12 +45,15 @@ static void check_remote(struct tl_study *study, const struct tl_path *path)
             reason);
     if (follows)
         tl_advise(finding, "Mend the stream %s; the link then wires itself", stream);
-    else if (strstr(reason, "not exposed"))
-        tl_advise(finding, "Run `tatolab expose %s %s %s`, or add `b.expose` to that stream", stream, node, port);
+    else if (tl_path_awaiting_code(path) == TL_ERR_NOT_EXPOSED)
+        tl_advise(finding, "Run %s, or add `b.expose` to that stream",
+                  TL_FINDING_STEP(study, finding, "expose", {"stream", stream}, {"node", node}, {"port", port}));
     else if (tl_is_at(other, "state", "stopped"))
-        tl_advise(finding, "Run `tatolab start %s`; the link then wires itself", stream);
+        tl_advise(finding, "Run %s; the link then wires itself",
+                  TL_FINDING_STEP(study, finding, "start", {"stream", stream}));
     else if (other)
-        tl_advise(finding, "Compare the address with the outputs in `tatolab graph --stream %s`", stream);
+        tl_advise(finding, "Compare the address with the outputs in %s",
+                  TL_FINDING_STEP(study, finding, "graph", {"stream", stream}));
     else
         tl_advise(finding, "Run the stream %s, or correct the address%s. The nearest name here is %s", stream,
                   tl_at(study->now, "network/url") ? " (another machine's begins with its name)" : "",
@@ -73,8 +76,8 @@ static void check_log(struct tl_study *study, const json_t *stream)
         tl_tell(finding, ": %s", tl_text_at(stream, "log/error"));
         tl_advise(finding, "Make room on the disk, or let the project's .streamlib/logs be written");
     } else {
-        tl_advise(finding, "`tatolab logs --stream %s --level warn` says when and why. If a node floods it, log less",
-                  name);
+        tl_advise(finding, "%s says when and why. If a node floods it, log less",
+                  TL_FINDING_STEP(study, finding, "logs", {"stream", name}, {"level", "warn"}));
     }
 }
 
@@ -85,7 +88,8 @@ static void check_reach(struct tl_study *study, const json_t *stream)
         return;
     json_t *finding = tl_find_in_stream(study, tl_text_at(stream, "name"), TL_SEVERITY_WARN, "not_connected");
     tl_tell(finding, "no other machine can read its public outputs: %s", tl_text_at(study->now, "network/reason"));
-    tl_advise(finding, "`tatolab machines` tries the server now. This machine connects again by itself");
+    tl_advise(finding, "%s tries the server now. This machine connects again by itself",
+              TL_FINDING_STEP(study, finding, "machines", {0}));
 }
 
 static void check_stream(struct tl_study *study, const json_t *stream)
@@ -101,11 +105,12 @@ static void check_stream(struct tl_study *study, const json_t *stream)
     if (tl_is_at(stream, "state", "failed") && (is_asked || is_awaited(study, stream))) {
         json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_ERROR, "stream_failed");
         tl_tell(finding, "it is kept, but could not be loaded: %s", tl_text_at(stream, "failed_because"));
-        tl_advise(finding, "Mend that and run `tatolab start %s`, or forget it with `tatolab rm %s`", name, name);
+        tl_advise(finding, "Mend that and run %s", TL_FINDING_STEP(study, finding, "start", {"stream", name}));
+        tl_advise(finding, ", or forget it with %s", TL_FINDING_STEP(study, finding, "rm", {"stream", name}));
     } else if (is_asked && tl_is_at(stream, "state", "stopped")) {
         json_t *finding = tl_find_in_stream(study, name, TL_SEVERITY_INFO, "stream_stopped");
         tl_tell(finding, "it is stopped");
-        tl_advise(finding, "`tatolab start %s` starts it", name);
+        tl_advise(finding, "%s starts it", TL_FINDING_STEP(study, finding, "start", {"stream", name}));
     } else if (is_asked) {
         check_log(study, stream);
         check_reach(study, stream);

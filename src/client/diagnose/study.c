@@ -132,7 +132,10 @@ static void add_patients(struct tl_study *study, struct tl_looks stream)
 {
     for (size_t i = 0; i < json_array_size(tl_at(stream.now, "nodes")); i++) {
         struct tl_looks looks = looks_at(stream, "nodes", i);
-        struct tl_patient node = {tl_text_at(stream.now, "name"), tl_text_at(looks.now, "name"), looks,
+        struct tl_patient node = {.study = study,
+                                  tl_text_at(stream.now, "name"),
+                                  tl_text_at(looks.now, "name"),
+                                  looks,
                                   tl_at(looks.now, "vitals")};
         if (!node.vitals)
             continue;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/error_code.h"
 #include "base/util.h"
 #include "client/call.h"
 
@@ -18,6 +19,7 @@ struct tl_looks {
 };
 
 struct tl_patient {
+    const struct tl_study *study;
     const char *stream, *name;
     struct tl_looks looks;
     const json_t *vitals;
@@ -101,6 +103,11 @@ static inline bool tl_patient_is(const struct tl_patient *node, const char *stat
     return tl_is_at(node->looks.now, "components/state", state);
 }
 
+static inline enum tl_error_code tl_path_awaiting_code(const struct tl_path *path)
+{
+    return tl_error_code_named(tl_text_at(path->looks.now, "awaiting_remote_code"));
+}
+
 // Whether it comes from another machine.
 static inline bool tl_path_is_far(const struct tl_path *path)
 {
@@ -115,6 +122,10 @@ json_t *tl_find_in_stream(struct tl_study *study, const char *stream, enum tl_se
 // These append to its message and its advice.
 void tl_tell(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
 void tl_advise(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
+// For a `%s` in its advice, as TL_NEXT_STEP is. The step also joins its `steps`, so use one in a statement.
+#define TL_FINDING_STEP(study, finding, operation, ...)                                                                \
+    tl_finding_add_step(study, finding, &(struct tl_next_step){operation, {__VA_ARGS__}}).text
+struct tl_phrase tl_finding_add_step(const struct tl_study *study, json_t *finding, const struct tl_next_step *step);
 // Appends the node's latest warning, if it has logged one, and the advice to read its log.
 void tl_refer_to_log(json_t *finding, const struct tl_patient *node);
 

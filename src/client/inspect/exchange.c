@@ -48,8 +48,9 @@ static int refuse_missing_field(const struct sampling *sampling, struct tl_error
     json_t *value = NULL;
     json_object_foreach(bag, key, value)
         tl_choices_add(&keys, key);
-    return tl_fail(err, "a bag on %s has no key %.200s. Its keys: %s. If one holds a surface ID, name it with --field",
-                   sampling->probe->channel, sampling->field, tl_choices_text(&keys));
+    return tl_fail(err, "a bag on %s has no key %.200s. Its keys: %s. If one holds a surface ID, name it with %s",
+                   sampling->probe->channel, sampling->field, tl_choices_text(&keys),
+                   TL_FLAG(sampling->probe->call->caller, "field"));
 }
 
 // Moves to the value of `path`, in which a dot leads into a map, unless a key has that dot itself.
@@ -73,8 +74,8 @@ static int find_surface(const struct sampling *sampling, struct tl_surface_id *i
     descend(&cursor, "surface_id"); // a video bag inside another stands for its frame
     struct tl_value value;
     if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_id_parse(value.data, value.size, id))
-        return tl_fail(err, "the key %.200s of a bag on %s holds no surface ID: name another with --field",
-                       sampling->field, sampling->probe->channel);
+        return tl_fail(err, "the key %.200s of a bag on %s holds no surface ID: name another with %s", sampling->field,
+                       sampling->probe->channel, TL_FLAG(sampling->probe->call->caller, "field"));
     return 0;
 }
 
@@ -151,9 +152,8 @@ static void report_misses(const struct tl_call *call, const struct sampling *sam
         tl_call_note(call, "missed %ju frames that were gone before they could be held; later ones took their place",
                      (uintmax_t)sampling->too_late);
     if (sampling->no_room)
-        tl_call_note(call,
-                     "missed %ju frames while 256 frames or 1 GiB waited to be saved; a larger --every avoids that",
-                     (uintmax_t)sampling->no_room);
+        tl_call_note(call, "missed %ju frames while 256 frames or 1 GiB waited to be saved; a larger %s avoids that",
+                     (uintmax_t)sampling->no_room, TL_FLAG(call->caller, "every"));
 }
 
 static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struct tl_error *err)
@@ -187,20 +187,23 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
     if (status < 0 || saving < 0)
         return status < 0 ? status : saving;
     if (sampling.taken < sampling.count)
-        return tl_fail(
-            err, "%s sent nothing for %d s, so only %ju of %ju frames were saved. See `tatolab graph --stream %s`",
-            probe->channel, QUIET_SECONDS, (uintmax_t)sampling.taken, (uintmax_t)sampling.count, probe->address.stream);
+        return tl_fail(err, "%s sent nothing for %d s, so only %ju of %ju frames were %s. See %s", probe->channel,
+                       QUIET_SECONDS, (uintmax_t)sampling.taken, (uintmax_t)sampling.count,
+                       call->caller->take_frame ? "taken" : "saved",
+                       TL_NEXT_STEP(call->caller, "graph", {"stream", probe->address.stream}));
     return 0;
 }
+
+#define SURFACE_ID(call) tl_word_option((call)->caller, tl_exchange_operation.usage.options).text
 
 static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *id, struct tl_error *err)
 {
     struct tl_surface_id parsed;
     if (!tl_surface_id_parse(id, strlen(id), &parsed)) {
         tl_fail(err,
-                "SURFACE_ID takes an ID such as '7#4815162342108151623', not \"%.200s\". An output's address goes "
-                "after --channel",
-                id);
+                "%s takes an ID such as '7#4815162342108151623', not \"%.200s\". An output's address goes "
+                "after %s",
+                SURFACE_ID(call), id, TL_FLAG(call->caller, "channel"));
         return TL_BAD_ARGUMENTS;
     }
     int status = tl_probe_open_pool(probe, err);
@@ -210,7 +213,8 @@ static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *
         return status;
     struct tl_frame *frame = tl_holder_hold_id(&probe->holder, parsed, err);
     if (!frame)
-        return tl_fail(err, "%s. Take a fresh ID from `tatolab tap`, or use --channel", err->message);
+        return tl_fail(err, "%s. Take a fresh ID from %s, or use %s", err->message,
+                       TL_NEXT_STEP(call->caller, "tap", {0}), TL_FLAG(call->caller, "channel"));
 
     char stem[64];
     snprintf(stem, sizeof stem, "frame-%u-%ju", parsed.slot, (uintmax_t)parsed.code);
@@ -225,11 +229,11 @@ static int exchange(struct tl_call *call, struct tl_error *err)
     static const char *const for_channels[] = {"stream", "count", "every", "field", "attach"};
     const char *id = tl_call_text(call, "surface_id");
     if (!id == !tl_call_text(call, "channel"))
-        return tl_call_misused(err, "give either a SURFACE_ID or --channel");
+        return tl_call_misused(err, "give either a %s or %s", SURFACE_ID(call), TL_FLAG(call->caller, "channel"));
     for (size_t i = 0; id && i < TL_LENGTH(for_channels); i++) {
         if (tl_call_was_given(call, for_channels[i])) {
-            tl_fail(err, "--%s goes with --channel: a SURFACE_ID is one frame", for_channels[i]);
-            return TL_BAD_ARGUMENTS;
+            return tl_call_misused(err, "%s goes with %s: a %s is one frame", TL_FLAG(call->caller, for_channels[i]),
+                                   TL_FLAG(call->caller, "channel"), SURFACE_ID(call));
         }
     }
     TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);

@@ -36,7 +36,11 @@ struct tl_probe {
 #define TL_PROBE_INIT(the_call)                                                                                        \
     (struct tl_probe)                                                                                                  \
     {                                                                                                                  \
-        .call = (the_call), .connection = TL_CONNECTION_INIT((the_call)->caller->cancel_fd)                            \
+        .call = (the_call), .connection = {                                                                            \
+            .channel.fd = -1,                                                                                          \
+            .cancel_fd = (the_call)->caller->cancel_fd,                                                                \
+            .caller = (the_call)->caller                                                                               \
+        }                                                                                                              \
     }
 
 // The address that a CHANNEL and a `--stream`, which may be NULL, stand for. `shown` is filled even on failure.

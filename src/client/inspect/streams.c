@@ -23,7 +23,8 @@ static int list_stored(struct tl_call *call, struct tl_error *err)
     for (size_t i = 0; i < json_array_size(stored); i++)
         if (json_array_append_new(rows, stored_row(json_array_get(stored, i))) < 0)
             return tl_fail(err, "out of memory for the list of streams");
-    tl_call_note(call, "no runtime is running; `tatolab run`, `dev` and `start` launch one");
+    tl_call_note(call, "no runtime is running; %s and %s launch one", TL_NEXT_STEP(call->caller, "run", {0}),
+                 TL_NEXT_STEP(call->caller, "start", {0}));
     return tl_call_answer(call, json_pack("{snsO}", "runtime", "streams", rows), err);
 }
 
@@ -67,8 +68,8 @@ static int show_graph(struct tl_call *call, struct tl_error *err)
     const char *stream = tl_call_name(call, "stream", name);
     int status = tl_call_ask(call, json_pack("{ssss*}", "op", "graph", "stream", stream), &call->result, err);
     if (status == TL_NO_RUNTIME && stream && is_stored(stream))
-        tl_fail(err, "cannot show the stream %s: no runtime is running. Start it with `tatolab start %s`", stream,
-                stream);
+        tl_fail(err, "cannot show the stream %s: no runtime is running. Start it with %s", stream,
+                TL_NEXT_STEP(call->caller, "start", {"stream", stream}));
     else if (status == TL_NO_RUNTIME && stream)
         tl_fail(err, "cannot show the stream %s: %s", stream, err->message);
     return status;

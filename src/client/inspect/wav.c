@@ -96,7 +96,8 @@ static int take_block(struct wav *wav, const struct tl_probe *probe, struct tl_e
     struct tl_bag bag = probe->bag;
     bag.source = probe->channel;
     if (tl_audio_bag_parse(&bag, &block, err) < 0)
-        return tl_fail(err, "%s. See it with `tatolab tap %s --decode`", err->message, probe->channel);
+        return tl_fail(err, "%s. See it with %s", err->message,
+                       TL_NEXT_STEP(probe->call->caller, "tap", {"channel", probe->channel}, {"decode", "true"}));
     if (!wav->blocks) {
         wav->format = block.format;
         wav->header_size = block.format.type == TL_F32 ? 58 : 44;
@@ -123,9 +124,9 @@ static int await_block(struct tl_probe *probe, int64_t quiet_ns, struct tl_error
     if (status > 0)
         return 0;
     if (probe->is_gone)
-        return tl_fail(err, "%s has gone. See `tatolab streams`", probe->channel);
-    return tl_fail(err, "%s sent nothing for %d s. See `tatolab graph --stream %s`", probe->channel,
-                   (int)(quiet_ns / TL_SECOND), probe->address.stream);
+        return tl_fail(err, "%s has gone. See %s", probe->channel, TL_NEXT_STEP(probe->call->caller, "streams", {0}));
+    return tl_fail(err, "%s sent nothing for %d s. See %s", probe->channel, (int)(quiet_ns / TL_SECOND),
+                   TL_NEXT_STEP(probe->call->caller, "graph", {"stream", probe->address.stream}));
 }
 
 static int announce(const struct wav *wav, const struct tl_call *call, struct tl_error *err)

@@ -37,7 +37,8 @@ static int control(struct tl_call *call, const char *op, const char *level, stru
         return tl_stored_stop(stream, err);
     if (strcmp(op, "rm") == 0)
         return tl_stored_remove(stream, err);
-    tl_fail(err, "cannot %s %s: no runtime is running. `tatolab start %s` starts a kept stream", op, stream, stream);
+    tl_fail(err, "cannot %s %s: no runtime is running. %s starts a kept stream", op, stream,
+            TL_NEXT_STEP(call->caller, "start", {"stream", stream}));
     return status;
 }
 
@@ -115,7 +116,8 @@ static int expose(struct tl_call *call, struct tl_error *err)
 {
     bool public = tl_call_flag(call, "public"), remove = tl_call_flag(call, "remove");
     if (public && remove)
-        return tl_call_misused(err, "give --public or --remove, not both");
+        return tl_call_misused(err, "give %s or %s, not both", TL_FLAG(call->caller, "public"),
+                               TL_FLAG(call->caller, "remove"));
     return control(call, "expose", public ? "public" : remove ? "internal" : "private", err);
 }
 

@@ -102,9 +102,16 @@ void tl_request_answer(struct tl_runtime *runtime, struct tl_request request, js
         json_decref(result);
 }
 
-void tl_request_refuse(struct tl_runtime *runtime, struct tl_request request, const char *why)
+void tl_request_refuse_as(struct tl_runtime *runtime, struct tl_request request, enum tl_error_code code,
+                          const char *why, const char *stream)
 {
     struct tl_client *client = tl_request_client(runtime, request);
     if (client)
-        tl_client_tell(client, json_pack("{sIso}", "id", (json_int_t)request.id, "error", tl_json_text(why)));
+        tl_client_tell(client, json_pack("{sIsossss*}", "id", (json_int_t)request.id, "error", tl_json_text(why),
+                                         "code", tl_error_code_name(code), "stream", stream));
+}
+
+void tl_request_refuse(struct tl_runtime *runtime, struct tl_request request, const char *why)
+{
+    tl_request_refuse_as(runtime, request, TL_ERR_OTHER, why, NULL);
 }

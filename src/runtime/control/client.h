@@ -43,6 +43,9 @@ struct tl_client *tl_request_client(const struct tl_runtime *runtime, struct tl_
 void tl_request_answer(struct tl_runtime *runtime, struct tl_request request, json_t *result, const int *fds,
                        size_t fd_count);
 void tl_request_refuse(struct tl_runtime *runtime, struct tl_request request, const char *why);
+// `why` gives only the cause. The client adds advice, from `code` and the `stream` that it concerns, which may be NULL.
+void tl_request_refuse_as(struct tl_runtime *runtime, struct tl_request request, enum tl_error_code code,
+                          const char *why, const char *stream);
 
 // requests.c
 void tl_request_handle(struct tl_client *client, const json_t *body);

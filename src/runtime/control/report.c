@@ -132,6 +132,7 @@ static void add_link_state(json_t *link, const struct tl_edge *edge, const struc
                                          from->node, from->machine));
     } else if (edge->awaiting) {
         json_object_set_new(link, "awaiting_remote_reason", tl_json_text(edge->awaiting));
+        json_object_set_new(link, "awaiting_remote_code", json_string(tl_error_code_name(edge->awaiting_code)));
     }
 }
 

@@ -47,11 +47,16 @@ static int find_stream(struct call *call)
     return call->stream ? 0 : -1;
 }
 
+static int refuse_stopped(struct call *call)
+{
+    return tl_fail_as(&call->err, TL_ERR_NOT_RUNNING, "the stream %s is not running", call->stream->name);
+}
+
 static int find_node(struct call *call)
 {
     char name[TL_NAME_SIZE];
     if (!call->stream->graph.plan)
-        return tl_fail(&call->err, "the stream %s is not running", call->stream->name);
+        return refuse_stopped(call);
     return tl_plan_find_node(call->stream->graph.plan, name_argument(call, "node", name), &call->err);
 }
 
@@ -66,10 +71,7 @@ static int find_output(struct call *call, int *node)
 
 static int require_running(struct call *call)
 {
-    const char *name = call->stream->name;
-    if (call->stream->graph.nodes)
-        return 0;
-    return tl_fail(&call->err, "the stream %s is not running: `tatolab start %s` starts it", name, name);
+    return call->stream->graph.nodes ? 0 : refuse_stopped(call);
 }
 
 static int list_streams(struct call *call)
@@ -135,8 +137,8 @@ static int open_output(struct call *call)
     bool is_replay = json_object_get(call->stream->graph.recipe, "replay");
     bool joins_another = is_passive && atomic_load(&outlet->ring.header->attached);
     if (!attach && !is_linked && !is_replay && !joins_another)
-        return tl_fail(&call->err, "nothing reads it, so nothing flows. Link it to an input%s",
-                       is_passive ? "" : ", or add --attach");
+        return tl_fail_as(&call->err, is_passive ? TL_ERR_OTHER : TL_ERR_NOT_READ,
+                          "nothing reads it, so nothing flows. Link it to an input");
     tl_client_tap(call->client, outlet, attach);
     return give_pool(call, outlet);
 }
@@ -190,7 +192,7 @@ static int load_again(struct call *call)
 {
     const struct tl_stream *stream = call->stream;
     if (stream->is_removed || (stream->ending && stream->mode != TL_MODE_KEPT))
-        return tl_fail(&call->err, "the stream %s is ending: load it with `tatolab run`", stream->name);
+        return tl_fail_as(&call->err, TL_ERR_STREAM_ENDING, "the stream %s is ending", stream->name);
     return tl_load_again(call->stream, call->request, &call->err);
 }
 
@@ -278,10 +280,10 @@ static int dispatch(struct call *call)
 {
     const char *op = tl_json_get_text(call->body, "op", "");
     if (tl_json_get_int(call->body, "protocol", 0) != TL_PROTOCOL)
-        return tl_fail(&call->err,
-                       "the runtime is Tatolab " TL_VERSION ", and this command is from another version. "
-                       "Restart the runtime: `kill %d`, or `systemctl --user restart tatolab`",
-                       getpid());
+        return tl_fail_as(&call->err, TL_ERR_OTHER_VERSION,
+                          "the runtime is Tatolab " TL_VERSION ", and this command is from another version. "
+                          "Restart the runtime: `kill %d`, or `systemctl --user restart tatolab`",
+                          getpid());
     for (const struct operation *operation = operations; operation < operations + TL_LENGTH(operations); operation++)
         if (strcmp(operation->name, op) == 0)
             return operation->needs_stream && find_stream(call) < 0 ? -1 : operation->run(call);
@@ -295,5 +297,6 @@ void tl_request_handle(struct tl_client *client, const json_t *body)
                         .request = {client->serial, tl_json_get_int(body, "id", 0)},
                         .body = body};
     if (dispatch(&call) < 0)
-        tl_request_refuse(call.runtime, call.request, call.err.message);
+        tl_request_refuse_as(call.runtime, call.request, tl_error_code(&call.err), call.err.message,
+                             call.stream ? call.stream->name : NULL);
 }

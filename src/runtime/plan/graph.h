@@ -14,6 +14,7 @@ struct tl_edge {
     struct tl_node *target;
     struct tl_outlet *source; // while it is wired
     char *awaiting;           // why a link from another stream is not
+    enum tl_error_code awaiting_code;
     bool holds_writer;
     bool is_abandoned; // it was cut, and the process that could have read it out is gone
     uint64_t logged_drops;

@@ -29,6 +29,7 @@ struct tl_load {
     int64_t deadline_ns; // 0 until the loader has been started
     json_t *reply;       // the loader's, or its end in the same form
     bool is_answered;
+    char name_holder[TL_NAME_SIZE]; // the stream that has the name which it wanted
 };
 
 static void set_error(struct tl_load *load, const char *text)
@@ -166,8 +167,8 @@ int tl_load_again(struct tl_stream *stream, struct tl_request request, struct tl
 {
     json_t *recipe = stream->upcoming.recipe ? stream->upcoming.recipe : stream->graph.recipe;
     if (!recipe)
-        return tl_fail(err, "%s. Mend it and restart the runtime, or forget the stream with `tatolab rm %s`",
-                       stream->failure ? stream->failure : "its kept file is damaged", stream->name);
+        return tl_fail_as(err, TL_ERR_KEPT_FILE_DAMAGED, "%s",
+                          stream->failure ? stream->failure : "its kept file is damaged");
     tl_loads_cancel(stream->runtime, stream, NULL);
     stream->retry_ns = 0;
     return add((struct tl_load){.runtime = stream->runtime,
@@ -207,12 +208,12 @@ bool tl_loads_concern(const struct tl_runtime *runtime, const struct tl_stream *
     return false;
 }
 
-static void refuse(struct tl_load *load, const char *why)
+static void refuse(struct tl_load *load, enum tl_error_code code, const char *why)
 {
     struct tl_stream *stream = load->stream;
     json_auto_t *shown = tl_secrets_hide_text(&load->secrets, why, TL_TEXT_ANY);
     why = shown ? json_string_value(shown) : "out of memory";
-    tl_request_refuse(load->runtime, load->request, why);
+    tl_request_refuse_as(load->runtime, load->request, code, why, *load->name_holder ? load->name_holder : NULL);
     if (!stream)
         return;
     if (!stream->failure || strcmp(stream->failure, why) != 0)
@@ -238,15 +239,14 @@ static const char *project_of(const struct tl_stream *stream)
     return tl_json_get_text(stream->upcoming.recipe ? stream->upcoming.recipe : stream->graph.recipe, "project", NULL);
 }
 
-static int refuse_name(const struct tl_stream *holder, const char *name, struct tl_error *err)
+static int refuse_name(struct tl_load *load, const struct tl_stream *holder, const char *name, struct tl_error *err)
 {
     const char *project = project_of(holder);
     bool is_kept = holder->mode == TL_MODE_KEPT;
-    return tl_fail(err,
-                   "the stream name %s is in use, by %s stream from %s. Choose another with --name, or %s that one "
-                   "with `tatolab %s %s`",
-                   name, is_kept ? "a kept" : "an attached", project ? project : "a damaged file",
-                   is_kept ? "forget" : "end", is_kept ? "rm" : "stop", holder->name);
+    tl_text_copy(load->name_holder, sizeof load->name_holder, holder->name);
+    return tl_fail_as(err, is_kept ? TL_ERR_NAME_KEPT : TL_ERR_NAME_ATTACHED,
+                      "the stream name %s is in use, by %s stream from %s", name, is_kept ? "a kept" : "an attached",
+                      project ? project : "a damaged file");
 }
 
 static bool is_same_command(const json_t *a, const json_t *b)
@@ -268,7 +268,7 @@ static struct tl_stream *find_predecessor(const struct tl_load *load)
 }
 
 // The stream that is to run the plan: NULL in `*stream` for a new one. Returns 1, -1, or 0 to ask again later.
-static int choose_stream(const struct tl_load *load, const char *name, struct tl_stream **stream, struct tl_error *err)
+static int choose_stream(struct tl_load *load, const char *name, struct tl_stream **stream, struct tl_error *err)
 {
     struct tl_client *client = tl_request_client(load->runtime, load->request);
     struct tl_stream *holder = holder_of_name(load->runtime, name);
@@ -284,7 +284,7 @@ static int choose_stream(const struct tl_load *load, const char *name, struct tl
     const char *project = project_of(holder);
     if (load->mode != TL_MODE_KEPT || holder->mode != TL_MODE_KEPT || !project ||
         strcmp(project, tl_json_get_text(load->recipe, "project", "")) != 0)
-        return refuse_name(holder, name, err);
+        return refuse_name(load, holder, name, err);
     *stream = holder;
     return 1;
 }
@@ -351,7 +351,7 @@ static void settle(struct tl_load *load)
     const char *why = tl_json_get_text(load->reply, "error", NULL);
     int state = why ? -1 : conclude(load, &err);
     if (state < 0)
-        refuse(load, why ? why : err.message);
+        refuse(load, why ? TL_ERR_OTHER : tl_error_code(&err), why ? why : err.message);
     load->is_answered = state != 0;
     if (load->is_answered)
         load->stream = NULL;

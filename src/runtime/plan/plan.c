@@ -5,6 +5,7 @@
 
 #include <tatolab/clock.h>
 
+#include "base/error_code.h"
 #include "base/heap.h"
 #include "base/util.h"
 #include "wire/json.h"
@@ -24,7 +25,8 @@ int tl_plan_find_node(const struct tl_plan *plan, const char *name, struct tl_er
     struct tl_choices choices = {.typed = name};
     for (size_t i = 0; i < plan->node_count; i++)
         tl_choices_add(&choices, plan->nodes[i].name);
-    return tl_fail(err, "%s has no node named %s. Its nodes: %s", plan->name, name, tl_choices_text(&choices));
+    return tl_fail_as(err, TL_ERR_NO_NODE, "%s has no node named %s. Its nodes: %s", plan->name, name,
+                      tl_choices_text(&choices));
 }
 
 static int find_port(const char *node, const struct tl_plan_ports *ports, const char *kind, const char *name,
@@ -38,7 +40,8 @@ static int find_port(const char *node, const struct tl_plan_ports *ports, const 
     struct tl_choices choices = {.typed = name};
     for (size_t i = 0; i < ports->count; i++)
         tl_choices_add(&choices, ports->items[i].name);
-    return tl_fail(err, "%s has no %s named %s. Its %ss: %s", node, kind, name, kind, tl_choices_text(&choices));
+    return tl_fail_as(err, TL_ERR_NO_PORT, "%s has no %s named %s. Its %ss: %s", node, kind, name, kind,
+                      tl_choices_text(&choices));
 }
 
 int tl_plan_find_output(const struct tl_plan_node *node, const char *name, struct tl_error *err)

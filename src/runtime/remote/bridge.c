@@ -34,8 +34,9 @@ static const char *reason_of(const struct tl_bridge *bridge)
     return bridge->is_connected ? NULL : bridge->reason ? bridge->reason : "still connecting";
 }
 
-static void note_server(struct tl_bridge *bridge, bool is_connected, const char *reason)
+static void note_server(struct tl_bridge *bridge, bool is_connected, enum tl_error_code code, const char *reason)
 {
+    bridge->code = code;
     struct tl_error text;
     tl_fail(&text, "%.500s", reason);
     if (is_connected ? bridge->is_connected : bridge->reason && strcmp(bridge->reason, text.message) == 0)
@@ -57,7 +58,9 @@ static void on_message(void *owner, const json_t *body)
     if (bridge->is_ending)
         return;
     if (strcmp(op, "server") == 0)
-        note_server(bridge, tl_json_get_bool(body, "connected"), tl_json_get_text(body, "reason", "no reason given"));
+        note_server(bridge, tl_json_get_bool(body, "connected"),
+                    tl_error_code_named(tl_json_get_text(body, "code", "")),
+                    tl_json_get_text(body, "reason", "no reason given"));
     else if (strcmp(op, "want") == 0)
         tl_exports_want(bridge, tl_json_get_text(body, "address", ""));
     else if (strcmp(op, "unwant") == 0)
@@ -80,7 +83,7 @@ static void fail(struct tl_bridge *bridge, const char *reason)
         bridge->pause_ns = 0;
     bridge->pause_ns = bridge->pause_ns ? TL_MIN(2 * bridge->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
     bridge->restart_ns = tl_now_ns() + bridge->pause_ns;
-    note_server(bridge, false, reason);
+    note_server(bridge, false, TL_ERR_NO_BRIDGE, reason);
     tl_runtime_stir(bridge->runtime);
 }
 
@@ -221,6 +224,7 @@ static void read_joined(struct tl_bridge *bridge)
         tl_text_copy(runtime->machine, sizeof runtime->machine, tl_json_get_text(bridge->joined, "machine", ""));
     else
         tl_machine_name(runtime->machine);
+    bridge->code = bridge->joined ? TL_ERR_NO_BRIDGE : TL_ERR_NOT_JOINED;
 }
 
 int tl_bridge_rejoin(struct tl_bridge *bridge, struct tl_request request, struct tl_error *err)
@@ -270,23 +274,24 @@ bool tl_bridge_may_reach(const struct tl_bridge *bridge, const char *machine, st
     if (bridge->is_connected)
         return true;
     json_auto_t *url = tl_joined_shown_url(bridge->joined);
-    if (bridge->joined && strstr(reason_of(bridge), "the server"))
-        tl_fail(why, "%s", reason_of(bridge));
+    // The bridge's own reasons name the server already.
+    if (bridge->joined && bridge->code != TL_ERR_NO_BRIDGE)
+        tl_fail_as(why, bridge->code, "%s", reason_of(bridge));
     else if (bridge->joined)
-        tl_fail(why, "no connection to the server %s: %s", json_string_value(url), reason_of(bridge));
+        tl_fail_as(why, bridge->code, "no connection to the server %s: %s", json_string_value(url), reason_of(bridge));
     else if (bridge->damage)
-        tl_fail(why, "%s cannot be reached, as this machine, %s, is not joined: %s", machine, bridge->runtime->machine,
-                bridge->damage);
+        tl_fail_as(why, bridge->code, "%s cannot be reached, as this machine, %s, is not joined: %s", machine,
+                   bridge->runtime->machine, bridge->damage);
     else
-        tl_fail(why, "%s cannot be reached, as this machine, %s, is not joined: run `tatolab join`", machine,
-                bridge->runtime->machine);
+        tl_fail_as(why, bridge->code, "%s cannot be reached, as this machine, %s, is not joined: run `tatolab join`",
+                   machine, bridge->runtime->machine);
     return false;
 }
 
 json_t *tl_bridge_report(const struct tl_bridge *bridge)
 {
     const char *reason = reason_of(bridge);
-    return json_pack("{sbso*sbso*so}", "joined", bridge->joined != NULL, "url", tl_joined_shown_url(bridge->joined),
-                     "connected", bridge->is_connected, "reason", reason ? tl_json_text(reason) : NULL, "exported",
-                     tl_exports_report(bridge));
+    return json_pack("{sbso*sbso*ss*so}", "joined", bridge->joined != NULL, "url", tl_joined_shown_url(bridge->joined),
+                     "connected", bridge->is_connected, "reason", reason ? tl_json_text(reason) : NULL, "code",
+                     reason ? tl_error_code_name(bridge->code) : NULL, "exported", tl_exports_report(bridge));
 }

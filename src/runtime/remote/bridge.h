@@ -16,7 +16,8 @@ struct tl_bridge {
     int64_t kill_ns;
 
     bool is_connected;
-    char *reason; // why it is not; NULL until it has connected or failed
+    char *reason;            // why it is not; NULL until it has connected or failed
+    enum tl_error_code code; // of that reason, or of the damage
 
     json_t *catalog; // as last sent
     json_t *ends;    // by address, the `ended` message for the last ring that other machines read; or NULL

@@ -20,6 +20,7 @@ struct tl_import {
     // As the bridge last said.
     bool is_flowing, has_failed, has_frames, has_clock;
     char reason[512];
+    enum tl_error_code code; // of that reason
     int64_t clock_offset_ns, round_trip_ns;
     uint64_t bytes, earlier_bytes; // of this bridge, and those before it
     int64_t uncounted_gaps;        // of this bridge
@@ -57,7 +58,8 @@ static struct tl_import *create(struct tl_bridge *bridge, const struct tl_addres
     TL_EACH(other, bridge->imports)
         count++;
     if (count >= MAX_IMPORTS) {
-        tl_fail(err, "this machine is at its limit of %d outputs read from others", MAX_IMPORTS);
+        tl_fail_as(err, TL_ERR_IMPORT_LIMIT, "this machine is at its limit of %d outputs read from others",
+                   MAX_IMPORTS);
         return NULL;
     }
     struct tl_import *import = tl_calloc(1, sizeof *import);
@@ -86,9 +88,9 @@ struct tl_outlet *tl_imports_find(struct tl_bridge *bridge, const struct tl_addr
         return NULL;
     import->is_wanted = true;
     if (is_usable && !import->is_flowing && import->reason[0])
-        tl_fail(why, "%s", import->reason);
+        tl_fail_as(why, import->code, "%s", import->reason);
     else if (is_usable && !import->is_flowing)
-        tl_fail(why, "the machine %s has not answered yet", address->machine);
+        tl_fail_as(why, TL_ERR_NO_MACHINE, "the machine %s has not answered yet", address->machine);
     return &import->outlet;
 }
 
@@ -136,6 +138,7 @@ void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
     import->has_frames |= tl_json_get_bool(body, "frames");
     import->has_clock |= json_is_integer(json_object_get(body, "clock_offset_ns"));
     tl_text_copy(import->reason, sizeof import->reason, tl_json_get_text(body, "reason", ""));
+    import->code = tl_error_code_named(tl_json_get_text(body, "code", ""));
     import->clock_offset_ns = tl_json_get_int(body, "clock_offset_ns", import->clock_offset_ns);
     import->round_trip_ns = tl_json_get_int(body, "round_trip_ns", import->round_trip_ns);
     import->bytes = (uint64_t)tl_json_get_int(body, "bytes", (int64_t)import->bytes);

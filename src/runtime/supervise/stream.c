@@ -23,7 +23,7 @@ struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name,
     TL_EACH(other, runtime->streams)
         count++;
     if (count >= TL_MAX_STREAMS) {
-        tl_fail(err, "the runtime is at its limit of %d streams: remove one with `tatolab rm`", TL_MAX_STREAMS);
+        tl_fail_as(err, TL_ERR_STREAM_LIMIT, "the runtime is at its limit of %d streams", TL_MAX_STREAMS);
         return NULL;
     }
     struct tl_stream *stream = tl_calloc(1, sizeof *stream);
@@ -62,7 +62,7 @@ struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *n
     struct tl_choices choices = {.typed = name};
     TL_EACH(stream, runtime->streams)
         tl_choices_add(&choices, stream->name);
-    tl_fail(err, "there is no stream named %s. The streams: %s", name, tl_choices_text(&choices));
+    tl_fail_as(err, TL_ERR_NO_STREAM, "there is no stream named %s. The streams: %s", name, tl_choices_text(&choices));
     return NULL;
 }
 

@@ -153,22 +153,23 @@ static struct tl_outlet *find_near(const struct tl_edge *edge, struct tl_error *
     struct tl_runtime *runtime = edge->target->runtime;
     const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
     if (!stream || !stream->graph.nodes) {
-        tl_fail(why, "the stream %s is not running", address->stream);
+        tl_fail_as(why, TL_ERR_NOT_RUNNING, "the stream %s is not running", address->stream);
         return NULL;
     }
     const struct tl_plan *plan = stream->graph.plan;
     int node = tl_plan_find_node(plan, address->node, why);
     int port = node < 0 ? -1 : tl_plan_find_output(&plan->nodes[node], address->port, why);
     if (port < 0) {
-        tl_fail(why, "no such output: %s", why->message);
+        tl_fail_as(why, tl_error_code(why), "no such output: %s", why->message);
         return NULL;
     }
     struct tl_outlet *outlet = &stream->graph.nodes[node]->outlets[port];
     // In the recipe, which a command makes: no stream's code can ask for it.
     bool ignores_levels = tl_json_get_bool(edge->target->stream->graph.recipe, "ignores_levels");
     if (!ignores_levels && tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
-        tl_fail(why, "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
-                address->node, address->port, stream->name, address->node, address->port);
+        tl_fail_as(why, TL_ERR_NOT_EXPOSED,
+                   "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
+                   address->node, address->port, stream->name, address->node, address->port);
     else
         return outlet;
     return NULL;
@@ -185,12 +186,15 @@ static struct tl_outlet *find_remote(const struct tl_edge *edge, struct tl_error
         tl_runtime_is_far(runtime, address) ? tl_imports_find(runtime->bridge, address, why) : find_near(edge, why);
     if (!outlet || edge->source == outlet || outlet->reader_count < TL_MAX_READERS)
         return outlet;
-    tl_fail(why, "%s has as many readers as an output can, %d", tl_address_format(address, text), TL_MAX_READERS);
+    tl_fail_as(why, TL_ERR_READER_LIMIT, "%s has as many readers as an output can, %d",
+               tl_address_format(address, text), TL_MAX_READERS);
     return NULL;
 }
 
-static void note_awaiting(struct tl_edge *edge, const char *why)
+static void note_awaiting(struct tl_edge *edge, const struct tl_error *reason)
 {
+    const char *why = reason->message[0] ? reason->message : NULL;
+    edge->awaiting_code = why ? tl_error_code(reason) : TL_ERR_OTHER;
     if (why ? edge->awaiting && strcmp(edge->awaiting, why) == 0 : !edge->awaiting)
         return;
     char address[TL_ADDRESS_SIZE];
@@ -233,7 +237,7 @@ static struct tl_outlet *wanted_source(struct tl_stream *stream, struct tl_edge 
                                    ? find_remote(edge, &why)
                                    : &stream->graph.nodes[spec->source_node]->outlets[spec->source_port];
     if (tl_link_is_remote(spec) && !target->is_leaving)
-        note_awaiting(edge, why.message[0] ? why.message : NULL);
+        note_awaiting(edge, &why);
     if (!outlet)
         return NULL;
     if (target->is_leaving && !edge->successor)
