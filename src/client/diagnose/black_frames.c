@@ -1,5 +1,5 @@
 // Whether a node's pictures are black. An output keeps its last few frames valid, so this need not wait for one.
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 #include "client/inspect/probe.h"
 
 // A covered lens, or black that went through a codec, is not quite 0.

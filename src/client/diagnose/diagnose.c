@@ -1,5 +1,5 @@
 // `diagnose`: looks twice, a second apart, and runs each check on what changed.
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define WATCH_NS TL_SECOND
 

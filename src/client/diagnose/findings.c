@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 // Of one addition to a text: a node's words may run to many KiB, and an answer has to stay readable.
 #define LONGEST_PART 1500

@@ -1,5 +1,5 @@
 // What is wrong with a node itself: it fails, raises, is suspended, or does not come back from a hook.
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define STUCK_NS (2 * TL_SECOND)
 #define STUCK_TIMES_USUAL 10

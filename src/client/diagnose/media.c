@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/address.h"
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define EMPTY_NS (3 * TL_SECOND)
 // A file starts at a sync point, which by default is 2 s away at most.

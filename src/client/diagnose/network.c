@@ -1,5 +1,5 @@
 // Links from other machines. Nothing of those machines can be seen from here, so the advice says what to run there.
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 static void tell_link(json_t *finding, const json_t *link, const char *verb)
 {

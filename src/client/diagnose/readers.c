@@ -1,5 +1,5 @@
 // Who cannot keep up. A node that waits for a lossless reader is not slow: its losses are charged to that reader.
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define STALLED_NS (2 * TL_SECOND)
 #define MANY_FRAMES 32 // 1 GiB at 4K

@@ -1,7 +1,7 @@
 // What is wrong with what a node sends: refused writes, losses before it had the data, and silence.
 #include <stdio.h>
 
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define SILENT_NS (3 * TL_SECOND)
 #define SILENT_TIMES_USUAL 10

@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #define PATIENCE_NS (3 * TL_SECOND)
 #define PATIENCE_IN_ALL_NS (10 * TL_SECOND)

@@ -1,6 +1,6 @@
 // What is wrong with a stream as a whole, and with the links between streams.
 #include "base/text.h"
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 static const json_t *stream_named(const json_t *look, const char *name)
 {

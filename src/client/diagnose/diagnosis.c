@@ -1,4 +1,4 @@
-#include "client/diagnose/study.h"
+#include "client/diagnose/diagnosis.h"
 
 #include <stdio.h>
 
