@@ -14,13 +14,13 @@
 #define PNG_BYTES_IN_ALL ((size_t)720000)
 
 // The largest PNG that it finds within `limit` bytes, for the caller to free. `shown` gets its size in pixels.
-static void *encode(struct tl_picture frame, size_t limit, struct tl_picture *shown, size_t *size, struct tl_error *err)
+static void *encode(struct tl_image frame, size_t limit, struct tl_image *shown, size_t *size, struct tl_error *err)
 {
     double scale = fmin(1, (double)MAX_SIDE / TL_MAX(frame.width, frame.height));
     for (;;) {
         shown->width = (uint32_t)fmax(1, round(frame.width * scale));
         shown->height = (uint32_t)fmax(1, round(frame.height * scale));
-        TL_AUTO_FREE uint8_t *smaller = scale < 1 ? tl_picture_shrink(frame, shown->width, shown->height) : NULL;
+        TL_AUTO_FREE uint8_t *smaller = scale < 1 ? tl_image_shrink(frame, shown->width, shown->height) : NULL;
         if (scale < 1 && !smaller) {
             tl_fail(err, "out of memory for scaling a frame");
             return NULL;
@@ -37,9 +37,8 @@ static int take_frame(void *user, const struct tl_frame_info *frame, const uint8
 {
     struct tl_mcp_answer *answer = user;
     size_t limit = PNG_BYTES_IN_ALL / (size_t)tl_json_get_int(answer->arguments, "count", 1), size = 0;
-    struct tl_picture shown = {0};
-    TL_AUTO_FREE void *png =
-        encode((struct tl_picture){pixels, frame->width, frame->height}, limit, &shown, &size, err);
+    struct tl_image shown = {0};
+    TL_AUTO_FREE void *png = encode((struct tl_image){pixels, frame->width, frame->height}, limit, &shown, &size, err);
     if (!png)
         return -1;
     TL_AUTO_BUFFER struct tl_buffer text = {0};

@@ -8,6 +8,11 @@
         "attach", .controls = true                                                                                     \
     }
 
+#define STREAM                                                                                                         \
+    {                                                                                                                  \
+        "stream", "The stream's name, as list_streams() lists it"                                                      \
+    }
+
 #define INSTRUCTIONS                                                                                                   \
     "Tatolab runs realtime streams: graphs of nodes whose outputs send bags (messages) and frames (pictures) over "    \
     "links. When something is wrong, call diagnose first: it names the root cause. list_streams gives the names, "     \
@@ -108,21 +113,21 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      "Stop a stream, and return once its queues have drained. start_stream starts a kept one again; an attached one "
      "ends, and so does the command that loaded it.",
      SEE_STREAMS,
-     {{"stream"}},
+     {STREAM},
      .controls = true,
      .destroys = true},
     {"start_stream",
      "start",
      "Start a kept stream that is stopped or failed, from its project as that is now. Next, call diagnose.",
      SEE_STREAMS,
-     {{"stream"}},
+     {STREAM},
      .controls = true,
      .present = tl_mcp_present_start},
     {"remove_stream",
      "rm",
      "Stop a stream and forget it. Its project and its logs stay, and run_stream loads it again.",
      SEE_STREAMS,
-     {{"stream"}},
+     {STREAM},
      .controls = true,
      .destroys = true},
     {"expose_port",
@@ -130,7 +135,7 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      "Open an output to this machine's other streams, or with `public` to other machines, or close it with `remove`. "
      "Links that are `awaiting_remote` for it wire themselves. tap and exchange need none of this.",
      "graph shows each node's outputs.",
-     {{"stream"}, {"node"}, {"port"}, {"public"}, {"remove"}},
+     {STREAM, {"node"}, {"port"}, {"public"}, {"remove"}},
      .controls = true,
      .destroys = true},
     {0},

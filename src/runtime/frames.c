@@ -29,7 +29,7 @@ struct tl_frames {
     size_t first, count;
 
     int64_t sweep_ns; // 0 when none is planned
-    int64_t sweep_pause_ns;
+    int64_t sweep_backoff_ns;
     bool is_sweeping;
     size_t still_held;
     uv_work_t sweep;
@@ -78,14 +78,14 @@ uint32_t tl_frames_add_holder(struct tl_frames *frames, struct tl_error *err)
     return 0;
 }
 
-static void plan_sweep(struct tl_frames *frames, int64_t pause_ns)
+static void plan_sweep(struct tl_frames *frames, int64_t backoff_ns)
 {
-    int64_t time = tl_now_ns() + pause_ns;
+    int64_t time = tl_now_ns() + backoff_ns;
     if (!frames->sweep_ns || time < frames->sweep_ns) {
         frames->sweep_ns = time;
-        frames->sweep_pause_ns = pause_ns;
+        frames->sweep_backoff_ns = backoff_ns;
     }
-    tl_runtime_stir(frames->runtime);
+    tl_runtime_mark_dirty(frames->runtime);
 }
 
 void tl_frames_evict(struct tl_frames *frames, uint32_t holder)
@@ -139,13 +139,13 @@ static void on_swept(uv_work_t *work, int status)
     (void)status;
     struct tl_frames *frames = work->data;
     frames->is_sweeping = false;
-    tl_runtime_stir(frames->runtime);
+    tl_runtime_mark_dirty(frames->runtime);
     // No one says when a frame is let go. Looking ever more rarely costs an idle runtime next to nothing.
     if (frames->still_held)
-        plan_sweep(frames, 2 * frames->sweep_pause_ns);
+        plan_sweep(frames, 2 * frames->sweep_backoff_ns);
 }
 
-void tl_frames_settle(struct tl_frames *frames)
+void tl_frames_reconcile(struct tl_frames *frames)
 {
     struct tl_runtime *runtime = frames->runtime;
     while (frames->count && tl_runtime_is_due(runtime, frames->retained[frames->first].until_ns))

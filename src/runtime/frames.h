@@ -24,4 +24,4 @@ void tl_frames_remove_holder(struct tl_frames *frames, uint32_t holder);
 void tl_frames_retain(struct tl_frames *frames, tl_surface surface);
 bool tl_frames_retains_any(const struct tl_frames *frames);
 
-void tl_frames_settle(struct tl_frames *frames);
+void tl_frames_reconcile(struct tl_frames *frames);

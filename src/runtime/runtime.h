@@ -1,8 +1,9 @@
 // The runtime's state, and the way that it changes.
 //
 // Everything runs on one loop. An event (a message, a death, a deadline) only notes what happened and calls
-// tl_runtime_stir. Before the loop waits again, each part is settled: it compares what is with what should be, acts,
-// and frees what is finished. So no callback finds its object gone, and no order of events needs a case of its own.
+// tl_runtime_mark_dirty. Before the loop waits again, each part is reconciled: it compares what is with what should be,
+// acts, and frees what is finished. So no callback finds its object gone, and no order of events needs a case of its
+// own.
 #pragma once
 
 #include <stdbool.h>
@@ -24,7 +25,7 @@ struct tl_runtime {
     bool is_stopping;
 
     struct tl_frames *frames;
-    struct tl_bridge *bridge;
+    struct tl_bridge_process *bridge;
     struct tl_journal *own_log;
     struct tl_stream *streams; // in load order
     struct tl_load *loads;
@@ -35,25 +36,25 @@ struct tl_runtime {
     uint64_t serial;      // numbers links and clients
     int64_t last_load_ms; // no two loads share one, as it names their logs
 
-    // For the pass of settling that is under way.
-    bool is_stirred;
+    // For the pass of reconciling that is under way.
+    bool is_dirty;
     int64_t now_ns;
     int64_t alarm_ns;
     unsigned launches_left; // forks are slow, so a large stream starts over several turns of the loop
 };
 
 // Whether an address names a machine other than this one.
-static inline bool tl_runtime_is_far(const struct tl_runtime *runtime, const struct tl_address *address)
+static inline bool tl_runtime_is_other_machine(const struct tl_runtime *runtime, const struct tl_address *address)
 {
     return address->machine[0] && strcmp(address->machine, runtime->machine) != 0;
 }
 
-static inline void tl_runtime_stir(struct tl_runtime *runtime)
+static inline void tl_runtime_mark_dirty(struct tl_runtime *runtime)
 {
-    runtime->is_stirred = true;
+    runtime->is_dirty = true;
 }
 
-// While settling: whether `time_ns` has come. If not, the runtime will settle again then.
+// While reconciling: whether `time_ns` has come. If not, the runtime will reconcile again then.
 static inline bool tl_runtime_is_due(struct tl_runtime *runtime, int64_t time_ns)
 {
     if (time_ns > runtime->now_ns && time_ns < runtime->alarm_ns)
@@ -61,7 +62,7 @@ static inline bool tl_runtime_is_due(struct tl_runtime *runtime, int64_t time_ns
     return time_ns <= runtime->now_ns;
 }
 
-// While settling: whether a process may be started in this turn.
+// While reconciling: whether a process may be started in this turn.
 static inline bool tl_runtime_may_launch(struct tl_runtime *runtime)
 {
     if (!runtime->launches_left) {

@@ -28,7 +28,7 @@ static const int signal_numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
 
 struct server {
     struct tl_runtime runtime;
-    struct tl_door *door;
+    struct tl_listener *listener;
     bool on_demand;
     int64_t idle_since_ns; // 0 while there is something to do
     uv_prepare_t before_waiting;
@@ -43,14 +43,14 @@ static void begin_stopping(struct server *server, const char *why)
         return;
     runtime->is_stopping = true;
     server->idle_since_ns = 0;
-    tl_journal_say(runtime->own_log, TL_INFO, "stopping: %s", why);
-    tl_door_shut(server->door);
+    tl_journal_log(runtime->own_log, TL_INFO, "stopping: %s", why);
+    tl_listener_close(server->listener);
     tl_loads_cancel(runtime, NULL, NULL);
     TL_EACH(stream, runtime->streams) {
         stream->is_unstored |= stream->store_retry_ns != 0;
         tl_stream_end(stream, "shutdown");
     }
-    tl_runtime_stir(runtime);
+    tl_runtime_mark_dirty(runtime);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -75,12 +75,12 @@ static bool is_busy(const struct tl_runtime *runtime)
 static bool has_unsent_messages(const struct tl_runtime *runtime)
 {
     TL_EACH(client, runtime->clients)
-        if (client->peer.channel.backlog && !client->peer.is_deaf)
+        if (client->peer.channel.backlog && !client->peer.has_send_failed)
             return true;
     return false;
 }
 
-static void settle_ending(struct server *server)
+static void reconcile_ending(struct server *server)
 {
     struct tl_runtime *runtime = &server->runtime;
     if (is_busy(runtime) || (!runtime->is_stopping && !server->on_demand)) {
@@ -98,7 +98,7 @@ static void settle_ending(struct server *server)
 static void on_alarm(uv_timer_t *alarm)
 {
     struct server *server = alarm->data;
-    tl_runtime_stir(&server->runtime);
+    tl_runtime_mark_dirty(&server->runtime);
 }
 
 static void set_alarm(struct server *server)
@@ -112,23 +112,23 @@ static void set_alarm(struct server *server)
         uv_timer_start(&server->alarm, on_alarm, left > 0 ? (uint64_t)(left / TL_MILLISECOND + 1) : 0, 0);
 }
 
-static void settle(uv_prepare_t *handle)
+static void reconcile(uv_prepare_t *handle)
 {
     struct server *server = handle->data;
     struct tl_runtime *runtime = &server->runtime;
-    bool was_stirred = runtime->is_stirred;
+    bool was_stirred = runtime->is_dirty;
     runtime->launches_left = LAUNCHES_PER_TURN;
     tl_heap_keep_reserve();
-    while (runtime->is_stirred) {
-        runtime->is_stirred = false;
+    while (runtime->is_dirty) {
+        runtime->is_dirty = false;
         runtime->now_ns = tl_now_ns();
         runtime->alarm_ns = INT64_MAX;
-        tl_door_settle(server->door);
-        tl_clients_settle(runtime);
-        tl_loads_settle(runtime);
-        tl_streams_settle(runtime);
-        tl_frames_settle(runtime->frames);
-        settle_ending(server);
+        tl_listener_reconcile(server->listener);
+        tl_clients_reconcile(runtime);
+        tl_loads_reconcile(runtime);
+        tl_streams_reconcile(runtime);
+        tl_frames_reconcile(runtime->frames);
+        reconcile_ending(server);
     }
     if (was_stirred)
         set_alarm(server);
@@ -177,7 +177,7 @@ static int start_handles(struct server *server, struct tl_error *err)
     server->alarm.data = server->before_waiting.data = server;
     uv_timer_init(loop, &server->alarm);
     uv_prepare_init(loop, &server->before_waiting);
-    uv_prepare_start(&server->before_waiting, settle);
+    uv_prepare_start(&server->before_waiting, reconcile);
 
     sigset_t none;
     sigemptyset(&none);
@@ -211,14 +211,14 @@ static int start(struct server *server, struct tl_error *err)
     runtime->own_log = tl_journal_open(runtime, state, NULL, NULL);
     if (runtime->own_log)
         runtime->own_log->echoes = !server->on_demand;
-    int result = tl_door_open(&server->door, runtime, err);
+    int result = tl_listener_open(&server->listener, runtime, err);
     if (result < 0)
         return result;
-    if (!(runtime->bridge = tl_bridge_create(runtime, err)))
+    if (!(runtime->bridge = tl_bridge_process_create(runtime, err)))
         return -1;
-    tl_journal_say(runtime->own_log, TL_INFO, "runtime %s started on %s: Tatolab " TL_VERSION ", process %d",
+    tl_journal_log(runtime->own_log, TL_INFO, "runtime %s started on %s: Tatolab " TL_VERSION ", process %d",
                    runtime->id, runtime->machine, getpid());
-    tl_runtime_stir(runtime);
+    tl_runtime_mark_dirty(runtime);
     return tl_store_restore(runtime, err);
 }
 
@@ -232,10 +232,10 @@ static void close_handle(uv_handle_t *handle, void *unused)
 static void finish(struct server *server)
 {
     struct tl_runtime *runtime = &server->runtime;
-    tl_door_shut(server->door);
+    tl_listener_close(server->listener);
     TL_EACH(client, runtime->clients)
         tl_peer_close(&client->peer);
-    tl_clients_settle(runtime);
+    tl_clients_reconcile(runtime);
     uv_walk(&runtime->loop, close_handle, NULL);
     tl_journal_close(runtime->own_log);
     runtime->own_log = NULL;
@@ -244,9 +244,9 @@ static void finish(struct server *server)
         tl_journals_flush(runtime);
         uv_run(&runtime->loop, UV_RUN_DEFAULT);
     } while (runtime->journals);
-    tl_bridge_destroy(runtime->bridge);
+    tl_bridge_process_destroy(runtime->bridge);
     tl_frames_destroy(runtime->frames);
-    tl_door_free(server->door);
+    tl_listener_free(server->listener);
     uv_loop_close(&runtime->loop);
 }
 

@@ -55,9 +55,9 @@ static void *encode_thumbnail(struct tl_frame *frame, size_t *size, struct tl_er
     double scale = TL_MIN(TL_MIN(across, down), 1);
     uint32_t width = (uint32_t)TL_MAX(frame->info.width * scale + 0.5, 1);
     uint32_t height = (uint32_t)TL_MAX(frame->info.height * scale + 0.5, 1);
-    TL_AUTO_FREE uint8_t *pixels = tl_picture_sample(frame, width, height);
+    TL_AUTO_FREE uint8_t *pixels = tl_image_sample(frame, width, height);
     if (pixels)
-        return tl_png_encode_hastily(pixels, width, height, size, err);
+        return tl_png_encode_fast(pixels, width, height, size, err);
     tl_fail_errno(err, "cannot make a thumbnail of the frame %s", frame->info.surface_id);
     return NULL;
 }

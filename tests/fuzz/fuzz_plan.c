@@ -16,10 +16,10 @@ static void check_node(const struct tl_plan *plan, size_t index)
         REQUIRE(tl_plan_find_input(node, node->inputs.items[i].name, NULL) == (int)i);
     }
     for (size_t i = 0; i < node->outputs.count; i++) {
-        const struct tl_plan_port *output = &node->outputs.items[i];
-        require_name(output->name);
-        REQUIRE(tl_plan_find_output(node, output->name, NULL) == (int)i);
-        REQUIRE(output->capacity <= TL_RING_MAX_CAPACITY);
+        const struct tl_plan_port *port = &node->outputs.items[i];
+        require_name(port->name);
+        REQUIRE(tl_plan_find_output(node, port->name, NULL) == (int)i);
+        REQUIRE(port->capacity <= TL_RING_MAX_CAPACITY);
     }
 }
 
@@ -34,9 +34,9 @@ static void check_link(const struct tl_plan *plan, const struct tl_plan_link *li
     REQUIRE(link->source_node < plan->node_count);
     const struct tl_plan_node *source = &plan->nodes[link->source_node];
     REQUIRE(link->source_port < source->outputs.count);
-    const struct tl_plan_port *output = &source->outputs.items[link->source_port];
-    REQUIRE(strcmp(source->name, link->source.node) == 0 && strcmp(output->name, link->source.port) == 0);
-    REQUIRE(link->capacity <= output->capacity && link->capacity < tl_ring_entries_for(output->capacity));
+    const struct tl_plan_port *port = &source->outputs.items[link->source_port];
+    REQUIRE(strcmp(source->name, link->source.node) == 0 && strcmp(port->name, link->source.port) == 0);
+    REQUIRE(link->capacity <= port->capacity && link->capacity < tl_ring_entries_for(port->capacity));
     REQUIRE(link->delivery == TL_LOSSLESS || !tl_json_get_bool(source->json, "unpaced"));
 }
 

@@ -1,4 +1,4 @@
-// Whether a node's pictures are black. An output keeps its last few frames valid, so this need not wait for one.
+// Whether a node's frames are black. An output keeps its last few frames valid, so this need not wait for one.
 #include "client/diagnose/diagnosis.h"
 #include "client/inspect/probe.h"
 
@@ -14,7 +14,7 @@ static bool is_black(const uint8_t *pixels, size_t size)
     return true;
 }
 
-static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_patient *node)
+static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_observed_node *node)
 {
     struct tl_frame *frame = tl_holder_hold(&probe->holder, surface, NULL);
     if (!frame)
@@ -27,10 +27,11 @@ static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_
     tl_holder_release(frame);
 }
 
-static int look_at_output(const struct tl_study *study, struct tl_patient *node, const char *port, struct tl_error *err)
+static int look_at_output(const struct tl_diagnosis *diagnosis, struct tl_observed_node *node, const char *port,
+                          struct tl_error *err)
 {
     json_auto_t *arguments = json_pack("{ss++++}", "channel", node->stream, "/", node->name, "/", port);
-    struct tl_call call = {.caller = study->call->caller, .arguments = arguments};
+    struct tl_call call = {.caller = diagnosis->call->caller, .arguments = arguments};
     TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&call);
     int status = arguments ? tl_probe_open(&probe, err) : -1;
     if (status < 0)
@@ -46,14 +47,14 @@ static int look_at_output(const struct tl_study *study, struct tl_patient *node,
 }
 
 // One picture with colour clears the node: a mask beside it may rightly be black.
-int tl_look_at_pictures(const struct tl_study *study, struct tl_patient *node, struct tl_error *err)
+int tl_sample_frames(const struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err)
 {
-    const json_t *outputs = tl_at(node->looks.now, "ports/outputs");
+    const json_t *outputs = tl_at(node->snapshots.now, "ports/outputs");
     int status = 0;
     for (size_t i = 0; i < json_array_size(outputs) && !node->has_colour && status == 0; i++) {
         const char *port = tl_text_at(json_array_get(outputs, i), "name");
-        if (tl_int_at(tl_at(node->looks.now, "components/metrics/sent_bags_by_output_port"), port))
-            status = look_at_output(study, node, port, err);
+        if (tl_int_at(tl_at(node->snapshots.now, "components/metrics/sent_bags_by_output_port"), port))
+            status = look_at_output(diagnosis, node, port, err);
     }
     return status;
 }

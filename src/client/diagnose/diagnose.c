@@ -3,64 +3,69 @@
 
 #define WATCH_NS TL_SECOND
 
-static int look(const struct tl_study *study, json_t **result, struct tl_error *err)
+static int look(const struct tl_diagnosis *diagnosis, json_t **result, struct tl_error *err)
 {
-    return tl_call_ask(study->call, json_pack("{ssss*}", "op", "vitals", "stream", study->stream), result, err);
+    return tl_call_ask(diagnosis->call, json_pack("{ssss*}", "op", "vitals", "stream", diagnosis->stream), result, err);
 }
 
-// `cleared` lists the nodes that have shown a picture with colour. It outlasts the graph, which each look makes anew.
-static int look_at_all_pictures(struct tl_study *study, json_t *cleared, struct tl_error *err)
+// `cleared` lists the nodes that have shown a picture with colour. It outlasts the graph, which each snapshot makes
+// anew.
+static int look_at_all_pictures(struct tl_diagnosis *diagnosis, json_t *cleared, struct tl_error *err)
 {
-    int status = tl_study_join(study, err);
-    TL_EACH_PATIENT(node, study) {
-        const char *id = tl_text_at(node->looks.now, "id");
-        if (status == 0 && node->matters && tl_patient_is(node, "Running") && !json_object_get(cleared, id))
-            status = tl_look_at_pictures(study, node, err);
+    int status = tl_diagnosis_join(diagnosis, err);
+    TL_EACH_NODE(node, diagnosis)
+    {
+        const char *id = tl_text_at(node->snapshots.now, "id");
+        if (status == 0 && node->matters && tl_observed_node_is(node, "Running") && !json_object_get(cleared, id))
+            status = tl_sample_frames(diagnosis, node, err);
         if (node->has_colour)
             json_object_set_new(cleared, id, json_true());
     }
     return status;
 }
 
-static int watch(struct tl_study *study, struct tl_error *err)
+static int watch(struct tl_diagnosis *diagnosis, struct tl_error *err)
 {
     json_auto_t *cleared = json_object();
-    int status = look(study, &study->before, err);
+    int status = look(diagnosis, &diagnosis->before, err);
     if (status < 0)
         return status;
     int64_t until_ns = tl_now_ns() + WATCH_NS;
-    study->now = json_incref(study->before);
-    status = look_at_all_pictures(study, cleared, err);
+    diagnosis->now = json_incref(diagnosis->before);
+    status = look_at_all_pictures(diagnosis, cleared, err);
     if (status == 0)
-        status = tl_wait(study->call->caller->cancel_fd, NULL, 0, until_ns, err);
+        status = tl_wait(diagnosis->call->caller->cancel_fd, NULL, 0, until_ns, err);
     if (status < 0)
         return status;
-    json_decref(study->now);
-    status = look(study, &study->now, err);
-    return status < 0 ? status : look_at_all_pictures(study, cleared, err);
+    json_decref(diagnosis->now);
+    status = look(diagnosis, &diagnosis->now, err);
+    return status < 0 ? status : look_at_all_pictures(diagnosis, cleared, err);
 }
 
-static int check(struct tl_study *study, struct tl_error *err)
+static int check(struct tl_diagnosis *diagnosis, struct tl_error *err)
 {
-    tl_check_streams(study);
-    TL_EACH_PATIENT(node, study) {
-        tl_check_network(study, node);
-        tl_check_health(study, node);
+    tl_check_streams(diagnosis);
+    TL_EACH_NODE(node, diagnosis)
+    {
+        tl_check_network(diagnosis, node);
+        tl_check_health(diagnosis, node);
     }
     // Sources first, as a node that waits for a silent or stuck one is its victim.
     for (int has_inputs = 0; has_inputs <= 1; has_inputs++) {
-        TL_EACH_PATIENT(node, study) {
+        TL_EACH_NODE(node, diagnosis)
+        {
             if ((node->inbound != NULL) != has_inputs)
                 continue;
-            if (tl_check_progress(study, node, err) < 0)
+            if (tl_check_progress(diagnosis, node, err) < 0)
                 return TL_CANCELLED;
-            tl_check_source(study, node);
+            tl_check_source(diagnosis, node);
         }
     }
-    TL_EACH_PATIENT(node, study) {
-        tl_check_relay(study, node);
-        tl_check_reader(study, node);
-        tl_check_media(study, node);
+    TL_EACH_NODE(node, diagnosis)
+    {
+        tl_check_relay(diagnosis, node);
+        tl_check_reader(diagnosis, node);
+        tl_check_media(diagnosis, node);
     }
     return 0;
 }
@@ -68,12 +73,12 @@ static int check(struct tl_study *study, struct tl_error *err)
 static int diagnose(struct tl_call *call, struct tl_error *err)
 {
     char name[TL_NAME_SIZE];
-    __attribute__((cleanup(tl_study_close))) struct tl_study study = {
+    __attribute__((cleanup(tl_diagnosis_close))) struct tl_diagnosis diagnosis = {
         .call = call, .stream = tl_call_name(call, "stream", name), .findings = json_array()};
-    int status = watch(&study, err);
+    int status = watch(&diagnosis, err);
     if (status == 0)
-        status = check(&study, err);
-    return status < 0 ? status : tl_call_answer(call, tl_findings_report(&study), err);
+        status = check(&diagnosis, err);
+    return status < 0 ? status : tl_call_answer(call, tl_findings_report(&diagnosis), err);
 }
 
 static const struct tl_option options[] = {

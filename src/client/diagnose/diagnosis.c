@@ -25,9 +25,9 @@ const char *tl_text_at(const json_t *value, const char *keys)
     return text ? text : "";
 }
 
-int64_t tl_growth(struct tl_looks looks, const char *keys)
+int64_t tl_growth(struct tl_snapshots snapshots, const char *keys)
 {
-    int64_t growth = tl_int_at(looks.now, keys) - tl_int_at(looks.before, keys);
+    int64_t growth = tl_int_at(snapshots.now, keys) - tl_int_at(snapshots.before, keys);
     return TL_MAX(growth, 0);
 }
 
@@ -40,32 +40,33 @@ const json_t *tl_item_with(const json_t *list, const char *key, const char *text
 }
 
 // Half full counts, since a look may fall between some reads and the writer's waking.
-static bool is_queue_long(const json_t *link)
+static bool is_queue_long(const json_t *json)
 {
-    int64_t room = tl_int_at(link, "capacity");
-    return tl_int_at(link, "metrics/queued") >= (TL_MIN(room, TL_HOLD_MAX_FRAMES) + 1) / 2;
+    int64_t room = tl_int_at(json, "capacity");
+    return tl_int_at(json, "metrics/queued") >= (TL_MIN(room, TL_HOLD_MAX_FRAMES) + 1) / 2;
 }
 
-bool tl_path_is_backed_up(const struct tl_path *path)
+bool tl_observed_link_is_backed_up(const struct tl_observed_link *link)
 {
-    return tl_is_at(path->looks.now, "delivery_profile", "lossless") && is_queue_long(path->looks.before) &&
-           is_queue_long(path->looks.now) && !tl_patient_is(path->target, "Stopped") &&
-           !tl_patient_is(path->target, "Error");
+    return tl_is_at(link->snapshots.now, "delivery_profile", "lossless") && is_queue_long(link->snapshots.before) &&
+           is_queue_long(link->snapshots.now) && !tl_observed_node_is(link->target, "Stopped") &&
+           !tl_observed_node_is(link->target, "Error");
 }
 
-const struct tl_path *tl_patient_held_by(const struct tl_patient *node)
+const struct tl_observed_link *tl_observed_node_held_by(const struct tl_observed_node *node)
 {
-    TL_EACH_OUTBOUND(path, node)
-        if (tl_path_is_backed_up(path))
-            return path;
+    TL_EACH_OUTBOUND(link, node)
+        if (tl_observed_link_is_backed_up(link))
+            return link;
     return NULL;
 }
 
-static void add_to_walk(const struct tl_study *study, struct tl_patient **last, struct tl_patient *node)
+static void add_to_walk(const struct tl_diagnosis *diagnosis, struct tl_observed_node **last,
+                        struct tl_observed_node *node)
 {
-    if (!node || node->visit == study->visits)
+    if (!node || node->visit == diagnosis->visits)
         return;
-    node->visit = study->visits;
+    node->visit = diagnosis->visits;
     node->next = NULL;
     if (*last)
         (*last)->next = node;
@@ -73,156 +74,161 @@ static void add_to_walk(const struct tl_study *study, struct tl_patient **last, 
 }
 
 // Lists, through `next`, all that is upstream of `first`; and if asked, the readers that hold any of those up.
-static struct tl_patient *walk_from(struct tl_study *study, struct tl_patient *first, bool with_holders)
+static struct tl_observed_node *walk_from(struct tl_diagnosis *diagnosis, struct tl_observed_node *first,
+                                          bool with_holders)
 {
-    struct tl_patient *last = NULL;
-    study->visits++;
-    add_to_walk(study, &last, first);
+    struct tl_observed_node *last = NULL;
+    diagnosis->visits++;
+    add_to_walk(diagnosis, &last, first);
     TL_EACH(node, first) {
-        TL_EACH_INBOUND(path, node)
-            add_to_walk(study, &last, path->source);
-        TL_EACH_OUTBOUND(path, node)
-            if (with_holders && tl_path_is_backed_up(path))
-                add_to_walk(study, &last, path->target);
+        TL_EACH_INBOUND(link, node)
+            add_to_walk(diagnosis, &last, link->source);
+        TL_EACH_OUTBOUND(link, node)
+            if (with_holders && tl_observed_link_is_backed_up(link))
+                add_to_walk(diagnosis, &last, link->target);
     }
     return first;
 }
 
-static bool comes_before(const struct tl_patient *one, const struct tl_patient *other)
+static bool comes_before(const struct tl_observed_node *one, const struct tl_observed_node *other)
 {
     return one->depth < other->depth || (one->depth == other->depth && one < other);
 }
 
-const struct tl_patient *tl_study_upstream(struct tl_study *study, struct tl_patient *node,
-                                           bool (*test)(const struct tl_patient *node))
+const struct tl_observed_node *tl_diagnosis_upstream(struct tl_diagnosis *diagnosis, struct tl_observed_node *node,
+                                                     bool (*test)(const struct tl_observed_node *node))
 {
-    const struct tl_patient *first = node;
-    TL_EACH(other, walk_from(study, node, false))
+    const struct tl_observed_node *first = node;
+    TL_EACH(other, walk_from(diagnosis, node, false))
         if (comes_before(other, first) && test(other))
             first = other;
     return first == node ? NULL : first;
 }
 
-static bool is_ill(const struct tl_patient *node)
+static bool has_fault(const struct tl_observed_node *node)
 {
-    return node->is_ill || node->awaits;
+    return node->has_fault || node->awaits;
 }
 
-const struct tl_patient *tl_study_starver(struct tl_study *study, struct tl_patient *node)
+const struct tl_observed_node *tl_diagnosis_upstream_fault(struct tl_diagnosis *diagnosis,
+                                                           struct tl_observed_node *node)
 {
-    return node->awaits ? node : tl_study_upstream(study, node, is_ill);
+    return node->awaits ? node : tl_diagnosis_upstream(diagnosis, node, has_fault);
 }
 
-static struct tl_patient *find_patient(const struct tl_study *study, const char *stream, const char *name)
+static struct tl_observed_node *find_patient(const struct tl_diagnosis *diagnosis, const char *stream, const char *name)
 {
     char key[2 * TL_NAME_SIZE];
     snprintf(key, sizeof key, "%s/%s", stream, name);
-    const json_t *place = json_object_get(study->index, key);
-    return place ? &study->patients[json_integer_value(place)] : NULL;
+    const json_t *place = json_object_get(diagnosis->index, key);
+    return place ? &diagnosis->nodes[json_integer_value(place)] : NULL;
 }
 
-static struct tl_looks looks_at(struct tl_looks stream, const char *list, size_t index)
+static struct tl_snapshots snapshots_at(struct tl_snapshots stream, const char *list, size_t index)
 {
     const json_t *now = json_array_get(tl_at(stream.now, list), index);
     const json_t *before = tl_item_with(tl_at(stream.before, list), "id", tl_text_at(now, "id"));
-    return (struct tl_looks){before ? before : now, now};
+    return (struct tl_snapshots){before ? before : now, now};
 }
 
-static void add_patients(struct tl_study *study, struct tl_looks stream)
+static void add_patients(struct tl_diagnosis *diagnosis, struct tl_snapshots stream)
 {
     for (size_t i = 0; i < json_array_size(tl_at(stream.now, "nodes")); i++) {
-        struct tl_looks looks = looks_at(stream, "nodes", i);
-        struct tl_patient node = {.study = study,
-                                  tl_text_at(stream.now, "name"),
-                                  tl_text_at(looks.now, "name"),
-                                  looks,
-                                  tl_at(looks.now, "vitals")};
+        struct tl_snapshots snapshots = snapshots_at(stream, "nodes", i);
+        struct tl_observed_node node = {.diagnosis = diagnosis,
+                                        tl_text_at(stream.now, "name"),
+                                        tl_text_at(snapshots.now, "name"),
+                                        snapshots,
+                                        tl_at(snapshots.now, "vitals")};
         if (!node.vitals)
             continue;
         char key[2 * TL_NAME_SIZE];
         snprintf(key, sizeof key, "%s/%s", node.stream, node.name);
-        study->is_out_of_memory |=
-            json_object_set_new(study->index, key, json_integer((json_int_t)study->patient_count)) < 0;
-        study->patients[study->patient_count++] = node;
+        diagnosis->is_out_of_memory |=
+            json_object_set_new(diagnosis->index, key, json_integer((json_int_t)diagnosis->node_count)) < 0;
+        diagnosis->nodes[diagnosis->node_count++] = node;
     }
 }
 
 // Last first, so that each node's lists come out in the order added.
-static void add_paths(struct tl_study *study, struct tl_looks stream)
+static void add_paths(struct tl_diagnosis *diagnosis, struct tl_snapshots stream)
 {
     const char *name = tl_text_at(stream.now, "name");
     for (size_t i = json_array_size(tl_at(stream.now, "links")); i-- > 0;) {
-        struct tl_looks looks = looks_at(stream, "links", i);
-        struct tl_patient *target = find_patient(study, name, tl_text_at(looks.now, "target/node"));
+        struct tl_snapshots snapshots = snapshots_at(stream, "links", i);
+        struct tl_observed_node *target = find_patient(diagnosis, name, tl_text_at(snapshots.now, "target/node"));
         if (!target)
             continue;
-        struct tl_path *path = &study->paths[study->path_count++];
-        *path = (struct tl_path){looks, .target = target, .next_inbound = target->inbound};
-        target->inbound = path;
+        struct tl_observed_link *link = &diagnosis->links[diagnosis->link_count++];
+        *link = (struct tl_observed_link){snapshots, .target = target, .next_inbound = target->inbound};
+        target->inbound = link;
 
-        const char *from = tl_text_at(looks.now, "source/stream");
-        if (!tl_path_is_far(path) && !tl_is_at(looks.now, "state", "awaiting_remote"))
-            path->source = find_patient(study, *from ? from : name, tl_text_at(looks.now, "source/node"));
-        if (path->source) {
-            path->next_outbound = path->source->outbound;
-            path->source->outbound = path;
+        const char *from = tl_text_at(snapshots.now, "source/stream");
+        if (!tl_observed_link_is_from_other_machine(link) && !tl_is_at(snapshots.now, "state", "awaiting_remote"))
+            link->source = find_patient(diagnosis, *from ? from : name, tl_text_at(snapshots.now, "source/node"));
+        if (link->source) {
+            link->next_outbound = link->source->outbound;
+            link->source->outbound = link;
         }
     }
 }
 
-static void each_stream(struct tl_study *study, void (*add)(struct tl_study *study, struct tl_looks stream))
+static void each_stream(struct tl_diagnosis *diagnosis,
+                        void (*add)(struct tl_diagnosis *diagnosis, struct tl_snapshots stream))
 {
-    const json_t *streams = tl_at(study->now, "streams");
+    const json_t *streams = tl_at(diagnosis->now, "streams");
     for (size_t i = 0; i < json_array_size(streams); i++) {
         const json_t *now = json_array_get(streams, i);
-        add(study,
-            (struct tl_looks){tl_item_with(tl_at(study->before, "streams"), "name", tl_text_at(now, "name")), now});
+        add(diagnosis, (struct tl_snapshots){
+                           tl_item_with(tl_at(diagnosis->before, "streams"), "name", tl_text_at(now, "name")), now});
     }
 }
 
-static size_t count_all(const struct tl_study *study, const char *list)
+static size_t count_all(const struct tl_diagnosis *diagnosis, const char *list)
 {
-    const json_t *streams = tl_at(study->now, "streams");
+    const json_t *streams = tl_at(diagnosis->now, "streams");
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(streams); i++)
         count += json_array_size(tl_at(json_array_get(streams, i), list));
     return count;
 }
 
-static void forget_graph(struct tl_study *study)
+static void forget_graph(struct tl_diagnosis *diagnosis)
 {
-    free(study->patients);
-    free(study->paths);
-    json_decref(study->index);
-    study->patient_count = study->path_count = 0;
+    free(diagnosis->nodes);
+    free(diagnosis->links);
+    json_decref(diagnosis->index);
+    diagnosis->node_count = diagnosis->link_count = 0;
 }
 
-int tl_study_join(struct tl_study *study, struct tl_error *err)
+int tl_diagnosis_join(struct tl_diagnosis *diagnosis, struct tl_error *err)
 {
-    forget_graph(study);
-    study->patients = calloc(count_all(study, "nodes") + 1, sizeof *study->patients);
-    study->paths = calloc(count_all(study, "links") + 1, sizeof *study->paths);
-    study->index = json_object();
-    if (!study->patients || !study->paths || !study->index)
+    forget_graph(diagnosis);
+    diagnosis->nodes = calloc(count_all(diagnosis, "nodes") + 1, sizeof *diagnosis->nodes);
+    diagnosis->links = calloc(count_all(diagnosis, "links") + 1, sizeof *diagnosis->links);
+    diagnosis->index = json_object();
+    if (!diagnosis->nodes || !diagnosis->links || !diagnosis->index)
         return tl_fail(err, "out of memory for the diagnosis");
-    study->seconds = (double)tl_growth((struct tl_looks){study->before, study->now}, "now_ns") / TL_SECOND;
-    each_stream(study, add_patients);
-    each_stream(study, add_paths);
+    diagnosis->seconds =
+        (double)tl_growth((struct tl_snapshots){diagnosis->before, diagnosis->now}, "now_ns") / TL_SECOND;
+    each_stream(diagnosis, add_patients);
+    each_stream(diagnosis, add_paths);
 
-    TL_EACH_PATIENT(node, study) {
-        TL_EACH(other, walk_from(study, node, false))
+    TL_EACH_NODE(node, diagnosis)
+    {
+        TL_EACH(other, walk_from(diagnosis, node, false))
             node->depth++;
-        if (!node->matters && (!study->stream || strcmp(node->stream, study->stream) == 0))
-            TL_EACH(other, walk_from(study, node, true))
+        if (!node->matters && (!diagnosis->stream || strcmp(node->stream, diagnosis->stream) == 0))
+            TL_EACH(other, walk_from(diagnosis, node, true))
                 other->matters = true;
     }
     return 0;
 }
 
-void tl_study_close(struct tl_study *study)
+void tl_diagnosis_close(struct tl_diagnosis *diagnosis)
 {
-    forget_graph(study);
-    json_decref(study->before);
-    json_decref(study->now);
-    json_decref(study->findings);
+    forget_graph(diagnosis);
+    json_decref(diagnosis->before);
+    json_decref(diagnosis->now);
+    json_decref(diagnosis->findings);
 }

@@ -8,7 +8,7 @@
 // Of one addition to a text: a node's words may run to many KiB, and an answer has to stay readable.
 #define LONGEST_PART 1500
 
-static json_t *add_finding(struct tl_study *study, const char *stream, const struct tl_patient *node,
+static json_t *add_finding(struct tl_diagnosis *diagnosis, const char *stream, const struct tl_observed_node *node,
                            enum tl_severity severity, const char *code)
 {
     static const char *const severities[] = {"error", "warn", "info"};
@@ -18,23 +18,25 @@ static json_t *add_finding(struct tl_study *study, const char *stream, const str
     json_t *finding =
         json_pack("{ssssssss?sssss[]sI}", "severity", severities[severity], "code", code, "stream", stream, "node",
                   node ? node->name : NULL, "message", "", "advice", "", "steps", "rank", rank);
-    size_t place = json_array_size(study->findings);
-    while (place && tl_int_at(json_array_get(study->findings, place - 1), "rank") > rank)
+    size_t place = json_array_size(diagnosis->findings);
+    while (place && tl_int_at(json_array_get(diagnosis->findings, place - 1), "rank") > rank)
         place--;
-    if (json_array_insert_new(study->findings, place, finding) == 0)
+    if (json_array_insert_new(diagnosis->findings, place, finding) == 0)
         return finding;
-    study->is_out_of_memory = true;
+    diagnosis->is_out_of_memory = true;
     return NULL;
 }
 
-json_t *tl_find(struct tl_study *study, const struct tl_patient *node, enum tl_severity severity, const char *code)
+json_t *tl_finding_add(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, enum tl_severity severity,
+                       const char *code)
 {
-    return add_finding(study, node->stream, node, severity, code);
+    return add_finding(diagnosis, node->stream, node, severity, code);
 }
 
-json_t *tl_find_in_stream(struct tl_study *study, const char *stream, enum tl_severity severity, const char *code)
+json_t *tl_finding_add_to_stream(struct tl_diagnosis *diagnosis, const char *stream, enum tl_severity severity,
+                                 const char *code)
 {
-    return add_finding(study, stream, NULL, severity, code);
+    return add_finding(diagnosis, stream, NULL, severity, code);
 }
 
 TL_PRINTF(3, 0) static void append(json_t *finding, const char *key, const char *format, va_list arguments)
@@ -47,7 +49,7 @@ TL_PRINTF(3, 0) static void append(json_t *finding, const char *key, const char 
     json_object_set_new(finding, key, tl_json_text(tl_buffer_text(&text)));
 }
 
-void tl_tell(json_t *finding, const char *format, ...)
+void tl_finding_say(json_t *finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -55,7 +57,7 @@ void tl_tell(json_t *finding, const char *format, ...)
     va_end(arguments);
 }
 
-void tl_advise(json_t *finding, const char *format, ...)
+void tl_finding_advise(json_t *finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -63,32 +65,35 @@ void tl_advise(json_t *finding, const char *format, ...)
     va_end(arguments);
 }
 
-struct tl_phrase tl_finding_add_step(const struct tl_study *study, json_t *finding, const struct tl_next_step *step)
+struct tl_phrase tl_finding_add_step(const struct tl_diagnosis *diagnosis, json_t *finding,
+                                     const struct tl_next_step *step)
 {
     json_array_append_new(json_object_get(finding, "steps"),
                           json_pack("{ssso}", "operation", step->operation, "arguments", tl_next_step_arguments(step)));
-    return tl_word_step(study->call->caller, step);
+    return tl_word_step(diagnosis->call->caller, step);
 }
 
-void tl_refer_to_log(json_t *finding, const struct tl_patient *node)
+void tl_finding_refer_to_log(json_t *finding, const struct tl_observed_node *node)
 {
     if (tl_at(node->vitals, "remarks/warning"))
-        tl_tell(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
-    tl_advise(finding, "See %s",
-              TL_FINDING_STEP(node->study, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
+        tl_finding_say(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
+    tl_finding_advise(
+        finding, "See %s",
+        TL_FINDING_STEP(node->diagnosis, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
 }
 
-json_t *tl_findings_report(const struct tl_study *study)
+json_t *tl_findings_report(const struct tl_diagnosis *diagnosis)
 {
-    for (size_t i = 0; i < json_array_size(study->findings); i++)
-        json_object_del(json_array_get(study->findings, i), "rank");
+    for (size_t i = 0; i < json_array_size(diagnosis->findings); i++)
+        json_object_del(json_array_get(diagnosis->findings, i), "rank");
     json_int_t nodes = 0;
-    TL_EACH_PATIENT(node, study)
-        nodes += node->matters;
-    return study->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", study->findings, "nodes_examined", nodes);
+    TL_EACH_NODE(node, diagnosis)
+    nodes += node->matters;
+    return diagnosis->is_out_of_memory ? NULL
+                                       : json_pack("{sOsI}", "findings", diagnosis->findings, "nodes_examined", nodes);
 }
 
-struct tl_span tl_span(int64_t ns)
+struct tl_duration_text tl_duration_text(int64_t ns)
 {
     static const struct {
         const char *name;
@@ -101,7 +106,7 @@ struct tl_span tl_span(int64_t ns)
     size_t unit = 0;
     while (unit + 1 < TL_LENGTH(units) && ns < units[unit].ns)
         unit++;
-    struct tl_span span;
+    struct tl_duration_text span;
     double amount = (double)ns / (double)units[unit].ns;
     snprintf(span.text, sizeof span.text, "%.*f %s", amount < 10, amount, units[unit].name);
     return span;

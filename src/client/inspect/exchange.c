@@ -14,7 +14,7 @@
 
 struct sampling {
     struct tl_probe *probe;
-    struct tl_saver *saver;
+    struct tl_png_writer *writer;
     const char *field;
     uint64_t count, every;
 
@@ -28,7 +28,7 @@ static bool bag_has(const struct sampling *sampling, const char *key)
     return tl_bag_get(&sampling->probe->bag, key, &(struct tl_value){0});
 }
 
-static bool is_sound(const struct sampling *sampling)
+static bool is_audio(const struct sampling *sampling)
 {
     return bag_has(sampling, "samples") && !bag_has(sampling, sampling->field) &&
            !tl_call_was_given(sampling->probe->call, "field");
@@ -100,19 +100,19 @@ static int take_frame(struct sampling *sampling, struct tl_error *err)
         sampling->too_late += sampling->taken > 0;
         return 0;
     }
-    if (!tl_holder_has_room(&probe->holder, 0, 0) || tl_saver_pending(sampling->saver) == TL_HOLD_MAX_FRAMES) {
+    if (!tl_holder_has_room(&probe->holder, 0, 0) || tl_png_writer_pending(sampling->writer) == TL_HOLD_MAX_FRAMES) {
         tl_holder_release(frame);
         sampling->no_room++;
         return 0;
     }
     sampling->taken++;
-    return tl_saver_add(sampling->saver, frame, err);
+    return tl_png_writer_add(sampling->writer, frame, err);
 }
 
 // The steps are counted from the first frame taken, and keep their rhythm through any that are missed.
 static int consider_bag(struct sampling *sampling, struct tl_error *err)
 {
-    if (!sampling->seen && is_sound(sampling))
+    if (!sampling->seen && is_audio(sampling))
         return FOUND_SOUND;
     uint64_t place = sampling->seen++ + sampling->probe->missed;
     if (!sampling->taken)
@@ -141,7 +141,7 @@ static int sample(struct sampling *sampling, struct tl_error *err)
         if (status > 0)
             status = consider_bag(sampling, err);
         if (status == 0)
-            status = tl_saver_collect(sampling->saver, err);
+            status = tl_png_writer_collect(sampling->writer, err);
     }
     return status;
 }
@@ -165,24 +165,24 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
     char stem[TL_ADDRESS_SIZE];
     snprintf(stem, sizeof stem, "%s-%s-%s", probe->address.stream, probe->address.node, probe->address.port);
     struct sampling sampling = {.probe = probe,
-                                .saver = tl_saver_open(call, tl_call_text(call, "out"), stem, err),
+                                .writer = tl_png_writer_open(call, tl_call_text(call, "out"), stem, err),
                                 .field = tl_call_text(call, "field"),
                                 .count = (uint64_t)tl_json_get_int(call->arguments, "count", 1),
                                 .every = (uint64_t)tl_json_get_int(call->arguments, "every", 1)};
-    if (!sampling.saver)
+    if (!sampling.writer)
         return -1;
 
     status = sample(&sampling, err);
     if (status == FOUND_SOUND) {
-        tl_saver_close(sampling.saver);
+        tl_png_writer_close(sampling.writer);
         if (call->caller->take_frame)
             return tl_fail(err, "%s sends sound, not frames. In a shell, the exchange command saves it as a WAV file",
                            probe->channel);
         return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
     }
     // Whatever ended the sampling, the frames that it took are saved.
-    int saving = tl_saver_finish(sampling.saver, status < 0 ? NULL : err);
-    tl_saver_close(sampling.saver);
+    int saving = tl_png_writer_finish(sampling.writer, status < 0 ? NULL : err);
+    tl_png_writer_close(sampling.writer);
     report_misses(call, &sampling);
     if (status < 0 || saving < 0)
         return status < 0 ? status : saving;
@@ -218,9 +218,9 @@ static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *
 
     char stem[64];
     snprintf(stem, sizeof stem, "frame-%u-%ju", parsed.slot, (uintmax_t)parsed.code);
-    struct tl_saver *saver = tl_saver_open(call, tl_call_text(call, "out"), stem, err);
-    status = saver && tl_saver_add(saver, frame, err) == 0 ? tl_saver_finish(saver, err) : -1;
-    tl_saver_close(saver);
+    struct tl_png_writer *writer = tl_png_writer_open(call, tl_call_text(call, "out"), stem, err);
+    status = writer && tl_png_writer_add(writer, frame, err) == 0 ? tl_png_writer_finish(writer, err) : -1;
+    tl_png_writer_close(writer);
     return status;
 }
 

@@ -38,7 +38,7 @@ void *tl_png_encode(const uint8_t *pixels, uint32_t width, uint32_t height, size
     return make_png(pixels, width, height, false, size, err);
 }
 
-void *tl_png_encode_hastily(const uint8_t *pixels, uint32_t width, uint32_t height, size_t *size, struct tl_error *err)
+void *tl_png_encode_fast(const uint8_t *pixels, uint32_t width, uint32_t height, size_t *size, struct tl_error *err)
 {
     return make_png(pixels, width, height, true, size, err);
 }

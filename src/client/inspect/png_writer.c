@@ -22,7 +22,7 @@ struct job {
     char file[NAME_MAX + 1];
 };
 
-struct tl_saver {
+struct tl_png_writer {
     const struct tl_call *call;
     const char *folder;
     int folder_fd;
@@ -40,15 +40,15 @@ struct tl_saver {
     struct tl_error failure;
 };
 
-static int write_file(struct tl_saver *saver, struct job *job, const void *png, size_t size, struct tl_error *err)
+static int write_file(struct tl_png_writer *writer, struct job *job, const void *png, size_t size, struct tl_error *err)
 {
     int fd = -1;
     do {
-        snprintf(job->file, sizeof job->file, "%s-%06u.png", saver->stem, ++saver->number);
-        fd = openat(saver->folder_fd, job->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        snprintf(job->file, sizeof job->file, "%s-%06u.png", writer->stem, ++writer->number);
+        fd = openat(writer->folder_fd, job->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (fd < 0 && errno == EEXIST);
     if (fd < 0)
-        return tl_fail_errno(err, "cannot write %s in %s", job->file, saver->folder);
+        return tl_fail_errno(err, "cannot write %s in %s", job->file, writer->folder);
 
     int result = tl_write_all(fd, png, size);
     if (result < 0)
@@ -56,41 +56,41 @@ static int write_file(struct tl_saver *saver, struct job *job, const void *png, 
     else
         result = close(fd);
     if (result < 0) {
-        tl_fail_errno(err, "cannot write %s in %s", job->file, saver->folder);
-        unlinkat(saver->folder_fd, job->file, 0);
+        tl_fail_errno(err, "cannot write %s in %s", job->file, writer->folder);
+        unlinkat(writer->folder_fd, job->file, 0);
     }
     return result;
 }
 
-static int save(struct tl_saver *saver, struct job *job, struct tl_error *err)
+static int save(struct tl_png_writer *writer, struct job *job, struct tl_error *err)
 {
-    const struct tl_caller *caller = saver->call->caller;
+    const struct tl_caller *caller = writer->call->caller;
     if (caller->take_frame)
         return caller->take_frame(caller->user, &job->frame->info, job->pixels, err);
     size_t size = 0;
     TL_AUTO_FREE void *png = tl_png_encode(job->pixels, job->width, job->height, &size, err);
-    return png ? write_file(saver, job, png, size, err) : -1;
+    return png ? write_file(writer, job, png, size, err) : -1;
 }
 
 static void *work(void *argument)
 {
-    struct tl_saver *saver = argument;
+    struct tl_png_writer *writer = argument;
     // On Linux this lowers only the thread: on a busy machine the stream comes first.
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
-    pthread_mutex_lock(&saver->lock);
-    while (!saver->closing && !saver->failed) {
-        if (saver->saved == saver->added) {
-            pthread_cond_wait(&saver->changed, &saver->lock);
+    pthread_mutex_lock(&writer->lock);
+    while (!writer->closing && !writer->failed) {
+        if (writer->saved == writer->added) {
+            pthread_cond_wait(&writer->changed, &writer->lock);
             continue;
         }
-        struct job *job = &saver->jobs[saver->saved % TL_LENGTH(saver->jobs)];
-        pthread_mutex_unlock(&saver->lock);
-        bool failed = save(saver, job, &saver->failure) < 0;
-        pthread_mutex_lock(&saver->lock);
-        saver->failed = failed;
-        saver->saved += !failed;
+        struct job *job = &writer->jobs[writer->saved % TL_LENGTH(writer->jobs)];
+        pthread_mutex_unlock(&writer->lock);
+        bool failed = save(writer, job, &writer->failure) < 0;
+        pthread_mutex_lock(&writer->lock);
+        writer->failed = failed;
+        writer->saved += !failed;
     }
-    pthread_mutex_unlock(&saver->lock);
+    pthread_mutex_unlock(&writer->lock);
     return NULL;
 }
 
@@ -109,100 +109,101 @@ static int open_folder(const char *folder, struct tl_error *err)
     return tl_take_fd(&fd);
 }
 
-struct tl_saver *tl_saver_open(const struct tl_call *call, const char *folder, const char *stem, struct tl_error *err)
+struct tl_png_writer *tl_png_writer_open(const struct tl_call *call, const char *folder, const char *stem,
+                                         struct tl_error *err)
 {
     TL_AUTO_CLOSE int fd = call->caller->take_frame ? -1 : open_folder(folder, err);
     if (fd < 0 && !call->caller->take_frame) {
         tl_fail(err, "%s. Choose another --out", err->message);
         return NULL;
     }
-    struct tl_saver *saver = malloc(sizeof *saver);
-    if (saver) {
-        *saver = (struct tl_saver){.call = call,
-                                   .folder = folder,
-                                   .folder_fd = fd,
-                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .changed = PTHREAD_COND_INITIALIZER};
-        tl_text_copy(saver->stem, sizeof saver->stem, stem);
-        errno = pthread_create(&saver->thread, NULL, work, saver);
+    struct tl_png_writer *writer = malloc(sizeof *writer);
+    if (writer) {
+        *writer = (struct tl_png_writer){.call = call,
+                                         .folder = folder,
+                                         .folder_fd = fd,
+                                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .changed = PTHREAD_COND_INITIALIZER};
+        tl_text_copy(writer->stem, sizeof writer->stem, stem);
+        errno = pthread_create(&writer->thread, NULL, work, writer);
     }
-    if (!saver || errno) {
+    if (!writer || errno) {
         tl_fail_errno(err, "cannot start to save frames");
-        free(saver);
+        free(writer);
         return NULL;
     }
     tl_take_fd(&fd);
-    return saver;
+    return writer;
 }
 
-void tl_saver_close(struct tl_saver *saver)
+void tl_png_writer_close(struct tl_png_writer *writer)
 {
-    if (!saver)
+    if (!writer)
         return;
-    pthread_mutex_lock(&saver->lock);
-    saver->closing = true;
-    pthread_cond_signal(&saver->changed);
-    pthread_mutex_unlock(&saver->lock);
-    pthread_join(saver->thread, NULL);
+    pthread_mutex_lock(&writer->lock);
+    writer->closing = true;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
+    pthread_join(writer->thread, NULL);
 
-    tl_saver_collect(saver, NULL);
-    for (; saver->collected < saver->added; saver->collected++)
-        tl_holder_release(saver->jobs[saver->collected % TL_LENGTH(saver->jobs)].frame);
-    tl_close(&saver->folder_fd);
-    free(saver);
+    tl_png_writer_collect(writer, NULL);
+    for (; writer->collected < writer->added; writer->collected++)
+        tl_holder_release(writer->jobs[writer->collected % TL_LENGTH(writer->jobs)].frame);
+    tl_close(&writer->folder_fd);
+    free(writer);
 }
 
-size_t tl_saver_pending(const struct tl_saver *saver)
+size_t tl_png_writer_pending(const struct tl_png_writer *writer)
 {
-    return saver->added - saver->collected;
+    return writer->added - writer->collected;
 }
 
-int tl_saver_add(struct tl_saver *saver, struct tl_frame *frame, struct tl_error *err)
+int tl_png_writer_add(struct tl_png_writer *writer, struct tl_frame *frame, struct tl_error *err)
 {
     const uint8_t *pixels = tl_holder_pixels(frame, err);
     if (!pixels) {
         tl_holder_release(frame);
         return -1;
     }
-    saver->jobs[saver->added % TL_LENGTH(saver->jobs)] =
+    writer->jobs[writer->added % TL_LENGTH(writer->jobs)] =
         (struct job){frame, pixels, frame->info.width, frame->info.height};
-    pthread_mutex_lock(&saver->lock);
-    saver->added++;
-    pthread_cond_signal(&saver->changed);
-    pthread_mutex_unlock(&saver->lock);
+    pthread_mutex_lock(&writer->lock);
+    writer->added++;
+    pthread_cond_signal(&writer->changed);
+    pthread_mutex_unlock(&writer->lock);
     return 0;
 }
 
-static int announce(const struct tl_saver *saver, const struct job *job, struct tl_error *err)
+static int announce(const struct tl_png_writer *writer, const struct job *job, struct tl_error *err)
 {
     TL_AUTO_BUFFER struct tl_buffer path = {0};
-    bool has_slash = saver->folder[strlen(saver->folder) - 1] == '/';
-    tl_buffer_printf(&path, "%s%s%s", saver->folder, has_slash ? "" : "/", job->file);
+    bool has_slash = writer->folder[strlen(writer->folder) - 1] == '/';
+    tl_buffer_printf(&path, "%s%s%s", writer->folder, has_slash ? "" : "/", job->file);
     json_auto_t *saved = json_pack("{sosssisi}", "path", json_string_nocheck(path.data), "surface_id",
                                    job->frame->info.surface_id, "width", (int)job->width, "height", (int)job->height);
-    return tl_call_emit(saver->call, (struct tl_item){saved}, err);
+    return tl_call_emit(writer->call, (struct tl_item){saved}, err);
 }
 
-int tl_saver_collect(struct tl_saver *saver, struct tl_error *err)
+int tl_png_writer_collect(struct tl_png_writer *writer, struct tl_error *err)
 {
-    pthread_mutex_lock(&saver->lock);
-    size_t saved = saver->saved;
-    bool failed = saver->failed;
-    pthread_mutex_unlock(&saver->lock);
+    pthread_mutex_lock(&writer->lock);
+    size_t saved = writer->saved;
+    bool failed = writer->failed;
+    pthread_mutex_unlock(&writer->lock);
 
     int status = 0;
-    for (; status == 0 && saver->collected < saved; saver->collected++) {
-        struct job *job = &saver->jobs[saver->collected % TL_LENGTH(saver->jobs)];
-        status = saver->call->caller->take_frame ? 0 : announce(saver, job, err);
+    for (; status == 0 && writer->collected < saved; writer->collected++) {
+        struct job *job = &writer->jobs[writer->collected % TL_LENGTH(writer->jobs)];
+        status = writer->call->caller->take_frame ? 0 : announce(writer, job, err);
         tl_holder_release(job->frame);
     }
-    return failed ? tl_fail(err, "%s", saver->failure.message) : status;
+    return failed ? tl_fail(err, "%s", writer->failure.message) : status;
 }
 
-int tl_saver_finish(struct tl_saver *saver, struct tl_error *err)
+int tl_png_writer_finish(struct tl_png_writer *writer, struct tl_error *err)
 {
     int status = 0;
-    while (status == 0 && (status = tl_saver_collect(saver, err)) == 0 && tl_saver_pending(saver))
-        status = tl_pause(saver->call->caller->cancel_fd, COLLECT_EVERY_NS, err);
+    while (status == 0 && (status = tl_png_writer_collect(writer, err)) == 0 && tl_png_writer_pending(writer))
+        status = tl_pause(writer->call->caller->cancel_fd, COLLECT_EVERY_NS, err);
     return status;
 }

@@ -5,22 +5,23 @@
 #include "client/call.h"
 #include "shm/holder.h"
 
-struct tl_saver;
+struct tl_png_writer;
 
 // Makes `folder` and proves that it takes files. They are named `<stem>-<number>.png`, by the first numbers that are
 // free. Borrows `call` and `folder`. NULL on failure. A caller with `take_frame` gets the frames, and no file is made.
-struct tl_saver *tl_saver_open(const struct tl_call *call, const char *folder, const char *stem, struct tl_error *err);
+struct tl_png_writer *tl_png_writer_open(const struct tl_call *call, const char *folder, const char *stem,
+                                         struct tl_error *err);
 
 // Finishes the file that it is writing, emits what is saved, and releases the other frames unsaved. Accepts NULL.
-void tl_saver_close(struct tl_saver *saver);
+void tl_png_writer_close(struct tl_png_writer *writer);
 
 // Frames that were added and are not yet collected: TL_HOLD_MAX_FRAMES at most.
-size_t tl_saver_pending(const struct tl_saver *saver);
+size_t tl_png_writer_pending(const struct tl_png_writer *writer);
 
 // Takes over a reference to `frame`, also when it fails.
-int tl_saver_add(struct tl_saver *saver, struct tl_frame *frame, struct tl_error *err);
+int tl_png_writer_add(struct tl_png_writer *writer, struct tl_frame *frame, struct tl_error *err);
 
 // Releases each frame that has been saved, and emits its `path`, `surface_id`, `width` and `height`.
-int tl_saver_collect(struct tl_saver *saver, struct tl_error *err);
+int tl_png_writer_collect(struct tl_png_writer *writer, struct tl_error *err);
 // Collects until none is pending.
-int tl_saver_finish(struct tl_saver *saver, struct tl_error *err);
+int tl_png_writer_finish(struct tl_png_writer *writer, struct tl_error *err);

@@ -8,7 +8,7 @@ static size_t edge(uint32_t index, uint32_t parts, uint32_t length)
     return (size_t)((uint64_t)index * length / parts);
 }
 
-uint8_t *tl_picture_shrink(struct tl_picture from, uint32_t width, uint32_t height)
+uint8_t *tl_image_shrink(struct tl_image from, uint32_t width, uint32_t height)
 {
     uint8_t *pixels = malloc((size_t)width * height * 4), *to = pixels;
     for (uint32_t y = 0; pixels && y < height; y++) {
@@ -50,7 +50,7 @@ static void blend_row(const uint8_t *upper, const uint8_t *lower, const size_t *
     }
 }
 
-uint8_t *tl_picture_sample(const struct tl_frame *frame, uint32_t width, uint32_t height)
+uint8_t *tl_image_sample(const struct tl_frame *frame, uint32_t width, uint32_t height)
 {
     const struct tl_frame_info *from = &frame->info;
     TL_AUTO_FREE size_t *columns = calloc(2 * (size_t)width, sizeof *columns);

@@ -29,7 +29,7 @@ void tl_client_accept(struct tl_runtime *runtime, int fd)
     client->next = runtime->clients;
     runtime->clients = client;
     tl_peer_open(&client->peer, runtime, fd, NULL);
-    tl_runtime_stir(runtime);
+    tl_runtime_mark_dirty(runtime);
 }
 
 void tl_client_tell(struct tl_client *client, json_t *event)
@@ -37,20 +37,20 @@ void tl_client_tell(struct tl_client *client, json_t *event)
     tl_peer_send(&client->peer, event, NULL, 0);
 }
 
-void tl_client_tap(struct tl_client *client, struct tl_outlet *outlet, bool counts_as_reader)
+void tl_client_tap(struct tl_client *client, struct tl_graph_output *output, bool counts_as_reader)
 {
-    if (client->outlet && client->counts_as_reader)
-        atomic_fetch_sub(&client->outlet->ring.header->attached, 1);
-    if (outlet && counts_as_reader)
-        atomic_fetch_add(&outlet->ring.header->attached, 1);
-    client->outlet = outlet;
+    if (client->output && client->counts_as_reader)
+        atomic_fetch_sub(&client->output->ring.header->attached, 1);
+    if (output && counts_as_reader)
+        atomic_fetch_add(&output->ring.header->attached, 1);
+    client->output = output;
     client->counts_as_reader = counts_as_reader;
 }
 
-void tl_clients_forget_outlet(struct tl_runtime *runtime, const struct tl_outlet *outlet)
+void tl_clients_forget_output(struct tl_runtime *runtime, const struct tl_graph_output *output)
 {
     TL_EACH(client, runtime->clients) {
-        if (client->outlet == outlet) {
+        if (client->output == output) {
             tl_client_tap(client, NULL, false);
             tl_client_tell(client, json_pack("{ss}", "event", "output_closed"));
         }
@@ -64,7 +64,7 @@ static void forget(struct tl_runtime *runtime, struct tl_client *client)
     if (stream) {
         stream->owner = NULL;
         if (stream->journal)
-            stream->journal->listener = NULL;
+            stream->journal->follower = NULL;
         tl_stream_end(stream, "stopped");
     }
     tl_client_tap(client, NULL, false);
@@ -73,7 +73,7 @@ static void forget(struct tl_runtime *runtime, struct tl_client *client)
     free(client);
 }
 
-void tl_clients_settle(struct tl_runtime *runtime)
+void tl_clients_reconcile(struct tl_runtime *runtime)
 {
     for (struct tl_client *client = runtime->clients, *next; client; client = next) {
         next = client->next;

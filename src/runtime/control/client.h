@@ -3,7 +3,7 @@
 
 #include "runtime/control/peer.h"
 
-struct tl_outlet;
+struct tl_graph_output;
 
 struct tl_client {
     struct tl_client *next;
@@ -11,8 +11,8 @@ struct tl_client {
     uint64_t serial;
     int64_t silent_until_ns; // when to hang up on one that has not asked anything; 0 once it has
 
-    struct tl_stream *stream; // attached to it
-    struct tl_outlet *outlet; // that it taps
+    struct tl_stream *stream;       // attached to it
+    struct tl_graph_output *output; // that it taps
     bool counts_as_reader;
     uint32_t holder;
 };
@@ -29,13 +29,13 @@ void tl_client_accept(struct tl_runtime *runtime, int fd);
 // Takes `event`.
 void tl_client_tell(struct tl_client *client, json_t *event);
 
-// Makes `outlet`, which may be NULL, the one that it taps.
-void tl_client_tap(struct tl_client *client, struct tl_outlet *outlet, bool counts_as_reader);
+// Makes `output`, which may be NULL, the one that it taps.
+void tl_client_tap(struct tl_client *client, struct tl_graph_output *output, bool counts_as_reader);
 // Tells the taps of an output that is about to go.
-void tl_clients_forget_outlet(struct tl_runtime *runtime, const struct tl_outlet *outlet);
+void tl_clients_forget_output(struct tl_runtime *runtime, const struct tl_graph_output *output);
 
 // Ends the streams and holds of those that have gone, and frees them.
-void tl_clients_settle(struct tl_runtime *runtime);
+void tl_clients_reconcile(struct tl_runtime *runtime);
 
 // NULL when it has gone.
 struct tl_client *tl_request_client(const struct tl_runtime *runtime, struct tl_request request);

@@ -25,7 +25,7 @@ struct place {
     int folder, lock;
 };
 
-struct tl_door {
+struct tl_listener {
     struct tl_runtime *runtime;
     struct place state, sockets;
     const struct place *in_use;
@@ -61,68 +61,68 @@ static int claim(struct place *place, struct tl_error *err)
     return 0;
 }
 
-static void on_knock(void *owner)
+static void on_connection(void *owner)
 {
-    struct tl_door *door = owner;
-    TL_AUTO_CLOSE int fd = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
+    struct tl_listener *listener = owner;
+    TL_AUTO_CLOSE int fd = accept4(listener->listener, NULL, NULL, SOCK_CLOEXEC);
     if (fd >= 0 && tl_socket_is_own(fd)) {
-        tl_client_accept(door->runtime, tl_take_fd(&fd));
+        tl_client_accept(listener->runtime, tl_take_fd(&fd));
     } else if (fd < 0 && errno != EAGAIN) {
         // The socket stays readable, so trying again at once would spin.
-        tl_watch_set(door->listening, false, false);
-        door->resume_ns = tl_now_ns() + PAUSE_WITHOUT_DESCRIPTORS_NS;
-        tl_runtime_stir(door->runtime);
+        tl_watch_set(listener->listening, false, false);
+        listener->resume_ns = tl_now_ns() + PAUSE_WITHOUT_DESCRIPTORS_NS;
+        tl_runtime_mark_dirty(listener->runtime);
     }
 }
 
-static void stop_listening(struct tl_door *door)
+static void stop_listening(struct tl_listener *listener)
 {
-    tl_watch_stop(&door->watching);
-    tl_close(&door->deletions);
-    tl_watch_stop(&door->listening);
-    tl_close(&door->listener);
-    door->resume_ns = 0;
+    tl_watch_stop(&listener->watching);
+    tl_close(&listener->deletions);
+    tl_watch_stop(&listener->listening);
+    tl_close(&listener->listener);
+    listener->resume_ns = 0;
 }
 
-static int listen_in(struct tl_door *door, const struct place *place, struct tl_error *err)
+static int listen_in(struct tl_listener *listener, const struct place *place, struct tl_error *err)
 {
     // First, so that a command which finds the socket by the pointer never finds an old one.
-    unlinkat(door->state.folder, TL_POINTER_FILE, 0);
-    if (symlinkat(place->path, door->state.folder, TL_POINTER_FILE) < 0)
-        tl_journal_say(door->runtime->own_log, TL_WARN,
+    unlinkat(listener->state.folder, TL_POINTER_FILE, 0);
+    if (symlinkat(place->path, listener->state.folder, TL_POINTER_FILE) < 0)
+        tl_journal_log(listener->runtime->own_log, TL_WARN,
                        "cannot write %s/" TL_POINTER_FILE ": commands need this runtime's XDG_RUNTIME_DIR to find it",
-                       door->state.path);
-    door->in_use = place;
-    door->listener = tl_socket_listen(place->folder, err);
-    if (door->listener < 0)
+                       listener->state.path);
+    listener->in_use = place;
+    listener->listener = tl_socket_listen(place->folder, err);
+    if (listener->listener < 0)
         return tl_fail(err, "in %s: %s", place->path, err->message);
-    door->listening = tl_watch_start(&door->runtime->loop, door->listener, on_knock, door);
-    return door->listening ? 0 : tl_fail(err, "cannot watch the control socket");
+    listener->listening = tl_watch_start(&listener->runtime->loop, listener->listener, on_connection, listener);
+    return listener->listening ? 0 : tl_fail(err, "cannot watch the control socket");
 }
 
 // logind empties XDG_RUNTIME_DIR at the last logout, and cleaners empty /tmp. The streams must stay within reach.
 static void on_deletion(void *owner)
 {
-    struct tl_door *door = owner;
+    struct tl_listener *listener = owner;
     struct tl_error err;
     char events[4096];
-    while (read(door->deletions, events, sizeof events) > 0)
+    while (read(listener->deletions, events, sizeof events) > 0)
         continue;
-    if (faccessat(door->sockets.folder, TL_SOCKET_FILE, F_OK, 0) == 0)
+    if (faccessat(listener->sockets.folder, TL_SOCKET_FILE, F_OK, 0) == 0)
         return;
-    stop_listening(door);
-    if (listen_in(door, &door->state, &err) < 0)
-        tl_journal_say(door->runtime->own_log, TL_ERROR, "the control socket was deleted: %s", err.message);
+    stop_listening(listener);
+    if (listen_in(listener, &listener->state, &err) < 0)
+        tl_journal_log(listener->runtime->own_log, TL_ERROR, "the control socket was deleted: %s", err.message);
     else
-        tl_journal_say(door->runtime->own_log, TL_WARN, "the control socket was deleted: the new one is in %s",
-                       door->state.path);
+        tl_journal_log(listener->runtime->own_log, TL_WARN, "the control socket was deleted: the new one is in %s",
+                       listener->state.path);
 }
 
-static void watch_for_deletion(struct tl_door *door)
+static void watch_for_deletion(struct tl_listener *listener)
 {
-    door->deletions = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (door->deletions >= 0 && inotify_add_watch(door->deletions, door->sockets.path, IN_DELETE) >= 0)
-        door->watching = tl_watch_start(&door->runtime->loop, door->deletions, on_deletion, door);
+    listener->deletions = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (listener->deletions >= 0 && inotify_add_watch(listener->deletions, listener->sockets.path, IN_DELETE) >= 0)
+        listener->watching = tl_watch_start(&listener->runtime->loop, listener->deletions, on_deletion, listener);
 }
 
 // `su` and cron can leave XDG_RUNTIME_DIR naming a folder that is gone, or that is another user's.
@@ -133,13 +133,14 @@ static void choose_socket_folder(char path[PATH_MAX])
         tl_fallback_socket_folder(path);
 }
 
-int tl_door_open(struct tl_door **door, struct tl_runtime *runtime, struct tl_error *err)
+int tl_listener_open(struct tl_listener **listener, struct tl_runtime *runtime, struct tl_error *err)
 {
-    struct tl_door *self = *door = tl_malloc(sizeof *self);
+    struct tl_listener *self = *listener = tl_malloc(sizeof *self);
     if (!self)
         return tl_fail_errno(err, "cannot start the runtime");
     const struct place nowhere = {.folder = -1, .lock = -1};
-    *self = (struct tl_door){.runtime = runtime, .state = nowhere, .sockets = nowhere, .listener = -1, .deletions = -1};
+    *self =
+        (struct tl_listener){.runtime = runtime, .state = nowhere, .sockets = nowhere, .listener = -1, .deletions = -1};
     int result = tl_state_folder(self->state.path, err) < 0 ? -1 : claim(&self->state, err);
     if (result < 0)
         return result;
@@ -152,29 +153,29 @@ int tl_door_open(struct tl_door **door, struct tl_runtime *runtime, struct tl_er
     return 0;
 }
 
-void tl_door_shut(struct tl_door *door)
+void tl_listener_close(struct tl_listener *listener)
 {
-    if (!door || door->listener < 0)
+    if (!listener || listener->listener < 0)
         return;
-    stop_listening(door);
-    unlinkat(door->in_use->folder, TL_SOCKET_FILE, 0);
+    stop_listening(listener);
+    unlinkat(listener->in_use->folder, TL_SOCKET_FILE, 0);
 }
 
-void tl_door_free(struct tl_door *door)
+void tl_listener_free(struct tl_listener *listener)
 {
-    if (!door)
+    if (!listener)
         return;
-    tl_close(&door->sockets.lock);
-    tl_close(&door->sockets.folder);
-    tl_close(&door->state.lock);
-    tl_close(&door->state.folder);
-    free(door);
+    tl_close(&listener->sockets.lock);
+    tl_close(&listener->sockets.folder);
+    tl_close(&listener->state.lock);
+    tl_close(&listener->state.folder);
+    free(listener);
 }
 
-void tl_door_settle(struct tl_door *door)
+void tl_listener_reconcile(struct tl_listener *listener)
 {
-    if (door->resume_ns && tl_runtime_is_due(door->runtime, door->resume_ns)) {
-        door->resume_ns = 0;
-        tl_watch_set(door->listening, true, false);
+    if (listener->resume_ns && tl_runtime_is_due(listener->runtime, listener->resume_ns)) {
+        listener->resume_ns = 0;
+        tl_watch_set(listener->listening, true, false);
     }
 }

@@ -8,24 +8,24 @@
 
 static bool is_listened_to(const struct tl_peer *peer)
 {
-    return peer->is_deaf || peer->mail || peer->channel.backlog < BACKLOG_THAT_PAUSES;
+    return peer->has_send_failed || peer->mail || peer->channel.backlog < BACKLOG_THAT_PAUSES;
 }
 
 static void after_sending(struct tl_peer *peer, int result)
 {
     if (result < 0) {
-        peer->is_deaf = true;
+        peer->has_send_failed = true;
         shutdown(peer->channel.fd, SHUT_WR);
     }
     if (peer->mail)
         atomic_fetch_add(peer->mail, 1);
-    tl_watch_set(peer->watch, is_listened_to(peer), !peer->is_deaf && peer->channel.backlog);
+    tl_watch_set(peer->watch, is_listened_to(peer), !peer->has_send_failed && peer->channel.backlog);
 }
 
 void tl_peer_send(struct tl_peer *peer, json_t *body, const int *fds, size_t fd_count)
 {
     json_auto_t *taken = body;
-    if (!tl_peer_is_open(peer) || peer->is_deaf)
+    if (!tl_peer_is_open(peer) || peer->has_send_failed)
         return;
     struct tl_error err;
     int result = tl_channel_send(&peer->channel, taken, fds, fd_count, &err);
@@ -46,14 +46,14 @@ void tl_peer_receive(struct tl_peer *peer)
         if (state <= 0)
             return;
         peer->on_message(peer->owner, message.body);
-        tl_runtime_stir(peer->runtime);
+        tl_runtime_mark_dirty(peer->runtime);
     }
 }
 
 static void on_ready(void *owner)
 {
     struct tl_peer *peer = owner;
-    if (peer->channel.backlog && !peer->is_deaf)
+    if (peer->channel.backlog && !peer->has_send_failed)
         after_sending(peer, tl_channel_flush(&peer->channel, NULL));
     tl_peer_receive(peer);
 }
@@ -75,5 +75,5 @@ void tl_peer_close(struct tl_peer *peer)
         return;
     tl_watch_stop(&peer->watch);
     tl_channel_close(&peer->channel);
-    tl_runtime_stir(peer->runtime);
+    tl_runtime_mark_dirty(peer->runtime);
 }

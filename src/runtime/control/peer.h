@@ -16,12 +16,12 @@ struct tl_peer {
     struct tl_runtime *runtime;
     struct tl_channel channel;
     struct tl_watch *watch;
-    bool is_deaf; // a send has failed, but what it sent is still read
+    bool has_send_failed; // a send has failed, but what it sent is still read
 };
 
 // Takes `fd`, also when it fails.
 int tl_peer_open(struct tl_peer *peer, struct tl_runtime *runtime, int fd, struct tl_error *err);
-// Happens by itself, and stirs the runtime, when the other end has gone or sent rubbish. May be repeated.
+// Happens by itself, and marks the runtime dirty, when the other end has gone or sent rubbish. May be repeated.
 void tl_peer_close(struct tl_peer *peer);
 
 static inline bool tl_peer_is_open(const struct tl_peer *peer)

@@ -56,11 +56,11 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
         json_object_set_new(dropped, snapshot->plan->links[i].id, count(snapshot->counts[i].dropped));
     }
     for (size_t i = 0; i < outputs->count; i++) {
-        const struct tl_ring *ring = node ? &node->outlets[i].ring : NULL;
+        const struct tl_ring *ring = node ? &node->outputs[i].ring : NULL;
         json_object_set_new(refused, outputs->items[i].name,
                             count(ring ? tl_load(&ring->header->refused, relaxed) : 0));
         json_object_set_new(sent, outputs->items[i].name,
-                            count(ring ? tl_ring_head(ring) - node->outlets[i].head_at_load : 0));
+                            count(ring ? tl_ring_head(ring) - node->outputs[i].head_at_load : 0));
     }
     int64_t began = tl_load(&page->call_started_ns, relaxed);
     return json_pack(
@@ -105,52 +105,52 @@ static json_t *report_node(const struct snapshot *snapshot, size_t index)
                      report_components(snapshot, index));
 }
 
-static void add_link_state(json_t *link, const struct tl_edge *edge, const struct tl_node *source)
+static void add_link_state(json_t *json, const struct tl_graph_link *link, const struct tl_node *source)
 {
-    const struct tl_node *target = edge->target;
+    const struct tl_node *target = link->target;
     const struct tl_node *failed = source && source->state == TL_FAILED ? source
                                    : target->state == TL_FAILED         ? target
                                                                         : NULL;
     // A link that was cut for a stop or a reload is on its way out, and so no longer wired.
-    bool is_wired = edge->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
-    const struct tl_address *from = &edge->spec->source;
-    bool has_failed_far = from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
-    const char *state = failed || has_failed_far ? "error"
-                        : edge->awaiting         ? "awaiting_remote"
-                        : is_wired               ? "wired"
-                                                 : "pending";
-    json_object_set_new(link, "state", json_string(state));
+    bool is_wired = link->source && source && source->state != TL_PENDING && target->state != TL_PENDING;
+    const struct tl_address *from = &link->spec->source;
+    bool has_failed_remotely = from->machine[0] && tl_imports_has_failed(target->runtime->bridge, from);
+    const char *state = failed || has_failed_remotely ? "error"
+                        : link->awaiting              ? "awaiting_remote"
+                        : is_wired                    ? "wired"
+                                                      : "pending";
+    json_object_set_new(json, "state", json_string(state));
     if (failed) {
         struct tl_error text;
         bool is_elsewhere = failed->stream != target->stream;
         tl_fail(&text, "%s%s%s failed: %s", is_elsewhere ? failed->stream->name : "", is_elsewhere ? "/" : "",
                 failed->spec->name, failed->error_reason ? failed->error_reason : "out of memory");
-        json_object_set_new(link, "error_reason", tl_stream_show(failed->stream, text.message));
-    } else if (has_failed_far) {
-        json_object_set_new(link, "error_reason",
+        json_object_set_new(json, "error_reason", tl_stream_show(failed->stream, text.message));
+    } else if (has_failed_remotely) {
+        json_object_set_new(json, "error_reason",
                             json_sprintf("%s/%s/%s failed: `tatolab graph` on %s says why", from->machine, from->stream,
                                          from->node, from->machine));
-    } else if (edge->awaiting) {
-        json_object_set_new(link, "awaiting_remote_reason", tl_json_text(edge->awaiting));
-        json_object_set_new(link, "awaiting_remote_code", json_string(tl_error_code_name(edge->awaiting_code)));
+    } else if (link->awaiting) {
+        json_object_set_new(json, "awaiting_remote_reason", tl_json_text(link->awaiting));
+        json_object_set_new(json, "awaiting_remote_code", json_string(tl_error_code_name(link->awaiting_code)));
     }
 }
 
-json_t *tl_report_link_metrics(const struct tl_edge *edge, const struct tl_link_counts *counts, int64_t now_ns)
+json_t *tl_report_link_metrics(const struct tl_graph_link *link, const struct tl_link_counts *counts, int64_t now_ns)
 {
-    const struct tl_ring *ring = edge ? edge->link.ring : NULL;
+    const struct tl_ring *ring = link ? link->shared.ring : NULL;
     json_t *age = NULL;
-    if (ring && tl_ring_head(ring) != edge->link.wiring.start) {
+    if (ring && tl_ring_head(ring) != link->shared.wiring.start) {
         int64_t written = tl_load(&tl_ring_entry(ring, tl_ring_head(ring) - 1)->written_ns, relaxed);
         age = json_integer(written > 0 ? TL_MAX(now_ns - written, 0) : 0);
     }
     json_t *capture_age = NULL;
-    if (edge && counts->received)
-        capture_age = json_integer(tl_load(&edge->link.page->capture_age_ns, relaxed));
+    if (link && counts->received)
+        capture_age = json_integer(tl_load(&link->shared.page->capture_age_ns, relaxed));
     return json_pack("{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received),
                      "dropped", count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age,
                      "capture_age_ns", capture_age, "latency_ns",
-                     report_percentiles(edge ? &edge->link.page->latency : NULL, now_ns));
+                     report_percentiles(link ? &link->shared.page->latency : NULL, now_ns));
 }
 
 static json_t *report_link(const struct snapshot *snapshot, size_t index)
@@ -158,28 +158,28 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
     const struct tl_stream *stream = snapshot->stream;
     const struct tl_plan_link *spec = &snapshot->plan->links[index];
     const struct tl_plan_node *target = &snapshot->plan->nodes[spec->target_node];
-    const struct tl_edge *edge = stream->graph.edges ? stream->graph.edges[index] : NULL;
-    const struct tl_node *source = edge && edge->source ? edge->source->node : NULL;
-    if (edge && !tl_link_is_remote(spec))
+    const struct tl_graph_link *link = stream->graph.links ? stream->graph.links[index] : NULL;
+    const struct tl_node *source = link && link->source ? link->source->node : NULL;
+    if (link && !tl_link_is_remote(spec))
         source = stream->graph.nodes[spec->source_node];
 
     const struct tl_address *from = &spec->source;
-    bool is_far = tl_runtime_is_far(stream->runtime, from);
-    json_t *link =
-        json_pack("{ss s{ss*ss*ssss} s{ssss} sssI}", "id", spec->id, "source", "machine", is_far ? from->machine : NULL,
-                  "stream", from->stream[0] ? from->stream : NULL, "node", from->node, "port", from->port, "target",
-                  "node", target->name, "port", target->inputs.items[spec->target_port].name, "delivery_profile",
-                  tl_delivery_names[spec->delivery], "capacity", (json_int_t)spec->capacity);
-    if (edge)
-        add_link_state(link, edge, source);
+    bool is_other_machine = tl_runtime_is_other_machine(stream->runtime, from);
+    json_t *json = json_pack("{ss s{ss*ss*ssss} s{ssss} sssI}", "id", spec->id, "source", "machine",
+                             is_other_machine ? from->machine : NULL, "stream", from->stream[0] ? from->stream : NULL,
+                             "node", from->node, "port", from->port, "target", "node", target->name, "port",
+                             target->inputs.items[spec->target_port].name, "delivery_profile",
+                             tl_delivery_names[spec->delivery], "capacity", (json_int_t)spec->capacity);
+    if (link)
+        add_link_state(json, link, source);
     else
-        json_object_set_new(link, "state", json_string("pending"));
-    json_object_set_new(link, "metrics", tl_report_link_metrics(edge, &snapshot->counts[index], snapshot->now_ns));
-    if (is_far)
-        json_object_set_new(link, "network",
+        json_object_set_new(json, "state", json_string("pending"));
+    json_object_set_new(json, "metrics", tl_report_link_metrics(link, &snapshot->counts[index], snapshot->now_ns));
+    if (is_other_machine)
+        json_object_set_new(json, "network",
                             tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost,
-                                              edge ? edge->uncounted_gaps : 0));
-    return link;
+                                              link ? link->uncounted_gaps : 0));
+    return json;
 }
 
 static void add_exposed(json_t *list, const struct tl_stream *stream, const struct tl_plan_node *node)
@@ -195,7 +195,7 @@ static void add_exposed(json_t *list, const struct tl_stream *stream, const stru
 static json_t *report_log(const struct tl_journal *journal)
 {
     return json_pack("{soso*}", "records_lost", count(journal ? journal->lost : 0), "error",
-                     journal && journal->trouble ? tl_json_text(journal->trouble) : NULL);
+                     journal && journal->write_error ? tl_json_text(journal->write_error) : NULL);
 }
 
 json_t *tl_report_graph(const struct tl_stream *stream)
@@ -205,8 +205,8 @@ json_t *tl_report_graph(const struct tl_stream *stream)
     TL_AUTO_FREE struct tl_link_counts *counts = tl_calloc(plan->link_count + 1, sizeof *counts);
     if (!counts)
         return NULL;
-    for (size_t i = 0; stream->graph.edges && i < plan->link_count; i++)
-        counts[i] = tl_edge_count(stream->graph.edges[i]);
+    for (size_t i = 0; stream->graph.links && i < plan->link_count; i++)
+        counts[i] = tl_graph_link_count(stream->graph.links[i]);
 
     struct snapshot snapshot = {stream, plan, counts, tl_now_ns()};
     json_t *nodes = json_array(), *links = json_array(), *exposed = json_array();

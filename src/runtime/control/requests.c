@@ -110,14 +110,14 @@ static int find_log_folder(struct call *call)
     return answer_later(call, TL_UNTIL_LOGGED);
 }
 
-static int give_pool(struct call *call, const struct tl_outlet *outlet)
+static int give_pool(struct call *call, const struct tl_graph_output *output)
 {
     struct tl_client *client = call->client;
     if (!client->holder && !(client->holder = tl_frames_add_holder(call->runtime->frames, &call->err)))
         return -1;
-    int fds[] = {outlet ? outlet->fd : -1, tl_frames_pool(call->runtime->frames)->fd};
+    int fds[] = {output ? output->fd : -1, tl_frames_pool(call->runtime->frames)->fd};
     tl_request_answer(call->runtime, call->request, json_pack("{sI}", "holder", (json_int_t)client->holder),
-                      outlet ? fds : fds + 1, outlet ? 2 : 1);
+                      output ? fds : fds + 1, output ? 2 : 1);
     return 0;
 }
 
@@ -131,16 +131,16 @@ static int open_output(struct call *call)
     int node = 0, port = require_running(call) < 0 ? -1 : find_output(call, &node);
     if (port < 0)
         return -1;
-    struct tl_outlet *outlet = &call->stream->graph.nodes[node]->outlets[port];
+    struct tl_graph_output *output = &call->stream->graph.nodes[node]->outputs[port];
     bool attach = tl_json_get_bool(call->body, "attach"), is_passive = tl_json_get_bool(call->body, "passive");
-    bool is_linked = outlet->readers || outlet->node->spec->outputs.items[port].links;
+    bool is_linked = output->readers || output->node->spec->outputs.items[port].links;
     bool is_replay = json_object_get(call->stream->graph.recipe, "replay");
-    bool joins_another = is_passive && atomic_load(&outlet->ring.header->attached);
+    bool joins_another = is_passive && atomic_load(&output->ring.header->attached);
     if (!attach && !is_linked && !is_replay && !joins_another)
         return tl_fail_as(&call->err, is_passive ? TL_ERR_OTHER : TL_ERR_NOT_READ,
                           "nothing reads it, so nothing flows. Link it to an input");
-    tl_client_tap(call->client, outlet, attach);
-    return give_pool(call, outlet);
+    tl_client_tap(call->client, output, attach);
+    return give_pool(call, output);
 }
 
 static int retain(struct call *call)
@@ -237,19 +237,19 @@ static int expose(struct call *call)
         json_object_del(stream->levels, key);
     else if (json_object_set_new(stream->levels, key, json_string(level)) < 0)
         return tl_fail(&call->err, "the runtime is out of memory");
-    tl_journal_say(stream->journal, TL_INFO, "%s is now %s", key, level);
+    tl_journal_log(stream->journal, TL_INFO, "%s is now %s", key, level);
     stream->is_unstored = stream->mode == TL_MODE_KEPT;
     return answer_later(call, TL_UNTIL_STORED);
 }
 
 static int show_machines(struct call *call)
 {
-    return answer(call, tl_bridge_report(call->runtime->bridge));
+    return answer(call, tl_bridge_process_report(call->runtime->bridge));
 }
 
 static int rejoin(struct call *call)
 {
-    return tl_bridge_rejoin(call->runtime->bridge, call->request, &call->err);
+    return tl_bridge_process_rejoin(call->runtime->bridge, call->request, &call->err);
 }
 
 static const struct operation {

@@ -33,7 +33,7 @@ static const char *remark_of(const struct tl_log_record *record)
     return record->level >= TL_WARN ? "warning" : NULL;
 }
 
-void tl_vitals_hear(struct tl_node *node, const struct tl_log_record *record)
+void tl_vitals_on_record(struct tl_node *node, const struct tl_log_record *record)
 {
     const char *remark = remark_of(record);
     if (!remark)
@@ -65,10 +65,10 @@ static int64_t written_ns(const struct tl_ring *ring, uint64_t sequence, int64_t
     return TL_MIN(TL_MAX(time_ns, 0), now_ns);
 }
 
-static json_t *report_rhythm(const struct tl_outlet *outlet, int64_t now_ns)
+static json_t *report_rhythm(const struct tl_graph_output *output, int64_t now_ns)
 {
-    const struct tl_ring *ring = &outlet->ring;
-    uint64_t head = tl_ring_head(ring), bags = TL_MIN(head - outlet->head_at_load, BAGS_FOR_RHYTHM);
+    const struct tl_ring *ring = &output->ring;
+    uint64_t head = tl_ring_head(ring), bags = TL_MIN(head - output->head_at_load, BAGS_FOR_RHYTHM);
     if (!bags)
         return json_object();
     int64_t last_ns = written_ns(ring, head - 1, now_ns), longest_ns = 0;
@@ -84,8 +84,8 @@ static json_t *report_rhythm(const struct tl_outlet *outlet, int64_t now_ns)
 static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
 {
     json_t *outputs = json_object();
-    for (size_t i = 0; i < node->outlet_count; i++)
-        json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outlets[i], now_ns));
+    for (size_t i = 0; i < node->output_count; i++)
+        json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outputs[i], now_ns));
     bool is_in_setup = node->process && !node->is_set_up;
     int64_t running_ns = node->is_started ? now_ns - node->started_ns : 0;
     int64_t error_ns = TL_MAX(tl_load(&node->page->last_error_ns, relaxed), 0);
@@ -114,7 +114,7 @@ json_t *tl_vitals_report(const struct tl_runtime *runtime)
             return NULL;
     }
     return json_pack("{sIsOso}", "now_ns", (json_int_t)tl_now_ns(), "streams", rows, "network",
-                     tl_bridge_report(runtime->bridge));
+                     tl_bridge_process_report(runtime->bridge));
 }
 
 static int send_descriptor(int socket, int fd)
@@ -139,7 +139,7 @@ int tl_vitals_ask_for_stack(const struct tl_node *node, struct tl_error *err)
         return tl_fail_errno(err, "cannot make a pipe for the stack of %s", node->spec->name);
     TL_AUTO_CLOSE int ours = ends[0];
     TL_AUTO_CLOSE int theirs = ends[1];
-    const struct tl_process_feed *log = &node->process->feeds[TL_LENGTH(node->process->feeds) - 1];
+    const struct tl_process_pipe *log = &node->process->pipes[TL_LENGTH(node->process->pipes) - 1];
     if (send_descriptor(log->fd, theirs) < 0)
         return tl_fail_errno(err, "cannot ask %s for its stack", node->spec->name);
     return tl_take_fd(&ours);

@@ -29,7 +29,7 @@ void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request,
     if (stream->journal)
         memcpy(waiter->log, stream->journal->sink.name, sizeof waiter->log);
     TL_APPEND(stream->waiters, waiter);
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 // One that was asked to restart, and has yet to pass or fail its `setup`.

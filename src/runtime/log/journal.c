@@ -105,24 +105,24 @@ void tl_journal_add(struct tl_journal *journal, struct tl_log_record record)
 {
     if (!journal)
         return;
-    const struct tl_client *listener = journal->listener;
+    const struct tl_client *follower = journal->follower;
     // A flood must not crowd out the runtime's word of why a node died.
     bool is_the_runtimes = !record.target;
     bool for_disk = journal->queue.size < LONGEST_QUEUE + (is_the_runtimes ? TL_MIB : 0);
-    bool for_listener = listener && listener->peer.channel.backlog + journal->for_listener.size < LISTENER_BACKLOG;
+    bool for_follower = follower && follower->peer.channel.backlog + journal->for_follower.size < LISTENER_BACKLOG;
     TL_AUTO_BUFFER struct tl_buffer line = {0};
-    if (for_disk || for_listener)
+    if (for_disk || for_follower)
         format(journal, record, &line);
     vote(journal, record.node ? record.node : "", line.size);
     if (!for_disk || line.failed || !add_line(&journal->queue, &line)) {
         journal->lost++;
         journal->unreported++;
     }
-    if (listener && (!for_listener || line.failed || !add_line(&journal->for_listener, &line)))
-        journal->unheard++;
+    if (follower && (!for_follower || line.failed || !add_line(&journal->for_follower, &line)))
+        journal->unsent++;
 }
 
-void tl_journal_say(struct tl_journal *journal, enum tl_level level, const char *format, ...)
+void tl_journal_log(struct tl_journal *journal, enum tl_level level, const char *format, ...)
 {
     char *text = NULL;
     va_list arguments;
@@ -153,20 +153,20 @@ static void count_unwritten(struct tl_journal *journal)
     journal->lost += lines;
     journal->unreported += lines + journal->reported;
 
-    bool is_news = !journal->trouble;
-    free(journal->trouble);
-    journal->trouble = tl_strdup(journal->failure->message);
-    if (!is_news || !journal->trouble || journal == journal->runtime->own_log)
+    bool is_news = !journal->write_error;
+    free(journal->write_error);
+    journal->write_error = tl_strdup(journal->failure->message);
+    if (!is_news || !journal->write_error || journal == journal->runtime->own_log)
         return;
-    tl_journal_say(journal, TL_WARN, "log records are being lost: %s", journal->trouble);
-    tl_journal_say(journal->runtime->own_log, TL_WARN, "%s is losing log records: %s", journal->sink.stream,
-                   journal->trouble);
+    tl_journal_log(journal, TL_WARN, "log records are being lost: %s", journal->write_error);
+    tl_journal_log(journal->runtime->own_log, TL_WARN, "%s is losing log records: %s", journal->sink.stream,
+                   journal->write_error);
 }
 
 static void tell_of_deletion(struct tl_journal *journal)
 {
     bool is_flood = journal->loudest[0] && journal->loudest_lead > journal->sink.rotate_at / 2;
-    tl_journal_say(journal, TL_WARN,
+    tl_journal_log(journal, TL_WARN,
                    "the oldest %ju MiB of this stream's logs were deleted, with any errors in them, to keep within %ju "
                    "MiB%s%s",
                    (uintmax_t)((journal->sink.deleted_bytes + TL_MIB - 1) / TL_MIB),
@@ -182,8 +182,8 @@ static void on_written(uv_work_t *work, int status)
     if (journal->written < journal->batch.size) {
         count_unwritten(journal);
     } else {
-        free(journal->trouble);
-        journal->trouble = NULL;
+        free(journal->write_error);
+        journal->write_error = NULL;
     }
     if (journal->sink.deleted_bytes)
         tell_of_deletion(journal);
@@ -191,14 +191,14 @@ static void on_written(uv_work_t *work, int status)
     free(journal->failure);
     journal->batches_done++;
     if (journal->is_awaited)
-        tl_runtime_stir(journal->runtime);
+        tl_runtime_mark_dirty(journal->runtime);
     journal->is_awaited = false;
 }
 
 // While the disk fails, a notice of losses only rides along with other records. Alone it would be tried for ever.
 static bool has_batch(const struct tl_journal *journal)
 {
-    return journal->queue.size || (journal->unreported && !journal->trouble);
+    return journal->queue.size || (journal->unreported && !journal->write_error);
 }
 
 static void begin_batch(struct tl_journal *journal)
@@ -210,7 +210,8 @@ static void begin_batch(struct tl_journal *journal)
     journal->unreported = 0;
     if (journal->reported) {
         struct tl_error fate;
-        tl_fail(&fate, "lost: %s", journal->trouble ? journal->trouble : "they came faster than the disk took them");
+        tl_fail(&fate, "lost: %s",
+                journal->write_error ? journal->write_error : "they came faster than the disk took them");
         add_loss_notice(journal, journal->reported, fate.message, &journal->queue);
     }
     journal->batch = journal->queue;
@@ -219,16 +220,16 @@ static void begin_batch(struct tl_journal *journal)
     uv_queue_work(&journal->runtime->loop, &journal->work, write_batch, on_written);
 }
 
-static void tell_listener(struct tl_journal *journal)
+static void tell_follower(struct tl_journal *journal)
 {
-    struct tl_buffer *lines = &journal->for_listener;
-    if (journal->listener && journal->unheard &&
-        (journal->is_closed || journal->listener->peer.channel.backlog < LISTENER_BACKLOG / 2)) {
-        add_loss_notice(journal, journal->unheard, "not shown here, as they came too fast", lines);
-        journal->unheard = 0;
+    struct tl_buffer *lines = &journal->for_follower;
+    if (journal->follower && journal->unsent &&
+        (journal->is_closed || journal->follower->peer.channel.backlog < LISTENER_BACKLOG / 2)) {
+        add_loss_notice(journal, journal->unsent, "not shown here, as they came too fast", lines);
+        journal->unsent = 0;
     }
-    if (journal->listener && lines->size)
-        tl_client_tell(journal->listener,
+    if (journal->follower && lines->size)
+        tl_client_tell(journal->follower,
                        json_pack("{ssso}", "event", "log", "lines", json_stringn_nocheck(lines->data, lines->size)));
     tl_buffer_free(lines);
 }
@@ -238,8 +239,8 @@ void tl_journal_close(struct tl_journal *journal)
     if (!journal)
         return;
     journal->is_closed = true;
-    tell_listener(journal);
-    journal->listener = NULL;
+    tell_follower(journal);
+    journal->follower = NULL;
 }
 
 uint64_t tl_journal_mark(const struct tl_journal *journal)
@@ -260,7 +261,7 @@ static void free_journal(struct tl_journal *journal)
     TL_REMOVE(journal->runtime->journals, journal);
     tl_close(&journal->sink.fd);
     free(journal->sink.folder);
-    free(journal->trouble);
+    free(journal->write_error);
     tl_buffer_free(&journal->queue);
     tl_secrets_free(&journal->secrets);
     free(journal);
@@ -270,7 +271,7 @@ void tl_journals_flush(struct tl_runtime *runtime)
 {
     for (struct tl_journal *journal = runtime->journals, *next; journal; journal = next) {
         next = journal->next;
-        tell_listener(journal);
+        tell_follower(journal);
         if (journal->batches_begun == journal->batches_done && has_batch(journal))
             begin_batch(journal);
         if (journal->is_closed && journal->batches_done == tl_journal_mark(journal))

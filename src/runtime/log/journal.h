@@ -13,18 +13,18 @@ struct tl_journal {
     struct tl_journal *next;
     struct tl_runtime *runtime;
     struct tl_secrets secrets;
-    struct tl_client *listener; // the command that the stream is attached to, or NULL
+    struct tl_client *follower; // the command that the stream is attached to, or NULL
     bool echoes;                // to stderr
 
     struct tl_buffer queue;
-    struct tl_buffer for_listener;
+    struct tl_buffer for_follower;
     uint64_t lost;
     uint64_t unreported;
-    uint64_t unheard; // by the listener
+    uint64_t unsent; // by the follower
     // The node that wrote most of the bytes, if one did, by Boyer and Moore's vote.
     char loudest[TL_NAME_SIZE];
     uint64_t loudest_lead;
-    char *trouble; // why the last write failed
+    char *write_error; // why the last write failed
 
     uint64_t batches_begun, batches_done;
     bool is_awaited;
@@ -49,11 +49,11 @@ void tl_journal_close(struct tl_journal *journal);
 // Fills in the runtime and the stream, and the time if there is none.
 void tl_journal_add(struct tl_journal *journal, struct tl_log_record record);
 // The runtime's own words.
-void tl_journal_say(struct tl_journal *journal, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
+void tl_journal_log(struct tl_journal *journal, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
 
 // Stands for all that was added so far.
 uint64_t tl_journal_mark(const struct tl_journal *journal);
-// Whether that has been written, or counted as lost. If not, the next write stirs the runtime.
+// Whether that has been written, or counted as lost. If not, the next write marks the runtime dirty.
 bool tl_journal_has_reached(struct tl_journal *journal, uint64_t mark);
 
 // Sends on what each journal has gathered. Once in every turn of the loop.

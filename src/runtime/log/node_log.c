@@ -23,7 +23,7 @@ static const char *module_of(const struct tl_node *node, char module[TL_LOG_MAX_
     return module;
 }
 
-void tl_node_say(const struct tl_node *node, enum tl_level level, const char *format, ...)
+void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...)
 {
     char *text = NULL;
     va_list arguments;
@@ -85,7 +85,7 @@ void tl_node_log_packet(void *node, const void *data, size_t size)
     memcpy(&header, data, TL_MIN(size, sizeof header));
     size_t attrs_at = sizeof header + header.target_size + header.message_size;
     if (attrs_at > size || header.target_size > TL_LOG_MAX_TARGET || header.level > TL_ERROR) {
-        tl_node_say(self, TL_WARN, "it wrote something to descriptor %d that is no log record", TL_LOG_FD);
+        tl_node_log(self, TL_WARN, "it wrote something to descriptor %d that is no log record", TL_LOG_FD);
         return;
     }
     const char *bytes = data;
@@ -104,6 +104,6 @@ void tl_node_log_packet(void *node, const void *data, size_t size)
                                    .target = target[0] ? target : module_of(self, target),
                                    .attrs = attrs};
     add(self, record);
-    tl_vitals_hear(self, &record);
+    tl_vitals_on_record(self, &record);
     tl_node_log_losses(self);
 }

@@ -4,25 +4,25 @@
 #include "runtime/supervise/node.h"
 
 // A link. It is joined to its source whenever that is there, and lasts for as long as the stream's graphs have it.
-struct tl_edge {
-    struct tl_edge *next; // among its source's readers
+struct tl_graph_link {
+    struct tl_graph_link *next; // among its source's readers
     const struct tl_plan_link *spec;
     int64_t number;
-    struct tl_link link;
+    struct tl_link shared;
     int page_fd;
 
     struct tl_node *target;
-    struct tl_outlet *source; // while it is wired
-    char *awaiting;           // why a link from another stream is not
+    struct tl_graph_output *source; // while it is wired
+    char *awaiting;                 // why a link from another stream is not
     enum tl_error_code awaiting_code;
     bool holds_writer;
     bool is_abandoned; // it was cut, and the process that could have read it out is gone
     uint64_t logged_drops;
 
     // While its stream reloads.
-    struct tl_edge *successor; // the same link in the next graph, whose place it will take; or NULL
-    bool is_withheld;          // from the reader that is leaving, so that it can end while the source runs on
-    bool has_ended;            // it was cut for good, so the next graph has to begin a new one
+    struct tl_graph_link *successor; // the same link in the next graph, whose place it will take; or NULL
+    bool is_withheld;                // from the reader that is leaving, so that it can end while the source runs on
+    bool has_ended;                  // it was cut for good, so the next graph has to begin a new one
 
     uint64_t uncounted_gaps; // of a link from another machine
     uint64_t excused_losses; // drops and gaps from before --strict applied to it
@@ -33,9 +33,10 @@ struct tl_edge {
 };
 
 // Borrows `spec`. It is not wired yet.
-struct tl_edge *tl_edge_create(struct tl_node *target, const struct tl_plan_link *spec, struct tl_error *err);
+struct tl_graph_link *tl_graph_link_create(struct tl_node *target, const struct tl_plan_link *spec,
+                                           struct tl_error *err);
 // Accepts NULL.
-void tl_edge_destroy(struct tl_edge *edge);
+void tl_graph_link_destroy(struct tl_graph_link *link);
 
 struct tl_graph {
     struct tl_plan *plan;
@@ -43,7 +44,7 @@ struct tl_graph {
     json_t *launch; // the nodes' folder and environment; see tl_launch_settings
     // In the plan's order. NULL for a stream that is not loaded.
     struct tl_node **nodes;
-    struct tl_edge **edges;
+    struct tl_graph_link **links;
 };
 
 // Makes all the shared memory for `graph->plan`, so that a graph that does not fit is refused before anything stops.

@@ -36,7 +36,7 @@ static void set_error(struct tl_load *load, const char *text)
 {
     if (!load->reply)
         load->reply = json_pack("{so}", "error", tl_json_text(text));
-    tl_runtime_stir(load->runtime);
+    tl_runtime_mark_dirty(load->runtime);
 }
 
 static void on_message(void *owner, const json_t *body)
@@ -61,7 +61,7 @@ static void on_line(void *owner, int fd, const char *text, size_t size)
     TL_AUTO_BUFFER struct tl_buffer shown = {0};
     tl_secrets_hide(&load->secrets, text, size, TL_TEXT_ANY, &shown);
     if (!client && load->stream)
-        tl_journal_say(load->runtime->own_log, TL_INFO, "%s, loading: %s", load->stream->name, tl_buffer_text(&shown));
+        tl_journal_log(load->runtime->own_log, TL_INFO, "%s, loading: %s", load->stream->name, tl_buffer_text(&shown));
     else if (client && client->peer.channel.backlog < OUTPUT_BACKLOG)
         tl_client_tell(client, json_pack("{ssso}", "event", "loader_output", "text",
                                          tl_json_text_n(tl_buffer_text(&shown), shown.size)));
@@ -146,7 +146,7 @@ static int add(struct tl_load load, struct tl_error *err)
     json_incref(copy->recipe);
     collect_secrets(&copy->secrets, json_object_get(load.recipe, "settings"));
     TL_APPEND(load.runtime->loads, copy);
-    tl_runtime_stir(load.runtime);
+    tl_runtime_mark_dirty(load.runtime);
     return 0;
 }
 
@@ -196,7 +196,7 @@ void tl_loads_cancel(struct tl_runtime *runtime, const struct tl_stream *stream,
         load->stream = NULL;
         if (load->loader)
             tl_process_kill(load->loader);
-        tl_runtime_stir(runtime);
+        tl_runtime_mark_dirty(runtime);
     }
 }
 
@@ -217,13 +217,13 @@ static void refuse(struct tl_load *load, enum tl_error_code code, const char *wh
     if (!stream)
         return;
     if (!stream->failure || strcmp(stream->failure, why) != 0)
-        tl_journal_say(load->runtime->own_log, TL_ERROR, "cannot load %s: %s", stream->name, why);
+        tl_journal_log(load->runtime->own_log, TL_ERROR, "cannot load %s: %s", stream->name, why);
     if (tl_stream_is_live(stream))
         return;
     tl_stream_set_failure(stream, why);
     // At boot its disk may simply not be mounted yet.
-    stream->retry_pause_ns = TL_MIN(TL_MAX(2 * stream->retry_pause_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
-    stream->retry_ns = stream->is_stopped ? 0 : tl_now_ns() + stream->retry_pause_ns;
+    stream->retry_backoff_ns = TL_MIN(TL_MAX(2 * stream->retry_backoff_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+    stream->retry_ns = stream->is_stopped ? 0 : tl_now_ns() + stream->retry_backoff_ns;
 }
 
 static struct tl_stream *holder_of_name(const struct tl_runtime *runtime, const char *name)
@@ -302,8 +302,8 @@ static void hand_over(struct tl_load *load, struct tl_stream *stream, struct tl_
         stream->owner->stream = stream;
     }
     tl_loads_cancel(load->runtime, stream, NULL);
-    for (size_t i = 0; !stream->is_strict && stream->graph.edges && i < stream->graph.plan->link_count; i++)
-        tl_edge_excuse_losses(stream->graph.edges[i]);
+    for (size_t i = 0; !stream->is_strict && stream->graph.links && i < stream->graph.plan->link_count; i++)
+        tl_graph_link_excuse_losses(stream->graph.links[i]);
     stream->is_strict = load->is_strict;
     tl_stream_replace(stream, graph, is_again);
     tl_stream_answer_later(stream, load->request,
@@ -334,7 +334,7 @@ static int conclude(struct tl_load *load, struct tl_error *err)
     return 1;
 }
 
-static void settle(struct tl_load *load)
+static void reconcile(struct tl_load *load)
 {
     json_t *given_plan = json_object_get(load->recipe, "plan");
     if (given_plan && !load->reply)
@@ -357,12 +357,12 @@ static void settle(struct tl_load *load)
         load->stream = NULL;
 }
 
-void tl_loads_settle(struct tl_runtime *runtime)
+void tl_loads_reconcile(struct tl_runtime *runtime)
 {
     for (struct tl_load *load = runtime->loads, *next; load; load = next) {
         next = load->next;
         if (!load->is_answered)
-            settle(load);
+            reconcile(load);
         if (!load->is_answered || load->loader)
             continue;
         TL_REMOVE(runtime->loads, load);

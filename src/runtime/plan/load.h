@@ -15,4 +15,4 @@ void tl_loads_cancel(struct tl_runtime *runtime, const struct tl_stream *stream,
 // Whether a load for it is under way.
 bool tl_loads_concern(const struct tl_runtime *runtime, const struct tl_stream *stream);
 
-void tl_loads_settle(struct tl_runtime *runtime);
+void tl_loads_reconcile(struct tl_runtime *runtime);

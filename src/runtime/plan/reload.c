@@ -25,7 +25,7 @@ bool tl_reload_can_keep(const struct tl_graph *old, const struct tl_node *node, 
             return false;
     for (size_t i = 0; i < spec->outputs.count; i++)
         if (!spec->outputs.items[i].links != !node->spec->outputs.items[i].links ||
-            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outlets[i].ring.entry_count)
+            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outputs[i].ring.entry_count)
             return false;
     return true;
 }
@@ -52,45 +52,45 @@ static const char *key_of(const struct tl_plan *plan, const struct tl_plan_link 
 static int compare_links(const void *a, const void *b, void *plan)
 {
     char one[KEY_SIZE], other[KEY_SIZE];
-    return strcmp(key_of(plan, (*(struct tl_edge *const *)a)->spec, one),
-                  key_of(plan, (*(struct tl_edge *const *)b)->spec, other));
+    return strcmp(key_of(plan, (*(struct tl_graph_link *const *)a)->spec, one),
+                  key_of(plan, (*(struct tl_graph_link *const *)b)->spec, other));
 }
 
 void tl_reload_match_links(const struct tl_graph *old, const struct tl_graph *new)
 {
     // Sorted here, where nothing is allocated: a link that found no successor for lack of memory would lose count.
-    struct tl_edge *sorted[TL_MAX_LINKS];
-    size_t count = new && old->edges ? new->plan->link_count : 0;
+    struct tl_graph_link *sorted[TL_MAX_LINKS];
+    size_t count = new && old->links ? new->plan->link_count : 0;
     if (count) {
-        memcpy((void *)sorted, (void *)new->edges, count * sizeof(struct tl_edge *));
-        qsort_r((void *)sorted, count, sizeof(struct tl_edge *), compare_links, new->plan);
+        memcpy((void *)sorted, (void *)new->links, count * sizeof(struct tl_graph_link *));
+        qsort_r((void *)sorted, count, sizeof(struct tl_graph_link *), compare_links, new->plan);
     }
-    for (size_t i = 0; old->edges && i < old->plan->link_count; i++) {
-        struct tl_edge *edge = old->edges[i];
+    for (size_t i = 0; old->links && i < old->plan->link_count; i++) {
+        struct tl_graph_link *link = old->links[i];
         char sought[KEY_SIZE], key[KEY_SIZE];
-        key_of(old->plan, edge->spec, sought);
-        edge->successor = NULL;
-        for (size_t low = 0, high = count; low < high && !edge->successor && !edge->has_ended;) {
+        key_of(old->plan, link->spec, sought);
+        link->successor = NULL;
+        for (size_t low = 0, high = count; low < high && !link->successor && !link->has_ended;) {
             size_t middle = (low + high) / 2;
             int order = strcmp(sought, key_of(new->plan, sorted[middle]->spec, key));
-            edge->successor = order ? NULL : sorted[middle];
+            link->successor = order ? NULL : sorted[middle];
             low = order > 0 ? middle + 1 : low;
             high = order < 0 ? middle : high;
         }
     }
 }
 
-static void swap_rings(struct tl_outlet *old, struct tl_outlet *new)
+static void swap_rings(struct tl_graph_output *old, struct tl_graph_output *new)
 {
-    tl_clients_forget_outlet(old->node->runtime, old);
-    struct tl_outlet unused = *new;
+    tl_clients_forget_output(old->node->runtime, old);
+    struct tl_graph_output unused = *new;
     *new = *old;
     *old = unused;
     old->node = new->node;
     new->node = unused.node;
-    TL_EACH(edge, new->readers) {
-        edge->source = new;
-        edge->link.ring = &new->ring;
+    TL_EACH(link, new->readers) {
+        link->source = new;
+        link->shared.ring = &new->ring;
     }
     // These belong to the node, whose counts start again.
     new->head_at_load = tl_ring_head(&new->ring);
@@ -100,23 +100,23 @@ static void swap_rings(struct tl_outlet *old, struct tl_outlet *new)
 static void inherit_rings(const struct tl_graph *new, struct tl_node *old)
 {
     int index = tl_plan_find_node(new->plan, old->spec->name, NULL);
-    for (size_t i = 0; index >= 0 && i < old->outlet_count; i++) {
+    for (size_t i = 0; index >= 0 && i < old->output_count; i++) {
         struct tl_node *node = new->nodes[index];
         int port = tl_plan_find_output(node->spec, old->spec->outputs.items[i].name, NULL);
-        if (port >= 0 && old->outlets[i].ring.entry_count >= node->outlets[port].ring.entry_count)
-            swap_rings(&old->outlets[i], &node->outlets[port]);
+        if (port >= 0 && old->outputs[i].ring.entry_count >= node->outputs[port].ring.entry_count)
+            swap_rings(&old->outputs[i], &node->outputs[port]);
     }
 }
 
-static void inherit_link(const struct tl_graph *new, struct tl_edge **old)
+static void inherit_link(const struct tl_graph *new, struct tl_graph_link **old)
 {
-    struct tl_edge *edge = *old, *unused = edge->successor;
+    struct tl_graph_link *link = *old, *unused = link->successor;
     size_t index = (size_t)(unused->spec - new->plan->links);
-    memcpy(new->plan->links[index].id, edge->spec->id, TL_ID_SIZE);
-    if (edge->spec->delivery == TL_NEWEST)
-        tl_edge_excuse_losses(edge);
-    tl_edge_move(edge, unused->spec, unused->target);
-    new->edges[index] = edge;
+    memcpy(new->plan->links[index].id, link->spec->id, TL_ID_SIZE);
+    if (link->spec->delivery == TL_NEWEST)
+        tl_graph_link_excuse_losses(link);
+    tl_graph_link_move(link, unused->spec, unused->target);
+    new->links[index] = link;
     *old = unused;
 }
 
@@ -125,8 +125,8 @@ void tl_reload_hand_over(struct tl_graph *old, struct tl_graph *new)
     if (!old->nodes)
         return;
     for (size_t i = 0; i < old->plan->link_count; i++)
-        if (old->edges[i]->target->is_leaving && !tl_edge_hands_on_queue(old->edges[i]))
-            tl_edge_drop_queue(old->edges[i]);
+        if (old->links[i]->target->is_leaving && !tl_graph_link_hands_on_queue(old->links[i]))
+            tl_graph_link_drop_queue(old->links[i]);
     for (size_t i = 0; i < old->plan->node_count; i++) {
         if (!old->nodes[i]->is_leaving)
             inherit_node(new, &old->nodes[i]);
@@ -134,8 +134,8 @@ void tl_reload_hand_over(struct tl_graph *old, struct tl_graph *new)
             inherit_rings(new, old->nodes[i]);
     }
     for (size_t i = 0; i < new->plan->link_count; i++)
-        new->edges[i]->target = new->nodes[new->plan->links[i].target_node];
+        new->links[i]->target = new->nodes[new->plan->links[i].target_node];
     for (size_t i = 0; i < old->plan->link_count; i++)
-        if (old->edges[i]->successor)
-            inherit_link(new, &old->edges[i]);
+        if (old->links[i]->successor)
+            inherit_link(new, &old->links[i]);
 }

@@ -48,7 +48,7 @@ int tl_store_restore(struct tl_runtime *runtime, struct tl_error *err)
         const char *damage = tl_json_get_text(kept, "damage", NULL);
         struct tl_stream *stream = tl_stream_create(runtime, tl_json_get_text(kept, "name", ""), TL_MODE_KEPT, err);
         if (!stream || damage)
-            tl_journal_say(runtime->own_log, TL_ERROR, "%s", stream ? damage : err->message);
+            tl_journal_log(runtime->own_log, TL_ERROR, "%s", stream ? damage : err->message);
         if (stream)
             memcpy(stream->stored_name, stream->name, sizeof stream->name);
         if (stream && damage)
@@ -91,8 +91,8 @@ static void conclude(struct tl_stream *stream, const struct tl_error *err, bool 
     else
         tl_fail(&text, "%s is stored now", stream->name);
     if (err ? !is_retry : stream->store_retry_ns) {
-        tl_journal_say(stream->journal, err ? TL_ERROR : TL_INFO, "%s", text.message);
-        tl_journal_say(stream->runtime->own_log, err ? TL_ERROR : TL_INFO, "%s", text.message);
+        tl_journal_log(stream->journal, err ? TL_ERROR : TL_INFO, "%s", text.message);
+        tl_journal_log(stream->runtime->own_log, err ? TL_ERROR : TL_INFO, "%s", text.message);
     }
     if (!err || !is_retry) { // a command may still be waiting to hear of the first failure
         free(stream->store_failure);
@@ -101,7 +101,7 @@ static void conclude(struct tl_stream *stream, const struct tl_error *err, bool 
     free(stream->unstored_because);
     stream->unstored_because = err ? tl_strdup(err->message) : NULL;
     stream->store_retry_ns = err && !stream->is_removed ? tl_now_ns() + RETRY_NS : 0;
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 static void on_stored(uv_work_t *work, int status)
@@ -129,7 +129,7 @@ static int describe(const struct tl_stream *stream, struct tl_buffer *text, stru
     return kept && !text->failed ? 0 : tl_fail(err, "out of memory");
 }
 
-void tl_store_settle(struct tl_stream *stream)
+void tl_store_reconcile(struct tl_stream *stream)
 {
     bool is_retry = !stream->is_unstored;
     if (stream->storing ||

@@ -7,4 +7,4 @@
 int tl_store_restore(struct tl_runtime *runtime, struct tl_error *err);
 
 // Writes or deletes the stream's file, off the loop, if it `is_unstored`.
-void tl_store_settle(struct tl_stream *stream);
+void tl_store_reconcile(struct tl_stream *stream);

@@ -11,12 +11,12 @@
 #include "wire/joined.h"
 #include "wire/json.h"
 
-#define FIRST_PAUSE_NS (100 * TL_MILLISECOND)
-#define LONGEST_PAUSE_NS (10 * TL_SECOND)
+#define FIRST_BACKOFF_NS (100 * TL_MILLISECOND)
+#define LONGEST_BACKOFF_NS (10 * TL_SECOND)
 #define HEALTHY_NS (10 * TL_SECOND)
 // For sending what is queued, and saying goodbye.
 #define TIME_TO_END_NS (2 * TL_SECOND)
-#define REJOIN_PATIENCE_NS (15 * TL_SECOND)
+#define REJOIN_TIMEOUT_NS (15 * TL_SECOND)
 // One that leaves this much unread is stuck.
 #define LARGEST_BACKLOG (32 * TL_MIB)
 
@@ -27,14 +27,15 @@ struct tl_rejoin {
 };
 
 // NULL while it is connected.
-static const char *reason_of(const struct tl_bridge *bridge)
+static const char *reason_of(const struct tl_bridge_process *bridge)
 {
     if (!bridge->joined)
         return bridge->damage;
     return bridge->is_connected ? NULL : bridge->reason ? bridge->reason : "still connecting";
 }
 
-static void note_server(struct tl_bridge *bridge, bool is_connected, enum tl_error_code code, const char *reason)
+static void note_server(struct tl_bridge_process *bridge, bool is_connected, enum tl_error_code code,
+                        const char *reason)
 {
     bridge->code = code;
     struct tl_error text;
@@ -43,9 +44,9 @@ static void note_server(struct tl_bridge *bridge, bool is_connected, enum tl_err
         return;
     json_auto_t *url = tl_joined_shown_url(bridge->joined);
     if (is_connected)
-        tl_journal_say(bridge->runtime->own_log, TL_INFO, "connected to %s", json_string_value(url));
+        tl_journal_log(bridge->runtime->own_log, TL_INFO, "connected to %s", json_string_value(url));
     else
-        tl_journal_say(bridge->runtime->own_log, TL_WARN, "not connected: %s", text.message);
+        tl_journal_log(bridge->runtime->own_log, TL_WARN, "not connected: %s", text.message);
     free(bridge->reason);
     bridge->reason = is_connected ? NULL : tl_strdup(text.message);
     bridge->is_connected = is_connected;
@@ -53,7 +54,7 @@ static void note_server(struct tl_bridge *bridge, bool is_connected, enum tl_err
 
 static void on_message(void *owner, const json_t *body)
 {
-    struct tl_bridge *bridge = owner;
+    struct tl_bridge_process *bridge = owner;
     const char *op = tl_json_get_text(body, "op", "");
     if (bridge->is_ending)
         return;
@@ -66,30 +67,30 @@ static void on_message(void *owner, const json_t *body)
     else if (strcmp(op, "unwant") == 0)
         tl_exports_unwant(bridge, tl_json_get_text(body, "address", ""));
     else if (strcmp(op, "import") == 0)
-        tl_imports_hear(bridge, body);
+        tl_imports_on_status(bridge, body);
     else if (strcmp(op, "output_removed") == 0)
-        tl_imports_hear_removed(bridge, body);
+        tl_imports_on_removed(bridge, body);
 }
 
 static void on_line(void *owner, int fd, const char *text, size_t size)
 {
-    const struct tl_bridge *bridge = owner;
-    tl_journal_say(bridge->runtime->own_log, fd == STDOUT_FILENO ? TL_INFO : TL_WARN, "bridge: %.*s", (int)size, text);
+    const struct tl_bridge_process *bridge = owner;
+    tl_journal_log(bridge->runtime->own_log, fd == STDOUT_FILENO ? TL_INFO : TL_WARN, "bridge: %.*s", (int)size, text);
 }
 
-static void fail(struct tl_bridge *bridge, const char *reason)
+static void fail(struct tl_bridge_process *bridge, const char *reason)
 {
     if (tl_now_ns() - bridge->node->launched_ns > HEALTHY_NS)
-        bridge->pause_ns = 0;
-    bridge->pause_ns = bridge->pause_ns ? TL_MIN(2 * bridge->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
-    bridge->restart_ns = tl_now_ns() + bridge->pause_ns;
+        bridge->backoff_ns = 0;
+    bridge->backoff_ns = bridge->backoff_ns ? TL_MIN(2 * bridge->backoff_ns, LONGEST_BACKOFF_NS) : FIRST_BACKOFF_NS;
+    bridge->restart_ns = tl_now_ns() + bridge->backoff_ns;
     note_server(bridge, false, TL_ERR_NO_BRIDGE, reason);
-    tl_runtime_stir(bridge->runtime);
+    tl_runtime_mark_dirty(bridge->runtime);
 }
 
 static void on_process_exit(void *owner, const char *how)
 {
-    struct tl_bridge *bridge = owner;
+    struct tl_bridge_process *bridge = owner;
     struct tl_error reason;
     tl_fail(&reason, "the bridge %s", how);
     if (!bridge->is_ending)
@@ -98,7 +99,7 @@ static void on_process_exit(void *owner, const char *how)
     bridge->node->is_started = bridge->is_ending = false;
     bridge->kill_ns = 0;
     tl_exports_clear(bridge);
-    tl_imports_mourn(bridge);
+    tl_imports_after_exit(bridge);
     tl_frames_evict(bridge->runtime->frames, bridge->node->holder);
 }
 
@@ -110,7 +111,7 @@ static json_t *make_recipe(void)
     return json_pack("{so}", "environment", variables);
 }
 
-static void launch(struct tl_bridge *bridge)
+static void launch(struct tl_bridge_process *bridge)
 {
     static const struct tl_process_hooks hooks = {on_message, on_line, NULL, on_process_exit};
     struct tl_runtime *runtime = bridge->runtime;
@@ -131,11 +132,11 @@ static void launch(struct tl_bridge *bridge)
                  json_pack("{sssisssssOsI}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id", runtime->id,
                            "machine", runtime->machine, "joined", bridge->joined, "holder", (json_int_t)node->holder),
                  fds, TL_LENGTH(fds));
-    tl_imports_introduce(bridge);
+    tl_imports_announce(bridge);
 }
 
 // The end of its control socket is its order to exit.
-static void end_process(struct tl_bridge *bridge)
+static void end_process(struct tl_bridge_process *bridge)
 {
     if (!bridge->node || !bridge->node->process || bridge->is_ending)
         return;
@@ -143,11 +144,11 @@ static void end_process(struct tl_bridge *bridge)
     bridge->kill_ns = tl_now_ns() + TIME_TO_END_NS;
 }
 
-static void settle_ending(struct tl_bridge *bridge)
+static void reconcile_ending(struct tl_bridge_process *bridge)
 {
     struct tl_process *process = bridge->node->process;
-    if (tl_peer_is_open(&process->control) && !process->control.is_deaf) {
-        process->control.is_deaf = true;
+    if (tl_peer_is_open(&process->control) && !process->control.has_send_failed) {
+        process->control.has_send_failed = true;
         shutdown(process->control.channel.fd, SHUT_WR);
         atomic_fetch_add(&bridge->node->page->mail, 1);
     }
@@ -156,31 +157,31 @@ static void settle_ending(struct tl_bridge *bridge)
 }
 
 // One that cannot be told to cut a link must not run on. The short wait lets one that is dying show its own cause.
-static void settle_running(struct tl_bridge *bridge)
+static void reconcile_running(struct tl_bridge_process *bridge)
 {
     const struct tl_peer *control = &bridge->node->process->control;
     if (!bridge->kill_ns &&
-        (!tl_peer_is_open(control) || control->is_deaf || control->channel.backlog > LARGEST_BACKLOG))
-        bridge->kill_ns = tl_now_ns() + FIRST_PAUSE_NS;
+        (!tl_peer_is_open(control) || control->has_send_failed || control->channel.backlog > LARGEST_BACKLOG))
+        bridge->kill_ns = tl_now_ns() + FIRST_BACKOFF_NS;
     if (bridge->kill_ns && tl_runtime_is_due(bridge->runtime, bridge->kill_ns))
         tl_process_kill(bridge->node->process);
 }
 
-static void answer_rejoins(struct tl_bridge *bridge)
+static void answer_rejoins(struct tl_bridge_process *bridge)
 {
     bool is_decided = !bridge->is_ending && (!bridge->joined || bridge->is_connected || bridge->reason);
     while (bridge->rejoins && (is_decided || tl_runtime_is_due(bridge->runtime, bridge->rejoins->until_ns))) {
         struct tl_rejoin *rejoin = bridge->rejoins;
         bridge->rejoins = rejoin->next;
-        tl_request_answer(bridge->runtime, rejoin->request, tl_bridge_report(bridge), NULL, 0);
+        tl_request_answer(bridge->runtime, rejoin->request, tl_bridge_process_report(bridge), NULL, 0);
         free(rejoin);
     }
 }
 
-void tl_bridge_settle(struct tl_bridge *bridge)
+void tl_bridge_process_reconcile(struct tl_bridge_process *bridge)
 {
     struct tl_runtime *runtime = bridge->runtime;
-    tl_imports_settle(bridge);
+    tl_imports_reconcile(bridge);
     // After the streams, so that their last bags still leave.
     if (runtime->is_stopping && !runtime->streams)
         end_process(bridge);
@@ -188,13 +189,13 @@ void tl_bridge_settle(struct tl_bridge *bridge)
         tl_runtime_is_due(runtime, bridge->restart_ns))
         launch(bridge);
     if (bridge->node && bridge->node->process)
-        bridge->is_ending ? settle_ending(bridge) : settle_running(bridge);
+        bridge->is_ending ? reconcile_ending(bridge) : reconcile_running(bridge);
     if (bridge->node) // once it has ever joined
-        tl_exports_settle(bridge);
+        tl_exports_reconcile(bridge);
     answer_rejoins(bridge);
 }
 
-static int make_node(struct tl_bridge *bridge, struct tl_error *err)
+static int make_node(struct tl_bridge_process *bridge, struct tl_error *err)
 {
     static const struct tl_plan_node spec = {.name = "bridge"};
     if (!bridge->node && !(bridge->node = tl_node_create(bridge->runtime, &spec, err)))
@@ -204,7 +205,7 @@ static int make_node(struct tl_bridge *bridge, struct tl_error *err)
 }
 
 // On the loop, as it happens only at the start, and when a command has just written the file.
-static void read_joined(struct tl_bridge *bridge)
+static void read_joined(struct tl_bridge_process *bridge)
 {
     struct tl_runtime *runtime = bridge->runtime;
     struct tl_error err;
@@ -213,12 +214,12 @@ static void read_joined(struct tl_bridge *bridge)
     free(bridge->reason);
     bridge->damage = bridge->reason = NULL;
     bridge->is_connected = false;
-    bridge->pause_ns = bridge->restart_ns = 0;
+    bridge->backoff_ns = bridge->restart_ns = 0;
     if (tl_joined_read(&bridge->joined, &err) < 0 || (bridge->joined && make_node(bridge, &err) < 0)) {
         json_decref(bridge->joined);
         bridge->joined = NULL;
         bridge->damage = tl_strdup(err.message);
-        tl_journal_say(runtime->own_log, TL_ERROR, "not joined: %s", err.message);
+        tl_journal_log(runtime->own_log, TL_ERROR, "not joined: %s", err.message);
     }
     if (bridge->joined)
         tl_text_copy(runtime->machine, sizeof runtime->machine, tl_json_get_text(bridge->joined, "machine", ""));
@@ -227,12 +228,12 @@ static void read_joined(struct tl_bridge *bridge)
     bridge->code = bridge->joined ? TL_ERR_NO_BRIDGE : TL_ERR_NOT_JOINED;
 }
 
-int tl_bridge_rejoin(struct tl_bridge *bridge, struct tl_request request, struct tl_error *err)
+int tl_bridge_process_rejoin(struct tl_bridge_process *bridge, struct tl_request request, struct tl_error *err)
 {
     struct tl_rejoin *rejoin = tl_malloc(sizeof *rejoin);
     if (!rejoin)
         return tl_fail(err, "the runtime is out of memory");
-    *rejoin = (struct tl_rejoin){.request = request, .until_ns = tl_now_ns() + REJOIN_PATIENCE_NS};
+    *rejoin = (struct tl_rejoin){.request = request, .until_ns = tl_now_ns() + REJOIN_TIMEOUT_NS};
     TL_APPEND(bridge->rejoins, rejoin);
     end_process(bridge);
     read_joined(bridge);
@@ -240,9 +241,9 @@ int tl_bridge_rejoin(struct tl_bridge *bridge, struct tl_request request, struct
     return 0;
 }
 
-struct tl_bridge *tl_bridge_create(struct tl_runtime *runtime, struct tl_error *err)
+struct tl_bridge_process *tl_bridge_process_create(struct tl_runtime *runtime, struct tl_error *err)
 {
-    struct tl_bridge *bridge = tl_calloc(1, sizeof *bridge);
+    struct tl_bridge_process *bridge = tl_calloc(1, sizeof *bridge);
     if (!bridge) {
         tl_fail_errno(err, "cannot start the runtime");
         return NULL;
@@ -252,7 +253,7 @@ struct tl_bridge *tl_bridge_create(struct tl_runtime *runtime, struct tl_error *
     return bridge;
 }
 
-void tl_bridge_destroy(struct tl_bridge *bridge)
+void tl_bridge_process_destroy(struct tl_bridge_process *bridge)
 {
     if (!bridge)
         return;
@@ -269,7 +270,7 @@ void tl_bridge_destroy(struct tl_bridge *bridge)
     free(bridge);
 }
 
-bool tl_bridge_may_reach(const struct tl_bridge *bridge, const char *machine, struct tl_error *why)
+bool tl_bridge_process_may_reach(const struct tl_bridge_process *bridge, const char *machine, struct tl_error *why)
 {
     if (bridge->is_connected)
         return true;
@@ -288,7 +289,7 @@ bool tl_bridge_may_reach(const struct tl_bridge *bridge, const char *machine, st
     return false;
 }
 
-json_t *tl_bridge_report(const struct tl_bridge *bridge)
+json_t *tl_bridge_process_report(const struct tl_bridge_process *bridge)
 {
     const char *reason = reason_of(bridge);
     return json_pack("{sbso*sbso*ss*so}", "joined", bridge->joined != NULL, "url", tl_joined_shown_url(bridge->joined),

@@ -10,11 +10,11 @@
 
 #define MAX_IMPORTS 1024
 
-struct tl_import {
-    struct tl_import *next;
+struct tl_imported_output {
+    struct tl_imported_output *next;
     char address[TL_ADDRESS_SIZE];
-    struct tl_outlet outlet;
-    bool is_wanted;  // in this pass of settling
+    struct tl_graph_output output;
+    bool is_wanted;  // in this pass of reconciling
     bool is_leaving; // the bridge may still write to it, so its holder cannot be given to another
 
     // As the bridge last said.
@@ -27,7 +27,7 @@ struct tl_import {
 };
 
 // The oldest of that address, which is the one that the bridge is speaking of.
-static struct tl_import *find_first(const struct tl_bridge *bridge, const char *address)
+static struct tl_imported_output *find_first(const struct tl_bridge_process *bridge, const char *address)
 {
     TL_EACH(import, bridge->imports)
         if (strcmp(import->address, address) == 0)
@@ -35,7 +35,7 @@ static struct tl_import *find_first(const struct tl_bridge *bridge, const char *
     return NULL;
 }
 
-static struct tl_import *find(const struct tl_bridge *bridge, const struct tl_address *address)
+static struct tl_imported_output *find(const struct tl_bridge_process *bridge, const struct tl_address *address)
 {
     char text[TL_ADDRESS_SIZE];
     tl_address_format(address, text);
@@ -45,14 +45,15 @@ static struct tl_import *find(const struct tl_bridge *bridge, const struct tl_ad
     return NULL;
 }
 
-static void destroy(struct tl_bridge *bridge, struct tl_import *import)
+static void destroy(struct tl_bridge_process *bridge, struct tl_imported_output *import)
 {
     TL_REMOVE(bridge->imports, import);
-    tl_outlet_free(&import->outlet);
+    tl_graph_output_free(&import->output);
     free(import);
 }
 
-static struct tl_import *create(struct tl_bridge *bridge, const struct tl_address *address, struct tl_error *err)
+static struct tl_imported_output *create(struct tl_bridge_process *bridge, const struct tl_address *address,
+                                         struct tl_error *err)
 {
     size_t count = 0;
     TL_EACH(other, bridge->imports)
@@ -62,28 +63,29 @@ static struct tl_import *create(struct tl_bridge *bridge, const struct tl_addres
                    MAX_IMPORTS);
         return NULL;
     }
-    struct tl_import *import = tl_calloc(1, sizeof *import);
+    struct tl_imported_output *import = tl_calloc(1, sizeof *import);
     if (!import) {
         tl_fail(err, "the runtime is out of memory");
         return NULL;
     }
     TL_APPEND(bridge->imports, import);
-    if (tl_outlet_init(&import->outlet, bridge->node, TL_RECORDER_CAPACITY, err) < 0) {
+    if (tl_graph_output_init(&import->output, bridge->node, TL_RECORDER_CAPACITY, err) < 0) {
         destroy(bridge, import);
         return NULL;
     }
     tl_address_format(address, import->address);
-    import->outlet.imported_as = import->address;
-    tl_wiring_introduce_outlet(&import->outlet, import->address);
+    import->output.imported_as = import->address;
+    tl_wiring_announce_output(&import->output, import->address);
     return import;
 }
 
-struct tl_outlet *tl_imports_find(struct tl_bridge *bridge, const struct tl_address *address, struct tl_error *why)
+struct tl_graph_output *tl_imports_find(struct tl_bridge_process *bridge, const struct tl_address *address,
+                                        struct tl_error *why)
 {
     why->message[0] = '\0';
-    bool is_usable = tl_bridge_may_reach(bridge, address->machine, why);
+    bool is_usable = tl_bridge_process_may_reach(bridge, address->machine, why);
     // One that is there stays after `leave`, so that the next `join` can count what was missed.
-    struct tl_import *import = find(bridge, address);
+    struct tl_imported_output *import = find(bridge, address);
     if (!import && (!bridge->joined || !(import = create(bridge, address, why))))
         return NULL;
     import->is_wanted = true;
@@ -91,12 +93,12 @@ struct tl_outlet *tl_imports_find(struct tl_bridge *bridge, const struct tl_addr
         tl_fail_as(why, import->code, "%s", import->reason);
     else if (is_usable && !import->is_flowing)
         tl_fail_as(why, TL_ERR_NO_MACHINE, "the machine %s has not answered yet", address->machine);
-    return &import->outlet;
+    return &import->output;
 }
 
-void tl_imports_settle(struct tl_bridge *bridge)
+void tl_imports_reconcile(struct tl_bridge_process *bridge)
 {
-    for (struct tl_import *import = bridge->imports, *next; import; import = next) {
+    for (struct tl_imported_output *import = bridge->imports, *next; import; import = next) {
         next = import->next;
         if (!import->is_wanted && !import->is_leaving) {
             import->is_leaving = true;
@@ -108,19 +110,19 @@ void tl_imports_settle(struct tl_bridge *bridge)
     }
 }
 
-void tl_imports_introduce(struct tl_bridge *bridge)
+void tl_imports_announce(struct tl_bridge_process *bridge)
 {
     TL_EACH(import, bridge->imports)
-        tl_wiring_introduce_outlet(&import->outlet, import->address);
+        tl_wiring_announce_output(&import->output, import->address);
 }
 
-static void hear_gaps(struct tl_import *import, int64_t gaps)
+static void count_gaps(struct tl_imported_output *import, int64_t gaps)
 {
     if (gaps <= import->uncounted_gaps)
         return;
-    TL_EACH(edge, import->outlet.readers) {
-        edge->uncounted_gaps += (uint64_t)(gaps - import->uncounted_gaps);
-        tl_node_say(edge->target, TL_WARN,
+    TL_EACH(link, import->output.readers) {
+        link->uncounted_gaps += (uint64_t)(gaps - import->uncounted_gaps);
+        tl_node_log(link->target, TL_WARN,
                     "an unknown number of bags from %s may be lost, and are not in `dropped`: a run of that output "
                     "ended while its machine was down or out of reach",
                     import->address);
@@ -128,9 +130,9 @@ static void hear_gaps(struct tl_import *import, int64_t gaps)
     import->uncounted_gaps = gaps;
 }
 
-void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
+void tl_imports_on_status(struct tl_bridge_process *bridge, const json_t *body)
 {
-    struct tl_import *import = find_first(bridge, tl_json_get_text(body, "output", ""));
+    struct tl_imported_output *import = find_first(bridge, tl_json_get_text(body, "output", ""));
     if (!import)
         return;
     import->is_flowing = tl_json_get_bool(body, "flowing");
@@ -142,17 +144,17 @@ void tl_imports_hear(struct tl_bridge *bridge, const json_t *body)
     import->clock_offset_ns = tl_json_get_int(body, "clock_offset_ns", import->clock_offset_ns);
     import->round_trip_ns = tl_json_get_int(body, "round_trip_ns", import->round_trip_ns);
     import->bytes = (uint64_t)tl_json_get_int(body, "bytes", (int64_t)import->bytes);
-    hear_gaps(import, tl_json_get_int(body, "uncounted_gaps", 0));
+    count_gaps(import, tl_json_get_int(body, "uncounted_gaps", 0));
 }
 
-void tl_imports_hear_removed(struct tl_bridge *bridge, const json_t *body)
+void tl_imports_on_removed(struct tl_bridge_process *bridge, const json_t *body)
 {
-    struct tl_import *import = find_first(bridge, tl_json_get_text(body, "output", ""));
+    struct tl_imported_output *import = find_first(bridge, tl_json_get_text(body, "output", ""));
     if (import && import->is_leaving)
         destroy(bridge, import);
 }
 
-void tl_imports_mourn(struct tl_bridge *bridge)
+void tl_imports_after_exit(struct tl_bridge_process *bridge)
 {
     TL_EACH(import, bridge->imports) {
         import->is_flowing = import->has_failed = false;
@@ -161,28 +163,28 @@ void tl_imports_mourn(struct tl_bridge *bridge)
         import->bytes = 0;
         import->uncounted_gaps = 0;
         // It may have been about to wake them.
-        TL_EACH(edge, import->outlet.readers)
-            eventfd_write(edge->target->bell, 1);
+        TL_EACH(link, import->output.readers)
+            eventfd_write(link->target->bell, 1);
     }
 }
 
-void tl_imports_free(struct tl_bridge *bridge)
+void tl_imports_free(struct tl_bridge_process *bridge)
 {
     while (bridge->imports)
         destroy(bridge, bridge->imports);
 }
 
-bool tl_imports_has_failed(const struct tl_bridge *bridge, const struct tl_address *address)
+bool tl_imports_has_failed(const struct tl_bridge_process *bridge, const struct tl_address *address)
 {
-    const struct tl_import *import = find(bridge, address);
+    const struct tl_imported_output *import = find(bridge, address);
     return import && import->has_failed && bridge->is_connected;
 }
 
-json_t *tl_imports_report(const struct tl_bridge *bridge, const struct tl_address *address, uint64_t lost,
+json_t *tl_imports_report(const struct tl_bridge_process *bridge, const struct tl_address *address, uint64_t lost,
                           uint64_t uncounted_gaps)
 {
-    static const struct tl_import blank;
-    const struct tl_import *import = find(bridge, address);
+    static const struct tl_imported_output blank;
+    const struct tl_imported_output *import = find(bridge, address);
     import = import ? import : &blank;
     return json_pack(
         "{so?so?sIsIsIsb}", "clock_offset_ns", import->has_clock ? json_integer(import->clock_offset_ns) : NULL,

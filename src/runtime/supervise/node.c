@@ -9,28 +9,28 @@
 #include "runtime/remote/bridge.h"
 #include "runtime/supervise/wiring.h"
 
-int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err)
+int tl_graph_output_init(struct tl_graph_output *output, struct tl_node *node, uint32_t capacity, struct tl_error *err)
 {
-    outlet->node = node;
-    outlet->fd = tl_ring_create(&outlet->ring, tl_ring_entries_for(capacity), err);
-    if (outlet->fd < 0)
+    output->node = node;
+    output->fd = tl_ring_create(&output->ring, tl_ring_entries_for(capacity), err);
+    if (output->fd < 0)
         return -1;
-    outlet->holder = tl_frames_add_holder(node->runtime->frames, err);
-    return outlet->holder ? 0 : -1;
+    output->holder = tl_frames_add_holder(node->runtime->frames, err);
+    return output->holder ? 0 : -1;
 }
 
 static int make_memory(struct tl_node *node, struct tl_error *err)
 {
     const struct tl_plan_ports *outputs = &node->spec->outputs;
-    node->outlets = tl_calloc(outputs->count + 1, sizeof *node->outlets);
+    node->outputs = tl_calloc(outputs->count + 1, sizeof *node->outputs);
     node->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (!node->outlets || node->bell < 0)
+    if (!node->outputs || node->bell < 0)
         return tl_fail_errno(err, "cannot make the node %s", node->spec->name);
     if (!(node->page = tl_memory_new("tatolab-node", sizeof *node->page, &node->page_fd, err)) ||
         !(node->holder = tl_frames_add_holder(node->runtime->frames, err)))
         return -1;
     for (size_t i = 0; i < outputs->count; i++)
-        if (tl_outlet_init(&node->outlets[node->outlet_count++], node, outputs->items[i].capacity, err) < 0)
+        if (tl_graph_output_init(&node->outputs[node->output_count++], node, outputs->items[i].capacity, err) < 0)
             return -1;
     return 0;
 }
@@ -49,25 +49,25 @@ struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_
     return NULL;
 }
 
-void tl_outlet_free(struct tl_outlet *outlet)
+void tl_graph_output_free(struct tl_graph_output *output)
 {
-    while (outlet->readers)
-        tl_edge_cut(outlet->readers);
-    tl_clients_forget_outlet(outlet->node->runtime, outlet);
-    tl_frames_remove_holder(outlet->node->runtime->frames, outlet->holder);
-    tl_ring_unmap(&outlet->ring);
-    tl_close(&outlet->fd);
+    while (output->readers)
+        tl_graph_link_cut(output->readers);
+    tl_clients_forget_output(output->node->runtime, output);
+    tl_frames_remove_holder(output->node->runtime->frames, output->holder);
+    tl_ring_unmap(&output->ring);
+    tl_close(&output->fd);
 }
 
 void tl_node_destroy(struct tl_node *node)
 {
     if (!node)
         return;
-    for (size_t i = 0; i < node->outlet_count; i++) {
+    for (size_t i = 0; i < node->output_count; i++) {
         tl_exports_note_end(node->runtime->bridge, node, i);
-        tl_outlet_free(&node->outlets[i]);
+        tl_graph_output_free(&node->outputs[i]);
     }
-    free(node->outlets);
+    free(node->outputs);
     tl_frames_remove_holder(node->runtime->frames, node->holder);
     tl_memory_unmap(node->page, sizeof *node->page);
     tl_close(&node->page_fd);

@@ -9,12 +9,12 @@
 #include "shm/node_page.h"
 
 // An output. Its ring outlives the node's processes, and a reload.
-struct tl_outlet {
+struct tl_graph_output {
     struct tl_node *node;
     struct tl_ring ring;
     int fd;
     uint32_t holder;
-    struct tl_edge *readers; // the links that are wired to it, from any stream
+    struct tl_graph_link *readers; // the links that are wired to it, from any stream
     size_t reader_count;
     uint64_t head_at_load;
     const char *imported_as; // for an output of another machine, whose node is the bridge
@@ -40,14 +40,14 @@ struct tl_node {
     struct tl_node_page *page;
     int page_fd, bell;
     uint32_t holder;
-    struct tl_outlet *outlets;
-    size_t outlet_count;
+    struct tl_graph_output *outputs;
+    size_t output_count;
 
     enum tl_state state;
     char *error_reason; // of its last failure
     uint64_t launches, failures;
     uint64_t same_failures; // in a row
-    int64_t pause_ns;       // before the next restart
+    int64_t backoff_ns;     // before the next restart
     int64_t restart_ns;
     int64_t failed_ns; // the first failure since it last ran, or 0
     uint64_t log_losses_seen;
@@ -79,10 +79,10 @@ struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_
 // Accepts NULL. It must have no process.
 void tl_node_destroy(struct tl_node *node);
 
-// For links of up to `capacity`. Takes a zeroed outlet, which is to be freed also after a failure.
-int tl_outlet_init(struct tl_outlet *outlet, struct tl_node *node, uint32_t capacity, struct tl_error *err);
+// For links of up to `capacity`. Takes a zeroed output, which is to be freed also after a failure.
+int tl_graph_output_init(struct tl_graph_output *output, struct tl_node *node, uint32_t capacity, struct tl_error *err);
 // Cuts its links.
-void tl_outlet_free(struct tl_outlet *outlet);
+void tl_graph_output_free(struct tl_graph_output *output);
 
 // Takes `body`. Without a process the message is dropped: a new one is told everything afresh.
 void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count);
@@ -90,14 +90,14 @@ void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_
 // supervise.c
 
 // Starts, restarts and times out its process.
-void tl_node_settle(struct tl_node *node);
+void tl_node_reconcile(struct tl_node *node);
 // Asks its process to end, and kills it if that takes too long.
 void tl_node_end(struct tl_node *node, enum tl_told how);
 
 // node_log.c
 
 // The runtime's words about a node.
-void tl_node_say(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
+void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
 // A failure, with the node's own stack trace if there is one.
 void tl_node_log_failure(const struct tl_node *node, const char *trace);
 // Process hooks.

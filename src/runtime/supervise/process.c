@@ -19,24 +19,24 @@
 // Enough turns for all that a pipe or a socket can hold, and no more: a child that left the group may write for ever.
 #define TURNS_TO_DRAIN 128
 
-static void emit_line(struct tl_process_feed *feed, const char *text, size_t size)
+static void emit_line(struct tl_process_pipe *pipe, const char *text, size_t size)
 {
-    struct tl_process *process = feed->process;
+    struct tl_process *process = pipe->process;
     size -= size && text[size - 1] == '\r';
-    if (feed->number == STDERR_FILENO && size) {
-        size_t kept = tl_utf8_cut(text, size, sizeof process->last_words - 1);
-        memcpy(process->last_words, text, kept);
-        process->last_words[kept] = '\0';
-        process->last_words_ns = tl_now_ns();
+    if (pipe->number == STDERR_FILENO && size) {
+        size_t kept = tl_utf8_cut(text, size, sizeof process->last_stderr - 1);
+        memcpy(process->last_stderr, text, kept);
+        process->last_stderr[kept] = '\0';
+        process->last_stderr_ns = tl_now_ns();
     }
-    process->hooks->on_line(process->owner, feed->number, text, size);
+    process->hooks->on_line(process->owner, pipe->number, text, size);
 }
 
 // With `is_last`, also what has no line break yet.
-static void emit_lines(struct tl_process_feed *feed, bool is_last)
+static void emit_lines(struct tl_process_pipe *pipe, bool is_last)
 {
-    const struct tl_process *process = feed->process;
-    const char *at = feed->line.data, *end = at + feed->line.size;
+    const struct tl_process *process = pipe->process;
+    const char *at = pipe->line.data, *end = at + pipe->line.size;
     while (at < end) {
         size_t seen = TL_MIN((size_t)(end - at), LONGEST_LINE + TL_SECRETS_LOOKAHEAD);
         const char *line_break = memchr(at, '\n', seen);
@@ -46,59 +46,59 @@ static void emit_lines(struct tl_process_feed *feed, bool is_last)
         if (size > LONGEST_LINE)
             size = tl_secrets_split(process->hooks->secrets ? process->hooks->secrets(process->owner) : NULL, at, size,
                                     LONGEST_LINE);
-        emit_line(feed, at, size);
+        emit_line(pipe, at, size);
         at += size + (at + size == line_break);
     }
-    tl_buffer_consume(&feed->line, (size_t)(at - feed->line.data));
-    if (!feed->line.size)
-        tl_buffer_free(&feed->line);
+    tl_buffer_consume(&pipe->line, (size_t)(at - pipe->line.data));
+    if (!pipe->line.size)
+        tl_buffer_free(&pipe->line);
 }
 
-static void close_feed(struct tl_process_feed *feed)
+static void close_pipe(struct tl_process_pipe *pipe)
 {
-    if (feed->line.size)
-        emit_lines(feed, true);
-    tl_buffer_free(&feed->line);
-    tl_watch_stop(&feed->watch);
-    tl_close(&feed->fd);
+    if (pipe->line.size)
+        emit_lines(pipe, true);
+    tl_buffer_free(&pipe->line);
+    tl_watch_stop(&pipe->watch);
+    tl_close(&pipe->fd);
 }
 
 // One turn's worth. Returns whether there may be more.
-static bool read_feed(struct tl_process_feed *feed)
+static bool read_pipe(struct tl_process_pipe *pipe)
 {
     static char data[TL_LOG_MAX_PACKET];
-    const struct tl_process *process = feed->process;
-    bool is_log = feed->number == TL_LOG_FD;
+    const struct tl_process *process = pipe->process;
+    bool is_log = pipe->number == TL_LOG_FD;
     size_t total = 0;
     for (int packets = 0; packets < PACKETS_PER_TURN && total < BYTES_PER_TURN; packets++) {
-        ssize_t size = feed->watch ? read(feed->fd, data, is_log ? sizeof data : BYTES_PER_TURN) : 0;
+        ssize_t size = pipe->watch ? read(pipe->fd, data, is_log ? sizeof data : BYTES_PER_TURN) : 0;
         // It ended with a request for its stack unread. Its last records are still to come.
         if (size < 0 && errno == ECONNRESET)
             continue;
         if (size == 0 || (size < 0 && errno != EAGAIN))
-            close_feed(feed);
+            close_pipe(pipe);
         if (size <= 0)
             return false;
         total += (size_t)size;
         if (is_log && process->hooks->on_packet)
             process->hooks->on_packet(process->owner, data, (size_t)size);
         if (!is_log) {
-            tl_buffer_add(&feed->line, data, (size_t)size);
-            feed->line.failed ? tl_buffer_free(&feed->line) : emit_lines(feed, false);
+            tl_buffer_add(&pipe->line, data, (size_t)size);
+            pipe->line.failed ? tl_buffer_free(&pipe->line) : emit_lines(pipe, false);
         }
     }
     return true;
 }
 
-static void on_feed_ready(void *owner)
+static void on_pipe_ready(void *owner)
 {
-    read_feed(owner);
+    read_pipe(owner);
 }
 
 void tl_process_drain(struct tl_process *process)
 {
-    for (size_t i = 0; i < TL_LENGTH(process->feeds); i++)
-        for (int turn = 0; turn < TURNS_TO_DRAIN && read_feed(&process->feeds[i]); turn++)
+    for (size_t i = 0; i < TL_LENGTH(process->pipes); i++)
+        for (int turn = 0; turn < TURNS_TO_DRAIN && read_pipe(&process->pipes[i]); turn++)
             continue;
 }
 
@@ -130,10 +130,10 @@ struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *co
 
     bool is_heard = tl_peer_open(&process->control, runtime, fds[TL_CONTROL_FD], NULL) == 0;
     for (size_t i = 0; i < TL_LENGTH(numbers); i++) {
-        struct tl_process_feed *feed = &process->feeds[i];
-        *feed = (struct tl_process_feed){process, numbers[i], fds[numbers[i]]};
-        feed->watch = tl_watch_start(&runtime->loop, feed->fd, on_feed_ready, feed);
-        is_heard = is_heard && feed->watch;
+        struct tl_process_pipe *pipe = &process->pipes[i];
+        *pipe = (struct tl_process_pipe){process, numbers[i], fds[numbers[i]]};
+        pipe->watch = tl_watch_start(&runtime->loop, pipe->fd, on_pipe_ready, pipe);
+        is_heard = is_heard && pipe->watch;
     }
     if (!is_heard)
         tl_process_kill(process);
@@ -151,15 +151,15 @@ static void describe_exit(const struct tl_process *process, const siginfo_t *inf
         tl_buffer_printf(how, "was killed by signal %d", info->si_status);
 
     bool from_outside = info->si_code != CLD_EXITED && (info->si_status == SIGKILL || info->si_status == SIGTERM);
-    if (!from_outside && process->last_words[0] && tl_now_ns() - process->last_words_ns < TL_SECOND)
-        tl_buffer_printf(how, ", after printing: %s", process->last_words);
+    if (!from_outside && process->last_stderr[0] && tl_now_ns() - process->last_stderr_ns < TL_SECOND)
+        tl_buffer_printf(how, ", after printing: %s", process->last_stderr);
 }
 
-static void bury(struct tl_runtime *runtime, struct tl_process *process, const siginfo_t *info)
+static void reap(struct tl_runtime *runtime, struct tl_process *process, const siginfo_t *info)
 {
     tl_process_drain(process);
-    for (size_t i = 0; i < TL_LENGTH(process->feeds); i++)
-        close_feed(&process->feeds[i]);
+    for (size_t i = 0; i < TL_LENGTH(process->pipes); i++)
+        close_pipe(&process->pipes[i]);
     tl_peer_receive(&process->control);
     tl_peer_close(&process->control);
     tl_close(&process->lifeline[0]);
@@ -170,7 +170,7 @@ static void bury(struct tl_runtime *runtime, struct tl_process *process, const s
     describe_exit(process, info, &how);
     process->hooks->on_exit(process->owner, tl_buffer_text(&how));
     free(process);
-    tl_runtime_stir(runtime);
+    tl_runtime_mark_dirty(runtime);
 }
 
 void tl_processes_reap(struct tl_runtime *runtime)
@@ -185,6 +185,6 @@ void tl_processes_reap(struct tl_runtime *runtime)
             tl_process_kill(process);
         waitpid(info.si_pid, NULL, 0);
         if (process)
-            bury(runtime, process, &info);
+            reap(runtime, process, &info);
     }
 }

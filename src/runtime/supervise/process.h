@@ -24,16 +24,16 @@ struct tl_process {
     const struct tl_process_hooks *hooks;
     void *owner;
 
-    struct tl_process_feed {
+    struct tl_process_pipe {
         struct tl_process *process;
         int number; // in the child
         int fd;
         struct tl_watch *watch;
         struct tl_buffer line;
-    } feeds[3]; // stdout, stderr and the log socket
+    } pipes[3]; // stdout, stderr and the log socket
     int lifeline[2];
-    char last_words[512]; // on stderr
-    int64_t last_words_ns;
+    char last_stderr[512]; // on stderr
+    int64_t last_stderr_ns;
 };
 
 // See tl_spawn. NULL on failure.

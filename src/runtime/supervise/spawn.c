@@ -162,20 +162,20 @@ static _Noreturn void become_child(struct launch *launch)
 // A fork copies every map of every node, which makes a load quadratic. A child that borrows this memory copies none,
 // but suspends its parent until the exec. So its parent is a thread of its own, and the loop waits only for the child's
 // ID.
-struct birth {
-    struct launch launch; // its lists are the birth's own
+struct spawning {
+    struct launch launch; // its lists are the spawning's own
     _Atomic pid_t pid;    // or -1, after `error`
     int error;
     _Atomic int owners; // the loop and the thread
 };
 
-static void leave_birth(struct birth *birth)
+static void release_spawn(struct spawning *spawning)
 {
-    if (--birth->owners)
+    if (--spawning->owners)
         return;
-    free_list(birth->launch.arguments);
-    free_list(birth->launch.environment);
-    free(birth);
+    free_list(spawning->launch.arguments);
+    free_list(spawning->launch.environment);
+    free(spawning);
 }
 
 // Only a hint to look at `pid` again, as a child may be killed before it can post.
@@ -189,27 +189,27 @@ static int run_child(void *launch)
 
 static void *run_parent(void *argument)
 {
-    struct birth *birth = argument;
+    struct spawning *spawning = argument;
     _Alignas(16) char stack[CHILD_STACK_SIZE];
     int flags = CLONE_VM | CLONE_VFORK | CLONE_PARENT_SETTID | SIGCHLD;
-    pid_t pid = clone(run_child, stack + sizeof stack, flags, &birth->launch, &birth->pid);
+    pid_t pid = clone(run_child, stack + sizeof stack, flags, &spawning->launch, &spawning->pid);
     // The kernel wrote a child's ID long ago. QEMU does not: it forks instead, and returns at once.
     if (pid < 0)
-        birth->error = errno;
-    birth->pid = pid;
+        spawning->error = errno;
+    spawning->pid = pid;
     sem_post(&birth_news);
-    leave_birth(birth);
+    release_spawn(spawning);
     return NULL;
 }
 
-static void init_birth_news(void)
+static void init_spawn_signal(void)
 {
     sem_init(&birth_news, 0, 0);
 }
 
-static void await_birth(const struct birth *birth)
+static void await_child_pid(const struct spawning *spawning)
 {
-    while (!birth->pid) {
+    while (!spawning->pid) {
         int64_t until_ns = tl_now_ns() + BIRTH_POLL_NS;
         sem_clockwait(&birth_news, CLOCK_MONOTONIC, &(struct timespec){until_ns / TL_SECOND, until_ns % TL_SECOND});
     }
@@ -219,11 +219,11 @@ static void await_birth(const struct birth *birth)
 static pid_t fork_child(struct launch *launch)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, init_birth_news);
-    struct birth *birth = tl_malloc(sizeof *birth);
-    if (!birth)
+    pthread_once(&once, init_spawn_signal);
+    struct spawning *spawning = tl_malloc(sizeof *spawning);
+    if (!spawning)
         return -1;
-    *birth = (struct birth){.launch = *launch, .owners = 2};
+    *spawning = (struct spawning){.launch = *launch, .owners = 2};
     launch->arguments = launch->environment = NULL;
 
     // Blocked, or the child could run the runtime's handlers before it has reset them.
@@ -231,18 +231,18 @@ static pid_t fork_child(struct launch *launch)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t parent = 0;
-    int error = pthread_create(&parent, NULL, run_parent, birth);
+    int error = pthread_create(&parent, NULL, run_parent, spawning);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pid_t pid = -1;
     if (error) {
-        birth->owners = 1;
+        spawning->owners = 1;
     } else {
         pthread_detach(parent);
-        await_birth(birth);
-        pid = birth->pid;
-        error = birth->error;
+        await_child_pid(spawning);
+        pid = spawning->pid;
+        error = spawning->error;
     }
-    leave_birth(birth);
+    release_spawn(spawning);
     errno = error;
     return pid;
 }

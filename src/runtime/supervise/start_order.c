@@ -27,7 +27,7 @@ static void hold_back_sources(const struct tl_stream *reader)
 {
     const struct tl_plan *plan = reader->graph.plan;
     for (const struct tl_plan_link *link = plan->links; link < plan->links + plan->link_count; link++) {
-        bool is_near = tl_link_is_remote(link) && !tl_runtime_is_far(reader->runtime, &link->source);
+        bool is_near = tl_link_is_remote(link) && !tl_runtime_is_other_machine(reader->runtime, &link->source);
         struct tl_stream *source = is_near ? tl_stream_find(reader->runtime, link->source.stream, NULL) : NULL;
         if (source && !source->is_preparing && may_wait(source)) {
             source->is_preparing = true;
@@ -42,7 +42,7 @@ static void open_gate(struct tl_stream *stream)
     stream->began_ns = tl_now_ns();
     for (size_t i = 0; i < stream->graph.plan->node_count; i++)
         if (!stream->graph.nodes[i]->has_tried_setup)
-            tl_node_say(stream->graph.nodes[i], TL_WARN,
+            tl_node_log(stream->graph.nodes[i], TL_WARN,
                         "still in `setup` after 10 s, so the other nodes start without it");
 }
 

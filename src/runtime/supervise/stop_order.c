@@ -26,14 +26,14 @@ void tl_stream_finish_readers(struct tl_stream *stream)
 void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node)
 {
     node->wants_restart = true;
-    for (size_t i = 0; i < node->outlet_count; i++) {
-        TL_EACH(edge, node->outlets[i].readers) {
-            if (!edge->target->has_followed || edge->target->wants_restart)
+    for (size_t i = 0; i < node->output_count; i++) {
+        TL_EACH(link, node->outputs[i].readers) {
+            if (!link->target->has_followed || link->target->wants_restart)
                 continue;
             // They start together, as in a load.
-            node->has_tried_setup = edge->target->has_tried_setup = stream->is_gate_open = false;
-            stream->gate_ns = tl_now_ns() + TL_SETUP_PATIENCE_NS;
-            tl_stream_restart_node(stream, edge->target);
+            node->has_tried_setup = link->target->has_tried_setup = stream->is_gate_open = false;
+            stream->gate_ns = tl_now_ns() + TL_SETUP_TIMEOUT_NS;
+            tl_stream_restart_node(stream, link->target);
         }
     }
 }
@@ -44,23 +44,23 @@ static bool is_active(const struct tl_node *node)
 }
 
 // Whether its reader, which is leaving, has to wait for more.
-static bool may_bring_more(const struct tl_edge *edge)
+static bool may_bring_more(const struct tl_graph_link *link)
 {
-    return edge->source && edge->target->is_leaving && !edge->is_withheld && is_active(edge->source->node) &&
-           edge->source->node->is_started;
+    return link->source && link->target->is_leaving && !link->is_withheld && is_active(link->source->node) &&
+           link->source->node->is_started;
 }
 
-bool tl_stream_see_off(struct tl_stream *stream)
+bool tl_stream_stop_leaving_nodes(struct tl_stream *stream)
 {
     const struct tl_graph *graph = &stream->graph;
     bool is_fed[TL_MAX_NODES] = {0}, have_gone = true;
     for (size_t i = 0; i < graph->plan->link_count; i++) {
-        const struct tl_edge *edge = graph->edges[i];
-        if (edge->source && edge->target->is_leaving && !edge->is_withheld &&
-            !tl_edge_outlasts_source(edge, edge->source))
-            return false; // it is about to be cut or withheld, which stirs the runtime
-        is_fed[edge->spec->target_node] |= may_bring_more(edge);
-        have_gone &= !may_bring_more(edge); // what another stream still writes has to be counted here
+        const struct tl_graph_link *link = graph->links[i];
+        if (link->source && link->target->is_leaving && !link->is_withheld &&
+            !tl_graph_link_outlasts_source(link, link->source))
+            return false; // it is about to be cut or withheld, which marks the runtime dirty
+        is_fed[link->spec->target_node] |= may_bring_more(link);
+        have_gone &= !may_bring_more(link); // what another stream still writes has to be counted here
     }
 
     for (size_t i = 0; i < graph->plan->node_count; i++) {
@@ -79,12 +79,12 @@ bool tl_stream_see_off(struct tl_stream *stream)
 }
 
 // One that it waits for, or NULL. Accepts NULL.
-static struct tl_node *feeder_of(const struct tl_node *node)
+static struct tl_node *awaited_source_of(const struct tl_node *node)
 {
     const struct tl_graph *graph = node ? &node->stream->graph : NULL;
     for (size_t i = 0; graph && i < graph->plan->link_count; i++)
-        if (graph->edges[i]->target == node && may_bring_more(graph->edges[i]))
-            return graph->edges[i]->source->node;
+        if (graph->links[i]->target == node && may_bring_more(graph->links[i]))
+            return graph->links[i]->source->node;
     return NULL;
 }
 
@@ -107,37 +107,37 @@ void tl_streams_break_cycles(struct tl_runtime *runtime)
     TL_EACH(stream, runtime->streams) {
         struct tl_node *slow = find_leaver(stream, true) ? NULL : find_leaver(stream, false);
         // Going upstream at two speeds, the two meet on a cycle.
-        struct tl_node *fast = feeder_of(slow);
-        for (; fast && fast != slow; fast = feeder_of(feeder_of(fast)))
-            slow = feeder_of(slow);
+        struct tl_node *fast = awaited_source_of(slow);
+        for (; fast && fast != slow; fast = awaited_source_of(awaited_source_of(fast)))
+            slow = awaited_source_of(slow);
         if (fast) {
             fast->is_sealed = true;
-            tl_runtime_stir(runtime);
+            tl_runtime_mark_dirty(runtime);
             return;
         }
     }
 }
 
-static int describe_drops(const struct tl_edge *edge, uint64_t dropped, struct tl_error *err)
+static int describe_drops(const struct tl_graph_link *link, uint64_t dropped, struct tl_error *err)
 {
     char source[TL_ADDRESS_SIZE];
-    const struct tl_plan_node *target = edge->target->spec;
+    const struct tl_plan_node *target = link->target->spec;
     return tl_fail(err, "%s/%s dropped %ju of the %ju bags from %s", target->name,
-                   target->inputs.items[edge->spec->target_port].name, (uintmax_t)dropped,
-                   (uintmax_t)tl_edge_count(edge).sent, tl_address_format(&edge->spec->source, source));
+                   target->inputs.items[link->spec->target_port].name, (uintmax_t)dropped,
+                   (uintmax_t)tl_graph_link_count(link).sent, tl_address_format(&link->spec->source, source));
 }
 
 void tl_stream_log_losses(const struct tl_stream *stream)
 {
     for (size_t i = 0; i < stream->graph.plan->link_count; i++) {
-        struct tl_edge *edge = stream->graph.edges[i];
-        struct tl_link_counts counts = tl_edge_count(edge);
+        struct tl_graph_link *link = stream->graph.links[i];
+        struct tl_link_counts counts = tl_graph_link_count(link);
         struct tl_error text;
-        uint64_t lost = tl_edge_hands_on_queue(edge) ? counts.dropped : counts.sent - counts.received;
-        if (!edge->target->is_leaving || lost <= edge->logged_drops)
+        uint64_t lost = tl_graph_link_hands_on_queue(link) ? counts.dropped : counts.sent - counts.received;
+        if (!link->target->is_leaving || lost <= link->logged_drops)
             continue;
-        describe_drops(edge, edge->logged_drops = lost, &text);
-        tl_node_say(edge->target, edge->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN, "%s", text.message);
+        describe_drops(link, link->logged_drops = lost, &text);
+        tl_node_log(link->target, link->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN, "%s", text.message);
     }
 }
 
@@ -150,8 +150,8 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
         return tl_fail(err, "%s was killed, as it did not end in time", name);
     if (tl_load(&node->page->process_errors, acquire))
         return tl_fail(err, "%s raised %.*s", name, (int)sizeof node->page->last_exception, node->page->last_exception);
-    for (size_t i = 0; i < node->outlet_count; i++)
-        if (tl_load(&node->outlets[i].ring.header->refused, relaxed))
+    for (size_t i = 0; i < node->output_count; i++)
+        if (tl_load(&node->outputs[i].ring.header->refused, relaxed))
             return tl_fail(err, "a write to %s/%s was refused", name, node->spec->outputs.items[i].name);
     return 0;
 }
@@ -163,14 +163,14 @@ int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *er
         if (check_node(graph->nodes[i], err) < 0)
             return -1;
     for (size_t i = 0; i < graph->plan->link_count; i++) {
-        const struct tl_edge *edge = graph->edges[i];
-        uint64_t dropped = tl_edge_count(edge).dropped;
+        const struct tl_graph_link *link = graph->links[i];
+        uint64_t dropped = tl_graph_link_count(link).dropped;
         char source[TL_ADDRESS_SIZE];
-        if (edge->spec->delivery == TL_NEWEST || dropped + edge->uncounted_gaps <= edge->excused_losses)
+        if (link->spec->delivery == TL_NEWEST || dropped + link->uncounted_gaps <= link->excused_losses)
             continue;
-        return dropped ? describe_drops(edge, dropped, err)
-                       : tl_fail(err, "%s may have lost bags from %s that cannot be counted", edge->target->spec->name,
-                                 tl_address_format(&edge->spec->source, source));
+        return dropped ? describe_drops(link, dropped, err)
+                       : tl_fail(err, "%s may have lost bags from %s that cannot be counted", link->target->spec->name,
+                                 tl_address_format(&link->spec->source, source));
     }
     return 0;
 }

@@ -42,7 +42,7 @@ struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name,
 static void destroy(struct tl_stream *stream)
 {
     TL_REMOVE(stream->runtime->streams, stream);
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
     tl_stream_answer_waiters(stream, true);
     tl_graph_free(&stream->graph);
     json_decref(stream->levels);
@@ -89,7 +89,7 @@ static void choose_leavers(struct tl_stream *stream, const struct tl_graph *succ
         stream->leaving_since_ns = tl_now_ns();
     }
     tl_reload_match_links(graph, stream->upcoming.nodes ? &stream->upcoming : NULL);
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool afresh)
@@ -98,7 +98,7 @@ void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool af
     stream->upcoming = *graph;
     *graph = (struct tl_graph){0};
     stream->ending = NULL;
-    stream->retry_ns = stream->retry_pause_ns = 0;
+    stream->retry_ns = stream->retry_backoff_ns = 0;
     tl_stream_set_failure(stream, NULL);
     choose_leavers(stream, afresh ? NULL : &stream->upcoming);
 }
@@ -106,7 +106,7 @@ void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool af
 void tl_stream_end(struct tl_stream *stream, const char *because)
 {
     tl_loads_cancel(stream->runtime, stream, NULL);
-    stream->retry_ns = stream->retry_pause_ns = 0;
+    stream->retry_ns = stream->retry_backoff_ns = 0;
     // A kept stream that never got to run still has to be stored.
     if (stream->upcoming.plan && !stream->graph.nodes) {
         tl_graph_unload(&stream->upcoming);
@@ -137,7 +137,7 @@ static void open_journal(struct tl_stream *stream)
     stream->journal = tl_journal_open(stream->runtime, tl_json_get_text(stream->graph.recipe, "project", "/"),
                                       stream->name, &stream->graph.plan->secrets);
     if (stream->journal)
-        stream->journal->listener = stream->owner;
+        stream->journal->follower = stream->owner;
 }
 
 static void announce_load(const struct tl_stream *stream, bool is_reload)
@@ -154,11 +154,11 @@ static void announce_load(const struct tl_stream *stream, bool is_reload)
             lead = ", ";
         }
     }
-    tl_journal_say(stream->journal, TL_INFO, "%s", tl_buffer_text(&text));
-    tl_journal_say(stream->runtime->own_log, TL_INFO, "%s", tl_buffer_text(&text));
+    tl_journal_log(stream->journal, TL_INFO, "%s", tl_buffer_text(&text));
+    tl_journal_log(stream->runtime->own_log, TL_INFO, "%s", tl_buffer_text(&text));
     const char *python = tl_json_get_text(plan->json, "python", NULL);
     if (python)
-        tl_journal_say(stream->journal, TL_INFO, "%s", python);
+        tl_journal_log(stream->journal, TL_INFO, "%s", python);
 }
 
 static void warn_of_unlinked_nodes(const struct tl_graph *graph)
@@ -169,7 +169,7 @@ static void warn_of_unlinked_nodes(const struct tl_graph *graph)
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         const struct tl_plan_node *spec = &graph->plan->nodes[i];
         if (!is_linked[i] && spec->execution == TL_REACTIVE && !tl_json_get_int(spec->json, "interval_ns", 0))
-            tl_node_say(graph->nodes[i], TL_WARN, "nothing is linked to its inputs, so it will never be called");
+            tl_node_log(graph->nodes[i], TL_WARN, "nothing is linked to its inputs, so it will never be called");
     }
 }
 
@@ -178,7 +178,7 @@ static void take_upcoming(struct tl_stream *stream)
     bool is_reload = stream->graph.nodes != NULL;
     if (is_reload) {
         tl_stream_log_losses(stream);
-        tl_journal_say(stream->journal, TL_INFO, "stopped %s, to load it again", stream->name);
+        tl_journal_log(stream->journal, TL_INFO, "stopped %s, to load it again", stream->name);
     }
     if (stream->upcoming_resets_levels)
         json_object_clear(stream->levels);
@@ -192,12 +192,12 @@ static void take_upcoming(struct tl_stream *stream)
         stream->graph.nodes[i]->stream = stream;
     stream->leaving_since_ns = 0;
     stream->is_gate_open = false;
-    stream->gate_ns = stream->runtime->now_ns + TL_SETUP_PATIENCE_NS;
+    stream->gate_ns = stream->runtime->now_ns + TL_SETUP_TIMEOUT_NS;
     stream->is_unstored = stream->mode == TL_MODE_KEPT;
     open_journal(stream);
     announce_load(stream, is_reload);
     warn_of_unlinked_nodes(&stream->graph);
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 static void enforce_strictness(struct tl_stream *stream)
@@ -206,7 +206,7 @@ static void enforce_strictness(struct tl_stream *stream)
     if (!stream->is_strict || stream->failure || tl_stream_check_strictly(stream, &err) == 0)
         return;
     tl_fail(&err, "--strict: %s", err.message);
-    tl_journal_say(stream->journal, TL_ERROR, "%s", err.message);
+    tl_journal_log(stream->journal, TL_ERROR, "%s", err.message);
     tl_stream_set_failure(stream, err.message);
     stream->ending = NULL;
     tl_stream_end(stream, "strict");
@@ -219,12 +219,12 @@ static void unload(struct tl_stream *stream)
     const char *why = strcmp(stream->ending, "finished") == 0   ? ": every node has finished"
                       : strcmp(stream->ending, "shutdown") == 0 ? ": the runtime is stopping"
                                                                 : "";
-    tl_journal_say(stream->journal, TL_INFO, "stopped %s%s", stream->name, why);
-    tl_journal_say(stream->runtime->own_log, TL_INFO, "stopped %s%s", stream->name, why);
+    tl_journal_log(stream->journal, TL_INFO, "stopped %s%s", stream->name, why);
+    tl_journal_log(stream->runtime->own_log, TL_INFO, "stopped %s%s", stream->name, why);
     tl_graph_unload(&stream->graph);
     stream->leaving_since_ns = 0;
     stream->unloaded_ns = stream->runtime->now_ns;
-    tl_runtime_stir(stream->runtime);
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 bool tl_stream_has_finished(const struct tl_stream *stream)
@@ -237,9 +237,9 @@ bool tl_stream_has_finished(const struct tl_stream *stream)
 }
 
 // Which graph the stream has, and whether its nodes may start.
-static void settle_graph(struct tl_stream *stream)
+static void reconcile_graph(struct tl_stream *stream)
 {
-    bool have_left = !stream->leaving_since_ns || tl_stream_see_off(stream);
+    bool have_left = !stream->leaving_since_ns || tl_stream_stop_leaving_nodes(stream);
     if (stream->upcoming.nodes && have_left)
         take_upcoming(stream);
     else if (stream->graph.nodes && stream->ending && have_left)
@@ -258,15 +258,15 @@ static void settle_graph(struct tl_stream *stream)
     }
 }
 
-static void settle_nodes(struct tl_stream *stream)
+static void reconcile_nodes(struct tl_stream *stream)
 {
     // Readers first, as far as the order of the plan tells, so that they are awake for their first bags.
     for (size_t i = stream->graph.plan->node_count; i > 0; i--)
-        tl_node_settle(stream->graph.nodes[i - 1]);
+        tl_node_reconcile(stream->graph.nodes[i - 1]);
     tl_stream_finish_readers(stream);
 }
 
-static void say_goodbye(struct tl_stream *stream)
+static void flush_clients(struct tl_stream *stream)
 {
     tl_journal_close(stream->journal);
     stream->journal = NULL;
@@ -280,18 +280,18 @@ static void say_goodbye(struct tl_stream *stream)
 }
 
 // What is left to do once it has no nodes. May destroy it.
-static void settle_remains(struct tl_stream *stream)
+static void reconcile_remains(struct tl_stream *stream)
 {
     bool is_at_rest =
         !tl_stream_is_live(stream) && (tl_journal_has_reached(stream->journal, tl_journal_mark(stream->journal)) ||
                                        tl_runtime_is_due(stream->runtime, stream->unloaded_ns + LONGEST_FLUSH_NS));
     if (is_at_rest)
-        say_goodbye(stream);
+        flush_clients(stream);
     if (stream->retry_ns && tl_runtime_is_due(stream->runtime, stream->retry_ns)) {
         stream->retry_ns = 0;
         tl_load_again(stream, (struct tl_request){0}, NULL);
     }
-    tl_store_settle(stream);
+    tl_store_reconcile(stream);
     tl_stream_answer_waiters(stream, false);
     bool is_listed = stream->mode == TL_MODE_KEPT && !stream->is_removed && !stream->runtime->is_stopping;
     if (is_at_rest && !is_listed && !stream->storing && !tl_loads_concern(stream->runtime, stream))
@@ -300,22 +300,22 @@ static void settle_remains(struct tl_stream *stream)
 
 // Each step for all the streams before the next, since links cross between them: a source must not start before the
 // links from other streams and machines are wired to it.
-void tl_streams_settle(struct tl_runtime *runtime)
+void tl_streams_reconcile(struct tl_runtime *runtime)
 {
     TL_EACH(stream, runtime->streams)
-        settle_graph(stream);
+        reconcile_graph(stream);
     tl_streams_open_gates(runtime);
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
-            tl_wiring_settle(stream);
-    tl_bridge_settle(runtime->bridge);
+            tl_wiring_reconcile(stream);
+    tl_bridge_process_reconcile(runtime->bridge);
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
-            settle_nodes(stream);
+            reconcile_nodes(stream);
     for (struct tl_stream *stream = runtime->streams, *next; stream; stream = next) {
         next = stream->next;
-        settle_remains(stream);
+        reconcile_remains(stream);
     }
-    if (!runtime->is_stirred)
+    if (!runtime->is_dirty)
         tl_streams_break_cycles(runtime);
 }

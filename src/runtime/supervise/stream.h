@@ -7,7 +7,7 @@
 
 #define TL_MAX_STREAMS 1000
 // How long a slow `setup` holds back the other nodes, or a command.
-#define TL_SETUP_PATIENCE_NS (10 * TL_SECOND)
+#define TL_SETUP_TIMEOUT_NS (10 * TL_SECOND)
 
 enum tl_mode {
     TL_MODE_RUN, // attached, until every node has finished
@@ -51,7 +51,7 @@ struct tl_stream {
     int64_t kept_ms;
     bool is_stopped; // by a command, so it does not come back with the runtime
     bool is_removed;
-    int64_t retry_ns, retry_pause_ns; // after a load that failed; 0 for no retry
+    int64_t retry_ns, retry_backoff_ns; // after a load that failed; 0 for no retry
     bool is_unstored;
     struct tl_storing *storing;
     char *store_failure;            // for the commands that wait
@@ -86,7 +86,7 @@ static inline bool tl_stream_is_live(const struct tl_stream *stream)
 
 bool tl_stream_has_finished(const struct tl_stream *stream);
 
-void tl_streams_settle(struct tl_runtime *runtime);
+void tl_streams_reconcile(struct tl_runtime *runtime);
 
 // ending.c
 
@@ -95,8 +95,8 @@ void tl_stream_finish_readers(struct tl_stream *stream);
 // Starts a node again, with the nodes that finished because it did.
 void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node);
 // Stops the nodes that are leaving, sources first. Returns whether they have all gone.
-bool tl_stream_see_off(struct tl_stream *stream);
-// When nothing else is left to settle: nodes that only wait for each other are let stop, by sealing one of them.
+bool tl_stream_stop_leaving_nodes(struct tl_stream *stream);
+// When nothing else is left to reconcile: nodes that only wait for each other are let stop, by sealing one of them.
 void tl_streams_break_cycles(struct tl_runtime *runtime);
 // Logs what the links into leaving nodes lost, since their counters may go with them.
 void tl_stream_log_losses(const struct tl_stream *stream);
@@ -114,7 +114,7 @@ void tl_streams_open_gates(struct tl_runtime *runtime);
 
 // Answers `request` when the time has come.
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until);
-// Refuses those that wait for it to settle.
+// Refuses those that wait for it to reconcile.
 void tl_stream_refuse_waiters(struct tl_stream *stream, const char *why);
 // Answers those whose time has come; with `all`, the rest too.
 void tl_stream_answer_waiters(struct tl_stream *stream, bool all);

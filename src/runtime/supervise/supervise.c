@@ -8,8 +8,8 @@
 #include "wire/json.h"
 #include "wire/words.h"
 
-#define FIRST_PAUSE_NS (100 * TL_MILLISECOND)
-#define LONGEST_PAUSE_NS (30 * TL_SECOND)
+#define FIRST_BACKOFF_NS (100 * TL_MILLISECOND)
+#define LONGEST_BACKOFF_NS (30 * TL_SECOND)
 // A node that ran this long was healthy, so its next failure counts as a first.
 #define HEALTHY_NS (10 * TL_SECOND)
 // A node that crashes less often than this is not one that keeps crashing.
@@ -32,15 +32,15 @@ static void set_deadline(struct tl_node *node, int64_t from_now_ns)
 {
     int64_t deadline = tl_now_ns() + from_now_ns;
     node->kill_ns = node->kill_ns ? TL_MIN(node->kill_ns, deadline) : deadline;
-    tl_runtime_stir(node->runtime);
+    tl_runtime_mark_dirty(node->runtime);
 }
 
 // Such a source has no way to go on from where it was.
 static bool has_played_part_of_a_file(const struct tl_node *node)
 {
     bool has_sent = false;
-    for (size_t i = 0; i < node->outlet_count; i++)
-        has_sent |= tl_ring_head(&node->outlets[i].ring) != node->outlets[i].head_at_load;
+    for (size_t i = 0; i < node->output_count; i++)
+        has_sent |= tl_ring_head(&node->outputs[i].ring) != node->outputs[i].head_at_load;
     return has_sent &&
            (tl_json_get_bool(node->spec->json, "unpaced") || json_object_get(node->spec->json, "fingerprint"));
 }
@@ -50,15 +50,15 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     if (node->is_done)
         return;
     if (node->is_started && tl_now_ns() - node->started_ns > HEALTHY_NS)
-        node->pause_ns = 0;
+        node->backoff_ns = 0;
     if (node->is_started) {
         node->last_run_ns = tl_now_ns() - node->started_ns;
         node->crashes = node->last_run_ns > LONG_RUN_NS ? 1 : node->crashes + 1;
     }
     node->has_repeated |= has_played_part_of_a_file(node);
-    bool is_repeat = node->pause_ns && node->error_reason && strcmp(node->error_reason, reason) == 0;
+    bool is_repeat = node->backoff_ns && node->error_reason && strcmp(node->error_reason, reason) == 0;
     node->same_failures = is_repeat ? node->same_failures + 1 : 1;
-    node->pause_ns = node->pause_ns ? TL_MIN(2 * node->pause_ns, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
+    node->backoff_ns = node->backoff_ns ? TL_MIN(2 * node->backoff_ns, LONGEST_BACKOFF_NS) : FIRST_BACKOFF_NS;
     free(node->error_reason);
     node->error_reason = tl_strdup(reason);
     node->state = TL_FAILED;
@@ -66,7 +66,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->failed_ns = node->failed_ns ? node->failed_ns : tl_now_ns();
     node->awaited_until_ns = 0;
     node->has_tried_setup = node->is_done = true;
-    node->restart_ns = tl_now_ns() + node->pause_ns;
+    node->restart_ns = tl_now_ns() + node->backoff_ns;
     set_deadline(node, node->spec->grace_ns);
     tl_node_log_failure(node, trace);
 }
@@ -81,7 +81,7 @@ static void finish(struct tl_node *node)
     node->state = node->wants_restart && !node->is_leaving ? TL_PENDING : TL_STOPPED;
     set_deadline(node, node->spec->grace_ns);
     if (node->has_finished)
-        tl_node_say(node, TL_INFO, "finished");
+        tl_node_log(node, TL_INFO, "finished");
 }
 
 static void on_message(void *owner, const json_t *body)
@@ -112,12 +112,12 @@ static void on_process_exit(void *owner, const char *how)
     node->process = NULL;
     node->is_set_up = node->is_started = node->was_interrupted = false;
     node->told = TL_TOLD_NOTHING;
-    node->restart_ns = tl_now_ns() + node->pause_ns;
+    node->restart_ns = tl_now_ns() + node->backoff_ns;
     tl_store(&node->page->call_started_ns, 0, relaxed);
     tl_store(&node->page->is_in_start, false, relaxed);
     tl_store(&node->page->frames_held, 0, relaxed);
     tl_frames_evict(node->runtime->frames, node->holder);
-    tl_wiring_mourn(node);
+    tl_wiring_after_exit(node);
 }
 
 static json_t *describe_ports(const struct tl_plan_ports *ports)
@@ -152,14 +152,14 @@ static void launch(struct tl_node *node)
     static const struct tl_process_hooks hooks = {on_message, tl_node_log_line, tl_node_log_packet, on_process_exit,
                                                   secrets_of};
     if (node->launches++)
-        tl_node_say(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
+        tl_node_log(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
     if (node->state == TL_STOPPED)
         tl_wiring_drop_queues(node);
     if (node->wants_restart) {
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
-        node->pause_ns = 0;
+        node->backoff_ns = 0;
         node->crashes = 0;
-        node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_PATIENCE_NS;
+        node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_TIMEOUT_NS;
     }
     node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
     node->kill_ns = 0;
@@ -175,7 +175,7 @@ static void launch(struct tl_node *node)
     }
     node->process->control.mail = &node->page->mail;
     send_setup(node);
-    tl_wiring_introduce(node);
+    tl_wiring_announce(node);
     send_order(node, "wired");
 }
 
@@ -185,7 +185,7 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
     if (!node->process || node->told >= how)
         return;
     node->told = how;
-    tl_runtime_stir(node->runtime);
+    tl_runtime_mark_dirty(node->runtime);
     send_order(node, how == TL_TOLD_TO_STOP ? "stop" : "drain");
     // Draining at the natural end of a stream takes as long as it takes.
     if (how == TL_TOLD_TO_STOP)
@@ -195,13 +195,13 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
 static void start(struct tl_node *node)
 {
     if (node->failed_ns)
-        tl_node_say(node, TL_INFO, "running, %.1f s after it failed", (double)(tl_now_ns() - node->failed_ns) / 1e9);
+        tl_node_log(node, TL_INFO, "running, %.1f s after it failed", (double)(tl_now_ns() - node->failed_ns) / 1e9);
     node->failed_ns = 0;
     node->state = TL_RUNNING;
     node->is_started = true;
     node->started_ns = node->runtime->now_ns;
     tl_node_send(node, json_pack("{sssI}", "op", "go", "began_ns", (json_int_t)node->stream->began_ns), NULL, 0);
-    tl_runtime_stir(node->runtime);
+    tl_runtime_mark_dirty(node->runtime);
 }
 
 // The node does not announce its calls, so one with a time-out is looked at once in each.
@@ -228,7 +228,7 @@ static void interrupt_if_stuck(struct tl_node *node)
         tl_runtime_is_due(runtime, runtime->now_ns + INTERRUPT_POLL_NS);
         return;
     }
-    tl_node_say(node, TL_WARN, "interrupting `%s`, which has run for %.1f s and holds up the stop",
+    tl_node_log(node, TL_WARN, "interrupting `%s`, which has run for %.1f s and holds up the stop",
                 is_in_start ? "start" : "process", (double)(runtime->now_ns - began) / 1e9);
     node->was_interrupted = true;
     tl_node_end(node, TL_TOLD_TO_STOP);
@@ -241,14 +241,14 @@ static void enforce_deadline(struct tl_node *node)
         return;
     if (!node->is_done && node->is_set_up) {
         node->was_cut_short = true;
-        tl_node_say(node, TL_WARN, "killed, as it did not end in time");
+        tl_node_log(node, TL_WARN, "killed, as it did not end in time");
     }
     finish(node);
     node->kill_ns = 0;
     tl_process_kill(node->process);
 }
 
-static void settle_process(struct tl_node *node)
+static void reconcile_process(struct tl_node *node)
 {
     if (node->wants_restart)
         tl_node_end(node, TL_TOLD_TO_STOP);
@@ -262,13 +262,13 @@ static void settle_process(struct tl_node *node)
     enforce_deadline(node);
 }
 
-void tl_node_settle(struct tl_node *node)
+void tl_node_reconcile(struct tl_node *node)
 {
     if (node->process) {
-        settle_process(node);
+        reconcile_process(node);
     } else if (node->is_leaving) {
         if (node->state == TL_PENDING)
-            tl_runtime_stir(node->runtime);
+            tl_runtime_mark_dirty(node->runtime);
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_STOPPED;
     } else if (node->wants_restart || !node->launches ||
                (node->state == TL_FAILED && tl_runtime_is_due(node->runtime, node->restart_ns))) {
