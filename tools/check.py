@@ -74,6 +74,10 @@ def check_format() -> Verdicts:
     yield run([*PYTHON, "ruff", "format", "--diff"])
 
 
+def check_layout() -> Verdicts:
+    yield run([*PYTHON, "tools.layout"])
+
+
 def check_dockerfile() -> Verdicts:
     yield run([TOOLS / "hadolint", "Dockerfile"])
 
@@ -143,6 +147,7 @@ def pytest_under_asan() -> Verdicts:
 
 STAGES: dict[str, Callable[[], Verdicts]] = {
     "format": check_format,
+    "layout": check_layout,
     "python": check_python,
     "dockerfile": check_dockerfile,
     "tidy": check_tidy,
@@ -159,12 +164,12 @@ QUICK_TESTS = """
     builtins examples doorbell codec opus ui_server bridge
 """
 QUICK_STAGES: dict[str, Callable[[], Verdicts]] = {
-    **{name: STAGES[name] for name in ("format", "python", "c")},
+    **{name: STAGES[name] for name in ("format", "layout", "python", "c")},
     "pytest-quick": partial(pytest, "dev", {}, *test_files(QUICK_TESTS)),
 }
 
 # These only compute, so they can use the time in which the tests wait.
-BACKGROUND = ("format", "python", "dockerfile", "tidy")
+BACKGROUND = ("format", "layout", "python", "dockerfile", "tidy")
 
 
 def run_stage(name: str) -> tuple[Counter[bool], str]:

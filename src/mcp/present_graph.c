@@ -51,7 +51,7 @@ static void outline(struct tl_mcp_answer *answer, json_t *graph)
         json_array_set_new(nodes, i, node);
     }
     json_array_foreach(links, i, item) {
-        json_t *link = TL_JSON_COPY(json_object(), item, "source", "target", "state", "awaiting_remote_reason");
+        json_t *link = TL_JSON_COPY(json_object(), item, "source", "target", "state", "awaiting_remote_reason", "awaiting_remote_code");
         json_object_set_new(link, "metrics",
                             TL_JSON_COPY(json_object(), json_object_get(item, "metrics"), "sent", "dropped"));
         json_array_set_new(links, i, link);

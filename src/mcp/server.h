@@ -1,4 +1,6 @@
 // The Model Context Protocol on stdin and stdout: the operations of src/client, as tools for an AI agent.
+// server.c reads and writes, and session.c speaks JSON-RPC. table.c lists the tools, and tools.c makes their schemas.
+// call.c runs one, and present*.c and abridge.c cut its answer to size.
 #pragma once
 
 #include "client/operation.h"

@@ -1,9 +1,9 @@
-// The runtime's state, and the way that it changes.
+// The runtime: the daemon that holds every stream. control/ serves commands. plan/ loads and stores a stream's graph.
+// supervise/ starts, wires and stops nodes. log/ writes their records. remote/ runs the bridge. serve.c is the loop.
 //
-// Everything runs on one loop. An event (a message, a death, a deadline) only notes what happened and calls
-// tl_runtime_mark_dirty. Before the loop waits again, each part is reconciled: it compares what is with what should be,
-// acts, and frees what is finished. So no callback finds its object gone, and no order of events needs a case of its
-// own.
+// Everything runs on that one loop. An event (a message, an exit, a deadline) only records what happened and marks the
+// runtime dirty. Before the loop waits again, each part reconciles: it compares what is with what should be, acts, and
+// frees what is finished. So no callback finds its object gone, and no order of events is a special case.
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-// `diagnose`: looks twice, a second apart, and runs each check on what changed.
+// `diagnose`: takes two snapshots, a second apart, and runs each check on what changed.
 #include "client/diagnose/diagnosis.h"
 
 #define WATCH_NS TL_SECOND

@@ -132,7 +132,7 @@ static json_t *measure_link(const json_t *link, struct change change)
 {
     json_t *row = json_object();
     TL_JSON_COPY(row, link, "source", "target", "delivery_profile", "capacity", "state", "error_reason",
-                 "awaiting_remote_reason", "network");
+                 "awaiting_remote_reason", "awaiting_remote_code", "network");
     json_object_update_new(row, json_pack("{so?so?so?}", "sent_per_s", rate(change, "sent", 1), "received_per_s",
                                           rate(change, "received", 1), "dropped_per_s", rate(change, "dropped", 1)));
     TL_JSON_COPY(row, change.now, "dropped", "queued", "latency_ns", "capture_age_ns");

@@ -20,7 +20,7 @@ struct tl_journal {
     struct tl_buffer for_follower;
     uint64_t lost;
     uint64_t unreported;
-    uint64_t unsent; // by the follower
+    uint64_t unsent; // records that the follower was too slow for
     // The node that wrote most of the bytes, if one did, by Boyer and Moore's vote.
     char loudest[TL_NAME_SIZE];
     uint64_t loudest_lead;

@@ -1,4 +1,4 @@
-// Joining and leaving, and the bridge's processes: starting one, hearing from it, and starting another when it ends.
+// Joining and leaving, and the bridge's processes: starting one, handling its messages, and starting another when it ends.
 #include "runtime/remote/bridge.h"
 
 #include <string.h>

@@ -94,7 +94,7 @@ void tl_node_reconcile(struct tl_node *node);
 // Asks its process to end, and kills it if that takes too long.
 void tl_node_end(struct tl_node *node, enum tl_told how);
 
-// node_log.c
+// log/node_log.c
 
 // The runtime's words about a node.
 void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);

@@ -32,7 +32,7 @@ struct tl_process {
         struct tl_buffer line;
     } pipes[3]; // stdout, stderr and the log socket
     int lifeline[2];
-    char last_stderr[512]; // on stderr
+    char last_stderr[512]; // its latest line
     int64_t last_stderr_ns;
 };
 

@@ -163,7 +163,7 @@ static _Noreturn void become_child(struct launch *launch)
 // but suspends its parent until the exec. So its parent is a thread of its own, and the loop waits only for the child's
 // ID.
 struct spawning {
-    struct launch launch; // its lists are the spawning's own
+    struct launch launch; // owns its lists
     _Atomic pid_t pid;    // or -1, after `error`
     int error;
     _Atomic int owners; // the loop and the thread

@@ -88,7 +88,7 @@ bool tl_stream_has_finished(const struct tl_stream *stream);
 
 void tl_streams_reconcile(struct tl_runtime *runtime);
 
-// ending.c
+// stop_order.c
 
 // Tells each node whose sources have all finished to finish too.
 void tl_stream_finish_readers(struct tl_stream *stream);
@@ -105,16 +105,16 @@ int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *er
 // For a `run` that has finished: finds what makes its result wrong, even without --strict.
 int tl_stream_check_result(const struct tl_stream *stream, struct tl_error *err);
 
-// gate.c
+// start_order.c
 
 // Lets the nodes of each stream start, once they and all that read from them are set up.
 void tl_streams_open_gates(struct tl_runtime *runtime);
 
-// waiters.c
+// control/waiters.c
 
 // Answers `request` when the time has come.
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until);
-// Refuses those that wait for it to reconcile.
+// Refuses those that wait for it to settle.
 void tl_stream_refuse_waiters(struct tl_stream *stream, const char *why);
 // Answers those whose time has come; with `all`, the rest too.
 void tl_stream_answer_waiters(struct tl_stream *stream, bool all);

@@ -1,4 +1,4 @@
-// A node's processes: starting one, hearing from it, and starting another when it fails.
+// A node's processes: starting one, handling its messages, and starting another when it fails.
 #include <signal.h>
 #include <string.h>
 
