@@ -90,6 +90,7 @@ class Outputs:
     def _write_packed(self, port: str, packed: bytes, timestamp_ns: int, /) -> None:
         """Sends a bag that is packed already. ValueError says why the bytes are not one."""
 
+    def _report(self, json: str, /) -> None: ...
     def _finish(self) -> None: ...
 
 @final

@@ -1,10 +1,10 @@
 #include "cli/command.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/interrupt.h"
-#include "cli/launch.h"
 #include "cli/parse.h"
 #include "cli/render/diagram.h"
 #include "cli/render/findings.h"
@@ -17,8 +17,9 @@
 
 const struct tl_command tl_commands[] = {
     {&tl_new_usage, .heading = "Make and run a stream", .main = tl_new_main},
-    {&tl_run_usage, .main = tl_run_main},
-    {&tl_dev_usage, .main = tl_dev_main},
+    {OPERATION(run), .print_result = tl_print_kept, .print_item = tl_print_session_item, .attaches = true,
+     .if_interrupted = "interrupted: `tatolab streams` shows whether the stream was kept"},
+    {OPERATION(dev), .print_item = tl_print_session_item, .attaches = true},
     {&tl_devices_usage, .main = tl_devices_main},
     {&tl_nodes_usage, .main = tl_nodes_main},
     {&tl_link_sdk_usage, .main = tl_link_sdk_main},
@@ -31,19 +32,19 @@ const struct tl_command tl_commands[] = {
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},
-    {&tl_record_usage, .main = tl_record_main},
-    {&tl_replay_usage, .main = tl_replay_main},
+    {OPERATION(record), .print_result = tl_print_recorded, .print_item = tl_print_progress, .emits_progress = true},
+    {OPERATION(replay), .print_item = tl_print_session_item, .attaches = true},
     {&tl_mcp_usage, .main = tl_mcp_main},
     {OPERATION(stop), .heading = "Manage what runs", .print_result = tl_print_done, .done = "stopped"},
-    {OPERATION(start), .print_result = tl_print_done, .done = "started", .launches_runtime = true},
+    {OPERATION(start), .print_result = tl_print_done, .done = "started"},
     {OPERATION(restart), .print_result = tl_print_done, .done = "restarted"},
     {OPERATION(rm), .print_result = tl_print_done, .done = "removed"},
     {OPERATION(expose), .print_result = tl_print_level},
     {&tl_runtime_usage, .main = tl_runtime_main},
     {&tl_service_usage, .main = tl_service_main},
-    {&tl_join_usage, .heading = "Reach other machines", .main = tl_join_main},
-    {&tl_leave_usage, .main = tl_leave_main},
-    {&tl_machines_usage, .main = tl_machines_main},
+    {OPERATION(join), .heading = "Reach other machines", .print_result = tl_print_joined, .dies_at_once = true},
+    {OPERATION(leave), .print_result = tl_print_left, .dies_at_once = true},
+    {OPERATION(machines), .print_item = tl_print_machines, .dies_at_once = true},
     {&tl_help_usage, .heading = "Learn more", .main = tl_help_main},
     {&tl_completion_usage, .main = tl_completion_main},
     {0},
@@ -62,7 +63,7 @@ const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
     return NULL;
 }
 
-int tl_refuse_usage(const struct tl_usage *usage, const struct tl_error *err)
+static int refuse_usage(const struct tl_usage *usage, const struct tl_error *err)
 {
     tl_say_error(err->message);
     tl_say("See `tatolab %s --help`.", usage->name);
@@ -89,29 +90,30 @@ static void print_note(void *user, const char *text)
 int tl_command_present(const struct tl_command *command, const json_t *arguments)
 {
     struct tl_error err;
-    bool follows = tl_json_get_bool(arguments, "follow");
+    bool follows =
+        tl_json_get_bool(arguments, "follow") || (command->attaches && !tl_json_get_bool(arguments, "detach"));
     struct presentation presentation = {command, arguments};
-    struct tl_caller caller = {tl_interrupt_open(follows, &err), &presentation, print_item, print_note};
-    if (caller.cancel_fd < 0)
+    struct tl_caller caller = {-1, &presentation, .note = print_note};
+    if (!command->emits_progress || tl_is_screen(STDERR_FILENO))
+        caller.emit = print_item;
+    if (!command->dies_at_once && (caller.cancel_fd = tl_interrupt_open(follows, &err)) < 0)
         return tl_say_error(err.message);
 
-    // This connection keeps a runtime that has nothing to do from exiting before the operation reaches it.
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(caller.cancel_fd);
-    int status = command->launches_runtime ? tl_launch_and_connect(&connection, 0, &err) : 0;
     json_auto_t *result = NULL;
-    if (status == 0)
-        status = tl_operation_run(command->operation, arguments, &caller, &result, &err);
+    int status = tl_operation_run(command->operation, arguments, &caller, &result, &err);
     if (result && command->print_result)
         command->print_result(command, arguments, result);
 
     if (status == TL_CANCELLED && !follows) {
+        if (command->if_interrupted)
+            tl_say("%s", command->if_interrupted);
         tl_out_flush();
         tl_interrupt_pass_on();
     }
-    if (result && command->is_bad_news && command->is_bad_news(result))
+    if (status == TL_FAILURE_EMITTED || (result && command->is_bad_news && command->is_bad_news(result)))
         return TL_EXIT_REFUSED;
     if (status == TL_BAD_ARGUMENTS)
-        return tl_refuse_usage(command->usage, &err);
+        return refuse_usage(command->usage, &err);
     return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
 }
 
@@ -125,6 +127,6 @@ int tl_command_run(const struct tl_command *command, char *const *words)
     json_auto_t *given = tl_parse_words(command->usage->options, words, &err);
     json_auto_t *arguments = given ? tl_options_complete(command->usage->options, given, &err) : NULL;
     if (!arguments)
-        return tl_refuse_usage(command->usage, &err);
+        return refuse_usage(command->usage, &err);
     return command->main ? command->main(arguments) : tl_command_present(command, given);
 }

@@ -1,4 +1,6 @@
-// The commands. Most present an operation of src/client, whose table they share.
+// The `tatolab` program: presentation only. main.c finds a command in the table of command.c, and parse.c turns its
+// words into JSON arguments. Most commands then run an operation of src/client, and render/ prints what comes of it.
+// The others are in commands/. Help and completion/ read the same table, and interrupt.c turns signals into cancelling.
 #pragma once
 
 #include "client/operation.h"
@@ -16,7 +18,10 @@ struct tl_command {
     bool (*print_item)(const json_t *arguments, const struct tl_item *item);
     bool (*is_bad_news)(const json_t *result); // optional: makes the exit status 1
     const char *done;                          // "stopped", for an operation whose result says only that
-    bool launches_runtime;
+    const char *if_interrupted;                // optional: printed before it dies of the signal
+    bool attaches;                             // unless detached, it also ends when nothing reads its stdout
+    bool emits_progress;                       // its items are only for a terminal on stderr
+    bool dies_at_once;                         // of a signal, since its operation is slow to cancel
 };
 
 // Ends with a zeroed one.
@@ -25,44 +30,23 @@ extern const struct tl_command tl_commands[];
 // NULL, with the near ones in `err`, when there is none.
 const struct tl_command *tl_command_find(const char *name, struct tl_error *err);
 
-// Says that a command was used wrongly. Returns TL_EXIT_USAGE.
-int tl_refuse_usage(const struct tl_usage *usage, const struct tl_error *err);
-
 // Runs it with the words that followed its name, which end with NULL. Returns the exit status.
 int tl_command_run(const struct tl_command *command, char *const *words);
 // Runs its operation and prints what comes of that. Returns the exit status.
 int tl_command_present(const struct tl_command *command, const json_t *arguments);
 
-extern const struct tl_usage tl_link_sdk_usage;
-int tl_link_sdk_main(const json_t *arguments);
-extern const struct tl_usage tl_c_flags_usage;
-int tl_c_flags_main(const json_t *arguments);
-
-extern const struct tl_usage tl_record_usage;
-int tl_record_main(const json_t *arguments);
-
-extern const struct tl_usage tl_top_usage;
-int tl_top_main(const json_t *arguments);
-
-extern const struct tl_usage tl_join_usage, tl_leave_usage, tl_machines_usage;
-int tl_join_main(const json_t *arguments);
-int tl_leave_main(const json_t *arguments);
-int tl_machines_main(const json_t *arguments);
-
-extern const struct tl_usage tl_ui_usage;
-int tl_ui_main(const json_t *arguments);
-
-extern const struct tl_usage tl_new_usage, tl_run_usage, tl_dev_usage, tl_devices_usage, tl_runtime_usage,
-    tl_service_usage, tl_mcp_usage, tl_help_usage, tl_nodes_usage, tl_completion_usage, tl_replay_usage;
+extern const struct tl_usage tl_new_usage, tl_devices_usage, tl_nodes_usage, tl_link_sdk_usage, tl_c_flags_usage,
+    tl_top_usage, tl_ui_usage, tl_mcp_usage, tl_runtime_usage, tl_service_usage, tl_help_usage, tl_completion_usage;
 
 int tl_new_main(const json_t *arguments);
-int tl_run_main(const json_t *arguments);
-int tl_dev_main(const json_t *arguments);
-int tl_replay_main(const json_t *arguments);
 int tl_devices_main(const json_t *arguments);
 int tl_nodes_main(const json_t *arguments);
-int tl_completion_main(const json_t *arguments);
+int tl_link_sdk_main(const json_t *arguments);
+int tl_c_flags_main(const json_t *arguments);
+int tl_top_main(const json_t *arguments);
+int tl_ui_main(const json_t *arguments);
+int tl_mcp_main(const json_t *arguments);
 int tl_runtime_main(const json_t *arguments);
 int tl_service_main(const json_t *arguments);
-int tl_mcp_main(const json_t *arguments);
 int tl_help_main(const json_t *arguments);
+int tl_completion_main(const json_t *arguments);

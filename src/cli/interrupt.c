@@ -17,7 +17,7 @@
 static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
 static volatile sig_atomic_t caught;
 static _Atomic int64_t caught_ns;
-static int bell = -1;
+static int wake_fd = -1;
 
 static void die_of(int number)
 {
@@ -25,13 +25,13 @@ static void die_of(int number)
     raise(number);
 }
 
-static void take_signal(int number)
+static void on_signal(int number)
 {
     int cause = errno;
     if (!caught) {
         caught_ns = tl_now_ns();
         caught = number;
-        eventfd_write(bell, 1);
+        eventfd_write(wake_fd, 1);
     } else if (tl_now_ns() - caught_ns > ECHO_NS) {
         die_of(number);
     }
@@ -42,7 +42,7 @@ static void take_signal(int number)
 static void catch_signals(void)
 {
     // No SA_RESTART, so that a write to a full pipe returns.
-    struct sigaction action = {.sa_handler = take_signal}, before;
+    struct sigaction action = {.sa_handler = on_signal}, before;
     sigemptyset(&action.sa_mask);
     for (size_t i = 0; i < TL_LENGTH(signals); i++)
         sigaddset(&action.sa_mask, signals[i]);
@@ -54,9 +54,10 @@ static void catch_signals(void)
 
 int tl_interrupt_open(bool watch_stdout, struct tl_error *err)
 {
-    bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     int either = epoll_create1(EPOLL_CLOEXEC);
-    if (bell < 0 || either < 0 || epoll_ctl(either, EPOLL_CTL_ADD, bell, &(struct epoll_event){.events = EPOLLIN}) < 0)
+    if (wake_fd < 0 || either < 0 ||
+        epoll_ctl(either, EPOLL_CTL_ADD, wake_fd, &(struct epoll_event){.events = EPOLLIN}) < 0)
         return tl_fail_errno(err, "cannot wait for signals");
     // With no events asked for, only a pipe's closing is reported. A file cannot be watched, and a terminal has SIGHUP.
     if (watch_stdout && !isatty(STDOUT_FILENO))

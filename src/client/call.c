@@ -24,7 +24,7 @@ bool tl_call_was_given(const struct tl_call *call, const char *option)
 
 void tl_call_note(const struct tl_call *call, const char *format, ...)
 {
-    char text[4096];
+    char text[32 * TL_KIB]; // the longest line that a loader prints fits
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);

@@ -1,4 +1,4 @@
-// Asking the package's programs, which link FFmpeg, ALSA, SDL, Vulkan and libnats so that this one need not.
+// Querying the package's programs, which link FFmpeg, ALSA, SDL, Vulkan and libnats so that this one need not.
 #pragma once
 
 #include <sys/types.h>
@@ -7,19 +7,17 @@
 #include <tatolab/error.h>
 
 // Set the first two.
-struct tl_question {
+struct tl_query {
     const char *program;
-    const char *finds; // for errors: "sound devices"
+    const char *finds; // for errors: "GPUs"
     pid_t pid;
     int answer;
 };
 
-// Starts the program with `--<topic>`, which is "devices" or "describe". Several may run at once.
-int tl_question_ask(struct tl_question *question, const char *topic, struct tl_error *err);
+// Starts the program on `topic`, such as "devices", with `input` as its stdin unless that is -1. Several may run at
+// once.
+int tl_query_start(struct tl_query *query, const char *topic, int input, struct tl_error *err);
 
-// Waits for one that was asked. The caller owns the answer; NULL on failure.
-json_t *tl_question_answer(struct tl_question *question, struct tl_error *err);
-
-// Asks the server of `joined` (see wire/joined.h) who is there. The caller owns the answer, `{"server", "machines"}`;
-// NULL on failure.
-json_t *tl_survey(const json_t *joined, struct tl_error *err);
+// These two wait for the answer, which the caller owns; NULL on failure. The first gives the program's wait status.
+json_t *tl_query_wait(struct tl_query *query, int *status);
+json_t *tl_query_answer(struct tl_query *query, struct tl_error *err);

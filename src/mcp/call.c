@@ -112,7 +112,7 @@ static json_t *arguments_for(const struct tl_operation *operation, const json_t 
 static int run(struct tl_mcp_answer *answer, struct tl_error *err)
 {
     const struct tl_mcp_tool *tool = answer->tool;
-    const struct tl_operation *operation = tl_mcp_tool_operation(answer->host, tool);
+    const struct tl_operation *operation = tl_operation_named(tool->command);
     json_auto_t *arguments = arguments_for(operation, answer->arguments);
     if (tool->prepare)
         tool->prepare(answer, arguments);

@@ -8,8 +8,7 @@
 // What the program that serves supplies.
 struct tl_mcp_host {
     bool may_control;
-    const struct tl_operation *keep; // loads a kept stream
-    // As tl_operation_run, but it launches a runtime for the operations that need one. Any thread.
+    // tl_operation_run, but for the fuzzer, which must reach no runtime. Any thread.
     int (*run)(const struct tl_operation *operation, const json_t *arguments, const struct tl_caller *caller,
                json_t **result, struct tl_error *err);
 };

@@ -28,6 +28,12 @@ const char *tl_mcp_instructions(const struct tl_mcp_host *host)
                         "the user starts as `tatolab mcp --control`.";
 }
 
+static void detach(struct tl_mcp_answer *answer, json_t *arguments)
+{
+    (void)answer;
+    json_object_set_new(arguments, "detach", json_true());
+}
+
 const struct tl_mcp_tool tl_mcp_tools[] = {
     {"list_streams", "streams",
      "List the streams, with their states and project folders. A stream is `attached` (it runs, and ends with the "
@@ -107,6 +113,7 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
       {"set", "Config values to override, each as `node.key=value`, the value in JSON or plain text"}},
      .controls = true,
      .destroys = true,
+     .prepare = detach,
      .present = tl_mcp_present_start},
     {"stop_stream",
      "stop",

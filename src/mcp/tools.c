@@ -5,18 +5,9 @@
 #include "base/text.h"
 #include "wire/json.h"
 
-const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool)
-{
-    for (const struct tl_operation *const *operation = tl_operations; *operation; operation++)
-        if (strcmp((*operation)->usage.name, tool->command) == 0)
-            return *operation;
-    return strcmp(host->keep->usage.name, tool->command) == 0 ? host->keep : NULL;
-}
-
 bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool)
 {
-    const struct tl_operation *operation = tl_mcp_tool_operation(host, tool);
-    return operation && (host->may_control || !operation->changes_streams);
+    return host->may_control || !tl_operation_named(tool->command)->changes_streams;
 }
 
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err)
@@ -47,7 +38,7 @@ const struct tl_mcp_argument *tl_mcp_argument_named(const struct tl_mcp_tool *to
 void tl_mcp_tool_options(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool,
                          struct tl_option options[TL_MCP_MAX_ARGUMENTS + 1])
 {
-    const struct tl_option *all = tl_mcp_tool_operation(host, tool)->usage.options;
+    const struct tl_option *all = tl_operation_named(tool->command)->usage.options;
     for (const struct tl_mcp_argument *argument = tool->arguments; argument->name; argument++) {
         if (argument->controls && !host->may_control)
             continue;

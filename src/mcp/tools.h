@@ -38,7 +38,6 @@ const char *tl_mcp_instructions(const struct tl_mcp_host *host);
 bool tl_mcp_tool_is_offered(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool);
 // NULL, naming those that are offered, when it is not.
 const struct tl_mcp_tool *tl_mcp_tool_find(const struct tl_mcp_host *host, const char *name, struct tl_error *err);
-const struct tl_operation *tl_mcp_tool_operation(const struct tl_mcp_host *host, const struct tl_mcp_tool *tool);
 
 // NULL when it has none of that name, offered or not.
 const struct tl_mcp_argument *tl_mcp_argument_named(const struct tl_mcp_tool *tool, const char *name);

@@ -95,6 +95,14 @@ void tl_abort(struct tl_context *ctx, const struct tl_error *err)
     tl_context_order(ctx, TL_ORDER_STOP);
 }
 
+void tl_send_report(struct tl_context *ctx, const char *json)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    tl_mail_send(ctx, json_pack("{ssso}", "op", "report", "report", json_loads(json, 0, NULL)));
+    tl_context_unlock(ctx);
+}
+
 bool tl_is_ending(struct tl_context *ctx)
 {
     if (tl_context_has_mail(ctx) && tl_context_lock(ctx))

@@ -36,6 +36,8 @@ TL_API int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl
                            struct tl_error *err);
 // How many bags the link from `source` has been sent.
 TL_API uint64_t tl_input_sent_from(struct tl_input *input, const char *source);
+// Sends a JSON object to the command that loaded the stream, as a `report` event.
+TL_API void tl_send_report(struct tl_context *ctx, const char *json);
 
 // Has the main thread call `callback` before it waits for anything. From a hook only.
 TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));

@@ -50,6 +50,16 @@ static PyObject *finish(PyObject *self, PyObject *unused)
     return Py_NewRef(Py_None);
 }
 
+static PyObject *report(PyObject *self, PyObject *args)
+{
+    const char *json;
+    struct tl_context *ctx = PyArg_ParseTuple(args, "s", &json) ? tl_py_ports_node(self) : NULL;
+    if (!ctx)
+        return NULL;
+    tl_send_report(ctx, json);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *write_packed(PyObject *self, PyObject *args)
 {
     PyObject *port, *packed;
@@ -67,6 +77,7 @@ static PyObject *write_packed(PyObject *self, PyObject *args)
 PyMethodDef tl_py_output_methods[] = {
     {"write", TL_METHOD(write_one), TL_FAST, "Sends a bag or a frame. Any thread may call it."},
     {"_write_packed", write_packed, METH_VARARGS, NULL},
+    {"_report", report, METH_VARARGS, NULL},
     {"_finish", finish, METH_NOARGS, NULL},
     {0},
 };

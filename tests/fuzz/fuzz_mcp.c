@@ -55,15 +55,10 @@ static void check_lines(const struct tl_buffer *out)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct tl_option options[] = {
-        {"dir", .type = TL_OPTION_PATH, .help = ""},    {"file", .type = TL_OPTION_PATH, .help = ""},
-        {"python", .type = TL_OPTION_PATH, .help = ""}, {"name", .type = TL_OPTION_TEXT, .help = ""},
-        {"set", .type = TL_OPTION_LIST, .help = ""},    {0}};
-    static const struct tl_operation keep = {.usage = {"run", .options = options}, .changes_streams = true};
     size_t sent = strnlen((const char *)data, size);
     canned = (struct input){data + TL_MIN(sent + 1, size), size - TL_MIN(sent + 1, size)};
 
-    struct tl_mcp_host host = {.may_control = size % 4 != 0, .keep = &keep, .run = run};
+    struct tl_mcp_host host = {.may_control = size % 4 != 0, .run = run};
     struct tl_mcp_session session = {.host = &host};
     tl_mcp_session_feed(&session, (const char *)data, sent / 2);
     tl_mcp_session_feed(&session, (const char *)data + sent / 2, sent - sent / 2);

@@ -1,12 +1,14 @@
-"""The node of `tatolab record`. src/cli/record_plan.c describes it, and the command reads its log."""
+"""The node of `tatolab record`. src/client/record/plan.c describes it, and follow.c gets its reports."""
 
 import errno
+import json
 import os
 import sys
 from typing import BinaryIO, TypedDict
 from urllib.parse import unquote_to_bytes
 
-from ..stream import Context, VideoFrame, clock, log, node
+from .._tracebacks import headline
+from ..stream import Context, VideoFrame, clock, node
 from .layout import Output
 from .spool import Spool
 from .writer import Writer
@@ -34,6 +36,10 @@ def _reason(error: Exception) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else repr(error)
 
 
+def _report(ctx: Context, **report: object) -> None:
+    ctx.outputs._report(json.dumps(report))
+
+
 @node
 class Recorder:
     def __init__(self, config: RecorderConfig) -> None:
@@ -59,12 +65,16 @@ class Recorder:
             raise OSError(errno.ENOENT, "its file was deleted")
 
     def start(self, ctx: Context) -> None:
-        log.info("recording", recording=True)
+        _report(ctx, started=True)
 
     def process(self, ctx: Context) -> None:
-        batch, frames = ctx.inputs._read_arrivals(INPUT, VideoFrame)
-        if batch:
-            self.spool.put(batch, frames)
+        try:
+            batch, frames = ctx.inputs._read_arrivals(INPUT, VideoFrame)
+            if batch:
+                self.spool.put(batch, frames)
+        except Exception as error:  # which would not end the node
+            _report(ctx, exception=headline(error))
+            raise
 
     def _finish_file(self, sent: dict[str, int]) -> None:
         """Whatever was sent and is not in the file by now is dropped."""
@@ -84,7 +94,7 @@ class Recorder:
                 self._finish_file(sent)
         except OSError as error:
             failure = error
-        # A record each, as one for them all might be too long for the log.
-        for address, counts in self.writer.totals().items():
-            log.info("recorded", channel=address, written=counts["written"], dropped=sent[address] - counts["written"])
-        log.info("closed", closed=True, failure=failure and _reason(failure))
+        totals = {
+            at: {**counts, "dropped": sent[at] - counts["written"]} for at, counts in self.writer.totals().items()
+        }
+        _report(ctx, totals=totals, failure=failure and _reason(failure))

@@ -1,9 +1,9 @@
 // `devices`: asks the programs that link FFmpeg, ALSA and Vulkan, so that this one need not.
 #include "base/util.h"
 #include "cli/command.h"
-#include "cli/programs.h"
 #include "cli/render/output.h"
 #include "cli/render/table.h"
+#include "client/programs.h"
 #include "wire/json.h"
 
 static void add_row(json_t *rows, const char *kind, const char *id, const char *name, const char *note)
@@ -77,21 +77,21 @@ static void add_unavailable(json_t *found, const char *const *keys, json_t *why)
 
 int tl_devices_main(const json_t *arguments)
 {
-    struct tl_question questions[] = {
+    struct tl_query queries[] = {
         {"tatolab-ffmpeg", "cameras and encoders"},
         {"tatolab-alsa", "sound devices"},
         {"tatolab-gpus", "GPUs"},
     };
     static const char *const keys[][3] = {{"cameras", "encoders"}, {"sound"}, {"gpus"}};
     struct tl_error err;
-    for (size_t i = 0; i < TL_LENGTH(questions); i++)
-        if (tl_question_ask(&questions[i], "devices", &err) < 0)
+    for (size_t i = 0; i < TL_LENGTH(queries); i++)
+        if (tl_query_start(&queries[i], "devices", -1, &err) < 0)
             return tl_say_error(err.message);
 
     int status = TL_EXIT_DONE;
     json_auto_t *found = json_object();
-    for (size_t i = 0; i < TL_LENGTH(questions); i++) {
-        json_auto_t *answer = tl_question_answer(&questions[i], &err);
+    for (size_t i = 0; i < TL_LENGTH(queries); i++) {
+        json_auto_t *answer = tl_query_answer(&queries[i], &err);
         if (!answer)
             status = tl_say_error(err.message);
         else if (json_object_get(answer, "unavailable"))

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "cli/command.h"
-#include "cli/programs.h"
 #include "cli/render/output.h"
 #include "cli/render/table.h"
+#include "client/programs.h"
 #include "wire/json.h"
 
 static const char *text_of(const json_t *object, const char *key)
@@ -51,18 +51,18 @@ static json_t *describe_replay_source(void)
 
 int tl_builtins_describe(json_t *types, struct tl_error *err)
 {
-    struct tl_question questions[] = {
+    struct tl_query queries[] = {
         {"tatolab-ffmpeg", "the nodes for cameras, files and codecs"},
         {"tatolab-alsa", "the nodes for sound devices"},
         {"tatolab-sdl", "the window"},
         {"tatolab-plain", "the test pattern"},
     };
     size_t asked = 0;
-    while (asked < TL_LENGTH(questions) && tl_question_ask(&questions[asked], "describe", err) == 0)
+    while (asked < TL_LENGTH(queries) && tl_query_start(&queries[asked], "describe", -1, err) == 0)
         asked++;
-    bool failed = asked < TL_LENGTH(questions);
+    bool failed = asked < TL_LENGTH(queries);
     for (size_t i = 0; i < asked; i++) {
-        json_auto_t *answer = tl_question_answer(&questions[i], err);
+        json_auto_t *answer = tl_query_answer(&queries[i], err);
         const json_t *classes = json_object_get(answer, "classes");
         for (size_t at = 0; at < json_array_size(classes); at++)
             insert_by_name(types, TL_JSON_COPY(json_array_get(classes, at), answer, "unavailable"));

@@ -1,7 +1,6 @@
 // `top`: measurements on a screen of their own, or one after another for a pipe.
 #include <pthread.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -17,31 +16,31 @@
 #include "wire/json.h"
 
 // The operation runs on a thread of its own, so that keys and resizes never wait for a runtime that does not answer.
-struct feed {
+struct sampler {
     const json_t *arguments;
-    int cancel_fd, news_fd;
+    int cancel_fd, update_fd;
     _Atomic(json_t *) latest; // whoever exchanges it out owns it
     _Atomic bool has_ended;
     int status;
     struct tl_error err;
 };
 
-static bool hand_over(void *user, const struct tl_item *item)
+static bool publish(void *user, const struct tl_item *item)
 {
-    struct feed *feed = user;
-    json_decref(atomic_exchange(&feed->latest, json_deep_copy(item->value)));
-    eventfd_write(feed->news_fd, 1);
+    struct sampler *sampler = user;
+    json_decref(atomic_exchange(&sampler->latest, json_deep_copy(item->value)));
+    eventfd_write(sampler->update_fd, 1);
     return true;
 }
 
-static void *run_feed(void *user)
+static void *run_sampler(void *user)
 {
-    struct feed *feed = user;
-    struct tl_caller caller = {.cancel_fd = feed->cancel_fd, .user = feed, .emit = hand_over};
+    struct sampler *sampler = user;
+    struct tl_caller caller = {.cancel_fd = sampler->cancel_fd, .user = sampler, .emit = publish};
     json_auto_t *result = NULL;
-    feed->status = tl_operation_run(&tl_top_operation, feed->arguments, &caller, &result, &feed->err);
-    feed->has_ended = true;
-    eventfd_write(feed->news_fd, 1);
+    sampler->status = tl_operation_run(&tl_top_operation, sampler->arguments, &caller, &result, &sampler->err);
+    sampler->has_ended = true;
+    eventfd_write(sampler->update_fd, 1);
     return NULL;
 }
 
@@ -50,19 +49,20 @@ static void add_tables(struct tl_buffer *out, const json_t *measurement)
     tl_top_add_tables(out, measurement, tl_terminal_width(), tl_has_colour(STDOUT_FILENO));
 }
 
-static int show_feed(struct feed *feed, struct tl_screen *screen, int interrupt_fd, struct tl_error *err)
+static int show_updates(struct sampler *sampler, struct tl_screen *screen, int interrupt_fd, struct tl_error *err)
 {
     json_auto_t *shown = NULL;
     char measured_at[TL_TIME_TEXT_SIZE] = "";
     for (;;) {
-        struct pollfd fds[] = {{.fd = feed->news_fd, .events = POLLIN}, {.fd = screen->events_fd, .events = POLLIN}};
+        struct pollfd fds[] = {{.fd = sampler->update_fd, .events = POLLIN},
+                               {.fd = screen->events_fd, .events = POLLIN}};
         int status = tl_wait(interrupt_fd, fds, TL_LENGTH(fds), TL_FOREVER, err);
         if (status < 0)
             return status;
-        eventfd_read(feed->news_fd, &(eventfd_t){0});
-        if (feed->has_ended || !tl_screen_take_events(screen) || tl_interrupt_signal())
+        eventfd_read(sampler->update_fd, &(eventfd_t){0});
+        if (sampler->has_ended || !tl_screen_take_events(screen) || tl_interrupt_signal())
             return 0;
-        json_t *latest = atomic_exchange(&feed->latest, NULL);
+        json_t *latest = atomic_exchange(&sampler->latest, NULL);
         if (latest) {
             json_decref(shown);
             shown = latest;
@@ -75,18 +75,18 @@ static int show_feed(struct feed *feed, struct tl_screen *screen, int interrupt_
     }
 }
 
-static int run_with_feed(struct tl_screen *screen, const json_t *arguments, int interrupt_fd, struct tl_error *err)
+static int run_with_sampler(struct tl_screen *screen, const json_t *arguments, int interrupt_fd, struct tl_error *err)
 {
-    TL_AUTO_CLOSE int cancel_fd = eventfd(0, EFD_CLOEXEC), news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct feed feed = {.arguments = arguments, .cancel_fd = cancel_fd, .news_fd = news_fd};
+    TL_AUTO_CLOSE int cancel_fd = eventfd(0, EFD_CLOEXEC), update_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct sampler sampler = {.arguments = arguments, .cancel_fd = cancel_fd, .update_fd = update_fd};
     pthread_t thread = 0;
-    if (cancel_fd < 0 || news_fd < 0 || pthread_create(&thread, NULL, run_feed, &feed) != 0)
+    if (cancel_fd < 0 || update_fd < 0 || pthread_create(&thread, NULL, run_sampler, &sampler) != 0)
         return tl_fail(err, "cannot start measuring: out of descriptors or threads");
-    int status = show_feed(&feed, screen, interrupt_fd, err);
+    int status = show_updates(&sampler, screen, interrupt_fd, err);
     eventfd_write(cancel_fd, 1);
     pthread_join(thread, NULL);
-    json_decref(feed.latest);
-    return feed.status == TL_CANCELLED ? status : tl_fail(err, "%s", feed.err.message);
+    json_decref(sampler.latest);
+    return sampler.status == TL_CANCELLED ? status : tl_fail(err, "%s", sampler.err.message);
 }
 
 static int run_on_screen(const json_t *arguments)
@@ -98,7 +98,7 @@ static int run_on_screen(const json_t *arguments)
     struct tl_screen screen;
     int status = tl_screen_open(&screen, &err);
     if (status == 0)
-        status = run_with_feed(&screen, arguments, interrupt_fd, &err);
+        status = run_with_sampler(&screen, arguments, interrupt_fd, &err);
     tl_screen_close(&screen);
     return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
 }
@@ -109,8 +109,8 @@ static void print_tables(const struct tl_command *command, const json_t *argumen
     add_tables(tl_out(), result);
 }
 
-// A first look has no rates. It fills a screen meanwhile, but is of no use in a pipe.
-static bool is_first_look(const json_t *measurement)
+// A first sample has no rates. It fills a screen meanwhile, but is of no use in a pipe.
+static bool is_first_sample(const json_t *measurement)
 {
     return json_is_null(json_object_get(measurement, "interval_ns")) && !json_object_get(measurement, "error");
 }
@@ -118,7 +118,7 @@ static bool is_first_look(const json_t *measurement)
 static bool print_next_tables(const json_t *arguments, const struct tl_item *item)
 {
     (void)arguments;
-    if (is_first_look(item->value))
+    if (is_first_sample(item->value))
         return true;
     char now[TL_TIME_TEXT_SIZE];
     tl_format_time(time(NULL), true, now);
@@ -130,15 +130,14 @@ static bool print_next_tables(const json_t *arguments, const struct tl_item *ite
 
 static bool print_next_json(const json_t *arguments, const struct tl_item *item)
 {
-    return is_first_look(item->value) || tl_print_json_line(arguments, item);
+    return is_first_sample(item->value) || tl_print_json_line(arguments, item);
 }
 
 int tl_top_main(const json_t *arguments)
 {
     bool follows = !tl_json_get_bool(arguments, "once"), as_json = tl_json_get_bool(arguments, "json");
     json_auto_t *asked = json_pack("{sO*sb}", "stream", json_object_get(arguments, "stream"), "follow", follows);
-    const char *terminal = getenv("TERM");
-    if (follows && !as_json && isatty(STDOUT_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0))
+    if (follows && !as_json && tl_is_screen(STDOUT_FILENO))
         return run_on_screen(asked);
     struct tl_command plain = {&tl_top_usage, .operation = &tl_top_operation,
                                .print_result = as_json ? tl_print_json : print_tables,

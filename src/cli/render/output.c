@@ -15,15 +15,21 @@
 #include "wire/json.h"
 
 #define FULL (64 * TL_KIB)
-#define LAST_PATIENCE_MS 1000
+#define STALL_TIMEOUT_MS 1000
 
 static struct tl_buffer waiting;
 static int failure; // errno of the write that failed
+static bool has_status_line;
+
+bool tl_is_screen(int fd)
+{
+    const char *terminal = getenv("TERM");
+    return !(terminal && strcmp(terminal, "dumb") == 0) && isatty(fd);
+}
 
 bool tl_has_colour(int fd)
 {
-    const char *terminal = getenv("TERM");
-    return !getenv("NO_COLOR") && !(terminal && strcmp(terminal, "dumb") == 0) && isatty(fd);
+    return !getenv("NO_COLOR") && tl_is_screen(fd);
 }
 
 struct tl_buffer *tl_out(void)
@@ -48,14 +54,14 @@ static int write_out(int fd, const char *data, size_t size)
     struct pollfd room = {.fd = fd, .events = POLLOUT};
     while (size) {
         bool is_ending = tl_interrupt_signal();
-        if (is_ending && poll(&room, 1, LAST_PATIENCE_MS) == 0)
+        if (is_ending && poll(&room, 1, STALL_TIMEOUT_MS) == 0)
             return EPIPE;
         ssize_t written = write(fd, data, is_ending ? TL_MIN(size, (size_t)PIPE_BUF) : size);
         if (written >= 0) {
             data += written;
             size -= (size_t)written;
         } else if (errno == EAGAIN) {
-            poll(&room, 1, LAST_PATIENCE_MS);
+            poll(&room, 1, STALL_TIMEOUT_MS);
         } else if (errno != EINTR) {
             return errno;
         }
@@ -63,8 +69,16 @@ static int write_out(int fd, const char *data, size_t size)
     return 0;
 }
 
+void tl_set_status_line(const char *text)
+{
+    if (*text || has_status_line)
+        fprintf(stderr, "\r%s\033[K", text);
+    has_status_line = *text;
+}
+
 bool tl_out_flush(void)
 {
+    tl_set_status_line("");
     if (!failure)
         failure = waiting.failed ? ENOMEM : write_out(STDOUT_FILENO, waiting.data, waiting.size);
     tl_buffer_clear(&waiting);

@@ -14,6 +14,8 @@ enum {
     TL_EXIT_USAGE,
 };
 
+// Whether it is a terminal that can move its cursor.
+bool tl_is_screen(int fd);
 bool tl_has_colour(int fd);
 
 // Add to this, then flush. Text from outside goes in through tl_out_printable.
@@ -27,6 +29,9 @@ bool tl_out_flush_if_full(void);
 
 // Flushes, and returns the exit status: `status`, unless the results could not be written. A closed pipe is no failure.
 int tl_out_finish(int status);
+
+// A line on stderr that the next one overwrites, and any other output erases.
+void tl_set_status_line(const char *text);
 
 // A line on stderr, after what is waiting for stdout. Control characters are escaped and a URL's password is hidden.
 void tl_say(const char *format, ...) TL_PRINTF(1, 2);

@@ -77,7 +77,7 @@ void tl_print_log_list(const struct tl_command *command, const json_t *arguments
         print_list(json_object_get(result, "logs"), json_pack("[ssss]", "NAME", "STREAM", "LOADED", "SIZE"), log_row);
 }
 
-void tl_warn_of_failed_nodes(const json_t *result)
+static void warn_of_failed_nodes(const json_t *result)
 {
     const char *stream = tl_json_get_text(result, "stream", ""), *node = NULL;
     json_t *failed = json_object_get(result, "failed_nodes"), *reason = NULL;
@@ -94,7 +94,18 @@ void tl_print_done(const struct tl_command *command, const json_t *arguments, co
     const char *node = tl_json_get_text(result, "node", "");
     tl_buffer_printf(tl_out(), "%s %s%s%s\n", command->done, tl_json_get_text(result, "stream", ""), *node ? "/" : "",
                      node);
-    tl_warn_of_failed_nodes(result);
+    warn_of_failed_nodes(result);
+}
+
+void tl_print_kept(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command, (void)arguments;
+    const char *stream = tl_json_get_text(result, "stream", ""), *replaced = tl_json_get_text(result, "replaced", NULL);
+    tl_buffer_printf(tl_out(), "started %s\n", stream);
+    if (replaced)
+        tl_say("It replaces %s, which this command had kept under its function's old name.", replaced);
+    warn_of_failed_nodes(result);
+    tl_say("It is kept until `tatolab rm %s`. Follow it with `tatolab logs --stream %s -f`.", stream, stream);
 }
 
 void tl_print_level(const struct tl_command *command, const json_t *arguments, const json_t *result)
@@ -141,4 +152,82 @@ bool tl_print_path(const json_t *arguments, const struct tl_item *item)
     const json_t *path = json_object_get(item->value, "path");
     print_line(json_string_value(path), json_string_length(path));
     return tl_out_flush();
+}
+
+bool tl_print_session_item(const json_t *arguments, const struct tl_item *item)
+{
+    (void)arguments;
+    const json_t *records = json_object_get(item->value, "records");
+    if (!records)
+        tl_say_error(tl_json_get_text(item->value, "error", ""));
+    for (size_t i = 0; i < json_array_size(records); i++)
+        tl_print_record_text(json_array_get(records, i), false);
+    return !records || tl_out_flush();
+}
+
+static double number(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+bool tl_print_progress(const json_t *arguments, const struct tl_item *item)
+{
+    (void)arguments;
+    char line[128];
+    snprintf(line, sizeof line, "%.0f s, %.0f bags, %.0f dropped, %.1f MB", number(item->value, "elapsed_ns") / 1e9,
+             number(item->value, "written"), number(item->value, "dropped"), number(item->value, "bytes") / 1e6);
+    tl_set_status_line(line);
+    return true;
+}
+
+void tl_print_recorded(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command;
+    tl_out_printable(tl_json_get_text(arguments, "out", ""));
+    tl_buffer_printf(tl_out(), ": %.0f bags written, %.0f dropped, %.1f MB\n", number(result, "written"),
+                     number(result, "dropped"), number(result, "bytes") / 1e6);
+}
+
+void tl_print_joined(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command, (void)arguments;
+    tl_buffer_printf(tl_out(), "joined %s as %s\n", tl_json_get_text(result, "url", ""),
+                     tl_json_get_text(result, "machine", ""));
+}
+
+void tl_print_left(const struct tl_command *command, const json_t *arguments, const json_t *result)
+{
+    (void)command, (void)arguments;
+    tl_buffer_printf(tl_out(), "left %s\n", tl_json_get_text(result, "url", "the server"));
+}
+
+static void add_machine_rows(json_t *rows, const json_t *machine)
+{
+    const char *name = tl_json_get_text(machine, "name", "");
+    const char *here = tl_json_get_bool(machine, "this_machine") ? " (this one)" : "";
+    const json_t *outputs = json_object_get(machine, "outputs");
+    if (json_object_get(machine, "error"))
+        tl_say("%s", tl_json_get_text(machine, "error", ""));
+    if (json_object_get(machine, "unlisted"))
+        tl_say("%s has %jd more outputs than fit in its answer", name,
+               (intmax_t)tl_json_get_int(machine, "unlisted", 0));
+    if (!json_array_size(outputs))
+        json_array_append_new(rows, json_pack("[s+s]", name, here, "-"));
+    for (size_t i = 0; i < json_array_size(outputs); i++)
+        json_array_append_new(
+            rows, json_pack("[s+s++]", name, here, name, "/", json_string_value(json_array_get(outputs, i))));
+}
+
+bool tl_print_machines(const json_t *arguments, const struct tl_item *item)
+{
+    const json_t *machines = json_object_get(item->value, "machines");
+    if (tl_json_get_bool(arguments, "json")) {
+        tl_out_json(item->value);
+    } else if (!json_is_null(json_object_get(item->value, "server"))) {
+        json_t *rows = json_pack("[[ss]]", "MACHINE", "PUBLIC OUTPUT");
+        for (size_t i = 0; i < json_array_size(machines); i++)
+            add_machine_rows(rows, json_array_get(machines, i));
+        tl_print_table(rows);
+    }
+    return true;
 }

@@ -4,13 +4,8 @@
 
 #include "base/paths.h"
 #include "base/text.h"
-#include "base/util.h"
-#include "cli/command.h"
-#include "cli/launch.h"
-#include "cli/programs.h"
-#include "cli/render/output.h"
+#include "client/machines/machines.h"
 #include "wire/joined.h"
-#include "wire/json.h"
 #include "wire/servers.h"
 
 // The runtime may have another folder than this command. Links are left as they are: renewing a certificate moves one.
@@ -33,13 +28,13 @@ static int add_files(json_t *joined, const json_t *arguments, struct tl_error *e
 }
 
 // A shell without TATOLAB_MACHINE must not rename a machine whose runtime was given it.
-static int choose_name(char name[TL_NAME_SIZE], struct tl_error *err)
+static int choose_name(const struct tl_call *call, char name[TL_NAME_SIZE], struct tl_error *err)
 {
     const char *chosen = getenv("TATOLAB_MACHINE");
     json_auto_t *graphs = NULL;
     if (chosen && *chosen)
         tl_machine_name(name);
-    else if (tl_ask_if_running("graph", &graphs, err) < 0)
+    else if (tl_ask_if_running(call, "graph", &graphs, err) < 0)
         return -1;
     else if (graphs)
         tl_name_cast(tl_json_get_text(graphs, "machine", ""), name);
@@ -48,10 +43,11 @@ static int choose_name(char name[TL_NAME_SIZE], struct tl_error *err)
     return *name ? 0 : tl_fail(err, "this machine has no name: set TATOLAB_MACHINE to one");
 }
 
-static json_t *describe(const json_t *arguments, struct tl_error *err)
+static json_t *describe(const struct tl_call *call, struct tl_error *err)
 {
+    const json_t *arguments = call->arguments;
     char name[TL_NAME_SIZE], launcher[PATH_MAX], identity[TL_ID_SIZE];
-    if (choose_name(name, err) < 0 || tl_own_launcher(launcher, err) < 0)
+    if (choose_name(call, name, err) < 0 || tl_own_launcher(launcher, err) < 0)
         return NULL;
     json_auto_t *before = NULL;
     tl_joined_read(&before, NULL); // to join is how a damaged one is mended
@@ -77,65 +73,57 @@ static int check_name(const json_t *joined, const json_t *machines, const char *
     return 0;
 }
 
-static int tell_runtime(const char *done, struct tl_error *err)
+static int tell_runtime(const struct tl_call *call, const char *done, struct tl_error *err)
 {
     json_auto_t *answer = NULL;
-    if (tl_ask_if_running("rejoin", &answer, err) < 0)
+    if (tl_ask_if_running(call, "rejoin", &answer, err) < 0)
         return tl_fail(err, "this machine has %s, but its runtime goes on as before until it is restarted: %s", done,
                        err->message);
     if (json_is_false(json_object_get(answer, "connected")) && tl_json_get_bool(answer, "joined"))
-        tl_say("warning: the runtime is not connected yet, and keeps trying: %s",
-               tl_json_get_text(answer, "reason", ""));
+        tl_call_note(call, "warning: the runtime is not connected yet, and keeps trying: %s",
+                     tl_json_get_text(answer, "reason", ""));
     return 0;
 }
 
-static int join(const json_t *arguments, struct tl_error *err)
+static int join(struct tl_call *call, struct tl_error *err)
 {
+    if (!tl_call_text(call, "tls_cert") != !tl_call_text(call, "tls_key"))
+        return tl_call_misused(err, "%s and %s go together: give both", TL_FLAG(call->caller, "tls_cert"),
+                               TL_FLAG(call->caller, "tls_key"));
     struct tl_servers servers;
-    if (tl_servers_parse(tl_json_get_text(arguments, "url", ""), &servers, err) < 0)
+    if (tl_servers_parse(tl_call_text(call, "url"), &servers, err) < 0)
         return -1;
-    json_auto_t *joined = describe(arguments, err);
+    json_auto_t *joined = describe(call, err);
     if (!joined)
         return -1;
     if (!servers.is_loopback && !servers.wants_tls && !json_object_get(joined, "tls_ca") &&
         !json_object_get(joined, "tls_cert"))
-        tl_say("warning: without TLS, anyone on the way to %s can read and change the bags%s. Use a tls:// URL",
-               servers.shown, *servers.user ? ", and read the login" : "");
+        tl_call_note(call,
+                     "warning: without TLS, anyone on the way to %s can read and change the bags%s. Use a tls:// URL",
+                     servers.shown, *servers.user ? ", and read the login" : "");
 
-    json_auto_t *survey = tl_survey(joined, err);
-    if (!survey || check_name(joined, json_object_get(survey, "machines"), servers.shown, err) < 0 ||
-        tl_joined_write(joined, err) < 0 || tell_runtime("joined", err) < 0)
+    json_auto_t *found = tl_machines_discover(joined, err);
+    if (!found || check_name(joined, json_object_get(found, "machines"), servers.shown, err) < 0 ||
+        tl_joined_write(joined, err) < 0 || tell_runtime(call, "joined", err) < 0)
         return -1;
-    tl_buffer_printf(tl_out(), "joined %s as %s\n", servers.shown, tl_json_get_text(joined, "machine", ""));
-    return 0;
+    return tl_call_answer(
+        call, json_pack("{sosO}", "url", tl_json_text(servers.shown), "machine", json_object_get(joined, "machine")),
+        err);
 }
 
-int tl_join_main(const json_t *arguments)
+// It has no result when the machine had not joined.
+static int leave(struct tl_call *call, struct tl_error *err)
 {
-    struct tl_error err;
-    if (!json_object_get(arguments, "tls_cert") != !json_object_get(arguments, "tls_key")) {
-        tl_fail(&err, "--tls-cert and --tls-key go together: give both");
-        return tl_refuse_usage(&tl_join_usage, &err);
-    }
-    return join(arguments, &err) < 0 ? tl_say_error(err.message) : TL_EXIT_DONE;
-}
-
-int tl_leave_main(const json_t *arguments)
-{
-    (void)arguments;
-    struct tl_error err;
     json_auto_t *joined = NULL;
     tl_joined_read(&joined, NULL); // a damaged one is removed too
-    json_auto_t *url = tl_joined_shown_url(joined);
-    int removed = tl_joined_remove(&err);
+    int removed = tl_joined_remove(err);
     // Also with no file: it may have been deleted by hand.
-    if (removed < 0 || tell_runtime("left", &err) < 0)
-        return tl_say_error(err.message);
+    if (removed < 0 || tell_runtime(call, "left", err) < 0)
+        return -1;
     if (removed)
-        tl_buffer_printf(tl_out(), "left %s\n", url ? json_string_value(url) : "the server");
-    else
-        tl_say("this machine has not joined a server");
-    return TL_EXIT_DONE;
+        return tl_call_answer(call, json_pack("{so*}", "url", tl_joined_shown_url(joined)), err);
+    tl_call_note(call, "this machine has not joined a server");
+    return 0;
 }
 
 #define FILE_OPTION(key, text)                                                                                         \
@@ -157,22 +145,28 @@ static const struct tl_option join_options[] = {
     {0},
 };
 
-const struct tl_usage tl_join_usage = {
-    .name = "join",
-    .summary = "Join a NATS server, to share `public` outputs with other machines",
-    .details =
-        "It tries the server first, and if that fails nothing changes. The URL, the files' paths and the machine's "
-        "name are then stored, and hold through restarts. The name is $TATOLAB_MACHINE, else the one that the "
-        "machine has. It starts no runtime; one that is running connects at once.",
-    .examples = "tatolab join nats://office:4222\n"
-                "TATOLAB_MACHINE=garage tatolab join tls://office:4222 --tls-ca ca.pem --creds garage.creds",
-    .options = join_options,
+const struct tl_operation tl_join_operation = {
+    .usage =
+        {.name = "join",
+         .summary = "Join a NATS server, to share `public` outputs with other machines",
+         .details =
+             "It tries the server first, and if that fails nothing changes. The URL, the files' paths and the "
+             "machine's "
+             "name are then stored, and hold through restarts. The name is $TATOLAB_MACHINE, else the one that the "
+             "machine has. It starts no runtime; one that is running connects at once.",
+         .examples = "tatolab join nats://office:4222\n"
+                     "TATOLAB_MACHINE=garage tatolab join tls://office:4222 --tls-ca ca.pem --creds garage.creds",
+         .options = join_options},
+    .changes_streams = true,
+    .run = join,
 };
 
-const struct tl_usage tl_leave_usage = {
-    .name = "leave",
-    .summary = "Leave the server, and forget it",
-    .details = "Streams go on. Links to and from other machines wait until this one joins again.",
-    .examples = "tatolab leave",
-    .options = (const struct tl_option[]){{0}},
+const struct tl_operation tl_leave_operation = {
+    .usage = {.name = "leave",
+              .summary = "Leave the server, and forget it",
+              .details = "Streams go on. Links to and from other machines wait until this one joins again.",
+              .examples = "tatolab leave",
+              .options = (const struct tl_option[]){{0}}},
+    .changes_streams = true,
+    .run = leave,
 };

@@ -1,16 +1,7 @@
-#include "cli/record_session.h"
-
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/text.h"
-#include "base/util.h"
-#include "cli/record_plan.h"
-#include "cli/render/output.h"
-#include "wire/json.h"
-#include "wire/log_record.h"
+#include "client/record/record.h"
 
 #define PROGRESS_EVERY_NS (250 * TL_MILLISECOND)
 
@@ -18,32 +9,11 @@
 #define GO_ON true
 #define OVER false
 
-static double megabytes(const struct tl_recording *recording)
+static json_t *describe_counts(const struct tl_recording *recording, json_int_t written, json_int_t dropped)
 {
-    struct stat status;
-    return fstat(recording->file, &status) == 0 ? (double)status.st_size / 1e6 : 0;
-}
-
-static void clear_progress(struct tl_recording *recording)
-{
-    if (recording->shows_progress)
-        fputs("\r\033[K", stderr);
-    recording->shows_progress = false;
-}
-
-static void show_progress(struct tl_recording *recording, const json_t *graph)
-{
-    const json_t *links = json_object_get(graph, "links");
-    int64_t received = 0, dropped = 0;
-    for (size_t i = 0; i < json_array_size(links); i++) {
-        const json_t *metrics = json_object_get(json_array_get(links, i), "metrics");
-        received += tl_json_get_int(metrics, "received", 0);
-        dropped += tl_json_get_int(metrics, "dropped", 0);
-    }
-    fprintf(stderr, "\r%.0f s, %jd bags, %jd dropped, %.1f MB\033[K",
-            (double)(tl_now_ns() - recording->started_ns) / 1e9, (intmax_t)received, (intmax_t)dropped,
-            megabytes(recording));
-    recording->shows_progress = true;
+    struct stat status = {0};
+    fstat(recording->file, &status);
+    return json_pack("{sIsIsI}", "written", written, "dropped", dropped, "bytes", (json_int_t)status.st_size);
 }
 
 static bool note_failure(struct tl_recording *recording, const char *what, const char *why)
@@ -68,94 +38,98 @@ static bool ask_for_end(struct tl_recording *recording)
     return recording->end_id ? GO_ON : send_request(recording, json_pack("{ss}", "op", "end"), &recording->end_id);
 }
 
-static void take_start(struct tl_recording *recording)
+static bool on_graph(struct tl_recording *recording, const json_t *links)
 {
-    const char *terminal = getenv("TERM");
-    bool has_screen = isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
-    recording->started_ns = tl_now_ns();
-    recording->progress_due_ns = has_screen ? recording->started_ns : TL_FOREVER;
-    tl_say("recording to %s, as the stream %s; Ctrl-C ends it", recording->path, recording->stream);
+    json_int_t received = 0, dropped = 0;
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const json_t *metrics = json_object_get(json_array_get(links, i), "metrics");
+        received += tl_json_get_int(metrics, "received", 0);
+        dropped += tl_json_get_int(metrics, "dropped", 0);
+    }
+    json_auto_t *progress = describe_counts(recording, received, dropped);
+    json_object_set_new(progress, "elapsed_ns", json_integer(tl_now_ns() - recording->started_ns));
+    recording->progress_due_ns = tl_now_ns() + PROGRESS_EVERY_NS;
+    return tl_call_emit(recording->call, (struct tl_item){progress}, NULL) == TL_CANCELLED ? ask_for_end(recording)
+                                                                                           : GO_ON;
 }
 
-static void take_totals(struct tl_recording *recording, const json_t *attrs)
+// A traceback may follow the first line, and the stream's log keeps that.
+static bool on_failure(struct tl_recording *recording, const char *what, const char *why)
 {
-    int64_t written = tl_json_get_int(attrs, "written", 0), dropped = tl_json_get_int(attrs, "dropped", 0);
-    recording->written += written;
-    recording->dropped += dropped;
-    tl_say("%s: %jd written, %jd dropped, of %jd sent", tl_json_get_text(attrs, "channel", ""), (intmax_t)written,
-           (intmax_t)dropped, (intmax_t)(written + dropped));
+    TL_AUTO_FREE char *headline = strndup(why, strcspn(why, "\n"));
+    note_failure(recording, what, headline ? headline : why);
+    return ask_for_end(recording);
 }
 
-static bool take_close(struct tl_recording *recording, const json_t *attrs)
+static bool on_totals(struct tl_recording *recording, json_t *totals, const char *failure)
 {
-    const char *failure = tl_json_get_text(attrs, "failure", NULL);
+    const char *channel = NULL;
+    json_t *counts = NULL;
+    json_object_foreach(totals, channel, counts) {
+        intmax_t written = tl_json_get_int(counts, "written", 0), dropped = tl_json_get_int(counts, "dropped", 0);
+        recording->written += written;
+        recording->dropped += dropped;
+        tl_call_note(recording->call, "%s: %jd written, %jd dropped, of %jd sent", channel, written, dropped,
+                     written + dropped);
+    }
     if (failure)
         note_failure(recording, "cannot write the recording: ", failure);
     recording->is_closed = true;
     return ask_for_end(recording);
 }
 
-// The recorder says how it is doing in the attributes of its log records.
-static bool take_record(struct tl_recording *recording, const json_t *record)
+static bool on_report(struct tl_recording *recording, const json_t *report)
 {
-    const json_t *attrs = json_object_get(record, "attrs");
-    const char *message = tl_json_get_text(record, "message", "");
+    if (json_object_get(report, "totals"))
+        return on_totals(recording, json_object_get(report, "totals"), tl_json_get_text(report, "failure", NULL));
+    if (!tl_json_get_bool(report, "started"))
+        return on_failure(recording, "the recorder ", tl_json_get_text(report, "exception", ""));
+    recording->started_ns = tl_now_ns();
+    recording->progress_due_ns = recording->call->caller->emit ? recording->started_ns : TL_FOREVER;
+    tl_call_note(recording->call, "recording to %s, as the stream %s; Ctrl-C ends it", recording->path,
+                 recording->stream);
+    return GO_ON;
+}
+
+static bool on_event(struct tl_recording *recording, const char *event, const json_t *message)
+{
+    const char *source = tl_json_get_text(message, "source", ""), *reason = tl_json_get_text(message, "reason", "");
+    if (strcmp(event, "ended") == 0) {
+        bool is_shutdown = strcmp(tl_json_get_text(message, "because", ""), "shutdown") == 0;
+        return is_shutdown ? note_failure(recording, "the runtime was shut down", "") : OVER;
+    }
     if (recording->is_closed)
         return GO_ON;
-    clear_progress(recording);
-    if (strcmp(tl_json_get_text(record, "level", ""), "error") == 0) {
-        // A traceback may follow, which the stream's log keeps.
-        TL_AUTO_FREE char *headline = strndup(message, strcspn(message, "\n"));
-        note_failure(recording, "the recorder ", headline ? headline : message);
-        return ask_for_end(recording);
-    }
-    if (tl_json_get_bool(attrs, "closed"))
-        return take_close(recording, attrs);
-    if (tl_json_get_bool(attrs, "recording"))
-        take_start(recording);
-    else if (json_object_get(attrs, "written"))
-        take_totals(recording, attrs);
-    else if (strncmp(message, TL_RECORDER_INPUT " ", sizeof TL_RECORDER_INPUT) == 0) // a link waits, or is back
-        tl_say("the recorder%s", message + strlen(TL_RECORDER_INPUT));
+    if (strcmp(event, "report") == 0)
+        return on_report(recording, json_object_get(message, "report"));
+    if (strcmp(event, "node_failed") == 0)
+        return on_failure(recording, "the recorder failed: ", reason);
+    if (strcmp(event, "link_waits") == 0)
+        tl_call_note(recording->call, "the recorder waits for %s: %s", source, reason);
+    if (strcmp(event, "link_found") == 0)
+        tl_call_note(recording->call, "the recorder found %s", source);
     return GO_ON;
 }
 
-static bool take_log(struct tl_recording *recording, const char *lines)
+static bool on_reply(struct tl_recording *recording, const json_t *reply)
 {
-    for (size_t size = 0; *lines; lines += size + (lines[size] == '\n')) {
-        size = strcspn(lines, "\n");
-        json_auto_t *record = tl_log_record_parse(lines, size);
-        if (record && take_record(recording, record) == OVER)
-            return OVER;
-    }
-    return GO_ON;
-}
-
-static bool take_message(struct tl_recording *recording, const json_t *message)
-{
-    const char *event = tl_json_get_text(message, "event", ""), *error = tl_json_get_text(message, "error", NULL);
-    const json_t *result = json_object_get(message, "result");
-    int64_t id = tl_json_get_int(message, "id", -1);
-    if (strcmp(event, "log") == 0)
-        return take_log(recording, tl_json_get_text(message, "lines", ""));
-    if (strcmp(event, "ended") == 0 && strcmp(tl_json_get_text(message, "because", ""), "shutdown") == 0)
-        return note_failure(recording, "the runtime was shut down", "");
-    if (strcmp(event, "ended") == 0 || (id == recording->end_id && !tl_json_get_bool(result, "had_stream")))
+    const json_t *result = json_object_get(reply, "result");
+    int64_t id = tl_json_get_int(reply, "id", -1);
+    if (recording->end_id)
+        return id == recording->end_id && !tl_json_get_bool(result, "had_stream") ? OVER : GO_ON;
+    if (id == recording->load_id && !result) {
+        tl_fail_refused(recording->call->caller, reply, &recording->failure);
         return OVER;
-    if (id == recording->load_id && error && !recording->end_id)
-        return note_failure(recording, "", error);
-    if (id == recording->graph_id && !recording->end_id) {
-        recording->progress_due_ns = tl_now_ns() + PROGRESS_EVERY_NS;
-        show_progress(recording, result);
     }
-    return GO_ON;
+    return id == recording->graph_id ? on_graph(recording, json_object_get(result, "links")) : GO_ON;
 }
 
 static bool step(struct tl_recording *recording)
 {
     bool is_running = recording->started_ns && !recording->end_id;
     int64_t progress_ns = is_running ? recording->progress_due_ns : TL_FOREVER;
-    int64_t end_ns = is_running && recording->duration_ns ? recording->started_ns + recording->duration_ns : TL_FOREVER;
+    int64_t duration_ns = tl_call_duration(recording->call, "duration");
+    int64_t end_ns = is_running && duration_ns ? recording->started_ns + duration_ns : TL_FOREVER;
     if (tl_now_ns() >= end_ns)
         return ask_for_end(recording);
     if (tl_now_ns() >= progress_ns) {
@@ -172,37 +146,32 @@ static bool step(struct tl_recording *recording)
         return ask_for_end(recording);
     if (status < 0)
         return note_failure(recording, "", err.message);
-    return status > 0 ? take_message(recording, message.body) : GO_ON;
+    const char *event = tl_json_get_text(message.body, "event", NULL);
+    return event ? on_event(recording, event, message.body) : on_reply(recording, message.body);
 }
 
-static int report(struct tl_recording *recording)
+static int conclude(struct tl_recording *recording, struct tl_error *err)
 {
-    struct tl_error *failure = &recording->failure;
+    const char *failure = recording->failure.message;
+    struct stat status;
     if (!recording->is_closed)
         note_failure(recording, recording->started_ns ? "the recorder was killed" : "ended before it began", "");
-    if (failure->message[0]) {
-        struct stat status;
-        if (recording->started_ns && fstat(recording->file, &status) == 0 && status.st_nlink)
-            tl_fail(failure, "%s. %s holds what came before, and replays up to there", failure->message,
-                    recording->path);
-        return tl_say_error(failure->message);
-    }
+    if (*failure && recording->started_ns && fstat(recording->file, &status) == 0 && status.st_nlink)
+        return tl_fail(err, "%s. %s holds what came before, and replays up to there", failure, recording->path);
+    if (*failure)
+        return tl_fail(err, "%s", failure);
     if (recording->dropped)
-        tl_say("warning: %jd bags came faster than they could be written. The file says where they were dropped",
-               (intmax_t)recording->dropped);
-    tl_out_printable(recording->path);
-    tl_buffer_printf(tl_out(), ": %jd bags written, %jd dropped, %.1f MB\n", (intmax_t)recording->written,
-                     (intmax_t)recording->dropped, megabytes(recording));
-    return TL_EXIT_DONE;
+        tl_call_note(recording->call,
+                     "warning: %jd bags came faster than they could be written. The file says where they were dropped",
+                     (intmax_t)recording->dropped);
+    return tl_call_answer(recording->call, describe_counts(recording, recording->written, recording->dropped), err);
 }
 
-int tl_recording_run(struct tl_recording *recording, json_t *recipe)
+int tl_record_follow(struct tl_recording *recording, json_t *recipe, struct tl_error *err)
 {
-    const char *name = tl_json_get_text(json_object_get(recipe, "plan"), "name", "");
-    tl_text_copy(recording->stream, sizeof recording->stream, name);
+    recording->stream = tl_json_get_text(json_object_get(recipe, "plan"), "name", "");
     json_t *request = json_pack("{sssOss}", "op", "load", "recipe", recipe, "mode", "run");
     for (bool state = send_request(recording, request, &recording->load_id); state == GO_ON;)
         state = step(recording);
-    clear_progress(recording);
-    return report(recording);
+    return conclude(recording, err);
 }

@@ -1,16 +1,12 @@
-#include "cli/record_plan.h"
-
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/fd.h"
 #include "base/paths.h"
 #include "base/text.h"
-#include "cli/recipe.h"
 #include "client/inspect/probe.h"
+#include "client/record/record.h"
+#include "client/run/recipe.h"
 #include "shm/ring.h"
-#include "wire/json.h"
 
 static const char *name_at(const json_t *list, size_t index)
 {
@@ -102,8 +98,8 @@ static json_t *make_node(json_t *channels, const char *path, const char *launche
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     if (config)
         tl_json_add(&text, config);
-    json_t *input = json_pack("{sssssi}", "name", TL_RECORDER_INPUT, "delivery_profile", "ordered", "capacity",
-                              TL_RECORDER_CAPACITY);
+    json_t *input =
+        json_pack("{sssssi}", "name", "bags", "delivery_profile", "ordered", "capacity", TL_RECORDER_CAPACITY);
     // A file that lacks its end has no counts and no index, so the recorder gets long to finish it.
     return json_pack("{si ss ss s[ss] ss ss sO ss s[o] s[]}", "grace_s", 60, "name", "recorder", "type",
                      "tatolab._recording.recorder:Recorder", "command", launcher, "recorder", "language", "python",
@@ -115,8 +111,8 @@ static json_t *make_plan(json_t *channels, const char *path, const char *launche
 {
     json_auto_t *links = json_array();
     for (size_t i = 0; i < json_array_size(channels); i++) {
-        json_t *link = json_pack("{sOsssb}", "source", json_array_get(channels, i), "target",
-                                 "recorder/" TL_RECORDER_INPUT, "recorded", true);
+        json_t *link =
+            json_pack("{sOsssb}", "source", json_array_get(channels, i), "target", "recorder/bags", "recorded", true);
         if (json_array_append_new(links, link) < 0)
             return NULL;
     }
@@ -126,16 +122,16 @@ static json_t *make_plan(json_t *channels, const char *path, const char *launche
 
 json_t *tl_record_recipe(json_t *channels, const char *path, struct tl_error *err)
 {
-    // The state folder stands in for a project, so that the stream's log litters no folder of the user's.
-    char launcher[PATH_MAX], state[PATH_MAX];
-    if (tl_own_launcher(launcher, err) < 0 || tl_state_folder(state, err) < 0)
+    char absolute[PATH_MAX], launcher[PATH_MAX], state[PATH_MAX];
+    if (!realpath(path, absolute)) {
+        tl_fail_errno(err, "cannot find %s", path);
         return NULL;
-    TL_AUTO_CLOSE int folder = tl_open_private_folder(state, true, err);
-    if (folder < 0)
+    }
+    if (tl_own_launcher(launcher, err) < 0 || tl_recipe_default_project(state, err) < 0)
         return NULL;
-    json_t *recipe = json_pack("{ss ss s[] so ss so sb}", "project", state, "file", "", "settings", "environment",
+    json_t *recipe = json_pack("{ss ss s[] so ss so sb sb}", "project", state, "file", "", "settings", "environment",
                                tl_recipe_environment(), "launcher", launcher, "plan",
-                               make_plan(channels, path, launcher), "ignores_levels", true);
+                               make_plan(channels, absolute, launcher), "ignores_levels", true, "wants_events", true);
     if (!recipe)
         tl_fail(err, "cannot describe the recorder: %s and %s must be valid UTF-8", launcher, state);
     return recipe;

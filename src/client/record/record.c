@@ -1,25 +1,19 @@
-// `record`: its arguments, and the making of its file. The recorder node fills that.
+#include "client/record/record.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "cli/command.h"
-#include "cli/interrupt.h"
-#include "cli/record_plan.h"
-#include "cli/record_session.h"
-#include "cli/render/output.h"
-#include "client/call.h"
 
 // Here and not in the recorder, so that the file has the caller's umask, and a refusal comes at once.
-static int create(const char *path, struct tl_error *err)
+static int create(const struct tl_caller *caller, const char *path, struct tl_error *err)
 {
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0 && errno == EEXIST)
-        return tl_fail(err, "%s exists already, and a recording overwrites nothing. Choose another --out", path);
+        return tl_fail(err, "%s exists already, and a recording overwrites nothing. Choose another %s", path,
+                       TL_FLAG(caller, "out"));
     return file < 0 ? tl_fail_errno(err, "cannot create %s", path) : file;
 }
 
@@ -32,38 +26,24 @@ static void discard(const char *path, int file)
         unlink(path);
 }
 
-static int record_into(struct tl_recording *recording, json_t *channels)
+static int record(struct tl_call *call, struct tl_error *err)
 {
-    struct tl_error err;
-    char absolute[PATH_MAX];
-    json_auto_t *recipe = NULL;
-    if (realpath(recording->path, absolute))
-        recipe = tl_record_recipe(channels, absolute, &err);
-    else
-        tl_fail_errno(&err, "cannot find %s", recording->path);
-    return recipe ? tl_recording_run(recording, recipe) : tl_say_error(err.message);
-}
-
-int tl_record_main(const json_t *arguments)
-{
-    struct tl_error err;
-    if (!json_array_size(json_object_get(arguments, "channels")) && !tl_json_get_text(arguments, "stream", NULL)) {
-        tl_say_error("name the outputs to record, or a whole stream with --stream");
-        tl_say("See `tatolab record --help`.");
-        return TL_EXIT_USAGE;
-    }
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(tl_interrupt_open(false, &err));
-    bool is_connected = connection.cancel_fd >= 0 && tl_connection_open(&connection, &err) == 0;
-    json_auto_t *channels = is_connected ? tl_record_channels(&connection, arguments, &err) : NULL;
-    const char *path = tl_json_get_text(arguments, "out", "");
-    TL_AUTO_CLOSE int file = channels ? create(path, &err) : -1;
+    if (!json_array_size(json_object_get(call->arguments, "channels")) && !tl_call_text(call, "stream"))
+        return tl_call_misused(err, "name the outputs to record, or a whole stream with %s",
+                               TL_FLAG(call->caller, "stream"));
+    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
+    connection.caller = call->caller;
+    json_auto_t *channels =
+        tl_connection_open(&connection, err) < 0 ? NULL : tl_record_channels(&connection, call->arguments, err);
+    const char *path = tl_call_text(call, "out");
+    TL_AUTO_CLOSE int file = channels ? create(call->caller, path, err) : -1;
     if (file < 0)
-        return tl_say_error(err.message);
+        return -1;
 
-    int64_t duration_ns = tl_call_duration(&(struct tl_call){.arguments = arguments}, "duration");
-    struct tl_recording recording = {&connection, path, file, duration_ns};
-    int status = record_into(&recording, channels);
-    if (status != TL_EXIT_DONE && !recording.started_ns)
+    struct tl_recording recording = {call, &connection, path, file};
+    json_auto_t *recipe = tl_record_recipe(channels, path, err);
+    int status = recipe ? tl_record_follow(&recording, recipe, err) : -1;
+    if (status < 0 && !recording.started_ns)
         discard(path, file);
     return status;
 }
@@ -87,14 +67,18 @@ static const struct tl_option options[] = {
     {0},
 };
 
-const struct tl_usage tl_record_usage = {
-    .name = "record",
-    .summary = "Write outputs' bags and frames to an MCAP file",
-    .details = "It records until Ctrl-C or `--duration`, and goes on when the stream is reloaded or started again. Any "
-               "output will do, exposed or not, read or not. The stream never waits for it: bags that come faster than "
-               "they can be written are dropped, and the file and the report at the end say how many.\n"
-               "A file that is cut short, by a kill or a full disk, can be read up to the cut.",
-    .examples = "tatolab record porch/camera/video porch/inverter/inverted --out night.mcap\n"
-                "tatolab record --stream porch --out porch.mcap --duration 10m",
-    .options = options,
+const struct tl_operation tl_record_operation = {
+    .usage =
+        {.name = "record",
+         .summary = "Write outputs' bags and frames to an MCAP file",
+         .details =
+             "It records until Ctrl-C or `--duration`, and goes on when the stream is reloaded or started again. Any "
+             "output will do, exposed or not, read or not. The stream never waits for it: bags that come faster than "
+             "they can be written are dropped, and the file and the report at the end say how many.\n"
+             "A file that is cut short, by a kill or a full disk, can be read up to the cut.",
+         .examples = "tatolab record porch/camera/video porch/inverter/inverted --out night.mcap\n"
+                     "tatolab record --stream porch --out porch.mcap --duration 10m",
+         .options = options},
+    .changes_streams = true,
+    .run = record,
 };

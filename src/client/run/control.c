@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/call.h"
+#include "client/run/launch.h"
 #include "client/run/stored.h"
 
 #define NAME_OPTION(key, shown, is_required, text)                                                                     \
@@ -60,7 +61,10 @@ const struct tl_operation tl_stop_operation = {
 
 static int start(struct tl_call *call, struct tl_error *err)
 {
-    return control(call, "start", NULL, err);
+    // This connection keeps a runtime that has nothing to do from exiting before the request reaches it.
+    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
+    int status = tl_launch_and_connect(&connection, 0, err);
+    return status < 0 ? status : control(call, "start", NULL, err);
 }
 
 const struct tl_operation tl_start_operation = {

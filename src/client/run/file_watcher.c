@@ -1,4 +1,4 @@
-#include "cli/file_watcher.h"
+#include "client/run/file_watcher.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,8 +13,6 @@
 
 #include "base/fd.h"
 #include "base/util.h"
-#include "cli/render/output.h"
-#include "client/wait.h"
 
 #define SAVE_ENDS (IN_CLOSE_WRITE | IN_MOVED_TO)
 #define SELF_GONE (IN_DELETE_SELF | IN_MOVE_SELF)
@@ -29,7 +27,7 @@
 #define LONGEST_DELAY_NS (3 * TL_SECOND)
 
 struct scan {
-    struct tl_saves *saves;
+    struct tl_watcher *watcher;
     json_t *visited; // watch numbers, as keys: links can lead in a circle
     uint64_t digest; // a sum, so the order of a folder's entries does not matter
     struct tl_buffer path;
@@ -55,24 +53,25 @@ static uint64_t hash(uint64_t state, const char *bytes, size_t size)
     return state;
 }
 
-static int add_watch(struct tl_saves *saves, const char *folder)
+static int add_watch(struct tl_watcher *watcher, const char *folder)
 {
-    int number = inotify_add_watch(saves->fd, folder, EVENTS);
-    if (number < 0 && errno == ENOSPC && !saves->has_warned) {
-        tl_say("saves in %s and later folders will go unnoticed: raise the system's fs.inotify.max_user_watches",
-               folder);
-        saves->has_warned = true;
+    int number = inotify_add_watch(watcher->fd, folder, EVENTS);
+    if (number < 0 && errno == ENOSPC && !watcher->has_warned) {
+        tl_call_note(watcher->call,
+                     "saves in %s and later folders will go unnoticed: raise the system's fs.inotify.max_user_watches",
+                     folder);
+        watcher->has_warned = true;
     }
     return number;
 }
 
-static void watch_target(struct tl_saves *saves, const char *path)
+static void watch_target(struct tl_watcher *watcher, const char *path)
 {
     char target[PATH_MAX];
     if (!realpath(path, target))
         return;
-    json_object_set_new_nocheck(saves->targets, strrchr(target, '/') + 1, json_true());
-    add_watch(saves, dirname(target));
+    json_object_set_new_nocheck(watcher->targets, strrchr(target, '/') + 1, json_true());
+    add_watch(watcher, dirname(target));
 }
 
 static void scan_file(struct scan *scan, const char *path)
@@ -106,7 +105,7 @@ static bool has_python(DIR *folder)
 static bool is_first_visit(struct scan *scan)
 {
     char key[16];
-    int number = add_watch(scan->saves, scan->path.data);
+    int number = add_watch(scan->watcher, scan->path.data);
     snprintf(key, sizeof key, "%d", number);
     return number >= 0 && !json_object_get(scan->visited, key) &&
            json_object_set_new(scan->visited, key, json_true()) == 0;
@@ -144,7 +143,7 @@ static void scan_entries(struct scan *scan, DIR *folder)
             return;
         if (type != DT_DIR && is_python(entry->d_name)) {
             if (type == DT_LNK)
-                watch_target(scan->saves, scan->path.data);
+                watch_target(scan->watcher, scan->path.data);
             scan_file(scan, scan->path.data);
         } else if ((type == DT_DIR || type == DT_LNK) && may_hold_code(entry->d_name)) {
             scan_folder(scan, type == DT_LNK);
@@ -153,35 +152,35 @@ static void scan_entries(struct scan *scan, DIR *folder)
 }
 
 // Watches the innermost of the file's folders that exists, for the name that leads on to it.
-static void watch_for(struct tl_saves *saves, const char *file)
+static void watch_for(struct tl_watcher *watcher, const char *file)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", file);
     for (char *slash; (slash = strrchr(path, '/'));) {
-        json_object_set_new_nocheck(saves->targets, slash + 1, json_true());
+        json_object_set_new_nocheck(watcher->targets, slash + 1, json_true());
         *slash = '\0';
-        if (add_watch(saves, *path ? path : "/") >= 0)
+        if (add_watch(watcher, *path ? path : "/") >= 0)
             return;
     }
 }
 
 // Watches each folder before reading it, so that no save falls between the two.
-static uint64_t scan_project(struct tl_saves *saves)
+static uint64_t scan_project(struct tl_watcher *watcher)
 {
     json_auto_t *visited = json_object();
-    struct scan scan = {saves, visited};
+    struct scan scan = {watcher, visited};
     char file[PATH_MAX];
     // The project may have been deleted, to be cloned again. A folder's watch has a number that no earlier one had, so
     // the new one is a change even with the same files: the nodes are still in the old one.
-    if (add_watch(saves, saves->project) < 0)
-        watch_for(saves, saves->project);
-    scan.digest = (uint64_t)add_watch(saves, saves->project);
-    snprintf(file, sizeof file, "%s/%s", *saves->file == '/' ? "" : saves->project, saves->file);
-    watch_target(saves, file);
+    if (add_watch(watcher, watcher->project) < 0)
+        watch_for(watcher, watcher->project);
+    scan.digest = (uint64_t)add_watch(watcher, watcher->project);
+    snprintf(file, sizeof file, "%s/%s", *watcher->file == '/' ? "" : watcher->project, watcher->file);
+    watch_target(watcher, file);
     scan_file(&scan, file);
 
-    tl_buffer_add_text(&scan.path, saves->project);
-    DIR *folder = scan.path.failed ? NULL : opendir(saves->project);
+    tl_buffer_add_text(&scan.path, watcher->project);
+    DIR *folder = scan.path.failed ? NULL : opendir(watcher->project);
     if (folder && is_first_visit(&scan))
         scan_entries(&scan, folder);
     if (folder)
@@ -191,15 +190,15 @@ static uint64_t scan_project(struct tl_saves *saves)
 }
 
 // A program that is missing is in the middle of its build, or cleaned away: there is nothing to load yet.
-static bool scan_programs(struct tl_saves *saves)
+static bool scan_programs(struct tl_watcher *watcher)
 {
     bool is_rebuilt = false;
     const char *path = NULL;
     json_t *seen = NULL;
-    json_object_foreach(saves->programs, path, seen) {
+    json_object_foreach(watcher->programs, path, seen) {
         struct stat status;
-        watch_for(saves, path);
-        watch_target(saves, path);
+        watch_for(watcher, path);
+        watch_target(watcher, path);
         if (stat(path, &status) < 0)
             continue;
         int64_t changed_ns = status.st_ctim.tv_sec * TL_SECOND + status.st_ctim.tv_nsec;
@@ -209,82 +208,83 @@ static bool scan_programs(struct tl_saves *saves)
     return is_rebuilt;
 }
 
-void tl_saves_watch_programs(struct tl_saves *saves, json_t *changed_ns)
+void tl_watcher_watch_programs(struct tl_watcher *watcher, json_t *changed_ns)
 {
-    json_decref(saves->programs);
-    saves->programs = json_incref(changed_ns);
-    if (scan_programs(saves)) { // during the load
-        saves->was_saved = true;
-        saves->due_ns = tl_now_ns() + MID_SAVE_NS;
+    json_decref(watcher->programs);
+    watcher->programs = json_incref(changed_ns);
+    if (scan_programs(watcher)) { // during the load
+        watcher->was_saved = true;
+        watcher->due_ns = tl_now_ns() + MID_SAVE_NS;
     }
 }
 
-int tl_saves_open(struct tl_saves *saves, const char *project, const char *file, struct tl_error *err)
+int tl_watcher_open(struct tl_watcher *watcher, struct tl_error *err)
 {
-    *saves = (struct tl_saves){.due_ns = TL_FOREVER, .project = project, .file = file, .targets = json_object()};
-    saves->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-    if (saves->fd < 0)
-        return tl_fail_errno(err, "cannot watch %s (see the system's fs.inotify.max_user_instances)", project);
-    saves->digest = scan_project(saves);
+    watcher->due_ns = TL_FOREVER;
+    watcher->targets = json_object();
+    watcher->fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (watcher->fd < 0)
+        return tl_fail_errno(err, "cannot watch %s (see the system's fs.inotify.max_user_instances)", watcher->project);
+    watcher->digest = scan_project(watcher);
     return 0;
 }
 
-void tl_saves_close(struct tl_saves *saves)
+void tl_watcher_close(struct tl_watcher *watcher)
 {
-    tl_close(&saves->fd);
-    json_decref(saves->targets);
-    json_decref(saves->programs);
-    saves->targets = saves->programs = NULL;
+    tl_close(&watcher->fd);
+    json_decref(watcher->targets);
+    json_decref(watcher->programs);
+    watcher->targets = watcher->programs = NULL;
 }
 
-static void take_event(struct tl_saves *saves, const struct inotify_event *event, int64_t now)
+static void take_event(struct tl_watcher *watcher, const struct inotify_event *event, int64_t now)
 {
     const char *name = event->len ? event->name : "";
     bool is_folder = (event->mask & (IN_Q_OVERFLOW | SELF_GONE)) || ((event->mask & IN_ISDIR) && may_hold_code(name));
-    if (!is_folder && !is_python(name) && !json_object_get(saves->targets, name))
+    if (!is_folder && !is_python(name) && !json_object_get(watcher->targets, name))
         return;
-    saves->was_saved |= saves->takes_any_save && !is_folder && (event->mask & SAVE_ENDS);
+    watcher->was_saved |= watcher->accepts_any_save && !is_folder && (event->mask & SAVE_ENDS);
     // Folders put nothing off, since a node may be making them all the time. Nor does the change of mode after a save.
-    if ((is_folder || (event->mask & IN_ATTRIB)) && saves->stirred_ns)
+    if ((is_folder || (event->mask & IN_ATTRIB)) && watcher->first_event_ns)
         return;
-    if (!saves->stirred_ns)
-        saves->stirred_ns = now;
+    if (!watcher->first_event_ns)
+        watcher->first_event_ns = now;
     int64_t settled_ns = now + (event->mask & SAVE_ENDS ? AFTER_SAVE_NS : MID_SAVE_NS);
-    saves->due_ns = TL_MIN(settled_ns, saves->stirred_ns + LONGEST_DELAY_NS);
+    watcher->due_ns = TL_MIN(settled_ns, watcher->first_event_ns + LONGEST_DELAY_NS);
 }
 
-static void take_events(struct tl_saves *saves, int64_t now)
+static void take_events(struct tl_watcher *watcher, int64_t now)
 {
     char events[16 * TL_KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
-    ssize_t size = read(saves->fd, events, sizeof events);
+    ssize_t size = read(watcher->fd, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
-        take_event(saves, event, now);
+        take_event(watcher, event, now);
         at += (ssize_t)(sizeof *event + event->len);
     }
 }
 
-void tl_saves_take_any(struct tl_saves *saves)
+void tl_watcher_accept_any_save(struct tl_watcher *watcher)
 {
     // What the load itself wrote is no save, or one that fails would be tried for ever.
-    take_events(saves, tl_now_ns());
-    saves->takes_any_save = true;
+    take_events(watcher, tl_now_ns());
+    watcher->accepts_any_save = true;
 }
 
-bool tl_saves_changed(struct tl_saves *saves)
+bool tl_watcher_changed(struct tl_watcher *watcher)
 {
     int64_t now = tl_now_ns();
-    take_events(saves, now);
-    if (now < saves->due_ns)
+    take_events(watcher, now);
+    if (now < watcher->due_ns)
         return false;
 
-    uint64_t before = saves->digest;
-    saves->due_ns = TL_FOREVER;
-    saves->stirred_ns = 0;
-    saves->digest = scan_project(saves);
-    saves->was_saved |= scan_programs(saves);
-    if (saves->digest == before && !saves->was_saved)
+    uint64_t before = watcher->digest;
+    watcher->due_ns = TL_FOREVER;
+    watcher->first_event_ns = 0;
+    watcher->digest = scan_project(watcher);
+    watcher->was_saved |= scan_programs(watcher);
+    if (watcher->digest == before && !watcher->was_saved)
         return false;
-    saves->takes_any_save = saves->was_saved = false;
+    watcher->accepts_any_save = watcher->was_saved = false;
     return true;
 }

@@ -1,4 +1,4 @@
-#include "cli/recipe.h"
+#include "client/run/recipe.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,11 +13,11 @@
 #include "base/paths.h"
 #include "base/text.h"
 #include "base/util.h"
-#include "wire/json.h"
 
 #define STREAM_FILE "stream.py"
 
-struct place {
+struct location {
+    const struct tl_caller *caller;
     char project[PATH_MAX];
     char file[PATH_MAX];  // absolute, or a module's name
     const char *function; // or NULL
@@ -55,7 +55,7 @@ static int is_python_file(const struct dirent *entry)
     return fnmatch("*.py", entry->d_name, FNM_PERIOD) == 0;
 }
 
-static int refuse_missing(const char *folder, const char *name, struct tl_error *err)
+static int refuse_missing(const struct tl_caller *caller, const char *folder, const char *name, struct tl_error *err)
 {
     struct dirent **others = NULL;
     int count = scandir(folder, &others, is_python_file, alphasort);
@@ -63,14 +63,14 @@ static int refuse_missing(const char *folder, const char *name, struct tl_error 
     for (int i = 0; i < count; i++)
         tl_choices_add(&choices, others[i]->d_name);
     if (choices.count)
-        tl_fail(err, "there is no %s in %s. Name a project with --dir, or one of these Python files: %s", name, folder,
-                tl_choices_text(&choices));
+        tl_fail(err, "there is no %s in %s. Name a project with %s, or one of these Python files: %s", name, folder,
+                TL_FLAG(caller, "dir"), tl_choices_text(&choices));
     else if (has_entry(folder, "pyproject.toml"))
         tl_fail(err, "there is no %s in %s. Name the stream's file by its path, or as package.module:function", name,
                 folder);
     else
-        tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with `tatolab new DIR`", name,
-                folder);
+        tl_fail(err, "there is no %s in %s. Go to a project's folder, or make one with %s", name, folder,
+                TL_NEXT_STEP(caller, "new", {"dir", "DIR"}));
     for (int i = 0; i < count; i++)
         free(others[i]);
     free((void *)others);
@@ -78,9 +78,9 @@ static int refuse_missing(const char *folder, const char *name, struct tl_error 
 }
 
 // Only its folder is resolved: a file that is a link belongs to the project that has the link.
-static int resolve_file(const char *typed, char file[PATH_MAX], char folder[PATH_MAX], struct tl_error *err)
+static int resolve_file(const char *typed, struct location *location, char folder[PATH_MAX], struct tl_error *err)
 {
-    char copy[PATH_MAX];
+    char copy[PATH_MAX], *file = location->file;
     tl_text_copy(copy, sizeof copy, typed);
     const char *slash = strrchr(typed, '/'), *name = slash ? slash + 1 : typed;
     if (resolve_folder(dirname(copy), folder, err) < 0)
@@ -88,7 +88,8 @@ static int resolve_file(const char *typed, char file[PATH_MAX], char folder[PATH
     snprintf(file, PATH_MAX, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, name);
     if (access(file, R_OK) == 0)
         return 0;
-    return errno == ENOENT ? refuse_missing(folder, name, err) : tl_fail_errno(err, "cannot read %s", file);
+    return errno == ENOENT ? refuse_missing(location->caller, folder, name, err)
+                           : tl_fail_errno(err, "cannot read %s", file);
 }
 
 static bool is_python_project(const char *folder)
@@ -102,7 +103,7 @@ static bool looks_like_project(const char *folder)
 }
 
 // From the file's folder up to the current one. `project` stays the file's folder when none of them fits.
-static bool climb(char project[PATH_MAX], bool (*fits)(const char *folder))
+static bool search_upwards(char project[PATH_MAX], bool (*fits)(const char *folder))
 {
     char here[PATH_MAX], folder[PATH_MAX];
     memcpy(folder, project, PATH_MAX);
@@ -118,17 +119,17 @@ static bool climb(char project[PATH_MAX], bool (*fits)(const char *folder))
 
 // A folder with stream.py is a project of its own, even with an __init__.py. Not so a package in src/, or one whose
 // file imports from the package.
-static bool is_part_of_larger_project(const struct place *place)
+static bool is_part_of_larger_project(const struct location *location)
 {
     char folder[PATH_MAX];
-    memcpy(folder, place->project, PATH_MAX);
+    memcpy(folder, location->project, PATH_MAX);
     if (!has_entry(folder, "__init__.py"))
         return false;
     while (has_entry(folder, "__init__.py") && strcmp(folder, "/") != 0)
         dirname(folder);
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     tl_buffer_add_text(&text, "\n");
-    tl_read_file(place->file, &text, TL_MIB, NULL);
+    tl_read_file(location->file, &text, TL_MIB, NULL);
     return fnmatch("*/src", folder, 0) == 0 || strstr(tl_buffer_text(&text), "\nfrom .");
 }
 
@@ -150,31 +151,31 @@ static const char *split_function(char *target)
     return colon[1] ? colon + 1 : NULL;
 }
 
-static int find_place(char *target, const char *dir, struct place *place, struct tl_error *err)
+static int locate(char *target, const char *dir, struct location *location, struct tl_error *err)
 {
-    place->function = split_function(target);
+    location->function = split_function(target);
     const char *file = *target ? target : NULL;
     if (file && !dir && is_folder(file)) {
         dir = file;
         file = NULL;
     }
-    if (file && is_module(file, dir, place->function)) {
-        tl_text_copy(place->file, sizeof place->file, file);
-        return resolve_folder(dir ? dir : ".", place->project, err);
+    if (file && is_module(file, dir, location->function)) {
+        tl_text_copy(location->file, sizeof location->file, file);
+        return resolve_folder(dir ? dir : ".", location->project, err);
     }
     if (file && !dir) {
-        if (resolve_file(file, place->file, place->project, err) < 0)
+        if (resolve_file(file, location, location->project, err) < 0)
             return -1;
-        if (!is_part_of_larger_project(place) || !climb(place->project, is_python_project))
-            climb(place->project, looks_like_project);
+        if (!is_part_of_larger_project(location) || !search_upwards(location->project, is_python_project))
+            search_upwards(location->project, looks_like_project);
         return 0;
     }
-    if (resolve_folder(dir ? dir : ".", place->project, err) < 0)
+    if (resolve_folder(dir ? dir : ".", location->project, err) < 0)
         return -1;
     char path[PATH_MAX], folder[PATH_MAX];
-    snprintf(path, sizeof path, "%s/%s", place->project, file ? file : STREAM_FILE);
+    snprintf(path, sizeof path, "%s/%s", location->project, file ? file : STREAM_FILE);
     bool is_as_typed = file && (*file == '/' || (access(path, F_OK) < 0 && access(file, F_OK) == 0));
-    return resolve_file(is_as_typed ? file : path, place->file, folder, err);
+    return resolve_file(is_as_typed ? file : path, location, folder, err);
 }
 
 static int set_text(json_t *recipe, const char *key, const char *text, struct tl_error *err)
@@ -182,6 +183,12 @@ static int set_text(json_t *recipe, const char *key, const char *text, struct tl
     if (text && json_object_set_new(recipe, key, json_string(text)) < 0)
         return tl_fail(err, "%s is not valid UTF-8: rename it", text);
     return 0;
+}
+
+int tl_recipe_default_project(char project[PATH_MAX], struct tl_error *err)
+{
+    TL_AUTO_CLOSE int folder = tl_state_folder(project, err) < 0 ? -1 : tl_open_private_folder(project, true, err);
+    return folder < 0 ? -1 : 0;
 }
 
 json_t *tl_recipe_environment(void)
@@ -224,18 +231,19 @@ static int set_python(json_t *recipe, const char *typed, struct tl_error *err)
     return set_text(recipe, "python", tl_buffer_text(&path), err);
 }
 
-json_t *tl_make_recipe(const json_t *arguments, struct tl_error *err)
+json_t *tl_recipe_find(const struct tl_call *call, struct tl_error *err)
 {
+    const json_t *arguments = call->arguments;
     TL_AUTO_FREE char *target = strdup(tl_json_get_text(arguments, "file", ""));
     if (!target) {
         tl_fail(err, "out of memory");
         return NULL;
     }
-    struct place place;
-    if (find_place(target, tl_json_get_text(arguments, "dir", NULL), &place, err) < 0)
+    struct location location = {call->caller};
+    if (locate(target, tl_json_get_text(arguments, "dir", NULL), &location, err) < 0)
         return NULL;
-    json_auto_t *recipe = tl_recipe_in(place.project, place.file, arguments, err);
-    if (!recipe || set_text(recipe, "function", place.function, err) < 0 ||
+    json_auto_t *recipe = tl_recipe_in(location.project, location.file, arguments, err);
+    if (!recipe || set_text(recipe, "function", location.function, err) < 0 ||
         set_python(recipe, tl_json_get_text(arguments, "python", ""), err) < 0)
         return NULL;
     return json_incref(recipe);

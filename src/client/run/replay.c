@@ -1,13 +1,8 @@
 // `replay`. The loader makes the stream out of the file: see python/tatolab/_recording/replay_stream.py.
 #include <math.h>
 
-#include "base/fd.h"
-#include "base/paths.h"
-#include "cli/command.h"
-#include "cli/recipe.h"
-#include "cli/render/output.h"
-#include "cli/session.h"
-#include "wire/json.h"
+#include "client/run/recipe.h"
+#include "client/run/run.h"
 
 // As ReplaySource has them.
 #define SLOWEST 0.001
@@ -21,46 +16,25 @@ static double parse_speed(const char *text)
     return *end ? NAN : speed;
 }
 
-// A stream's log goes in its project. A recording has none, and its own folder may be read-only or someone else's.
-static int make_project(char project[PATH_MAX], struct tl_error *err)
+static int replay(struct tl_call *call, struct tl_error *err)
 {
-    if (tl_state_folder(project, err) < 0)
-        return -1;
-    TL_AUTO_CLOSE int folder = tl_open_private_folder(project, true, err);
-    return folder < 0 ? -1 : 0;
-}
-
-static json_t *make_recipe(const json_t *arguments, double speed, struct tl_error *err)
-{
-    const char *typed = tl_json_get_text(arguments, "file", "");
+    double speed = parse_speed(tl_call_text(call, "speed"));
+    if (!(speed >= SLOWEST && speed <= FASTEST))
+        return tl_call_misused(err, "%s takes a number from %g to %.0f, not \"%.200s\"", TL_FLAG(call->caller, "speed"),
+                               SLOWEST, FASTEST, tl_call_text(call, "speed"));
     char file[PATH_MAX], project[PATH_MAX];
-    if (!realpath(typed, file)) {
-        tl_fail_errno(err, "cannot read %s", typed);
-        return NULL;
-    }
-    json_auto_t *recipe = make_project(project, err) < 0 ? NULL : tl_recipe_in(project, file, arguments, err);
+    if (!realpath(tl_call_text(call, "file"), file))
+        return tl_fail_errno(err, "cannot read %s", tl_call_text(call, "file"));
+    // The recording's own folder may be read-only, or someone else's.
+    json_auto_t *recipe =
+        tl_recipe_default_project(project, err) < 0 ? NULL : tl_recipe_in(project, file, call->arguments, err);
     if (!recipe)
-        return NULL;
-    json_t *options = json_pack("{sfsbsO*}", "speed", speed, "loop", tl_json_get_bool(arguments, "loop"), "stream",
-                                json_object_get(arguments, "stream"));
-    if (json_object_set_new(recipe, "replay", options) < 0) {
-        tl_fail(err, "out of memory");
-        return NULL;
-    }
-    return json_incref(recipe);
-}
-
-int tl_replay_main(const json_t *arguments)
-{
-    struct tl_error err;
-    const char *typed = tl_json_get_text(arguments, "speed", "");
-    double speed = parse_speed(typed);
-    if (!(speed >= SLOWEST && speed <= FASTEST)) {
-        tl_fail(&err, "--speed takes a number from %g to %.0f, not \"%.200s\"", SLOWEST, FASTEST, typed);
-        return tl_refuse_usage(&tl_replay_usage, &err);
-    }
-    json_auto_t *recipe = make_recipe(arguments, speed, &err);
-    return recipe ? tl_session(recipe, TL_SESSION_REPLAY, false) : tl_say_error(err.message);
+        return -1;
+    json_t *options = json_pack("{sfsbss*}", "speed", speed, "loop", tl_call_flag(call, "loop"), "stream",
+                                tl_call_text(call, "stream"));
+    if (json_object_set_new(recipe, "replay", options) < 0)
+        return tl_fail(err, "out of memory");
+    return tl_session_run(call, json_incref(recipe), TL_SESSION_REPLAY, err);
 }
 
 static const struct tl_option options[] = {
@@ -87,17 +61,20 @@ static const struct tl_option options[] = {
     {0},
 };
 
-const struct tl_usage tl_replay_usage = {
-    .name = "replay",
-    .summary = "Run a recording as a stream",
-    .details = "The stream is attached, and has the recorded stream, node and port names. Every output is exposed "
-               "`private`, so other streams link to it as they did to the original. Frames get new IDs. Timestamps "
-               "are moved onto now, and keep their spacing at any speed.\n"
-               "It exits 0 at the file's end or on Ctrl-C. A file that was cut short is replayed up to the cut. "
-               "Damaged parts are left out and logged, and the exit status is then 1.\n"
-               "A file with several streams needs `--stream` to pick one, or `--name` to replay them all as one.",
-    .examples = "tatolab replay night.mcap\n"
-                "tatolab replay night.mcap --speed 10\n"
-                "tatolab replay night.mcap --loop --name last-night",
-    .options = options,
+const struct tl_operation tl_replay_operation = {
+    .usage = {.name = "replay",
+              .summary = "Run a recording as a stream",
+              .details =
+                  "The stream is attached, and has the recorded stream, node and port names. Every output is exposed "
+                  "`private`, so other streams link to it as they did to the original. Frames get new IDs. Timestamps "
+                  "are moved onto now, and keep their spacing at any speed.\n"
+                  "It exits 0 at the file's end or on Ctrl-C. A file that was cut short is replayed up to the cut. "
+                  "Damaged parts are left out and logged, and the exit status is then 1.\n"
+                  "A file with several streams needs `--stream` to pick one, or `--name` to replay them all as one.",
+              .examples = "tatolab replay night.mcap\n"
+                          "tatolab replay night.mcap --speed 10\n"
+                          "tatolab replay night.mcap --loop --name last-night",
+              .options = options},
+    .changes_streams = true,
+    .run = replay,
 };

@@ -1,16 +1,19 @@
-// The conversation of `run`, `dev` and `replay` with the runtime, from the load to the stream's end.
+// The operations that load streams and control them.
+//
+// `run` and `dev` (run.c) and `replay` (replay.c) turn their arguments into a recipe (recipe.c). A session (session.c)
+// launches a runtime if it must (launch.c), loads the recipe and stays until the stream ends; in `dev` it reloads at
+// each save (file_watcher.c). control.c has `stop`, `start` and the like, and stored.c does those with no runtime.
 #pragma once
 
-#include <stdbool.h>
-
-#include <jansson.h>
+#include "client/call.h"
 
 enum tl_session_mode {
     TL_SESSION_RUN,
     TL_SESSION_DEV,
-    TL_SESSION_KEPT,   // over once the stream runs
-    TL_SESSION_REPLAY, // as TL_SESSION_RUN, but an error in its log makes the exit status 1
+    TL_SESSION_KEPT,   // over once the stream runs, with the runtime's reply as the result
+    TL_SESSION_REPLAY, // as TL_SESSION_RUN, but it fails if the stream logged an error
 };
 
-// Borrows `recipe`. Returns the exit status.
-int tl_session(json_t *recipe, enum tl_session_mode mode, bool strict);
+// Takes `recipe`; NULL is a failure that `err` holds. Emits `{"records"}` of the stream's log, and `{"error"}` for a
+// load or a stream that failed. Cancelling ends an attached stream, which is no failure.
+int tl_session_run(struct tl_call *call, json_t *recipe, enum tl_session_mode mode, struct tl_error *err);

@@ -96,6 +96,9 @@ void tl_node_end(struct tl_node *node, enum tl_told how);
 
 // log/node_log.c
 
+// Sends `event`, which it takes, to the command that its stream is attached to, if the recipe has `wants_events`.
+void tl_node_send_event(const struct tl_node *node, json_t *event);
+
 // The runtime's words about a node.
 void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
 // A failure, with the node's own stack trace if there is one.

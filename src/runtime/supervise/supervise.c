@@ -28,6 +28,14 @@ static void send_order(struct tl_node *node, const char *op)
     tl_node_send(node, json_pack("{ss}", "op", op), NULL, 0);
 }
 
+void tl_node_send_event(const struct tl_node *node, json_t *event)
+{
+    if (node->stream->owner && tl_json_get_bool(node->stream->graph.recipe, "wants_events"))
+        tl_client_tell(node->stream->owner, event);
+    else
+        json_decref(event);
+}
+
 static void set_deadline(struct tl_node *node, int64_t from_now_ns)
 {
     int64_t deadline = tl_now_ns() + from_now_ns;
@@ -69,6 +77,7 @@ static void fail(struct tl_node *node, const char *reason, const char *trace)
     node->restart_ns = tl_now_ns() + node->backoff_ns;
     set_deadline(node, node->spec->grace_ns);
     tl_node_log_failure(node, trace);
+    tl_node_send_event(node, json_pack("{ssso}", "event", "node_failed", "reason", tl_json_text(reason)));
 }
 
 static void finish(struct tl_node *node)
@@ -98,6 +107,8 @@ static void on_message(void *owner, const json_t *body)
         finish(node);
     } else if (strcmp(op, "failed") == 0) {
         fail(node, tl_json_get_text(body, "reason", "it gave no reason"), tl_json_get_text(body, "trace", NULL));
+    } else if (strcmp(op, "report") == 0) {
+        tl_node_send_event(node, json_pack("{sssO*}", "event", "report", "report", json_object_get(body, "report")));
     }
 }
 

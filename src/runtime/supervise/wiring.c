@@ -205,6 +205,8 @@ static void note_awaiting(struct tl_graph_link *link, const struct tl_error *rea
         tl_node_log(link->target, TL_INFO, "%s waits for %s: %s", input_name(link), address, why);
     else
         tl_node_log(link->target, TL_INFO, "%s found %s", input_name(link), address);
+    tl_node_send_event(link->target, json_pack("{ssssso*}", "event", why ? "link_waits" : "link_found", "source",
+                                               address, "reason", why ? tl_json_text(why) : NULL));
     free(link->awaiting);
     link->awaiting = why ? tl_strdup(why) : NULL;
 }
