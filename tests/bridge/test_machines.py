@@ -11,7 +11,7 @@ import pytest
 
 from support.desk import Desk, wait_for
 from support.footage import KEEPER, ffmpeg, kept_frames, number_of
-from support.machines import Reader, Source, bridge_of, end_streams, flowing
+from support.machines import Reader, Source, bridge_of, end_streams, flowing, listing_with
 from support.nats import Server
 from support.wire import Wire
 
@@ -39,20 +39,8 @@ def site(shared_site):
         end_streams(desk)
 
 
-def listing_with(desk, words):
-    """`machines` waits only so long for a busy machine's answer."""
-    return wait_for(lambda: words in (listing := desk.call("machines").stdout) and listing, f"a listing of {words}")
-
-
 def numbers_on(wire, mark):
     return [int(number) for number in re.findall(rb"<%s (\d+)>" % mark.encode(), wire.everything())]
-
-
-def stays_off(wire, source, mark):
-    """Whether none of the source's next bags reaches the server."""
-    before = numbers_on(wire, mark)
-    source.wait_written(30)
-    return numbers_on(wire, mark) == before
 
 
 def test_bags_and_nested_frames_arrive_exact_whatever_the_servers_limit(site):
@@ -100,7 +88,8 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
     with Wire(site.server) as wire:
         source = Source(site.garage, "porch", more, mark="open")
         source.go()
-        assert "unlisted" not in listing_with(site.office, "porch/numbered/out")
+        listing = listing_with(site.office, site.garage)
+        assert source.address in listing and "unlisted" not in listing
         source.wait_written(30)
         assert numbers_on(wire, "open") == []
 
@@ -115,7 +104,8 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
             reader.wait_reason("not exposed")
             source.wait_written(30)
             assert max(numbers_on(wire, "open")) < written
-            assert "porch" not in listing_with(site.office, "garage")
+            listing = listing_with(site.office, site.garage)
+            assert "garage" in listing and "porch" not in listing
 
             # Nor do the bags of that time leave afterwards.
             withheld = range(written, source.hold())
@@ -125,7 +115,10 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
             assert not set(withheld) & set(numbers_on(wire, "open"))
 
         end_streams(site.office)
-        wait_for(lambda: stays_off(wire, source, "open"), "silence once no one reads")
+        source.wait_unwanted()
+        written = source.begun()
+        source.wait_written(30)
+        assert max(numbers_on(wire, "open")) < written
         assert b"unlisted" not in wire.everything()
 
 
@@ -166,7 +159,7 @@ def test_rubbish_on_every_subject_harms_nothing(site):
     reader.wait_bags(20)
     reader.audit(source)
     assert all(bridges) and [bridge_of(desk) for desk in site.desks] == bridges
-    listing_with(site.office, "target/numbered/out")
+    assert source.address in listing_with(site.office, site.garage)
 
 
 def test_a_killed_bridge_comes_back_and_what_it_missed_is_counted(site):

@@ -53,15 +53,12 @@ def test_timestamps_are_moved_onto_the_readers_clock(site):
 
 def test_what_is_sent_while_the_readers_cable_is_cut_counts_as_dropped(site):
     source, reader = flowing(site.garage, site.office, "unheard", size=SIZE)
-
-    def has_stopped_sending():
-        before = site.network.hosts["garage"].bytes_sent()
-        source.wait_written(20)
-        return site.network.hosts["garage"].bytes_sent() - before < SIZE
-
     with site.network.cut("office"):
         reader.wait_reason()
-        wait_for(has_stopped_sending, "the source's giving up on its reader")
+        source.wait_unwanted()
+        before = site.network.hosts["garage"].bytes_sent()
+        source.wait_written(20)
+        assert site.network.hosts["garage"].bytes_sent() - before < SIZE
     reader.wait_bags(20)
     dropped = reader.audit(source)
     assert dropped >= 20
@@ -123,13 +120,11 @@ def test_a_killed_source_is_read_again_when_it_is_back(site):
 def test_a_slow_network_never_holds_the_source_and_an_encoder_is_advised(site):
     source, reader = flowing(site.garage, site.office, "raw", frames=[[128, 96]])
 
-    def advises_an_encoder():
-        findings = site.office.ask("diagnose", "--json", status=None)["findings"]
-        return any("encoder" in finding["advice"].lower() for finding in findings)
-
     # It carries five frames a second, of a hundred. A source that it held would never get further ahead than its queue.
     with site.network.slowed("garage", "2mbit"):
         wait_for(lambda: source.calls() - len(reader.notes()) > 600, "the source's lead")
-        wait_for(advises_an_encoder, "the advice")
     assert site.garage.nodes("raw")["numbered"]["metrics"]["refused_bags_by_output_port"] == {"out": 0}
     assert reader.audit(source) > 0
+    findings = site.office.ask("diagnose", "--json", status=None)["findings"]
+    (advice,) = (finding["advice"] for finding in findings if finding["code"] == "raw_video_remote")
+    assert "H264Encoder" in advice

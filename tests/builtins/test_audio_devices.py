@@ -1,6 +1,7 @@
 """MicrophoneSource and SpeakerSink, on ALSA's `file` device and on a fake card. No real device is ever opened."""
 
 import subprocess
+import time
 
 import numpy
 import pytest
@@ -64,7 +65,7 @@ def test_a_microphone_converts_counts_overruns_and_survives_a_replug(desk):
     project = desk.launch("usb", wiring, NODES).project
     desk.wait_flowing("usb", "ear", 10)
     with desk.suspended(desk.nodes("usb")["mic"]["pid"]):
-        desk.wakeups_during([], 0.5)  # longer than the card's buffer lasts
+        time.sleep(0.5)  # longer than the card's buffer lasts
     desk.wait_logged("usb", "the microphone overran")
     desk.wait_flowing("usb", "ear", 10)
     (desk.folder / "card.raw").unlink()

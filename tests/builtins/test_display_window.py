@@ -2,13 +2,12 @@
 
 import signal
 import socket
-import time
 from pathlib import Path
 
 import numpy
 import pytest
 
-from support.desk import is_alive, wait_for
+from support.desk import is_alive, wait_at_rest, wait_for, wakeups_during
 from support.screen import Screen
 
 BLACK, RED, GREEN, BLUE, WHITE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
@@ -82,16 +81,10 @@ def wait_showing(screen, x, y, width, height, box):
     wait_for(shows, f"the picture at {box}")
 
 
-def wait_asleep(pid):
-    def switches():
-        return [line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if "ctxt_switches" in line]
-
-    def sleeps_through():
-        before = switches()
-        time.sleep(0.3)
-        return switches() == before and "\nState:\tS" in Path(f"/proc/{pid}/status").read_text()
-
-    wait_for(sleeps_through, "a rest with no wake-up")
+def check_it_sleeps(pid, *peers):
+    """`peers` are the processes that may still have something to tell it."""
+    wait_at_rest(pid, *peers)
+    assert wakeups_during(0.3, pid) == 0
 
 
 @pytest.mark.parametrize("renderer", ["", "software"])
@@ -127,7 +120,7 @@ def test_each_scaling_through_new_sizes_and_exposure(screen, desktop, renderer):
     expect(100, 300, fit=(0, 75, 100, 150), fill=(-50, 0, 200, 300))
     screen.cover_and_uncover()
     expect(100, 300, fit=(0, 75, 100, 150), fill=(-50, 0, 200, 300))
-    wait_asleep(desktop.nodes("shown")["fit"]["pid"])
+    check_it_sleeps(desktop.nodes("shown")["fit"]["pid"], screen.server.pid, desktop.runtime.pid)
     assert [r for r in desktop.records("shown", "--level", "warn") if not r["intercepted"]] == []
 
 
@@ -172,8 +165,9 @@ def test_with_no_display_it_warns_once_drains_and_sleeps(desk, stale_display, la
         wait_for(lambda count=count: desk.link("blind", "window")["metrics"]["received"] == count, "the frame's read")
 
     window = desk.nodes("blind")["window"]
-    wait_asleep(window["pid"])
+    check_it_sleeps(window["pid"], desk.runtime.pid)
     assert (window["state"], window["metrics"]["process_errors"]) == ("Running", 0)
+    desk.wait_logged("blind", "no display")
     (warning,) = desk.records("blind", "--level", "warn")
     cause = {"unset": "neither DISPLAY nor", "stale": stale_display}.get(lack, lack)
     assert warning["message"].startswith("no display") and cause in warning["message"]

@@ -112,13 +112,10 @@ def test_a_signal_ends_the_stream_and_its_last_records_are_printed(desk, how):
 
 def test_a_second_signal_does_not_wait(desk):
     run = desk.launch("leave", "b.add(Leaver, config={'pause': 60})", LEAVER)
-
-    def interrupt():
-        run.send_signal(signal.SIGINT)
-        return run.poll() is not None
-
-    wait_for(interrupt, "the exit")
-    assert run.returncode == -signal.SIGINT
+    run.send_signal(signal.SIGINT)
+    wait_for(lambda: "last words" in run.transcript.read_text(), "the teardown")
+    run.send_signal(signal.SIGINT)
+    assert run.wait(20) == -signal.SIGINT
 
 
 def test_an_ignored_sigint_still_ends_it_but_nohup_is_respected(desk):

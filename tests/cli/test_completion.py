@@ -6,10 +6,11 @@ import re
 import select
 import shlex
 import subprocess
+from functools import partial
 
 import pytest
 
-from support.desk import REPOSITORY, Desk, wait_for, within
+from support.desk import REPOSITORY, Desk, answer_in_time, wait_for
 
 TAB_PATIENCE = 1  # seconds, after which completion offers nothing
 # What is typed, and the line after one Tab.
@@ -74,16 +75,18 @@ def test_tab_completes_the_line(porch, shell):
     ends = {"stdin": other_end, "stdout": other_end, "stderr": other_end}
     child = subprocess.Popen(["setsid", "-c", *command], cwd=porch.project, env=porch.env, **ends)
 
-    def check(typed, expected):
-        os.write(terminal, f"tatolab {typed}\t\x14".encode())
-        line = read_until(terminal, b"<<tatolab (.*)>>")[1].decode()
-        assert shlex.split(line) == shlex.split(expected)
+    def complete(typed):
+        def press_tab():
+            os.write(terminal, f"tatolab {typed}\t\x14".encode())
+            return shlex.split(read_until(terminal, b"<<tatolab (.*)>>")[1].decode())
+
+        return answer_in_time(TAB_PATIENCE, press_tab, gave_up=lambda line: line == shlex.split(typed))
 
     try:
         os.write(terminal, f"{setup}; PS1=rea''dy\n".encode())
         read_until(terminal, b"ready")
         for typed, expected in CASES.items():
-            within(TAB_PATIENCE, check, typed, expected)
+            assert complete(typed) == shlex.split(expected)
     finally:
         child.kill()
         child.wait()
@@ -97,21 +100,22 @@ def test_fish_offers_the_same(porch):
     command = ["fish", "--no-config", "-c", script, *(f"tatolab {typed}" for typed in CASES)]
     expected = ["" if typed == line else line.split()[-1] for typed, line in CASES.items()]
 
-    def check():
+    def offers():
         done = subprocess.run(command, cwd=porch.project, env=porch.env, capture_output=True, text=True, timeout=60)
-        assert (done.stdout.splitlines(), done.stderr) == (expected, "")
+        assert done.stderr == ""
+        return done.stdout.splitlines()
 
-    within(TAB_PATIENCE, check)
+    def only_lacks_some(lines):
+        return lines != expected and all(line in ("", right) for line, right in zip(lines, expected, strict=True))
+
+    assert answer_in_time(TAB_PATIENCE, offers, gave_up=only_lacks_some) == expected
     assert not (porch.project / "ran").exists()
 
 
 def test_completion_is_silent_without_an_answer(porch, bare_desk):
-    def check(words):
-        done = bare_desk.call("__complete", *words)
-        assert (done.stdout, done.stderr) == ("words\n", "")
-
     for words in (["tap", ""], ["stop", ""], ["nonsense", ""], ["tap", "--count", ""]):
-        within(TAB_PATIENCE, check, words)
+        done = answer_in_time(TAB_PATIENCE, partial(bare_desk.call, "__complete", *words), lambda done: not done.stdout)
+        assert (done.stdout, done.stderr) == ("words\n", "")
     assert not bare_desk.runtime_pid()
     with porch.suspended(porch.runtime.pid):
         done = porch.call("__complete", "tap", "")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.desk import Desk, next_line, parse, status_of, wait_for, within
+from support.desk import Desk, answer_in_time, next_line, parse, status_of, wait_for
 
 LONG = "a-reader-with-a-name-that-goes-on-and-on-and-on-to-the-end"
 NASTY = 'say "hi" \\N \\ <b>&amp;</b> ]; } |`x` %%{init}%% #35; direction LR \x1b[2J\t__日本語__\nend\\'
@@ -58,6 +58,8 @@ def busy(tmp_path_factory):
         desk.launch("yard", YARD)
         for target in (LONG, "end", "slow"):
             desk.wait_flowing("porch", target, 1)
+        desk.wait_metric("porch", "raiser", "process_errors", bool)
+        wait_for(lambda: desk.link("porch", "slow")["metrics"]["dropped"], "a drop")
         yield desk
     finally:
         desk.close()
@@ -102,14 +104,20 @@ def terminal(busy):
 
 def test_rates_are_the_growth_of_the_counters(busy):
     before = busy.link("porch", "slow")["metrics"]
-
-    def measure():
-        """Nothing, if a node that the checks rely on was held up for the whole second."""
-        measured = busy.ask("top", "--once", "--json", "--stream", "Porch")
-        (porch,) = measured["streams"]
-        return all(node["calls_per_s"] for node in porch["nodes"]) and porch["links"][2]["dropped_per_s"] and measured
-
-    measured = wait_for(measure, "a second in which every node ran")
+    top = busy.background("top", "--json", "--stream", "Porch", stdout=subprocess.PIPE)
+    next_line(top.stdout)
+    # A busy machine may hold a node up for a whole interval, so this one lasts until each has been at work.
+    with busy.suspended(top.pid):
+        errors = busy.nodes("porch")["raiser"]["metrics"]["process_errors"]
+        dropped = busy.link("porch", "slow")["metrics"]["dropped"]
+        busy.wait_flowing("porch", "slow", 2)
+        for target in LONG, "end":
+            busy.wait_flowing("porch", target, 2)
+        busy.wait_metric("porch", "raiser", "process_errors", lambda now: now > errors)
+        wait_for(lambda: busy.link("porch", "slow")["metrics"]["dropped"] > dropped + 100, "more drops")
+    while (measured := parse(next_line(top.stdout)))["streams"][0]["links"][2]["dropped"] <= dropped + 100:
+        pass  # it was printed before the suspension
+    top.terminate()
     after = busy.link("porch", "slow")["metrics"]
     (porch,) = measured["streams"]
     past, future, slow = porch["links"]
@@ -128,6 +136,7 @@ def test_rates_are_the_growth_of_the_counters(busy):
     resident = int(status_of(nodes["ticker"]["pid"])["VmRSS"].split()[0]) * 1024
     assert nodes["ticker"]["memory_bytes"] == pytest.approx(resident, rel=0.2)
     assert 0 < nodes["ticker"]["cpu_percent"] < 100
+    assert all(node["calls_per_s"] for node in nodes.values())
     assert nodes["slow"]["process_time_ns"]["max"] >= 0.2e9
     assert nodes["raiser"]["errors_per_s"] > 0 == nodes["slow"]["errors_per_s"]
 
@@ -204,6 +213,7 @@ def test_rates_outlast_a_restart_a_reload_and_the_runtime(bare_desk):
             pids = [node["pid"] for node in desk.nodes("pair").values()]
             desk.call(*command)
             desk.wait_running("pair")
+            desk.wait_flowing("pair", "drain")
         while True:
             (stream,) = parse(next_line(top.stdout))["streams"]
             if [node["pid"] for node in stream["nodes"]] != pids:
@@ -249,10 +259,11 @@ def test_graphviz_draws_the_graph_with_its_text_intact(busy):
 
 
 def test_completion_shows_a_description_as_text(busy):
-    def check():
-        assert busy.call("__complete", "expose", "porch", "dated", "p").stdout == "words\npast\told \\x1b[2J news\n"
+    def complete():
+        return busy.call("__complete", "expose", "porch", "dated", "p").stdout
 
-    within(1, check)  # completion gives up after a second
+    # Completion gives up after a second.
+    assert answer_in_time(1, complete, gave_up=lambda text: not text) == "words\npast\told \\x1b[2J news\n"
 
 
 def test_mermaid_gets_only_harmless_characters_in_its_labels(busy):

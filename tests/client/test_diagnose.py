@@ -1,26 +1,35 @@
-"""The gallery: broken and healthy streams, side by side in one runtime."""
+"""The gallery: broken and healthy streams, side by side in one runtime.
+
+Each stream is diagnosed once, when `graph` or its log shows that it has reached its condition. A busy machine must not
+change the right answer, so a healthy reader has a deep queue, and a slow one is offered many times what it can take.
+"""
 
 import os
 import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
-from support.desk import REPOSITORY, Desk, parse, wait_for
+from support.desk import REPOSITORY, Desk, parse, status_of, wait_for
 
 HELPERS = """
 from ailments import *
 
-PATTERN = TestPatternSource, {"width": 64, "height": 64, "fps": 10}
+PATTERN = TestPatternSource, {"width": 64, "height": 64, "fps": 2}
+DEEP = 1024
 PORTS = {TestPatternSource: (None, "video"), H264Encoder: ("video", "encoded_video"), Mp4Sink: ("tracks", "clips"),
          DisplayWindow: ("video", None)}
 
 def chain(b, *steps):
-    '''A step is a class, one with its config, an address to read, or the next link's profile. Returns the end.'''
+    '''A step is a class, one with its config, an address to read, or the next link's profile or capacity.'''
     last, link = None, {}
     for step in steps:
+        if isinstance(step, int):
+            link["capacity"] = step
+            continue
         if isinstance(step, str):
             last, link = (b.remote_output(step), {}) if "/" in step else (last, {"delivery_profile": step})
             continue
@@ -31,6 +40,136 @@ def chain(b, *steps):
         last, link = out and added.output(out), {}
     return last
 """
+
+# Seconds for which `diagnose` lets each of these last before it speaks.
+STUCK_S, SILENT_S, NO_RECORDING_S, STUCK_IN_SETUP_S = 2, 3, 6, 10
+
+
+@dataclass
+class Stream:
+    """Each method waits for one condition."""
+
+    desk: Desk
+    name: str
+
+    def has_run(self, seconds=0, but=None):
+        def is_running():
+            return {state for node, state in self.desk.states(self.name).items() if node != but} == {"Running"}
+
+        wait_for(is_running, f"the start of {self.name}")
+        time.sleep(seconds)
+
+    def logs(self, words):
+        return self.desk.wait_logged(self.name, words)
+
+    def counts(self, node, metric, least=1):
+        self.desk.wait_metric(self.name, node, metric, lambda count: (count or 0) >= least)
+
+    def link_counts(self, target, metric, least=1):
+        def has_reached():
+            return (self.desk.link(self.name, target)["metrics"][metric] or 0) >= least
+
+        wait_for(has_reached, f"{metric} of {least} at {self.name}/{target}")
+
+    def restarts(self, node, least):
+        wait_for(lambda: self.desk.nodes(self.name)[node]["restarts"] >= least, f"{least} restarts of {node}")
+
+    def hangs(self, seconds):
+        began = self.logs("hanging")["host_ts"] / 1e9
+        time.sleep(max(began + seconds - time.time(), 0))
+
+    def hangs_in_process(self, node):
+        self.has_run()
+        self.logs("hanging")
+        self.counts(node, "current_call_ns", STUCK_S * 10**9)
+
+    def drops(self, target, slow):
+        self.has_run()
+        self.counts(slow, "process_calls", 5)
+        self.link_counts(target, "dropped")
+
+    def falls_silent(self, target):
+        self.has_run(SILENT_S)
+        gap_ns = self.logs("sent its last bag")["attrs"]["longest_gap_ns"]
+        self.link_counts(target, "received")
+        self.link_counts(target, "last_sent_age_ns", max(SILENT_S * 10**9, 10 * gap_ns))
+
+
+def wait_until_ready(desk, name):
+    stream = Stream(desk, name)
+    match name:
+        case "setup_hangs":
+            stream.hangs(STUCK_IN_SETUP_S)
+        case "no_weights":
+            stream.has_run(SILENT_S, but="noweights")
+            wait_for(lambda: desk.states(name)["noweights"] == "Error", "the failed setup")
+        case "crashes":
+            stream.restarts("crashing", 2)
+        case "raises" | "afar":
+            stream.has_run(SILENT_S)
+            Stream(desk, "raises").counts("raising", "process_errors", 2)
+        case "start_hangs":
+            stream.has_run()
+            stream.link_counts("hangsinstart", "queued")
+            stream.hangs(STUCK_S)
+        case "gil":
+            stream.hangs_in_process("holdsthegil")
+        case "crowd":
+            stream.hangs_in_process("crowded")
+        case "jam":
+            stream.hangs_in_process("deadlocked")
+            stream.link_counts("deadlocked", "queued", 4)
+            stream.link_counts("step", "dropped")
+        case "slow" | "model":
+            stream.drops("slow", slow="slow")
+        case "held":
+            stream.drops("step", slow="slow")
+            stream.link_counts("slow", "queued", 63)
+        case "deaf":
+            stream.has_run()
+            stream.link_counts("deaf", "queued", 4)
+            stream.link_counts("deaf", "last_sent_age_ns", STUCK_S * 10**9)
+        case "frozen":
+            stream.has_run()
+            os.kill(pid := desk.nodes(name)["step"]["pid"], signal.SIGSTOP)
+            wait_for(lambda: status_of(pid)["State"][0] == "T", "the suspension")
+            stream.link_counts("step", "dropped")
+        case "oversized":
+            stream.has_run(SILENT_S)
+            stream.logs("over 16 MiB")
+        case "mute":
+            stream.has_run(SILENT_S)
+            stream.logs("the sensor is unplugged")
+        case "fading":
+            stream.falls_silent("step")
+        case "still":
+            stream.falls_silent("displaywindow")
+        case "black":
+            stream.has_run(SILENT_S)
+            stream.link_counts("displaywindow", "received")
+        case "no_tape" | "detector":
+            stream.has_run(SILENT_S)
+            stream.link_counts("gate", "received")
+        case "bereft":
+            stream.has_run(SILENT_S)
+            wait_for(lambda: desk.streams()["damaged"] == "failed", "the failed load")
+        case "misspelt":
+            stream.has_run(SILENT_S)
+            stream.link_counts("misspelt", "queued")
+        case "flaky":
+            stream.has_run()
+            stream.counts("flaky", "process_calls")
+            (desk.folder / name / "raise").touch()
+            stream.counts("flaky", "process_errors", 2)
+        case "no_log":
+            stream.has_run()
+            wait_for(lambda: "error" in desk.graph(name)["log"], "the log's failure")
+        case "recorder":
+            stream.has_run(NO_RECORDING_S)
+            stream.logs("recording ")
+        case _:
+            stream.has_run(SILENT_S)
+
 
 MP4 = "(Mp4Sink, {'path': 'out.mp4'})"
 # Its steps, its one cause as "code stream/node", and words of the message. Its last output is exposed.
@@ -43,31 +182,36 @@ BROKEN = {
     "gil": ("Source, HoldsTheGil", "node_stuck gil/holdsthegil", "in call_the_driver"),
     "crowd": ("Source, Crowded", "node_stuck crowd/crowded", "too many threads"),
     "jam": ("Source, Step, 'lossless', Deadlocked", "node_stuck jam/deadlocked", "in never_ends"),
-    "slow": ("Source, Slow", "slow_reader slow/slow", "ms per call"),
-    "held": ("Source, Step, 'lossless', Slow", "slow_reader held/slow", "holds up step"),
+    "slow": ("Bursts, Slow", "slow_reader slow/slow", "ms per call"),
+    "held": ("Bursts, Step, 'lossless', 64, Slow", "slow_reader held/slow", "holds up step"),
     "deaf": ("Source, 'lossless', Deaf", "slow_reader deaf/deaf", "unable to write"),
     "frozen": ("Source, Step", "node_suspended frozen/step", "suspended"),
     "oversized": ("Oversized, Step", "writes_refused oversized/oversized", "over 16 MiB"),
     "mute": ("Mute, Step", "source_silent mute/mute", "the sensor is unplugged"),
-    "fading": ("Fading, Step", "source_silent fading/fading", "after a bag every"),
-    "black": ("PATTERN, Blackens, Step, DisplayWindow", "black_frames black/blackens", "black"),
-    "no_tape": (f"Source, Gate, {MP4}", "recording_empty no_tape/mp4sink", "no_tape/gate has sent nothing"),
-    "no_picture": ("DisplayWindow", "window_empty no_picture/displaywindow", "nothing is linked"),
+    "fading": ("Fading, DEEP, Step", "source_silent fading/fading", "after a bag every"),
+    "black": ("PATTERN, DEEP, Blackens, DEEP, Step, DisplayWindow", "black_frames black/blackens", "black"),
+    "no_tape": (f"Source, DEEP, Gate, {MP4}", "recording_empty no_tape/mp4sink", "no_tape/gate has sent nothing"),
+    "no_video": ("DisplayWindow", "window_empty no_video/displaywindow", "nothing is linked"),
     "orphan": ("'absent/source/out', Step", "awaiting_remote orphan/step", "not running"),
-    "shut_out": ("'slow/source/out', Step", "awaiting_remote shut_out/step", "not exposed"),
+    "shut_out": ("'slow/bursts/out', Step", "awaiting_remote shut_out/step", "not exposed"),
     "afar": ("'raises/step/out', Step", "node_raising raises/raising", "KeyError"),
     "bereft": ("'damaged/source/out', Step", "stream_failed damaged/None", "could not be loaded"),
     "misspelt": ("PATTERN, 'newest', Misspelt, DisplayWindow", "slow_reader misspelt/misspelt", "no `process`"),
     "flaky": ("Source, Flaky", "node_raising flaky/flaky", "s ago: KeyError"),
-    "still": ("PATTERN, Freezes, DisplayWindow", "window_empty still/displaywindow", "still/freezes has sent nothing"),
+    "still": (
+        "PATTERN, DEEP, Freezes, DisplayWindow",
+        "window_empty still/displaywindow",
+        "still/freezes has sent nothing",
+    ),
     "no_log": ("Rare", "log_records_lost no_log/None", ".streamlib"),
 }
+# Its steps, and the codes of its findings, which are all `info`.
 HEALTHY = {
-    "plain": "Source, 'lossless', Step",
-    "model": "Source, 'newest', Slow",
-    "rare": "Rare, Step",
-    "detector": "Source, Gate, Step",
-    "recorder": f"PATTERN, H264Encoder, {MP4}",
+    "plain": ("Source, 'lossless', DEEP, Step", set()),
+    "model": ("Bursts, 'newest', Slow", {"slow_reader"}),
+    "rare": ("Rare, Step", set()),
+    "detector": ("Source, DEEP, Gate, Step", {"node_silent"}),
+    "recorder": (f"PATTERN, 'ordered', DEEP, H264Encoder, DEEP, {MP4}", set()),
 }
 
 
@@ -90,12 +234,10 @@ def gallery(tmp_path_factory):
         desk.runtime.wait()
         (project / "stream.py").write_text("def (")
         desk.start_runtime()
-        streams = {name: case[0] for name, case in BROKEN.items()} | HEALTHY
-        for name, steps in streams.items():
+        streams = BROKEN | HEALTHY
+        for name, (steps, *_) in streams.items():
             load(desk, name, steps)
         wait_for(lambda: set(desk.streams()) >= set(streams), "the loads", 120)
-        desk.wait_running("frozen")
-        os.kill(desk.nodes("frozen")["step"]["pid"], signal.SIGSTOP)
         yield desk
     finally:
         # Stuck nodes would each be given seconds to end.
@@ -119,34 +261,30 @@ def problems(found):
     return [label(finding) for finding in found if finding["severity"] != "info"]
 
 
-def settle(desk, stream, is_right):
-    """Some faults take seconds to show, and a loaded machine makes true drops of its own."""
-    give_up = time.monotonic() + 90
-    while not is_right(found := findings(desk, "--stream", stream)):
-        assert time.monotonic() < give_up, f"{stream}: {found}"
-    return found
+@pytest.fixture(scope="module")
+def answers(gallery):
+    """The findings for each stream, as a future: the streams take seconds to get ready, so they do it side by side."""
+
+    def diagnose(name):
+        wait_until_ready(gallery, name)
+        return findings(gallery, "--stream", name)
+
+    with ThreadPoolExecutor(len(BROKEN | HEALTHY)) as pool:
+        yield {name: pool.submit(diagnose, name) for name in BROKEN | HEALTHY}
 
 
-def test_each_broken_stream_has_its_true_cause_first_and_no_other(gallery):
-    def check(name):
-        _, cause, words = BROKEN[name]
-        found = settle(gallery, name, lambda found: problems(found) == [cause] and words in found[0]["message"])
-        assert label(found[0]) == cause
-
-    with ThreadPoolExecutor(len(BROKEN)) as pool:
-        list(pool.map(check, BROKEN))
+@pytest.mark.parametrize("name", BROKEN)
+def test_a_broken_stream_has_its_true_cause_first_and_no_other(answers, name):
+    (_, cause, words), found = BROKEN[name], answers[name].result()
+    assert problems(found) == [cause] and label(found[0]) == cause, found
+    assert words in found[0]["message"]
 
 
-def test_healthy_streams_have_no_problem(gallery):
-    notes = {"model": {"slow_reader"}, "detector": {"node_silent"}}
-
-    def check(name):
-        gallery.wait_running(name)
-        expected = notes.get(name, set())
-        settle(gallery, name, lambda f: not problems(f) and {n["code"] for n in f} - {"software_encoder"} == expected)
-
-    with ThreadPoolExecutor(len(HEALTHY)) as pool:
-        list(pool.map(check, HEALTHY))
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_stream_has_no_problem(answers, name):
+    found = answers[name].result()
+    assert problems(found) == [], found
+    assert {finding["code"] for finding in found} - {"software_encoder"} == HEALTHY[name][1], found
 
 
 def test_what_built_ins_said_at_their_start_is_passed_on(gallery):
@@ -159,7 +297,8 @@ def test_what_built_ins_said_at_their_start_is_passed_on(gallery):
 
 
 def test_looking_interrupts_no_call_and_changes_no_counter(gallery):
-    settle(gallery, "gil", lambda found: problems(found) == [BROKEN["gil"][1]])
+    wait_until_ready(gallery, "gil")
+    gallery.wait_flowing("plain", "step")
     before = gallery.nodes("gil")["holdsthegil"]
     text = gallery.call("diagnose", status=1).stdout
     after, unread = gallery.nodes("gil")["holdsthegil"], gallery.nodes("plain")["step"]
@@ -170,7 +309,7 @@ def test_looking_interrupts_no_call_and_changes_no_counter(gallery):
 
 
 def test_a_stuck_node_is_not_drawn_as_healthy(gallery):
-    settle(gallery, "gil", lambda found: problems(found) == [BROKEN["gil"][1]])
+    wait_until_ready(gallery, "gil")
     assert gallery.call("graph", "--stream", "gil", "--format", "dot").stdout.count("in one call for") == 1
 
 

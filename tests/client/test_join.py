@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from support.desk import REPOSITORY, TATOLAB, Desk, wait_for
-from support.lossy import LossyWay
-from support.machines import NODES
+from support.machines import NODES, listing_with
 from support.nats import Server
+from support.nats_proxy import AnswerFirstProxy, LossyProxy
 from support.trust import make_certificate, make_credentials
 from support.ui import Ui
 
@@ -159,26 +159,31 @@ for address in *far.values(), "garage/barn/a/out", "attic/shed/a/out":
 """
 
 
-def findings_by_address(desk):
-    """Empty if anything else is found, as it rightly is when the machine stalls."""
-    findings = desk.ask("diagnose", "--json", status=None)["findings"]
-    if {finding["code"] for finding in findings} - {
-        "awaiting_remote",
-        "network_loss",
-        "raw_video_remote",
-        "remote_failed",
-    }:
-        return {}
-    return {re.search(r"\S+/out", finding["message"])[0]: finding for finding in findings}
+def advice_by_address(desk):
+    """The code and advice of each finding, all of which have to be warnings about a link."""
+    findings = desk.ask("diagnose", "--json", status=1)["findings"]
+    assert all(finding["severity"] == "warn" and "/out" in finding["message"] for finding in findings), findings
+    return {re.search(r"\S+/out", each["message"])[0]: (each["code"], each["advice"]) for each in findings}
+
+
+def wait_link(desk, address, is_ready):
+    def link():
+        return next(link for link in desk.graph("shed")["links"] if "/".join(link["source"].values()) == address)
+
+    wait_for(lambda: is_ready(link()), f"the state of the link from {address}")
+
+
+def awaits(words):
+    return lambda link: words in link.get("awaiting_remote_reason", "")
 
 
 @pytest.fixture
 def site(bare_desk):
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(Server(bare_desk.folder / "server"))
-        way = stack.enter_context(contextlib.closing(LossyWay(server)))
+        lossy = stack.enter_context(contextlib.closing(LossyProxy(server)))
         garage = stack.enter_context(contextlib.closing(Desk(bare_desk.folder / "garage", "garage")))
-        yield SimpleNamespace(server=server, way=way, garage=garage, office=bare_desk)
+        yield SimpleNamespace(server=server, lossy=lossy, garage=garage, office=bare_desk)
 
 
 def test_a_machine_keeps_the_name_that_it_joined_under_and_no_other_may_take_it(site):
@@ -192,13 +197,8 @@ def test_a_machine_keeps_the_name_that_it_joined_under_and_no_other_may_take_it(
     assert garage.call("join", url).stdout == f"joined {url} as garage\n"
 
     office.env["TATOLAB_MACHINE"] = "Garage"
-
-    # On a loaded machine the answer may come after `join` has stopped listening.
-    def is_refused():
-        office.call("leave")
-        return office.call("join", url, status=None).stderr
-
-    assert "the machine name garage is in use" in wait_for(is_refused, "a refusal")
+    with contextlib.closing(AnswerFirstProxy(site.server)) as proxy:
+        assert "the machine name garage is in use" in office.refusal("join", proxy.url)
     assert not stored(office).exists()
 
 
@@ -207,12 +207,11 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
     garage.call("join", site.server.url)
     (garage.launch("shed", SOURCE, NODES + BROKEN, settle=False).project / "go").touch()
     office.launch("shed", READER)
-    findings = wait_for(lambda: findings_by_address(office), "findings about the links alone")
-    assert "tatolab join" in findings["garage/shed/plain/out"]["advice"]
+    assert "tatolab join" in advice_by_address(office)["garage/shed/plain/out"][1]
     for command in "tap", "exchange --out o --channel", "record --out o.mcap":
         assert "run the command on garage" in office.refusal(*command.split(), "garage/shed/plain/out")
 
-    office.call("join", site.way.url)
+    office.call("join", site.lossy.url)
     advice = {
         "garage/shed/plain/out": ("network_loss", "fewer or smaller bags"),
         "garage/shed/video/out": ("raw_video_remote", "On garage, put an H264Encoder after video"),
@@ -221,18 +220,21 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
         "garage/barn/a/out": ("awaiting_remote", "On garage, run the stream barn"),
         "attic/shed/a/out": ("awaiting_remote", "Check that attic is on"),
     }
+    for name in "plain", "video":
+        wait_link(office, f"garage/shed/{name}/out", lambda link: link["state"] == "wired" and link["network"]["lost"])
+    wait_link(office, "garage/shed/broken/out", lambda link: link["state"] == "error")
+    wait_link(office, "garage/shed/kept/out", awaits("not exposed"))
+    wait_link(office, "garage/barn/a/out", awaits("not running"))
+    wait_link(office, "attic/shed/a/out", awaits("is not there"))
+    said = advice_by_address(office)
+    assert said.keys() == advice.keys()
+    for address, (code, words) in advice.items():
+        assert said[address][0] == code and words in said[address][1]
 
-    def is_advised():
-        found = findings_by_address(office)
-        said = {address: (f["code"], f["advice"]) for address, f in found.items() if f["severity"] == "warn"}
-        return all(at in said and said[at][0] == code and words in said[at][1] for at, (code, words) in advice.items())
-
-    wait_for(is_advised, "the right advice for each link")
     rows = ["desk (this one)  -"] + [
         f"garage           garage/shed/{name}/out" for name in ("broken", "plain", "video")
     ]
-    wait_for(lambda: sorted(office.call("machines").stdout.splitlines()[1:]) == rows, "both machines' answers")
-
+    assert sorted(listing_with(office, garage, office).splitlines()[1:]) == rows
     network = r"clock [-+]\S+, round trip \S+, \S+ lost on the way"
     assert re.search(f"from garage: {network}", office.call("top", "--once").stdout)
     drawing = office.call("graph", "--format", "dot").stdout.replace("\\n", " ")
@@ -242,4 +244,5 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
         assert float(re.search(f'tatolab_link_{name}{{.*"garage".*"plain".*}} (.*)', metrics)[1]) > 0
 
     site.server.kill()
-    wait_for(lambda: "Check the server" in str(findings_by_address(office).get("garage/barn/a/out")), "other advice")
+    wait_link(office, "garage/barn/a/out", awaits("the server"))
+    assert "Check the server" in advice_by_address(office)["garage/barn/a/out"][1]

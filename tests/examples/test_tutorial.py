@@ -10,7 +10,7 @@ import msgpack
 import pytest
 from PIL import Image
 
-from support.desk import REPOSITORY, next_line, parse, wait_for, within
+from support.desk import REPOSITORY, next_line, parse, wait_for
 from support.ui import Ui
 
 WATCHER = "tatolab graph --stream motion_watcher | jq "
@@ -90,11 +90,14 @@ def test_the_tap_log_and_exchange_recipes(desk, watcher):
         paths = shell(desk, f"tatolab exchange {what} --out frames/", watcher).splitlines()
         assert [Image.open(watcher / path).size for path in paths] == [(1280, 720)] * count
 
-    def check_a_tapped_frame():
-        surface_id = wait_for(lambda: sample("camera/video"), "a frame")[0]["surface_id"]
-        check_saved(f"'{surface_id}'", 1)
-
-    within(4 / 30, check_a_tapped_frame)  # a frame waits for a tap until four more have followed
+    # A tap can keep a frame only until four more have followed, unless it is queued for a reader, as for this one.
+    desk.call("expose", "motion_watcher", "camera", "video")
+    wiring = 'b.connect(b.remote_output("motion_watcher/camera/video"), b.add(Idler).input("inp"), capacity=60)'
+    idler = desk.launch("idler", wiring, "@node\nclass Idler(Drain):\n    def process(self, ctx): ...")
+    surface_id = wait_for(lambda: sample("camera/video"), "a frame")[0]["surface_id"]
+    idler.terminate()
+    idler.wait(20)
+    check_saved(f"'{surface_id}'", 1)
     check_saved("--channel motion_watcher/camera/video --count 3 --every 30", 3)
 
     (file,) = shell(desk, "ls .streamlib/logs/", watcher).split()

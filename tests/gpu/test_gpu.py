@@ -338,6 +338,14 @@ def test_the_watcher_tints_its_picture_during_motion(desk):
     (plain,) = corners(channel="motion_watcher/camera/video")
     share = 0.15 + 0.25 * ((1 - 1 / 160) ** 2 + (1 - 1 / 90) ** 2)  # in the middle of the corner's pixel
     tinted = plain + share * ((255, 0, 0, 255) - plain)
-    wait_for(lambda: abs(corners()[0] - tinted).max() < 1.5, "a fully tinted frame")
-    wait_for(lambda: (corners()[0] == plain).all(), "a frame at rest")
+
+    def next_corner():
+        """The tint fades in and out, so any frame lies between the two."""
+        (corner,) = corners()
+        strength = numpy.clip(numpy.linalg.lstsq((tinted - plain)[:, None], corner - plain, rcond=None)[0], 0, 1)
+        assert abs(plain + strength * (tinted - plain) - corner).max() < 1.5
+        return corner
+
+    wait_for(lambda: abs(next_corner() - tinted).max() < 1.5, "a fully tinted frame")
+    wait_for(lambda: (next_corner() == plain).all(), "a frame at rest")
     assert IMPORTED in messages_of(desk.records("motion_watcher"))

@@ -3,7 +3,7 @@
 import os
 import signal
 
-from support.desk import wait_for
+from support.desk import wait_at_rest, wait_for, wakeups_during
 
 READER = 'b.connect(b.remote_output("{}"), b.add(Drain, config={{"file": "seen"}}).input("inp"), capacity=2000)'
 EXPOSED = 'b.expose(b.add(Ticker).output("out"))'
@@ -126,10 +126,11 @@ def test_what_a_link_lost_is_logged_when_its_counters_go(desk):
 
 def test_nodes_without_input_use_no_processor(desk):
     wiring = 'for _ in range(10):\n    b.connect(b.remote_output("absent/a/b"), b.add(Drain).input("inp"))'
-    desk.launch("idle", wiring)
+    run = desk.launch("idle", wiring)
     pids = [node["pid"] for node in desk.nodes("idle").values()] + [desk.runtime.pid]
-    # Not even a wake-up, for a whole second.
-    wait_for(lambda: desk.wakeups_during(pids, seconds=1) == 0, "a second of rest")
+    # No bag or frame was ever made, so no timer is set to give memory back.
+    wait_at_rest(*pids, run.pid)
+    assert wakeups_during(1, *pids) == 0
 
 
 def test_frames_stay_valid_for_loops_that_read_many(desk):

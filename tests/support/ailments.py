@@ -8,7 +8,23 @@ import time
 from tatolab.stream import log, node
 
 
-@node(interval_ms=50)
+def hang():
+    log.info("hanging")
+    time.sleep(3600)
+
+
+def send_a_short_run(ctx, bag):
+    """Enough bags to have a rhythm. A busy machine stretches it, so the log says how slow it can have been."""
+    times = [time.monotonic_ns()]
+    for _ in range(6):
+        ctx.outputs.write("out", bag)
+        times.append(time.monotonic_ns())
+        time.sleep(0.01)
+    longest_gap_ns = max(after - before for before, after in zip(times, times[2:], strict=False))
+    log.info("sent its last bag", longest_gap_ns=longest_gap_ns)
+
+
+@node(interval_ms=100)
 class Source:
     @node.output()
     def out(self): ...
@@ -33,7 +49,16 @@ class Step:
         ctx.outputs.write("out", bag)
 
 
-@node(interval_ms=60_000)
+@node(interval_ms=50)
+class Bursts(Source):
+    """Each call overflows a Step's queue, so one call while `diagnose` watches is enough for a drop."""
+
+    def process(self, ctx):
+        for _ in range(8):
+            super().process(ctx)
+
+
+@node(interval_ms=3_600_000)
 class Rare(Source):
     pass
 
@@ -47,14 +72,14 @@ class Mute(Source):
         pass
 
 
-@node(interval_ms=20)
+@node(interval_ms=100)
 class Fading(Source):
-    left = 10
+    has_sent = False
 
     def process(self, ctx):
-        if self.left:
-            self.left -= 1
-            super().process(ctx)
+        if not self.has_sent:
+            self.has_sent = True
+            send_a_short_run(ctx, {})
 
 
 @node(interval_ms=400)
@@ -66,7 +91,7 @@ class Oversized(Source):
 @node
 class Slow(Step):
     def handle(self, ctx, bag):
-        time.sleep(0.25)
+        time.sleep(0.1)
 
 
 @node
@@ -105,7 +130,7 @@ class HangsInSetup(Step):
         self.dial_the_server()
 
     def dial_the_server(self):
-        time.sleep(3600)
+        hang()
 
 
 @node
@@ -125,7 +150,7 @@ class Deadlocked(Step):
         thread.join()
 
     def never_ends(self):
-        time.sleep(3600)
+        hang()
 
 
 @node
@@ -135,7 +160,9 @@ class HoldsTheGil(Step):
         raise InterruptedError("a signal ended the call")
 
     def call_the_driver(self):
-        ctypes.PyDLL(None).pause()
+        pause = ctypes.PyDLL(None).pause
+        log.info("hanging")
+        pause()
 
 
 @node
@@ -154,22 +181,24 @@ class Misspelt(Step):
 
 @node
 class Flaky(Step):
-    count = 0
+    """Raises twice, once there is a file `raise`."""
+
+    left = 2
 
     def handle(self, ctx, bag):
-        self.count += 1
-        if self.count in (1, 2) or self.count % 400 == 0:
+        if self.left and os.path.exists("raise"):
+            self.left -= 1
             raise KeyError("seldom")
 
 
 @node
 class Freezes(Step):
-    left = 10
+    has_sent = False
 
     def handle(self, ctx, bag):
-        if self.left:
-            self.left -= 1
-            super().handle(ctx, bag)
+        if not self.has_sent:
+            self.has_sent = True
+            send_a_short_run(ctx, bag)
 
 
 @node
@@ -177,4 +206,4 @@ class Crowded(Step):
     def handle(self, ctx, bag):
         for _ in range(120):
             threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
-        time.sleep(3600)
+        hang()

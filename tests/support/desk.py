@@ -36,15 +36,16 @@ def wait_for(condition, what, seconds=PATIENCE):
     raise AssertionError(f"{what} did not happen in {seconds} s")
 
 
-def within(seconds, check, *args):
-    """For a product that gives up by design after `seconds`. A failure counts once it came sooner, or three times."""
+def answer_in_time(seconds, ask, gave_up):
+    """For a product that by design gives up after `seconds`, as it may on a busy machine.
+
+    Asks up to twice more, but only if it gave up and that time had passed. Any other answer is the one to judge.
+    """
     for tries_left in 2, 1, 0:
         start = time.monotonic()
-        try:
-            return check(*args)
-        except AssertionError:
-            if not tries_left or time.monotonic() - start < seconds:
-                raise
+        answer = ask()
+        if not (tries_left and gave_up(answer) and time.monotonic() - start >= seconds):
+            return answer
 
 
 def parse(text):
@@ -93,6 +94,29 @@ def is_asleep(pid):
     with contextlib.suppress(OSError):
         return all(status_of(task)["State"][0] == "S" for task in Path(f"/proc/{pid}/task").iterdir())
     return False
+
+
+def _switches(pids):
+    return {task: count for pid in pids for task, count in switches_by_thread(pid).items()}
+
+
+def wait_at_rest(*pids):
+    """For an instant at which all their threads sleep, so that no work is left among them. Timers may still be set."""
+
+    def is_at_rest():
+        before = _switches(pids)
+        return all(map(is_asleep, pids)) and _switches(pids) == before
+
+    wait_for(is_at_rest, "an instant of rest")
+
+
+def wakeups_during(seconds, *pids):
+    """How often the threads of those processes were scheduled."""
+    before = _switches(pids)
+    time.sleep(seconds)
+    after = _switches(pids)
+    ended = len(before.keys() - after.keys())
+    return ended + sum(count - before.get(task, 0) for task, count in after.items())
 
 
 def _signal_if_alive(pid, number):
@@ -249,15 +273,3 @@ class Desk:
         finally:
             for pid in filter(is_alive, pids):
                 _signal_if_alive(pid, signal.SIGCONT)
-
-    def wakeups_during(self, pids, seconds):
-        """How often the threads of those processes were scheduled."""
-
-        def counts():
-            return {task: count for pid in pids for task, count in switches_by_thread(pid).items()}
-
-        before = counts()
-        time.sleep(seconds)
-        after = counts()
-        ended = len(before.keys() - after.keys())
-        return ended + sum(count - before.get(task, 0) for task, count in after.items())

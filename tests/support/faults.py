@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from .desk import BUILD, PATIENCE, open_files, parse, wait_for
+from .desk import BUILD, PATIENCE, open_files, parse, wait_at_rest, wait_for
 
 KINDS = ("allocation", "descriptor", "write")  # in the order of tests/fakes/failing_steps.c
 # Threads write the logs and the kept file side by side, in no fixed order. Counted together, a call could be missed.
@@ -117,14 +117,12 @@ class Trial:
     def steady_descriptors(self):
         """Those of whole streams, once each log is open and the last command's connection is closed."""
 
-        def look():
-            before = self.descriptors()
-            time.sleep(0.2)
-            assert sum(count for file, count in before.items() if file.endswith("/logs/")) == len(self.readers)
-            assert self.descriptors() == before
-            return before
+        def open_logs():
+            return sum(count for file, count in self.descriptors().items() if file.endswith("/logs/"))
 
-        return eventually(look)
+        wait_for(lambda: open_logs() == len(self.readers), "an open log for each stream")
+        wait_at_rest(self.desk.runtime.pid)
+        return self.descriptors()
 
     def check_streams(self):
         """Returns the nodes' processes."""

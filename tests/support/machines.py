@@ -2,10 +2,11 @@
 
 import contextlib
 import os
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-from .desk import parse, status_of, wait_for
+from .desk import answer_in_time, is_asleep, parse, status_of, wait_for
 
 NODES = '''
 import json, random
@@ -113,6 +114,14 @@ class Source:
     def calls(self):
         return self.desk.nodes(self.name)["numbered"]["metrics"]["process_calls"]
 
+    def wait_unwanted(self):
+        """Until its machine knows of no reader on another."""
+
+        def exported():
+            return [row["address"] for row in self.desk.ask("machines", "--json")["exported"]]
+
+        wait_for(lambda: f"{self.name}/numbered/out" not in exported(), "the end of the export")
+
     def wait_written(self, count):
         goal = self.calls() + count + 1
         wait_for(lambda: self.calls() >= goal, f"{count} more bags from the source")
@@ -203,7 +212,18 @@ def bridge_under(runtime_pid):
 
 
 def bridge_of(desk):
-    return bridge_under(desk.runtime.pid)
+    return bridge_under(desk.runtime_pid())
+
+
+def listing_with(desk, *machines):
+    """What `machines` prints once those have answered. By design it leaves out one that is slow to."""
+    for bridge in map(bridge_of, machines):
+        wait_for(partial(is_asleep, bridge), "a bridge to have heard what is public")
+
+    def lacks_one(text):
+        return {each.machine for each in machines} - {row.split()[0] for row in text.splitlines()}
+
+    return answer_in_time(0.3, lambda: desk.call("machines").stdout, gave_up=lacks_one)
 
 
 def end_streams(desk):

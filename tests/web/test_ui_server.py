@@ -11,7 +11,20 @@ import numpy
 import pytest
 from PIL import Image
 
-from support.desk import BUILD, PATIENCE, REPOSITORY, TATOLAB, Desk, is_asleep, open_files, parse, status_of, wait_for
+from support.desk import (
+    BUILD,
+    PATIENCE,
+    REPOSITORY,
+    TATOLAB,
+    Desk,
+    is_asleep,
+    open_files,
+    parse,
+    status_of,
+    wait_at_rest,
+    wait_for,
+    wakeups_during,
+)
 from support.ui import Ui, first, lines
 
 NODES = """
@@ -52,6 +65,7 @@ WIRING = """
     painter, drain = b.add(Painter), b.add(Drain)
     for port in "video", "nested", "plain":
         b.connect(painter.output(port), drain.input("inp"))
+    b.connect(b.remote_output("absent/camera/video"), drain.input("inp"))
 """
 TICKING = "b.connect(b.add(Ticker).output('out'), b.add(Drain).input('inp'))"
 AGAIN = "@node(interval_ms=5)\nclass Ticker(Ticker):\n    def start(self, ctx): print('again')"
@@ -151,7 +165,10 @@ def test_state_and_findings_are_the_commands(ui):
     (graph,) = state["graphs"]
     assert [link["id"] for link in graph["links"]] == [link["id"] for link in ui.desk.graph("art")["links"]]
     assert {port["name"] for port in graph["nodes"][0]["ports"]["outputs"] if port.get("video")} == {"video", "nested"}
-    assert isinstance(ui.ask("/api/findings")["findings"], list)
+    findings = ui.ask("/api/findings")["findings"]
+    assert [(each["stream"], each["node"]) for each in findings if each["code"] == "awaiting_remote"] == [
+        ("art", "drain")
+    ]
 
 
 def test_pictures_are_small_or_exact(ui):
@@ -209,7 +226,8 @@ def test_stalled_clients_keep_no_one_out_and_leave_nothing_behind(ui):
         assert ui.get("/api/state").status == ui.get("/metrics").status == 200
     wait_idle(ui)
     wait_for(lambda: sum("socket:" in file for file in open_files(ui.process.pid).values()) == 1, "the last close")
-    wait_for(lambda: ui.desk.wakeups_during([ui.process.pid], 0.3) == 0, "a server that does not wake")
+    wait_at_rest(ui.process.pid)
+    assert wakeups_during(0.3, ui.process.pid) == 0
 
 
 def test_a_client_that_stops_reading_stops_its_feed_and_not_the_stream(ui):
@@ -217,8 +235,8 @@ def test_a_client_that_stops_reading_stops_its_feed_and_not_the_stream(ui):
     pid = ui.process.pid
     with ui.open("/api/bags", channel="wordy/ticker/out") as response:
         assert "words" in first(lines(response), "bag")
-        # A feed that runs wakes 20 times a second. One that does not run gathers nothing.
-        wait_for(lambda: is_asleep(pid) and ui.desk.wakeups_during([pid], 0.3) == 0 and is_asleep(pid), "the stall")
+        # It stalls once the socket is full. Until then it wakes 20 times a second, so it is never this still.
+        wait_for(lambda: is_asleep(pid) and wakeups_during(0.3, pid) == 0 and is_asleep(pid), "the stall")
         ui.desk.wait_flowing("wordy", "drain")
         assert ui.get("/metrics").status == 200
     wait_idle(ui)
