@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -114,6 +115,7 @@ def test_a_second_signal_does_not_wait(desk):
     run = desk.launch("leave", "b.add(Leaver, config={'pause': 60})", LEAVER)
     run.send_signal(signal.SIGINT)
     wait_for(lambda: "last words" in run.transcript.read_text(), "the teardown")
+    time.sleep(0.1)  # any sooner, it counts as an echo of the first
     run.send_signal(signal.SIGINT)
     assert run.wait(20) == -signal.SIGINT
 
