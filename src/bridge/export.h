@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bridge/bridge.h"
-#include "bridge/parcel.h"
-#include "bridge/window.h"
+#include "bridge/net_bag.h"
+#include "bridge/congestion.h"
 #include "shm/reader.h"
 
 // What the runtime says of an address. The words are tl_offer_names.

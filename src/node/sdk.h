@@ -4,7 +4,7 @@
 #include <tatolab/tatolab.h>
 
 #include "../base/name.h"
-#include "../wire/bag_walk.h"
+#include "../wire/bag_rewrite.h"
 
 // The config as it was given. A class whose `config` is NULL reads this: it is not checked when the node runs.
 TL_API const char *tl_config_json(const struct tl_context *ctx);

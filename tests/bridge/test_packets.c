@@ -3,7 +3,7 @@
 
 #include "base/bag.h"
 #include "bridge/packet.h"
-#include "bridge/parcel.h"
+#include "bridge/net_bag.h"
 #include "bridge/presence.h"
 #include "support/test.h"
 #include "wire/json.h"

@@ -1,7 +1,7 @@
 // The pace of an output, over a simulated link.
 #include <tatolab/clock.h>
 
-#include "bridge/window.h"
+#include "bridge/congestion.h"
 #include "support/test.h"
 
 #define READER 42

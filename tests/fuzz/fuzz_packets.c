@@ -2,10 +2,10 @@
 // which each of its frames has its new ID.
 #include "bridge/offset.h"
 #include "bridge/packet.h"
-#include "bridge/parcel.h"
+#include "bridge/net_bag.h"
 #include "support/fuzz.h"
 #include "wire/bag.h"
-#include "wire/bag_walk.h"
+#include "wire/bag_rewrite.h"
 
 #define OWN_ID "9000#4815162342108151623"
 

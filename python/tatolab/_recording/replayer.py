@@ -17,7 +17,7 @@ from . import layout
 from .layout import Output, to_monotonic
 from .loop_length import Lap
 from .reader import Flaw, Recording, Unreadable
-from .revival import Reviver, moved
+from .bag_rewriter import Reviver, moved
 
 SLOWEST, FASTEST = 0.001, 1_000_000
 # From the stream's start to the first bag: time to read a chunk, so that a replay does not begin with a burst.

@@ -1,4 +1,4 @@
-#include "wire/bag_walk.h"
+#include "wire/bag_rewrite.h"
 
 #include <string.h>
 

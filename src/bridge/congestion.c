@@ -1,4 +1,4 @@
-#include "bridge/window.h"
+#include "bridge/congestion.h"
 
 #include <tatolab/clock.h>
 

@@ -1,10 +1,10 @@
-#include "bridge/parcel.h"
+#include "bridge/net_bag.h"
 
 #include <string.h>
 
 #include "base/bag.h"
 #include "bridge/packet.h"
-#include "wire/bag_walk.h"
+#include "wire/bag_rewrite.h"
 
 static size_t head_size(size_t frame_count)
 {
