@@ -139,8 +139,8 @@ def run_node(
     and `teardown`, each of which may be None. `describe` gives an exception's message and trace, or None to finish.
     """
 
-def ids_and_times(packed: bytes, /) -> list[tuple[int, int, str | int]]:
-    """The start, end and value of each text that may be a surface ID, and of each time in a built-in's kind of bag."""
+def rewrite_bag(packed: bytes, offset_ns: int, new_id: Callable[[str], str | None], /) -> bytes:
+    """See tl_bag_rewrite."""
 
 def call_at(time_ns: int, /) -> None:
     """See tl_call_at."""

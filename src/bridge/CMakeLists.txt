@@ -3,7 +3,7 @@ if(NOT TL_HAS_bridge)
 endif()
 
 # A program of its own, so that a machine that has joined nothing never loads libnats.
-tl_folder(bridge tl_wire tl_shm PkgConfig::nats Threads::Threads)
+tl_folder(bridge tl_endpoint PkgConfig::nats Threads::Threads)
 
 add_executable(tatolab-bridge main.c)
 target_link_libraries(tatolab-bridge PRIVATE tl_bridge)

@@ -1,21 +1,26 @@
-// The bridge: one process that carries this machine's public outputs to the server, and brings those of others back.
+// The bridge: one process that carries this machine's public outputs to the NATS server, and brings those of others
+// back. Bags travel as packets, and machines control each other with JSON notes. A file calls only those on the lines
+// above its own.
 //
-// The main thread does everything, but for packets that arrive: libnats's one delivering thread writes those straight
-// to their rings.
+//   presence.c, packet.c, offset.c, connect.c        subjects and notes, reassembly, clock offsets, login and TLS
+//   net_bag.c, congestion.c, lateness.c, server.c    a bag's format, flow control at each end, the connection
+//   bridge.c                                         sending to the runtime or a machine
+//   claim.c, export.c, import.c                      the machine's name, one output going out, one coming in
+//   lease.c, remote.c                                the machines that read from this one, and those that it reads
+//   dispatch.c                                       incoming notes and timers
+//   run.c, discovery.c                               the main loop, or listing the machines
+//
+// The main thread does everything, except that libnats's one delivery thread writes arriving bags to their rings.
 #pragma once
 
-#include <tatolab/clock.h>
-
+#include "base/error_code.h"
 #include "base/text.h"
 #include "bridge/presence.h"
 #include "bridge/server.h"
-#include "shm/holder.h"
-#include "shm/link.h"
-#include "shm/node_page.h"
-#include "wire/channel.h"
+#include "endpoint/endpoint.h"
 
 // How often a lease is renewed, and how long a machine may be silent before it counts as gone.
-#define TL_BEAT_NS TL_SECOND
+#define TL_HEARTBEAT_NS TL_SECOND
 #define TL_SILENCE_NS (5 * TL_SECOND)
 // Of one other machine.
 #define TL_MOST_OUTPUTS_READ 256
@@ -39,8 +44,8 @@ struct tl_bridge {
     int64_t instance; // random, for this process
     struct tl_channel control;
     struct tl_node_page *page;
-    uint32_t mail_taken; // the page's `mail` when the control socket was last read
-    int bell;
+    uint32_t messages_seen; // the page's `messages_sent` when the control socket was last read
+    int wake_fd;            // an eventfd
     struct tl_pool pool;
     struct tl_holder holder;
     json_t *catalog;
@@ -56,16 +61,16 @@ struct tl_bridge {
     struct tl_lease *leases;
     struct tl_buffer packet;
 
-    // Guards what the delivering thread uses: changes to this list and those of imports, each remote's offset, and
+    // Guards what the delivery thread uses: changes to this list and those of imports, each remote's offset, and
     // each import's `arrivals`.
     pthread_mutex_t lock;
     struct tl_remote *remotes;
 };
 
 // A note from another machine.
-struct tl_heard {
+struct tl_note {
     char from[TL_NAME_SIZE];
-    const json_t *note;
+    const json_t *body;
     int64_t arrived_ns;
 };
 
@@ -75,34 +80,6 @@ static inline void tl_bridge_wake_by(struct tl_bridge *bridge, int64_t time_ns)
     bridge->due_ns = TL_MIN(bridge->due_ns, time_ns);
 }
 
-// talk.c
-// That of an `add_source` or an `add_reader`. No link of the bridge is lossless, and it counts none of their losses.
-struct tl_wiring tl_bridge_wiring(const json_t *body);
-// Both take their JSON.
+// Both take their JSON. Any thread may call the second.
 void tl_bridge_tell_runtime(struct tl_bridge *bridge, json_t *body);
-// Any thread.
 void tl_bridge_tell_machine(struct tl_bridge *bridge, const char *machine, json_t *note);
-// Acts on whatever came on a subject for notes.
-void tl_bridge_hear(struct tl_bridge *bridge, const char *subject, const char *data, size_t size, int64_t arrived_ns);
-// Does all that is due, or that was left for it by a message.
-void tl_bridge_tick(struct tl_bridge *bridge, int64_t now_ns);
-
-// claim.c
-void tl_claim_connected(struct tl_bridge *bridge, int64_t now_ns);
-void tl_claim_hear(struct tl_bridge *bridge, const struct tl_heard *heard);
-void tl_claim_tick(struct tl_bridge *bridge, int64_t now_ns);
-
-// lease.c
-void tl_leases_hear_want(struct tl_bridge *bridge, const struct tl_heard *heard);
-void tl_leases_hear_got(struct tl_bridge *bridge, const struct tl_heard *heard);
-void tl_leases_take_offer(struct tl_bridge *bridge, const json_t *body);
-void tl_leases_tick(struct tl_bridge *bridge, int64_t now_ns);
-// Ends them all, with a goodbye if it is online.
-void tl_leases_end(struct tl_bridge *bridge);
-
-// remote.c
-void tl_remotes_hear(struct tl_bridge *bridge, const struct tl_heard *heard);
-int tl_remotes_take_message(struct tl_bridge *bridge, const char *op, struct tl_message *message, struct tl_error *err);
-void tl_remotes_tick(struct tl_bridge *bridge, int64_t now_ns);
-// Tells each that nothing is read any longer.
-void tl_remotes_leave(struct tl_bridge *bridge);

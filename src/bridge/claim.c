@@ -1,8 +1,7 @@
-// One bridge to a name. Each says so on the subject that only machines of that name hear, and an earlier one objects.
-// The server keeps nothing, so a name is free the moment that its holder is gone.
+#include "bridge/claim.h"
+
 #include <string.h>
 
-#include "bridge/bridge.h"
 #include "wire/json.h"
 
 // An objection that comes later than this still takes the name back.
@@ -13,7 +12,7 @@ static void announce(struct tl_bridge *bridge, int64_t now_ns)
     struct tl_claim *claim = &bridge->claim;
     bool holds = claim->state == TL_CLAIM_HELD;
     // A holder repeats it for two halves of a cluster that meet again.
-    claim->repeat_ns = now_ns + (holds ? TL_SILENCE_NS : TL_BEAT_NS);
+    claim->repeat_ns = now_ns + (holds ? TL_SILENCE_NS : TL_HEARTBEAT_NS);
     tl_bridge_tell_machine(bridge, bridge->machine,
                            json_pack("{sssI}", "op", "claim", "since_ms", holds ? claim->since_ms : INT64_MAX));
 }
@@ -24,20 +23,20 @@ void tl_claim_connected(struct tl_bridge *bridge, int64_t now_ns)
     announce(bridge, now_ns);
 }
 
-void tl_claim_hear(struct tl_bridge *bridge, const struct tl_heard *heard)
+void tl_claim_on_note(struct tl_bridge *bridge, const struct tl_note *note)
 {
     struct tl_claim *claim = &bridge->claim;
-    int64_t instance = tl_json_get_int(heard->note, "instance", 0);
-    int64_t since_ms = tl_json_get_int(heard->note, "since_ms", INT64_MAX);
-    if (strcmp(heard->from, bridge->machine) != 0 || instance == bridge->instance)
+    int64_t instance = tl_json_get_int(note->body, "instance", 0);
+    int64_t since_ms = tl_json_get_int(note->body, "since_ms", INT64_MAX);
+    if (strcmp(note->from, bridge->machine) != 0 || instance == bridge->instance)
         return;
     bool is_earlier = claim->since_ms < since_ms || (claim->since_ms == since_ms && bridge->instance < instance);
     if (claim->state == TL_CLAIM_HELD && is_earlier) {
-        announce(bridge, heard->arrived_ns);
+        announce(bridge, note->arrived_ns);
     } else if (since_ms != INT64_MAX) {
         claim->state = TL_CLAIM_REFUSED;
-        claim->settle_ns = heard->arrived_ns + TL_SILENCE_NS;
-        claim->repeat_ns = heard->arrived_ns + TL_BEAT_NS;
+        claim->settle_ns = note->arrived_ns + TL_SILENCE_NS;
+        claim->repeat_ns = note->arrived_ns + TL_HEARTBEAT_NS;
     }
 }
 

@@ -14,26 +14,27 @@
 // However large the window has grown, a link that turns slow is noticed this soon.
 #define ASK_EVERY_NS (100 * TL_MILLISECOND)
 #define OVERDUE_SIZE (256 * TL_KIB)
-#define NUDGE_NS (200 * TL_MILLISECOND)
+#define PROBE_NS (200 * TL_MILLISECOND)
 
-void tl_window_init(struct tl_window *window)
+void tl_congestion_init(struct tl_congestion_window *window)
 {
-    *window = (struct tl_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE, .target_ns = QUEUE_NS};
+    *window = (struct tl_congestion_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE, .target_ns = QUEUE_NS};
 }
 
-size_t tl_window_part_size(const struct tl_window *window)
+size_t tl_congestion_part_size(const struct tl_congestion_window *window)
 {
     return TL_MIN(window->size / 4, LARGEST_PART);
 }
 
-void tl_window_send(struct tl_window *window, struct tl_packet *packet, int64_t now_ns)
+void tl_congestion_send(struct tl_congestion_window *window, struct tl_packet *packet, int64_t now_ns)
 {
     packet->position = window->sent += packet->size + OVERHEAD;
     packet->asks = TL_ASKS_NO_ONE;
-    if (window->timed.behind && now_ns - window->timed.sent_ns > 3 * window->target_ns)
+    if (window->timed.in_flight && now_ns - window->timed.sent_ns > 3 * window->target_ns)
         window->size = TL_MIN(window->size, OVERDUE_SIZE);
-    bool is_full = tl_window_is_full(window);
-    uint64_t stride = (now_ns - window->stirred_ns < ASK_EVERY_NS ? window->size : TL_MIN(window->size, AT_FIRST)) / 4;
+    bool is_full = tl_congestion_is_full(window);
+    uint64_t stride =
+        (now_ns - window->last_activity_ns < ASK_EVERY_NS ? window->size : TL_MIN(window->size, AT_FIRST)) / 4;
     if (!is_full && window->sent - window->asked < stride)
         return;
     bool is_open_to_all = (is_full && packet->is_mark) || now_ns - window->asked_everyone_ns >= TL_SECOND;
@@ -41,24 +42,24 @@ void tl_window_send(struct tl_window *window, struct tl_packet *packet, int64_t 
     if (is_open_to_all)
         window->asked_everyone_ns = now_ns;
     window->asked = window->sent;
-    window->stirred_ns = now_ns;
-    if (!window->timed.behind) {
+    window->last_activity_ns = now_ns;
+    if (!window->timed.in_flight) {
         window->timed.position = window->sent;
-        window->timed.behind = window->sent - window->answered;
+        window->timed.in_flight = window->sent - window->acked;
         window->timed.sent_ns = now_ns;
     }
 }
 
-int64_t tl_window_nudge_ns(const struct tl_window *window)
+int64_t tl_congestion_probe_ns(const struct tl_congestion_window *window)
 {
-    return window->stirred_ns + (window->asked > window->answered ? NUDGE_NS : 0);
+    return window->last_activity_ns + (window->asked > window->acked ? PROBE_NS : 0);
 }
 
 // What was ahead of the timed packet took `delay_ns` to pass, which tells how much passes in `target_ns`.
-static void resize(struct tl_window *window, int64_t delay_ns)
+static void resize(struct tl_congestion_window *window, int64_t delay_ns)
 {
     int64_t target_ns = window->target_ns;
-    double passes = (double)window->timed.behind * (double)target_ns / (double)TL_MAX(delay_ns, 1);
+    double passes = (double)window->timed.in_flight * (double)target_ns / (double)TL_MAX(delay_ns, 1);
     uint64_t size = (uint64_t)TL_MAX((double)SMALLEST, TL_MIN(passes, (double)LARGEST));
     if (delay_ns > target_ns)
         window->size = TL_MIN(size, window->size);
@@ -66,17 +67,17 @@ static void resize(struct tl_window *window, int64_t delay_ns)
         window->size = TL_MIN(size, 2 * window->size);
 }
 
-void tl_window_answer(struct tl_window *window, uint64_t reader, uint64_t position, int64_t round_trip_ns,
-                      int64_t now_ns)
+void tl_congestion_ack(struct tl_congestion_window *window, uint64_t reader, uint64_t position, int64_t round_trip_ns,
+                       int64_t now_ns)
 {
-    if (position <= window->answered || position > window->sent)
+    if (position <= window->acked || position > window->sent)
         return;
-    window->answered = position;
+    window->acked = position;
     window->pacer = TL_MAX(reader, (uint64_t)TL_ASKS_EVERYONE);
-    window->stirred_ns = now_ns;
-    if (!window->timed.behind || position < window->timed.position)
+    window->last_activity_ns = now_ns;
+    if (!window->timed.in_flight || position < window->timed.position)
         return;
     window->target_ns = QUEUE_NS + 2 * TL_MAX(0, TL_MIN(round_trip_ns, LONGEST_ROUND_TRIP_NS));
     resize(window, now_ns - window->timed.sent_ns);
-    window->timed.behind = 0;
+    window->timed.in_flight = 0;
 }

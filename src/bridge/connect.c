@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error_code.h"
 #include "base/fd.h"
 #include "base/util.h"
 #include "wire/json.h"
@@ -18,6 +19,22 @@ enum {
     EXPIRED = 10,
     HOST_NAME_MISMATCH = 62,
     IP_ADDRESS_MISMATCH = 64,
+};
+
+enum cause {
+    UNKNOWN,
+    HUNG_UP,
+    NOT_NATS,
+    BAD_CREDENTIALS
+};
+
+// libnats gives these the same status as other failures, so only its text tells them apart.
+static const struct {
+    const char *text;
+    enum cause cause;
+} known_texts[] = {
+    {"'PONG', got ''", HUNG_UP}, {"alert bad certificate", HUNG_UP}, {"SSL_write", HUNG_UP},
+    {"SSL_read", HUNG_UP},       {"instead of 'INFO'", NOT_NATS},    {"nkeys.c", BAD_CREDENTIALS},
 };
 
 static bool has(const json_t *joined, const char *key)
@@ -102,7 +119,7 @@ static int set_all(natsOptions *options, const json_t *joined, struct tl_error *
         natsOptions_SetName(options, tl_json_get_text(joined, "machine", "tatolab")) != NATS_OK ||
         natsOptions_SetTimeout(options, CONNECT_TIMEOUT_MS) != NATS_OK ||
         natsOptions_SetSendAsap(options, true) != NATS_OK || set_login(options, joined, &servers) != NATS_OK)
-        return tl_fail(err, "cannot prepare to reach the server %s", servers.shown);
+        return tl_fail_as(err, TL_ERR_NO_SERVER, "cannot prepare to reach the server %s", servers.shown);
     return set_tls(options, joined, &servers, err);
 }
 
@@ -166,7 +183,15 @@ static int fail_hang_up(const json_t *joined, const char *url, struct tl_error *
         url);
 }
 
-int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *err)
+static enum cause cause_in(const char *text)
+{
+    for (size_t i = 0; text && i < TL_LENGTH(known_texts); i++)
+        if (strstr(text, known_texts[i].text))
+            return known_texts[i].cause;
+    return UNKNOWN;
+}
+
+static int explain(const json_t *joined, natsStatus status, struct tl_error *err)
 {
     char words[WORDS_SIZE];
     const char *last = nats_GetLastError(NULL), *place_end = last ? strstr(last, "): ") : NULL;
@@ -175,6 +200,7 @@ int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *er
     if (tl_servers_parse(tl_json_get_text(joined, "url", ""), &servers, err) < 0)
         return -1;
     const char *url = servers.shown;
+    enum cause cause = cause_in(last);
     long verdict = read_verdict(detail, words);
     if (status == NATS_CONNECTION_AUTH_FAILED)
         return fail_login(joined, &servers, err);
@@ -187,14 +213,19 @@ int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *er
     if (verdict)
         return fail_certificate(verdict, words, url, err);
     bool is_tls = servers.wants_tls || has(joined, "tls_ca") || has(joined, "tls_cert");
-    if ((is_tls && status == NATS_CONNECTION_CLOSED) || strstr(detail, "'PONG', got ''") ||
-        strstr(detail, "alert bad certificate") || strstr(detail, "SSL_write") || strstr(detail, "SSL_read"))
+    if ((is_tls && status == NATS_CONNECTION_CLOSED) || cause == HUNG_UP)
         return fail_hang_up(joined, url, err);
-    if (strstr(detail, "instead of 'INFO'"))
+    if (cause == NOT_NATS)
         return tl_fail(err, "the server %s does not speak NATS: check its port", url);
-    if (last && strstr(last, "nkeys.c"))
+    if (cause == BAD_CREDENTIALS)
         return tl_fail(err, "cannot log in to the server %s: the credentials file is damaged (%s)", url, detail);
     // libnats's words may quote the server's, and so anything that it was sent.
     bool quotes_login = *servers.user && strstr(detail, *servers.password ? servers.password : servers.user);
     return tl_fail(err, "cannot use the server %s: %.200s", url, quotes_login ? natsStatus_GetText(status) : detail);
+}
+
+int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *err)
+{
+    explain(joined, status, err);
+    return tl_fail_as(err, TL_ERR_NO_SERVER, "%s", err->message);
 }

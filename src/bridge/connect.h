@@ -10,5 +10,5 @@
 natsOptions *tl_connect_options(const json_t *joined, struct tl_error *err);
 
 // Says what `status` means to a person, and what to do. Call it on the thread where connecting failed, before any
-// other call of libnats. The text holds "the server" and no password. Returns -1.
+// other call of libnats. The text names the server and holds no password. Returns -1.
 int tl_connect_fail(const json_t *joined, natsStatus status, struct tl_error *err);

@@ -67,7 +67,7 @@ static json_t *ask(natsConnection *connection, const json_t *joined, struct tl_e
         status = natsConnection_FlushTimeout(connection, FLUSH_MS);
     int64_t round_trip_ns = tl_now_ns() - asked_ns;
 
-    json_t *survey = NULL;
+    json_t *report = NULL;
     if (status != NATS_OK)
         tl_connect_fail(joined, status, err);
     else if (natsConnection_GetLastError(connection, &complaint) == NATS_NOT_PERMITTED)
@@ -76,10 +76,10 @@ static json_t *ask(natsConnection *connection, const json_t *joined, struct tl_e
                 "subscribe to tatolab.>",
                 name, (int)(strlen(subject) - strlen("who")), subject);
     else
-        survey = json_pack("{s{sIsI}so}", "server", "max_payload", (json_int_t)natsConnection_GetMaxPayload(connection),
+        report = json_pack("{s{sIsI}so}", "server", "max_payload", (json_int_t)natsConnection_GetMaxPayload(connection),
                            "round_trip_ns", (json_int_t)round_trip_ns, "machines", gather(answers, round_trip_ns));
     natsSubscription_Destroy(answers);
-    return survey;
+    return report;
 }
 
 // Without one, libnats prints what the server complains of.
@@ -113,20 +113,20 @@ static json_t *visit(const json_t *joined, struct tl_error *err)
     natsOptions_SetAllowReconnect(options, false);
     natsOptions_SetErrorHandler(options, ignore_error, NULL);
     natsConnection *connection = connect_to_any(options, joined, err);
-    json_t *survey = connection ? ask(connection, joined, err) : NULL;
+    json_t *report = connection ? ask(connection, joined, err) : NULL;
     natsConnection_Destroy(connection);
     natsOptions_Destroy(options);
-    return survey;
+    return report;
 }
 
-int tl_bridge_survey(void)
+int tl_bridge_discover(void)
 {
     alarm(GIVE_UP_SECONDS);
     struct tl_error err = {.message = "out of memory"};
     json_auto_t *joined = json_loadf(stdin, 0, NULL);
-    json_auto_t *survey = visit(joined, &err);
-    if (!survey)
-        survey = json_pack("{so}", "error", tl_json_text(err.message));
+    json_auto_t *report = visit(joined, &err);
+    if (!report)
+        report = json_pack("{so}", "error", tl_json_text(err.message));
     nats_CloseAndWait(FLUSH_MS);
-    return json_dumpf(survey, stdout, JSON_COMPACT) < 0 || fflush(stdout) != 0;
+    return json_dumpf(report, stdout, JSON_COMPACT) < 0 || fflush(stdout) != 0;
 }

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "bridge/bridge.h"
-#include "bridge/net_bag.h"
 #include "bridge/congestion.h"
-#include "shm/reader.h"
+#include "bridge/net_bag.h"
 
 // What the runtime says of an address. The words are tl_offer_names.
 enum tl_offer {
@@ -25,15 +24,15 @@ struct tl_export {
     bool has_failed;
     bool has_news; // for its readers
 
-    struct tl_feed *feeds; // links from the runtime: one, but for those of ended streams that come before it
-    struct tl_window window;
+    struct tl_reader_end *ends; // of its link, after those of ended streams that are still draining
+    struct tl_congestion_window window;
     int64_t held_up_ns; // when the network first kept it waiting since its queue was last empty, or 0
     int64_t mark_ns;
-    uint64_t ring, reached; // for marks, which go on after the last feed has ended
+    uint64_t ring, reached; // for marks, which go on after the last link has ended
     bool has_ended;         // so they say that it ended there
 
     // The bag that is going out.
-    struct tl_parcel parcel;
+    struct tl_net_bag net_bag;
     struct tl_held_frames frames;
     size_t size, sent;
 };
@@ -44,8 +43,7 @@ struct tl_export *tl_export_new(struct tl_bridge *bridge, const char *address);
 void tl_export_free(struct tl_bridge *bridge, struct tl_export *export);
 
 // `add_source`, `cut_source` or `remove_source`.
-int tl_export_take_message(struct tl_bridge *bridge, const char *op, const struct tl_message *message,
-                           struct tl_error *err);
+int tl_export_take_message(struct tl_bridge *bridge, struct tl_message *message, struct tl_error *err);
 // `ended`: passes on where the output's last ring ended, for readers that were away at the time.
 void tl_export_take_end(struct tl_bridge *bridge, const json_t *body);
 // No further bag of it leaves, nor the rest of one.

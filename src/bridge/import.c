@@ -3,15 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/fd.h"
-#include "wire/json.h"
-
-struct local_link {
-    struct tl_writer_link link;
-    int64_t number;
-    const struct tl_node_page *node_page;
-};
-
 // The frames of an import belong to its ring's holder, and so go with the ring. These were made by an earlier bridge.
 static void discard_old_frames(struct tl_holder *holder)
 {
@@ -45,9 +36,7 @@ struct tl_import *tl_import_new(struct tl_bridge *bridge, const struct tl_addres
     import->address = strchr(tl_address_format(output, import->output), '/') + 1;
     tl_subject_output(import->subject, output);
     struct tl_arrivals *arrivals = &import->arrivals;
-    uint32_t holder = (uint32_t)tl_json_get_int(message->body, "holder", 0);
-    if (tl_ring_map(&arrivals->ring, message->fds[0], true, err) < 0 ||
-        tl_writer_open(&arrivals->writer, &arrivals->ring, &bridge->pool, holder, err) < 0) {
+    if (tl_writer_attach(&arrivals->writer, &arrivals->ring, &bridge->pool, message, err) < 0) {
         tl_import_free(import);
         return NULL;
     }
@@ -57,103 +46,50 @@ struct tl_import *tl_import_new(struct tl_bridge *bridge, const struct tl_addres
     return import;
 }
 
-static struct local_link *local_link_of(struct tl_writer_link *link)
-{
-    return TL_CONTAINER(link, struct local_link, link);
-}
-
-static void free_link(struct local_link *local)
-{
-    tl_memory_unmap(local->link.page, sizeof *local->link.page);
-    tl_memory_unmap(local->node_page, sizeof *local->node_page);
-    tl_close(&local->link.bell.fd);
-    free(local);
-}
-
 void tl_import_free(struct tl_import *import)
 {
     struct tl_arrivals *arrivals = &import->arrivals;
-    for (struct tl_writer_link *link = arrivals->writer.links, *next; link; link = next) {
-        next = link->next;
-        free_link(local_link_of(link));
-    }
     natsSubscription_Destroy(import->subscription);
-    tl_writer_close(&arrivals->writer);
-    tl_ring_unmap(&arrivals->ring);
+    tl_writer_detach(&arrivals->writer, &arrivals->ring);
     tl_buffer_free(&arrivals->assembly.parts);
     tl_bag_free(&arrivals->scratch);
     json_decref(import->report);
     free(import);
 }
 
-int tl_import_add_reader(struct tl_bridge *bridge, struct tl_import *import, struct tl_message *message,
-                         struct tl_error *err)
-{
-    struct local_link *local = calloc(1, sizeof *local);
-    if (!local)
-        return tl_fail_errno(err, "cannot add a reader to %s", import->output);
-    local->number = tl_json_get_int(message->body, "link", 0);
-    local->link.wiring = tl_bridge_wiring(message->body);
-    local->link.bell.fd = tl_take_fd(&message->fds[2]);
-    if (!(local->link.page = tl_memory_map(message->fds[0], 0, sizeof *local->link.page, false, err)) ||
-        !(local->node_page = tl_memory_map(message->fds[1], 0, sizeof *local->node_page, false, err))) {
-        free_link(local);
-        return -1;
-    }
-    local->link.bell.sleeps = &local->node_page->sleeps;
-    pthread_mutex_lock(&bridge->lock);
-    tl_writer_add_link(&import->arrivals.writer, &local->link);
-    pthread_mutex_unlock(&bridge->lock);
-    return 0;
-}
-
-void tl_import_remove_reader(struct tl_bridge *bridge, struct tl_import *import, int64_t link)
-{
-    struct tl_writer_link *found = import->arrivals.writer.links;
-    while (found && local_link_of(found)->number != link)
-        found = found->next;
-    if (!found)
-        return;
-    pthread_mutex_lock(&bridge->lock);
-    tl_writer_remove_link(&import->arrivals.writer, found);
-    pthread_mutex_unlock(&bridge->lock);
-    free_link(local_link_of(found));
-}
-
-static int make_frames(struct tl_holder *holder, const struct tl_parcel *parcel, struct tl_landing *landing,
+static int make_frames(struct tl_holder *holder, struct tl_net_bag *net_bag, int64_t offset_ns,
                        struct tl_held_frames *frames, struct tl_error *err)
 {
-    for (size_t i = 0; i < parcel->frame_count; i++) {
-        const struct tl_parcel_frame *sent = &parcel->frames[i];
-        struct tl_frame *frame = tl_holder_make(holder, sent->width, sent->height,
-                                                tl_time_moved(sent->timestamp_ns, landing->offset_ns), err);
+    for (size_t i = 0; i < net_bag->frame_count; i++) {
+        struct tl_net_bag_frame *sent = &net_bag->frames[i];
+        struct tl_frame *frame =
+            tl_holder_make(holder, sent->width, sent->height, tl_time_moved(sent->timestamp_ns, offset_ns), err);
         if (!frame)
             return -1;
         memcpy(frame->pixels, sent->pixels, tl_frame_size(frame));
         frames->items[frames->count++] = frame;
-        landing->ids[i] = frame->info.surface_id;
+        sent->local_id = frame->info.surface_id;
     }
     return 0;
 }
 
 // False when it is refused.
-static bool write_parcel(struct tl_arrivals *arrivals, const struct tl_offset *offset, struct tl_assembled whole)
+static bool write_net_bag(struct tl_arrivals *arrivals, const struct tl_offset *offset, struct tl_assembled whole)
 {
     struct tl_error *err = &arrivals->refusal;
-    struct tl_parcel parcel;
-    if (tl_parcel_parse(whole.data, whole.size, &parcel, err) < 0)
+    struct tl_net_bag net_bag;
+    if (tl_net_bag_parse(whole.data, whole.size, &net_bag, err) < 0)
         return false;
     struct tl_holder *holder = &arrivals->writer.holder;
     struct tl_held_frames frames = {0};
-    int64_t offset_ns = tl_offset_for_bag(offset, &arrivals->last_time, parcel.bag.timestamp_ns);
-    struct tl_landing landing = {offset_ns};
-    const struct tl_bag *bag = make_frames(holder, &parcel, &landing, &frames, err) == 0
-                                   ? tl_parcel_land(&parcel, &landing, &arrivals->scratch, err)
+    int64_t offset_ns = tl_offset_for_bag(offset, &arrivals->last_time, net_bag.bag.timestamp_ns);
+    const struct tl_bag *bag = make_frames(holder, &net_bag, offset_ns, &frames, err) == 0
+                                   ? tl_net_bag_localize(&net_bag, offset_ns, &arrivals->scratch, err)
                                    : NULL;
     if (bag) {
         struct tl_outgoing_bag outgoing = {.data = bag->data,
                                            .size = bag->size,
-                                           .timestamp_ns = tl_time_moved(parcel.bag.timestamp_ns, offset_ns),
+                                           .timestamp_ns = tl_time_moved(net_bag.bag.timestamp_ns, offset_ns),
                                            .now_ns = tl_now_ns(),
                                            .frames = frames.items,
                                            .frame_count = frames.count};
@@ -170,7 +106,7 @@ static void take_packet(struct tl_arrivals *arrivals, const struct tl_offset *of
     struct tl_assembled result = tl_assembly_take(&arrivals->assembly, packet);
     if (result.lost)
         tl_writer_count_lost(&arrivals->writer, result.lost);
-    if (result.data && !write_parcel(arrivals, offset, result))
+    if (result.data && !write_net_bag(arrivals, offset, result))
         tl_writer_count_lost(&arrivals->writer, 1);
     if (is_new_ring)
         store_place(arrivals);
@@ -234,7 +170,7 @@ void tl_import_listen(struct tl_bridge *bridge, struct tl_import *import, bool l
     }
 }
 
-void tl_import_hear_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer)
+void tl_import_on_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer)
 {
     struct tl_arrivals *arrivals = &import->arrivals;
     pthread_mutex_lock(&bridge->lock);
@@ -245,7 +181,7 @@ void tl_import_hear_idle(struct tl_bridge *bridge, struct tl_import *import, enu
     pthread_mutex_unlock(&bridge->lock);
 }
 
-void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns)
+void tl_import_heartbeat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns)
 {
     struct tl_arrivals *arrivals = &import->arrivals;
     struct tl_error refusal = {0};
@@ -260,10 +196,10 @@ void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t 
         tl_holder_trim(&arrivals->writer.holder, now_ns);
     }
     import->bytes_before = arrivals->bytes;
-    if (*arrivals->refusal.message && now_ns >= import->complain_ns) {
+    if (*arrivals->refusal.message && now_ns >= import->next_log_ns) {
         refusal = arrivals->refusal;
         *arrivals->refusal.message = '\0';
-        import->complain_ns = now_ns + 60 * TL_SECOND;
+        import->next_log_ns = now_ns + 60 * TL_SECOND;
     }
     pthread_mutex_unlock(&bridge->lock);
     if (*refusal.message)

@@ -3,7 +3,6 @@
 
 #include "bridge/export.h"
 #include "bridge/lateness.h"
-#include "shm/writer.h"
 
 // Another machine, for as long as something of it is read here.
 struct tl_remote {
@@ -40,8 +39,8 @@ struct tl_import {
         bool has_frames;
         struct tl_error refusal; // why a bag was last refused, until that is logged
     } arrivals;
-    uint64_t bytes_before; // as of the last beat
-    int64_t complain_ns, trimmed_ns;
+    uint64_t bytes_before; // as of the last heartbeat
+    int64_t next_log_ns, trimmed_ns;
 };
 
 // From an `output` message. NULL on failure.
@@ -50,14 +49,10 @@ struct tl_import *tl_import_new(struct tl_bridge *bridge, const struct tl_addres
 // Once it is in no remote's list.
 void tl_import_free(struct tl_import *import);
 
-int tl_import_add_reader(struct tl_bridge *bridge, struct tl_import *import, struct tl_message *message,
-                         struct tl_error *err);
-void tl_import_remove_reader(struct tl_bridge *bridge, struct tl_import *import, int64_t link);
-
 // Starts or stops taking its packets. What it misses meanwhile is counted when the same ring comes again.
 void tl_import_listen(struct tl_bridge *bridge, struct tl_import *import, bool listens);
-// The source says that it has no more to send. If the ring's end was not heard, that is an uncounted gap. What an
+// The source says that it has no more to send. If the ring's end did not arrive, that is an uncounted gap. What an
 // output writes while it is not exposed is not meant for this machine, and so is no loss.
-void tl_import_hear_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer);
+void tl_import_on_idle(struct tl_bridge *bridge, struct tl_import *import, enum tl_offer offer);
 // About once a second: logs refusals, and gives back the memory of an output that has gone quiet.
-void tl_import_beat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns);
+void tl_import_heartbeat(struct tl_bridge *bridge, struct tl_import *import, int64_t now_ns);

@@ -1,7 +1,7 @@
-// Who reads this machine's outputs. Each `want` renews a machine's lease on all that it lists, and ends it on the rest.
+#include "bridge/lease.h"
+
 #include <string.h>
 
-#include "bridge/export.h"
 #include "wire/json.h"
 #include "wire/words.h"
 
@@ -81,7 +81,7 @@ static void renew(struct tl_bridge *bridge, struct tl_lease *lease, const json_t
     }
     lease->ends_ns = now_ns + TL_SILENCE_NS;
     release_all(bridge, &before);
-    // A reader that is back has to hear where a ring ended before it hears that the stream is not running.
+    // A reader that is back has to learn where a ring ended before it learns that the stream is not running.
     for (size_t i = 0; !before.count && i < lease->count; i++) {
         lease->exports[i]->mark_ns = 0;
         tl_export_tick(bridge, lease->exports[i], now_ns);
@@ -103,37 +103,37 @@ static json_t *offers_for(const struct tl_lease *lease)
     return json_pack("{ssso}", "op", "offers", "outputs", outputs);
 }
 
-void tl_leases_hear_want(struct tl_bridge *bridge, const struct tl_heard *heard)
+void tl_leases_on_want(struct tl_bridge *bridge, const struct tl_note *note)
 {
     if (bridge->control.backlog > LARGEST_BACKLOG)
         return;
     size_t others = 0;
-    const json_t *outputs = json_object_get(heard->note, "outputs");
-    struct tl_lease *lease = find_lease(bridge, heard->from, &others);
+    const json_t *outputs = json_object_get(note->body, "outputs");
+    struct tl_lease *lease = find_lease(bridge, note->from, &others);
     if (!lease && json_array_size(outputs) && others < MOST_LEASES && (lease = calloc(1, sizeof *lease))) {
-        tl_text_copy(lease->machine, sizeof lease->machine, heard->from);
+        tl_text_copy(lease->machine, sizeof lease->machine, note->from);
         TL_APPEND(bridge->leases, lease);
     }
     if (lease)
-        renew(bridge, lease, outputs, heard->arrived_ns);
+        renew(bridge, lease, outputs, note->arrived_ns);
 
     json_t *answer = offers_for(lease);
-    json_object_update_new(answer, json_pack("{sIsIsI}", "asked_ns", tl_json_get_int(heard->note, "asked_ns", -1),
-                                             "heard_ns", heard->arrived_ns, "replied_ns", tl_now_ns()));
-    tl_bridge_tell_machine(bridge, heard->from, answer);
+    json_object_update_new(answer, json_pack("{sIsIsI}", "asked_ns", tl_json_get_int(note->body, "asked_ns", -1),
+                                             "heard_ns", note->arrived_ns, "replied_ns", tl_now_ns()));
+    tl_bridge_tell_machine(bridge, note->from, answer);
     if (lease && !lease->count)
         end_lease(bridge, lease);
 }
 
-void tl_leases_hear_got(struct tl_bridge *bridge, const struct tl_heard *heard)
+void tl_leases_on_got(struct tl_bridge *bridge, const struct tl_note *note)
 {
-    const struct tl_lease *lease = find_lease(bridge, heard->from, &(size_t){0});
-    const json_t *note = heard->note;
+    const struct tl_lease *lease = find_lease(bridge, note->from, &(size_t){0});
+    const json_t *body = note->body;
     for (size_t i = 0; lease && i < lease->count; i++)
-        if (strcmp(lease->exports[i]->address, tl_json_get_text(note, "address", "")) == 0)
-            tl_window_answer(&lease->exports[i]->window, (uint64_t)tl_json_get_int(note, "instance", 0),
-                             (uint64_t)tl_json_get_int(note, "position", 0), tl_json_get_int(note, "round_trip_ns", 0),
-                             heard->arrived_ns);
+        if (strcmp(lease->exports[i]->address, tl_json_get_text(body, "address", "")) == 0)
+            tl_congestion_ack(&lease->exports[i]->window, (uint64_t)tl_json_get_int(body, "instance", 0),
+                              (uint64_t)tl_json_get_int(body, "position", 0), tl_json_get_int(body, "round_trip_ns", 0),
+                              note->arrived_ns);
 }
 
 void tl_leases_take_offer(struct tl_bridge *bridge, const json_t *body)

@@ -9,7 +9,7 @@ int main(int argc, char **argv)
     // OpenSSL writes to its socket with plain write().
     signal(SIGPIPE, SIG_IGN);
     if (argc == 2 && strcmp(argv[1], "--survey") == 0)
-        return tl_bridge_survey();
+        return tl_bridge_discover();
     if (argc == 1)
         return tl_bridge_run();
     fputs("tatolab-bridge is run by the runtime. To reach other machines, use `tatolab join`.\n", stderr);

@@ -59,7 +59,7 @@ bool tl_packet_parse(const void *data, size_t size, struct tl_packet *packet)
     packet->offset = (uint32_t)tl_take_number(&at, 4);
     packet->data = at;
     packet->size = size - TL_PACKET_HEADER_SIZE;
-    return kind <= END && packet->ring && packet->is_mark == !packet->size && packet->total <= TL_PARCEL_MAX_SIZE &&
+    return kind <= END && packet->ring && packet->is_mark == !packet->size && packet->total <= TL_NET_BAG_MAX_SIZE &&
            packet->offset + packet->size <= packet->total;
 }
 

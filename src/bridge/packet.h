@@ -9,7 +9,7 @@
 
 #define TL_PACKET_HEADER_SIZE ((size_t)42)
 // A bag with its frames. An output cannot hold more of them either.
-#define TL_PARCEL_MAX_SIZE (TL_GIB + 17 * TL_MIB)
+#define TL_NET_BAG_MAX_SIZE (TL_GIB + 17 * TL_MIB)
 
 // In `asks`. Any other number is the instance of one reader.
 enum {
@@ -17,15 +17,15 @@ enum {
     TL_ASKS_EVERYONE
 };
 
-// A part of a bag's parcel, or a mark, which says only that no bag before `sequence` is still to come.
+// A fragment of a net bag (net_bag.h), or a mark, which says only that no bag before `sequence` is still to come.
 struct tl_packet {
     bool is_mark;
     bool is_end;   // a mark past the last bag that this ring has for other machines
     uint64_t ring; // never 0
     uint64_t sequence;
     uint64_t position; // how much the output has sent, this packet included
-    uint64_t asks;     // who is to answer with that position
-    uint32_t total;    // the size of the parcel
+    uint64_t asks;     // who is to acknowledge that position
+    uint32_t total;    // the size of the net bag
     uint32_t offset;   // where `data` lies in it
     const unsigned char *data;
     size_t size;
@@ -42,14 +42,14 @@ struct tl_assembly {
     uint64_t next;           // the bag being put together, or awaited
     uint64_t passed;         // bags, of all rings
     uint32_t total;          // 0 between bags
-    bool has_ended;          // the last that was heard of `ring` is where it ends
+    bool has_ended;          // the last that came of `ring` is where it ends
     uint64_t uncounted_gaps; // rings that were left without that
     struct tl_buffer parts;
 };
 
 struct tl_assembled {
     uint64_t lost;             // before `data`
-    const unsigned char *data; // a whole parcel, valid while the packet is and until the next call; or NULL
+    const unsigned char *data; // a whole net bag, valid while the packet is and until the next call; or NULL
     size_t size;
 };
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error_code.h"
 #include "wire/json.h"
 
 #define PREFIX "tatolab."
@@ -124,8 +125,9 @@ json_t *tl_presence_read(const char *subject, const char *data, size_t size)
 
 int tl_fail_version(struct tl_error *err, const char *machine, int64_t version)
 {
-    return tl_fail(err,
-                   "the machine %s speaks version %" PRId64 " between machines, and this one version %d: install the "
-                   "same Tatolab on both",
-                   machine, version, TL_BRIDGE_VERSION);
+    return tl_fail_as(err, TL_ERR_OTHER_VERSION,
+                      "the machine %s speaks version %" PRId64
+                      " between machines, and this one version %d: install the "
+                      "same Tatolab on both",
+                      machine, version, TL_BRIDGE_VERSION);
 }

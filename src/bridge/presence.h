@@ -1,4 +1,4 @@
-// The subjects on which machines talk, the envelope of what they say there, and who is there. It needs no libnats.
+// The subjects that machines use, the format of their notes, and who is there. It needs no libnats.
 //
 // A subject is `tatolab.<sender>.<kind>...`, so a server's permissions can keep each machine to its own name.
 #pragma once

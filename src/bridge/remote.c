@@ -1,8 +1,7 @@
-// The machines that this one reads from. Each `want` and its answer renew the lease, show that the machine is there,
-// and probe its clock.
+#include "bridge/remote.h"
+
 #include <string.h>
 
-#include "bridge/import.h"
 #include "wire/json.h"
 #include "wire/words.h"
 
@@ -49,17 +48,17 @@ static void lose(struct tl_remote *remote, bool is_away)
     }
 }
 
-static void take_probe(struct tl_bridge *bridge, struct tl_remote *remote, const struct tl_heard *heard)
+static void take_probe(struct tl_bridge *bridge, struct tl_remote *remote, const struct tl_note *note)
 {
-    const json_t *note = heard->note;
-    struct tl_clock_probe probe = {tl_json_get_int(note, "asked_ns", -1), tl_json_get_int(note, "heard_ns", -1),
-                                   tl_json_get_int(note, "replied_ns", -1), heard->arrived_ns};
+    const json_t *body = note->body;
+    struct tl_clock_probe probe = {tl_json_get_int(body, "asked_ns", -1), tl_json_get_int(body, "heard_ns", -1),
+                                   tl_json_get_int(body, "replied_ns", -1), note->arrived_ns};
     pthread_mutex_lock(&bridge->lock);
-    bool is_sound = tl_offset_add(&remote->offset, &probe, !is_ready(remote));
-    if (is_sound)
+    bool is_valid = tl_offset_add(&remote->offset, &probe, !is_ready(remote));
+    if (is_valid)
         tl_lateness_add(&remote->lateness, &remote->offset, &probe);
     pthread_mutex_unlock(&bridge->lock);
-    if (is_sound && !is_ready(remote)) {
+    if (is_valid && !is_ready(remote)) {
         remote->answers++;
         remote->ask_ns = 0;
     }
@@ -73,30 +72,30 @@ static void take_offers(struct tl_bridge *bridge, struct tl_remote *remote, cons
         if (offer <= TL_OFFER_UNKNOWN)
             continue;
         if (offer != TL_OFFER_READY && offer != (int)import->offer)
-            tl_import_hear_idle(bridge, import, (enum tl_offer)offer);
+            tl_import_on_idle(bridge, import, (enum tl_offer)offer);
         import->offer = (enum tl_offer)offer;
         import->has_failed = tl_json_get_bool(entry, "failed");
     }
 }
 
-void tl_remotes_hear(struct tl_bridge *bridge, const struct tl_heard *heard)
+void tl_remotes_on_note(struct tl_bridge *bridge, const struct tl_note *note)
 {
-    struct tl_remote *remote = find_remote(bridge, heard->from);
-    const char *op = tl_json_get_text(heard->note, "op", "");
+    struct tl_remote *remote = find_remote(bridge, note->from);
+    const char *op = tl_json_get_text(note->body, "op", "");
     if (!remote)
         return;
-    remote->version = tl_json_get_int(heard->note, "version", 0);
+    remote->version = tl_json_get_int(note->body, "version", 0);
     if (remote->version != TL_BRIDGE_VERSION) {
         lose(remote, true);
-        remote->heard_ns = heard->arrived_ns;
+        remote->heard_ns = note->arrived_ns;
     } else if (strcmp(op, "goodbye") == 0) {
         lose(remote, true);
     } else if (strcmp(op, "offers") == 0) {
-        remote->heard_ns = heard->arrived_ns;
+        remote->heard_ns = note->arrived_ns;
         remote->is_away = false;
-        take_probe(bridge, remote, heard);
+        take_probe(bridge, remote, note);
         if (is_taken_from(remote))
-            take_offers(bridge, remote, json_object_get(heard->note, "outputs"));
+            take_offers(bridge, remote, json_object_get(note->body, "outputs"));
     }
 }
 
@@ -108,25 +107,28 @@ static void explain(const struct tl_remote *remote, const struct tl_import *impo
     if (remote->version != TL_BRIDGE_VERSION)
         tl_fail_version(reason, remote->name, remote->version);
     else if (remote->is_away)
-        tl_fail(reason, "the machine %s is not there: see that it is up and has joined, with `tatolab machines`",
-                remote->name);
+        tl_fail_as(reason, TL_ERR_NO_MACHINE,
+                   "the machine %s is not there: see that it is up and has joined, with `tatolab machines`",
+                   remote->name);
     else if (remote->lateness.shed_ns)
-        tl_fail(reason,
-                "the network brings bags from %s too slowly, so none are taken until its backlog has passed; "
-                "those missed will count as dropped: read fewer or smaller bags",
-                remote->name);
+        tl_fail_as(reason, TL_ERR_NETWORK_TOO_SLOW,
+                   "the network brings bags from %s too slowly, so none are taken until its backlog has passed; "
+                   "those missed will count as dropped: read fewer or smaller bags",
+                   remote->name);
     else if (place >= TL_MOST_OUTPUTS_READ)
-        tl_fail(reason, "this machine is at its limit of %d outputs read from %s", TL_MOST_OUTPUTS_READ, remote->name);
+        tl_fail_as(reason, TL_ERR_IMPORT_LIMIT, "this machine is at its limit of %d outputs read from %s",
+                   TL_MOST_OUTPUTS_READ, remote->name);
     else if (import->offer == TL_OFFER_NOT_RUNNING)
-        tl_fail(reason, "the stream %.*s is not running on %s", (int)strcspn(import->address, "/"), import->address,
-                remote->name);
+        tl_fail_as(reason, TL_ERR_NOT_RUNNING, "the stream %.*s is not running on %s",
+                   (int)strcspn(import->address, "/"), import->address, remote->name);
     else if (import->offer == TL_OFFER_NOT_EXPOSED)
-        tl_fail(reason, "%s is not exposed by %s: it must be there, and `public`", import->address, remote->name);
+        tl_fail_as(reason, TL_ERR_NOT_EXPOSED, "%s is not exposed by %s: it must be there, and `public`",
+                   import->address, remote->name);
 }
 
-// The figures go once a beat, and a change of state at once.
+// The figures go with each heartbeat, and a change of state at once.
 static void report(struct tl_bridge *bridge, const struct tl_remote *remote, struct tl_import *import, size_t place,
-                   bool is_beat)
+                   bool is_heartbeat)
 {
     struct tl_error reason;
     explain(remote, import, place, &reason);
@@ -139,7 +141,7 @@ static void report(struct tl_bridge *bridge, const struct tl_remote *remote, str
                        gaps != tl_json_get_int(before, "uncounted_gaps", 0) ||
                        import->has_failed != tl_json_get_bool(before, "failed") ||
                        strcmp(reason.message, tl_json_get_text(before, "reason", "")) != 0;
-    if (!has_changed && !(is_beat && (int64_t)import->bytes_before != tl_json_get_int(before, "bytes", 0)))
+    if (!has_changed && !(is_heartbeat && (int64_t)import->bytes_before != tl_json_get_int(before, "bytes", 0)))
         return;
     pthread_mutex_lock(&bridge->lock);
     json_t *body =
@@ -147,6 +149,8 @@ static void report(struct tl_bridge *bridge, const struct tl_remote *remote, str
                   import->has_failed, "reason", *reason.message ? reason.message : NULL, "bytes",
                   (json_int_t)import->arrivals.bytes, "frames", import->arrivals.has_frames, "uncounted_gaps", gaps);
     pthread_mutex_unlock(&bridge->lock);
+    if (*reason.message)
+        json_object_set_new(body, "code", json_string(tl_error_code_name(tl_error_code(&reason))));
     if (is_ready(remote))
         json_object_update_new(body, json_pack("{sIsI}", "clock_offset_ns", remote->offset.to_ns, "round_trip_ns",
                                                remote->offset.round_trip_ns));
@@ -162,22 +166,22 @@ static void tick_remote(struct tl_bridge *bridge, struct tl_remote *remote, int6
         remote->heard_ns = remote->ask_ns = 0;
     } else if (!remote->heard_ns) {
         remote->heard_ns = now_ns;
-    } else if (now_ns - remote->heard_ns >= (remote->answers || remote->is_away ? TL_SILENCE_NS : TL_BEAT_NS)) {
+    } else if (now_ns - remote->heard_ns >= (remote->answers || remote->is_away ? TL_SILENCE_NS : TL_HEARTBEAT_NS)) {
         lose(remote, true);
         remote->version = TL_BRIDGE_VERSION;
     }
-    bool is_beat = bridge->is_online && now_ns >= remote->ask_ns;
+    bool is_heartbeat = bridge->is_online && now_ns >= remote->ask_ns;
     size_t place = 0;
     TL_EACH(import, remote->imports) {
         // Before the `want`, on the same connection, so that no bag which that brings is missed.
         tl_import_listen(bridge, import, is_taken_from(remote) && place < TL_MOST_OUTPUTS_READ);
-        if (is_beat)
-            tl_import_beat(bridge, import, now_ns);
-        report(bridge, remote, import, place++, is_beat);
+        if (is_heartbeat)
+            tl_import_heartbeat(bridge, import, now_ns);
+        report(bridge, remote, import, place++, is_heartbeat);
     }
-    if (is_beat) {
+    if (is_heartbeat) {
         send_want(bridge, remote, is_taken_from(remote));
-        remote->ask_ns = now_ns + (is_ready(remote) ? TL_BEAT_NS : ASK_AGAIN_NS);
+        remote->ask_ns = now_ns + (is_ready(remote) ? TL_HEARTBEAT_NS : ASK_AGAIN_NS);
     }
     if (bridge->is_online)
         tl_bridge_wake_by(bridge, remote->ask_ns);
@@ -253,9 +257,11 @@ int tl_remotes_take_message(struct tl_bridge *bridge, const char *op, struct tl_
             remove_import(bridge, remote, import);
         tl_bridge_tell_runtime(bridge, json_pack("{ssss}", "op", "output_removed", "output", text));
     } else if (import) {
-        tl_import_remove_reader(bridge, import, tl_json_get_int(message->body, "link", 0));
-        if (strcmp(op, "add_reader") == 0)
-            return tl_import_add_reader(bridge, import, message, err);
+        struct tl_link_message link = tl_link_message_parse(message);
+        pthread_mutex_lock(&bridge->lock);
+        int state = tl_writer_rewire(&import->arrivals.writer, &link, err);
+        pthread_mutex_unlock(&bridge->lock);
+        return state;
     }
     return 0;
 }

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "bridge/export.h"
-#include "shm/wake.h"
+#include "bridge/claim.h"
+#include "bridge/dispatch.h"
+#include "bridge/lease.h"
+#include "bridge/remote.h"
 #include "wire/json.h"
 
 // How long it sends before it looks at its sockets again.
@@ -32,7 +34,7 @@ static int take_setup(struct tl_bridge *bridge, struct tl_message *message, stru
     bridge->instance = (int64_t)(random >> 12) + 2;
 
     bridge->page = tl_memory_map(message->fds[0], 0, sizeof *bridge->page, true, err);
-    bridge->bell = tl_take_fd(&message->fds[1]);
+    bridge->wake_fd = tl_take_fd(&message->fds[1]);
     if (!bridge->page || tl_pool_open(&bridge->pool, tl_take_fd(&message->fds[2]), err) < 0 ||
         tl_holder_init(&bridge->holder, &bridge->pool, (uint32_t)tl_json_get_int(body, "holder", 0), err) < 0)
         return -1;
@@ -43,7 +45,7 @@ static int take_message(struct tl_bridge *bridge, struct tl_message *message, st
 {
     const char *op = tl_json_get_text(message->body, "op", "");
     if (json_object_get(message->body, "input"))
-        return tl_export_take_message(bridge, op, message, err);
+        return tl_export_take_message(bridge, message, err);
     if (json_object_get(message->body, "output"))
         return tl_remotes_take_message(bridge, op, message, err);
     if (strcmp(op, "offer") == 0) {
@@ -72,7 +74,7 @@ static int take_messages(struct tl_bridge *bridge, struct tl_error *err)
     }
 }
 
-static int take_news(struct tl_bridge *bridge, struct tl_error *err)
+static int take_server_events(struct tl_bridge *bridge, struct tl_error *err)
 {
     eventfd_read(bridge->server.wake, &(eventfd_t){0});
     if (tl_server_take_state(&bridge->server, &bridge->server_state)) {
@@ -82,15 +84,15 @@ static int take_news(struct tl_bridge *bridge, struct tl_error *err)
         if (bridge->server_state.is_up)
             tl_claim_connected(bridge, tl_now_ns());
     }
-    for (struct tl_letter *letter = tl_server_take_letters(&bridge->server); letter; letter = tl_letter_free(letter))
-        tl_bridge_hear(bridge, natsMsg_GetSubject(letter->message), natsMsg_GetData(letter->message),
-                       (size_t)natsMsg_GetDataLength(letter->message), letter->arrived_ns);
+    for (struct tl_queued_note *note = tl_server_take_notes(&bridge->server); note; note = tl_queued_note_free(note))
+        tl_bridge_on_note(bridge, natsMsg_GetSubject(note->message), natsMsg_GetData(note->message),
+                          (size_t)natsMsg_GetDataLength(note->message), note->arrived_ns);
     return 0;
 }
 
-static bool has_mail(const struct tl_bridge *bridge)
+static bool has_unread_message(const struct tl_bridge *bridge)
 {
-    return tl_load(&bridge->page->mail, acquire) != bridge->mail_taken;
+    return tl_load(&bridge->page->messages_sent, acquire) != bridge->messages_seen;
 }
 
 // A packet of each output in turn, so that a large bag holds up no small one. False when none had any. Nothing goes
@@ -99,7 +101,7 @@ static bool send_round(struct tl_bridge *bridge)
 {
     bool has_sent = false;
     TL_EACH(export, bridge->exports)
-        has_sent |= has_mail(bridge) || tl_export_send(bridge, export);
+        has_sent |= has_unread_message(bridge) || tl_export_send(bridge, export);
     return has_sent;
 }
 
@@ -107,7 +109,7 @@ static bool send_round(struct tl_bridge *bridge)
 static bool send_bags(struct tl_bridge *bridge)
 {
     for (int64_t until_ns = tl_now_ns() + TURN_NS; send_round(bridge);)
-        if (tl_now_ns() > until_ns || has_mail(bridge))
+        if (tl_now_ns() > until_ns || has_unread_message(bridge))
             return true;
     tl_sleep_begin(&bridge->page->sleeps);
     if (!send_round(bridge))
@@ -120,7 +122,7 @@ static int turn(struct tl_bridge *bridge, struct tl_error *err)
 {
     bool is_busy = send_bags(bridge);
     struct pollfd control = {bridge->control.fd, POLLIN | (bridge->control.backlog ? POLLOUT : 0), 0};
-    struct pollfd fds[] = {control, {bridge->server.wake, POLLIN, 0}, {bridge->bell, POLLIN, 0}};
+    struct pollfd fds[] = {control, {bridge->server.wake, POLLIN, 0}, {bridge->wake_fd, POLLIN, 0}};
     int64_t wait_ns = is_busy ? 0 : TL_MAX(0, TL_MIN(bridge->due_ns - tl_now_ns(), 60 * TL_SECOND));
     poll(fds, TL_LENGTH(fds), (int)((wait_ns + TL_MILLISECOND - 1) / TL_MILLISECOND));
     if (!is_busy)
@@ -128,17 +130,17 @@ static int turn(struct tl_bridge *bridge, struct tl_error *err)
 
     if (fds[0].revents & POLLOUT)
         tl_channel_flush(&bridge->control, NULL);
-    uint32_t mail = tl_load(&bridge->page->mail, acquire);
-    bool has_messages = fds[0].revents || (mail != bridge->mail_taken && bridge->control.fd >= 0);
-    bridge->mail_taken = mail;
-    if ((has_messages && take_messages(bridge, err) < 0) || (fds[1].revents && take_news(bridge, err) < 0))
+    uint32_t sent = tl_load(&bridge->page->messages_sent, acquire);
+    bool has_messages = fds[0].revents || (sent != bridge->messages_seen && bridge->control.fd >= 0);
+    bridge->messages_seen = sent;
+    if ((has_messages && take_messages(bridge, err) < 0) || (fds[1].revents && take_server_events(bridge, err) < 0))
         return -1;
     if (has_messages || fds[1].revents || tl_now_ns() >= bridge->due_ns)
         tl_bridge_tick(bridge, tl_now_ns());
     if (fds[2].revents) {
         // The bag first: even this system call would add to its latency.
         send_round(bridge);
-        eventfd_read(bridge->bell, &(eventfd_t){0});
+        eventfd_read(bridge->wake_fd, &(eventfd_t){0});
     }
     return 0;
 }
@@ -180,7 +182,7 @@ static int serve(struct tl_bridge *bridge, struct tl_error *err)
 
 int tl_bridge_run(void)
 {
-    static struct tl_bridge bridge = {.control.fd = TL_CONTROL_FD, .bell = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    static struct tl_bridge bridge = {.control.fd = TL_CONTROL_FD, .wake_fd = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     struct tl_error err;
     int state = serve(&bridge, &err);
     if (state < 0)

@@ -5,4 +5,4 @@
 int tl_bridge_run(void);
 
 // Reads the object of wire/joined.h on stdin, asks the server who is there, and prints the answer as JSON.
-int tl_bridge_survey(void);
+int tl_bridge_discover(void);

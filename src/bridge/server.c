@@ -7,6 +7,7 @@
 
 #include <tatolab/clock.h>
 
+#include "base/error_code.h"
 #include "bridge/connect.h"
 #include "bridge/presence.h"
 #include "wire/joined.h"
@@ -24,15 +25,15 @@
 #define PENDING_PACKETS 65536
 #define PENDING_BYTES (16 * 1024 * 1024)
 #define MOST_WAITING (8 * TL_MIB)
-#define LETTER_OVERHEAD 512
+#define NOTE_OVERHEAD 512
 
 // NULL when it is up.
-static void set_state(struct tl_server *server, const char *reason, bool is_closed)
+static void set_state(struct tl_server *server, const struct tl_error *reason, bool is_closed)
 {
     pthread_mutex_lock(&server->lock);
     server->is_up = server->state.is_up = !reason;
     server->state.is_closed |= is_closed;
-    tl_fail(&server->state.reason, "%s", reason ? reason : "");
+    server->state.reason = reason ? *reason : (struct tl_error){0};
     server->has_news = true;
     pthread_mutex_unlock(&server->lock);
     eventfd_write(server->wake, 1);
@@ -42,9 +43,10 @@ static void set_lost(struct tl_server *server, natsConnection *connection, bool 
 {
     struct tl_error reason;
     json_auto_t *url = tl_joined_shown_url(server->joined);
-    tl_fail(&reason, "the server %s is unreachable: the connection to it was lost", url ? json_string_value(url) : "");
+    tl_fail_as(&reason, TL_ERR_NO_SERVER, "the server %s is unreachable: the connection to it was lost",
+               url ? json_string_value(url) : "");
     if (connection == server->connection)
-        set_state(server, reason.message, is_closed);
+        set_state(server, &reason, is_closed);
 }
 
 static void on_disconnected(natsConnection *connection, void *server)
@@ -69,9 +71,9 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
     (void)connection, (void)subscription;
     struct tl_server *server = argument;
     int64_t now = tl_now_ns();
-    if (server->complained_ns && now - server->complained_ns < 60 * TL_SECOND)
+    if (server->logged_ns && now - server->logged_ns < 60 * TL_SECOND)
         return;
-    server->complained_ns = now;
+    server->logged_ns = now;
     if (status == NATS_NOT_PERMITTED)
         fprintf(stderr, "the server does not permit a subject that this machine needs: its log says which\n");
     else
@@ -86,15 +88,15 @@ static void on_note(natsConnection *connection, natsSubscription *subscription, 
     size_t size = (size_t)natsMsg_GetDataLength(message);
     pthread_mutex_lock(&server->lock);
     bool fits = size <= TL_NOTE_MAX_SIZE && server->waiting < MOST_WAITING;
-    struct tl_letter *letter = fits ? malloc(sizeof *letter) : NULL;
-    if (letter) {
-        *letter = (struct tl_letter){NULL, message, now};
-        *(server->first ? &server->last->next : &server->first) = letter;
-        server->last = letter;
-        server->waiting += size + LETTER_OVERHEAD;
+    struct tl_queued_note *note = fits ? malloc(sizeof *note) : NULL;
+    if (note) {
+        *note = (struct tl_queued_note){NULL, message, now};
+        *(server->first ? &server->last->next : &server->first) = note;
+        server->last = note;
+        server->waiting += size + NOTE_OVERHEAD;
     }
     pthread_mutex_unlock(&server->lock);
-    if (letter)
+    if (note)
         eventfd_write(server->wake, 1);
     else
         natsMsg_Destroy(message);
@@ -148,7 +150,7 @@ static void *connect_at_first(void *argument)
     struct tl_error err;
     natsConnection *connection = NULL;
     for (natsStatus status; (status = connect_once(server, &connection, &err)) != NATS_OK;) {
-        set_state(server, err.message, false);
+        set_state(server, &err, false);
         nats_Sleep(status == NATS_NO_SERVER || status == NATS_TIMEOUT ? 2 * RETRY_MS : RETRY_REFUSED_MS);
     }
     server->connection = connection;
@@ -185,21 +187,21 @@ bool tl_server_take_state(struct tl_server *server, struct tl_server_state *stat
     return true;
 }
 
-struct tl_letter *tl_server_take_letters(struct tl_server *server)
+struct tl_queued_note *tl_server_take_notes(struct tl_server *server)
 {
     pthread_mutex_lock(&server->lock);
-    struct tl_letter *first = server->first;
+    struct tl_queued_note *first = server->first;
     server->first = NULL;
     server->waiting = 0;
     pthread_mutex_unlock(&server->lock);
     return first;
 }
 
-struct tl_letter *tl_letter_free(struct tl_letter *letter)
+struct tl_queued_note *tl_queued_note_free(struct tl_queued_note *note)
 {
-    struct tl_letter *next = letter->next;
-    natsMsg_Destroy(letter->message);
-    free(letter);
+    struct tl_queued_note *next = note->next;
+    natsMsg_Destroy(note->message);
+    free(note);
     return next;
 }
 

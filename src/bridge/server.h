@@ -10,8 +10,8 @@
 #include <tatolab/error.h>
 
 // A note that waits for the main thread.
-struct tl_letter {
-    struct tl_letter *next;
+struct tl_queued_note {
+    struct tl_queued_note *next;
     natsMsg *message;
     int64_t arrived_ns;
 };
@@ -26,16 +26,16 @@ struct tl_server_state {
 struct tl_server {
     json_t *joined;
     const char *machine;
-    int wake; // an eventfd: there are letters, or the state has changed
+    int wake; // an eventfd: there are notes, or the state has changed
     _Atomic size_t max_payload;
     natsConnection *_Atomic connection;
     _Atomic bool is_up;
     _Atomic bool has_news;
-    int64_t complained_ns;
+    int64_t logged_ns;
 
     pthread_mutex_t lock; // for the rest
     struct tl_server_state state;
-    struct tl_letter *first, *last;
+    struct tl_queued_note *first, *last;
     size_t waiting; // bytes
 };
 
@@ -45,9 +45,9 @@ int tl_server_start(struct tl_server *server, const json_t *joined, const char *
 // False when nothing has changed since the last call.
 bool tl_server_take_state(struct tl_server *server, struct tl_server_state *state);
 // Oldest first.
-struct tl_letter *tl_server_take_letters(struct tl_server *server);
+struct tl_queued_note *tl_server_take_notes(struct tl_server *server);
 // Returns the next.
-struct tl_letter *tl_letter_free(struct tl_letter *letter);
+struct tl_queued_note *tl_queued_note_free(struct tl_queued_note *note);
 
 // Any thread. While the server is down these send nothing and keep nothing.
 void tl_server_publish(struct tl_server *server, const char *subject, const void *data, size_t size);

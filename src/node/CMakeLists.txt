@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(tatolab SHARED ${sources})
-target_link_libraries(tatolab PUBLIC tl_public_headers PRIVATE tl_wire tl_shm $<TARGET_NAME_IF_EXISTS:tl_gpu>
+target_link_libraries(tatolab PUBLIC tl_public_headers PRIVATE tl_endpoint tl_wire $<TARGET_NAME_IF_EXISTS:tl_gpu>
                       Threads::Threads)
 set_source_files_properties(effect.c PROPERTIES COMPILE_DEFINITIONS TL_HAS_VULKAN=$<TARGET_EXISTS:tl_gpu>)
 # Whole, since some of the public API is defined there and used only by nodes.

@@ -2,7 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "node/context.h"
+#include "node/config.h"
+#include "node/log.h"
 #include "wire/json.h"
 
 static const struct {

@@ -1,10 +1,8 @@
-// A node's identity and its ways to end.
 #include "node/context.h"
 
 #include <string.h>
-#include <sys/eventfd.h>
 
-#include "wire/json.h"
+#include "base/error_code.h"
 
 const char *tl_node_id(const struct tl_context *ctx)
 {
@@ -29,6 +27,35 @@ int64_t tl_stream_began_ns(const struct tl_context *ctx)
 void tl_declare_unpaced(struct tl_context *ctx)
 {
     ctx->is_unpaced = true;
+}
+
+// The index of the port of that name, or -1.
+static ptrdiff_t find_port(const struct tl_context *ctx, bool is_input, const char *name, struct tl_error *err)
+{
+    char cast[TL_NAME_SIZE];
+    tl_name_cast(name, cast);
+    size_t count = is_input ? ctx->input_count : ctx->output_count;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(is_input ? ctx->inputs[i].name : ctx->outputs[i].name, cast) == 0)
+            return (ptrdiff_t)i;
+
+    struct tl_choices choices = {.typed = cast};
+    for (size_t i = 0; i < count; i++)
+        tl_choices_add(&choices, is_input ? ctx->inputs[i].name : ctx->outputs[i].name);
+    const char *kind = is_input ? "input" : "output";
+    return tl_fail(err, "%s has no %s named %s. Its %ss: %s", ctx->name, kind, cast, kind, tl_choices_text(&choices));
+}
+
+struct tl_input *tl_input(struct tl_context *ctx, const char *name, struct tl_error *err)
+{
+    ptrdiff_t index = find_port(ctx, true, name, err);
+    return index < 0 ? NULL : &ctx->inputs[index];
+}
+
+struct tl_output *tl_output(struct tl_context *ctx, const char *name, struct tl_error *err)
+{
+    ptrdiff_t index = find_port(ctx, false, name, err);
+    return index < 0 ? NULL : &ctx->outputs[index];
 }
 
 size_t tl_input_link_count(struct tl_input *input)
@@ -68,7 +95,7 @@ void tl_context_order(struct tl_context *ctx, enum tl_order order)
     enum tl_order current = atomic_load(&ctx->order);
     while (current < order && !atomic_compare_exchange_weak(&ctx->order, &current, order))
         continue;
-    eventfd_write(ctx->bell, 1);
+    eventfd_write(ctx->wake_fd, 1);
 }
 
 void tl_finish(struct tl_context *ctx)
@@ -81,35 +108,6 @@ void tl_context_note_exception(struct tl_context *ctx, const struct tl_error *er
     tl_text_copy(ctx->page->last_exception, sizeof ctx->page->last_exception, err->message);
 }
 
-void tl_abort(struct tl_context *ctx, const struct tl_error *err)
-{
-    if (!tl_context_lock(ctx))
-        return;
-    // Said at once: the main thread may never return from the hook that it is in.
-    if (!atomic_exchange(&ctx->has_failed, true)) {
-        tl_context_note_exception(ctx, err);
-        tl_mail_send(ctx, json_pack("{sssoso*}", "op", "failed", "reason", tl_json_text(err->message), "trace",
-                                    err->trace ? tl_json_text(err->trace) : NULL));
-    }
-    tl_context_unlock(ctx);
-    tl_context_order(ctx, TL_ORDER_STOP);
-}
-
-void tl_send_report(struct tl_context *ctx, const char *json)
-{
-    if (!tl_context_lock(ctx))
-        return;
-    tl_mail_send(ctx, json_pack("{ssso}", "op", "report", "report", json_loads(json, 0, NULL)));
-    tl_context_unlock(ctx);
-}
-
-bool tl_is_ending(struct tl_context *ctx)
-{
-    if (tl_context_has_mail(ctx) && tl_context_lock(ctx))
-        tl_context_unlock(ctx);
-    return atomic_load(&ctx->order) >= TL_ORDER_DRAIN;
-}
-
 int64_t tl_context_default_time(const struct tl_context *ctx, int64_t now_ns)
 {
     return tl_context_in_call(ctx) && ctx->call.read_a_bag ? ctx->call.last_timestamp_ns : now_ns;
@@ -120,4 +118,23 @@ int tl_context_fail_locked_out(const struct tl_context *ctx, struct tl_error *er
     if (ctx->is_forked)
         return tl_fail(err, "a forked child cannot use its node's ports or frames: hand its results to the parent");
     return tl_fail(err, "ports and frames cannot be used while a stream is being checked");
+}
+
+int tl_fail_frame_limit(struct tl_error *err, const char *doing)
+{
+    return tl_fail_as(err, TL_ERR_FRAME_LIMIT,
+                      "cannot %s: this node would hold more than 256 frames or 1 GiB of them. Let go of old frames "
+                      "and the arrays made from them, or keep copies of their pixels",
+                      doing);
+}
+
+void tl_context_plan_trim(struct tl_context *ctx)
+{
+    ctx->trim_pause_ns = TL_TRIM_PERIOD_NS;
+    if (tl_load(&ctx->trim_due_ns, relaxed) != TL_NEVER && !ctx->is_trim_put_off)
+        return;
+    ctx->is_trim_put_off = false;
+    atomic_store(&ctx->trim_due_ns, tl_now_ns() + TL_TRIM_PERIOD_NS);
+    if (!pthread_equal(pthread_self(), ctx->main_thread))
+        tl_context_order(ctx, TL_ORDER_WAIT);
 }

@@ -1,11 +1,10 @@
-// The node's end of its control socket. The messages are in docs/protocols.md.
+#include "node/control.h"
+
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "node/context.h"
 #include "wire/json.h"
 #include "wire/words.h"
 
@@ -51,67 +50,61 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
         return tl_fail_errno(err, "cannot take the config");
 
     ctx->page = tl_memory_map(message->fds[0], 0, sizeof *ctx->page, true, err);
-    ctx->bell = tl_take_fd(&message->fds[1]);
+    ctx->wake_fd = tl_take_fd(&message->fds[1]);
     if (!ctx->page || tl_pool_open(&ctx->pool, tl_take_fd(&message->fds[2]), err) < 0 ||
         tl_holder_init(&ctx->holder, &ctx->pool, (uint32_t)tl_json_get_int(body, "holder", 0), err) < 0)
         return -1;
     return make_ports(ctx, json_object_get(body, "inputs"), json_object_get(body, "outputs"), err);
 }
 
-static int64_t link_of(const struct tl_message *message)
-{
-    return tl_json_get_int(message->body, "link", 0);
-}
-
-static struct tl_wiring wiring_of(const struct tl_message *message)
-{
-    return (struct tl_wiring){
-        .number = (uint32_t)tl_json_get_int(message->body, "wiring", 0),
-        .capacity = (uint32_t)tl_json_get_int(message->body, "capacity", 1),
-        .lossless = tl_json_get_bool(message->body, "lossless"),
-        .base = (uint64_t)tl_json_get_int(message->body, "base", 0),
-        .start = (uint64_t)tl_json_get_int(message->body, "start", 0),
-        .lost_base = (uint64_t)tl_json_get_int(message->body, "lost_base", 0),
-    };
-}
-
 static int on_output_message(struct tl_context *ctx, const char *op, struct tl_message *message, struct tl_error *err)
 {
-    struct tl_output *output = tl_output(ctx, tl_json_get_text(message->body, "output", ""), err);
-    struct tl_wiring wiring = wiring_of(message);
-    int *fds = message->fds;
+    struct tl_link_message link = tl_link_message_parse(message);
+    struct tl_output *output = tl_output(ctx, link.port, err);
     if (!output)
         return -1;
-    if (strcmp(op, "output") == 0) {
-        uint32_t holder = (uint32_t)tl_json_get_int(message->body, "holder", 0);
-        if (tl_ring_map(&output->ring, fds[0], true, err) < 0)
-            return -1;
-        if (tl_writer_open(&output->writer, &output->ring, &ctx->pool, holder, err) < 0)
-            return -1;
-        if (tl_writer_has_excess(&output->writer))
-            tl_trim_plan(ctx);
-        return 0;
-    }
-    tl_output_remove_reader(output, link_of(message));
-    if (strcmp(op, "add_reader") == 0)
-        return tl_output_add_reader(output, link_of(message), &wiring, fds[0], fds[1], &fds[2], err);
+    if (strcmp(op, "output") != 0)
+        return tl_writer_rewire(&output->writer, &link, err);
+    if (tl_writer_attach(&output->writer, &output->ring, &ctx->pool, message, err) < 0)
+        return -1;
+    if (tl_writer_has_excess(&output->writer))
+        tl_context_plan_trim(ctx);
     return 0;
 }
 
-static int on_input_message(struct tl_context *ctx, const char *op, struct tl_message *message, struct tl_error *err)
+static const char *intern(struct tl_context *ctx, const char *address)
 {
-    struct tl_input *input = tl_input(ctx, tl_json_get_text(message->body, "input", ""), err);
-    struct tl_wiring wiring = wiring_of(message);
-    if (!input)
-        return -1;
-    if (strcmp(op, "cut_source") == 0)
-        tl_input_cut_source(input, link_of(message));
+    if (!json_object_get(ctx->addresses, address))
+        json_object_set_new(ctx->addresses, address, json_string(address));
+    return json_string_value(json_object_get(ctx->addresses, address));
+}
+
+int tl_control_rewire_input(struct tl_input *input, const struct tl_link_message *message, struct tl_error *err)
+{
+    struct tl_reader_end *end = tl_reader_end_find(input->ends, message->link);
+    if (end && message->is_cut)
+        end->is_cut = true;
     else
-        tl_input_remove_source(input, link_of(message));
-    if (strcmp(op, "add_source") == 0)
-        return tl_input_add_source(input, link_of(message), &wiring, tl_json_get_text(message->body, "address", ""),
-                                   message->fds[0], message->fds[1], err);
+        tl_reader_end_remove(&input->ends, end);
+    if (message->is_add) {
+        const char *source = intern(input->ctx, message->source);
+        if (!source)
+            return tl_fail_errno(err, "cannot link %s to %s", message->source, input->name);
+        if (!(end = tl_reader_end_add(&input->ends, message, err)))
+            return -1;
+        end->source = source;
+    }
+    // Bags may have come before this message did, so the loop has to look.
+    if (message->is_add || message->is_cut)
+        tl_context_order(input->ctx, TL_ORDER_WAIT);
     return 0;
+}
+
+static int on_input_message(struct tl_context *ctx, struct tl_message *message, struct tl_error *err)
+{
+    struct tl_link_message link = tl_link_message_parse(message);
+    struct tl_input *input = tl_input(ctx, link.port, err);
+    return input ? tl_control_rewire_input(input, &link, err) : -1;
 }
 
 static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_error *err)
@@ -126,7 +119,7 @@ static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_
     if (json_object_get(message->body, "output"))
         return on_output_message(ctx, op, message, err);
     if (json_object_get(message->body, "input"))
-        return on_input_message(ctx, op, message, err);
+        return on_input_message(ctx, message, err);
     int order = tl_word_index(orders, op);
     if (order < 0)
         return tl_fail(err, "the runtime sent an unknown message, %s", op);
@@ -137,15 +130,15 @@ static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_
 // A node that cannot follow the runtime would lose bags uncounted, so it ends, and is started again.
 static _Noreturn void give_up(struct tl_context *ctx, const struct tl_error *err)
 {
-    tl_mail_send(ctx, json_pack("{ssso}", "op", "failed", "reason", tl_json_text(err->message)));
+    tl_control_send(ctx, json_pack("{ssso}", "op", "failed", "reason", tl_json_text(err->message)));
     _exit(1);
 }
 
-void tl_mail_take(struct tl_context *ctx)
+void tl_control_receive(struct tl_context *ctx)
 {
     struct tl_error err;
     if (ctx->page)
-        tl_store(&ctx->mail_taken, tl_load(&ctx->page->mail, acquire), relaxed);
+        tl_store(&ctx->messages_seen, tl_load(&ctx->page->messages_sent, acquire), relaxed);
     for (;;) {
         TL_AUTO_MESSAGE struct tl_message message = {0};
         int state = tl_channel_receive(&ctx->control, &message, &err);
@@ -156,7 +149,7 @@ void tl_mail_take(struct tl_context *ctx)
     }
 }
 
-void tl_mail_send(struct tl_context *ctx, json_t *body)
+void tl_control_send(struct tl_context *ctx, json_t *body)
 {
     int state = tl_channel_send(&ctx->control, body, NULL, 0, NULL);
     json_decref(body);
@@ -164,4 +157,38 @@ void tl_mail_send(struct tl_context *ctx, json_t *body)
         poll(&(struct pollfd){ctx->control.fd, POLLOUT, 0}, 1, -1);
         state = tl_channel_flush(&ctx->control, NULL);
     }
+}
+
+void tl_abort(struct tl_context *ctx, const struct tl_error *err)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    // Said at once: the main thread may never return from the hook that it is in.
+    if (!atomic_exchange(&ctx->has_failed, true)) {
+        tl_context_note_exception(ctx, err);
+        tl_control_send(ctx, json_pack("{sssoso*}", "op", "failed", "reason", tl_json_text(err->message), "trace",
+                                       err->trace ? tl_json_text(err->trace) : NULL));
+    }
+    tl_context_unlock(ctx);
+    tl_context_order(ctx, TL_ORDER_STOP);
+}
+
+void tl_send_report(struct tl_context *ctx, const char *json)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    tl_control_send(ctx, json_pack("{ssso}", "op", "report", "report", json_loads(json, 0, NULL)));
+    tl_context_unlock(ctx);
+}
+
+enum tl_order tl_control_order(struct tl_context *ctx)
+{
+    if (tl_control_is_pending(ctx) && tl_context_lock(ctx))
+        tl_context_unlock(ctx);
+    return atomic_load(&ctx->order);
+}
+
+bool tl_is_ending(struct tl_context *ctx)
+{
+    return tl_control_order(ctx) >= TL_ORDER_DRAIN;
 }

@@ -1,17 +1,9 @@
 // Frames, as a node sees them: the holder's references, under the lock and within the limits.
-#include "node/context.h"
+#include "node/control.h"
 
 static struct tl_context *context_of(const struct tl_frame *frame)
 {
     return TL_CONTAINER(frame->holder, struct tl_context, holder);
-}
-
-int tl_fail_holding_too_much(struct tl_error *err, const char *doing)
-{
-    return tl_fail(err,
-                   "cannot %s: this node would hold more than 256 frames or 1 GiB of them. Let go of old frames "
-                   "and the arrays made from them, or keep copies of their pixels",
-                   doing);
 }
 
 static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
@@ -27,13 +19,13 @@ static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t he
     while (in_call && ctx->call.read.bags > 1 && !tl_holder_has_room(&ctx->holder, 1, size))
         tl_holds_pop(&ctx->call.read);
     if (!tl_holder_has_room(&ctx->holder, 1, size)) {
-        tl_fail_holding_too_much(err, "make a frame");
+        tl_fail_frame_limit(err, "make a frame");
         return NULL;
     }
     if (timestamp_ns == TL_NO_TIME)
         timestamp_ns = tl_context_default_time(ctx, tl_now_ns());
     struct tl_frame *frame = tl_holder_make(&ctx->holder, width, height, timestamp_ns, err);
-    tl_trim_plan(ctx);
+    tl_context_plan_trim(ctx);
     if (frame && in_call)
         tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
     return frame;
@@ -66,7 +58,7 @@ struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, s
     struct tl_frame *frame = tl_holder_hold_id(&ctx->holder, id, err);
     if (frame && frame->references == 1 && !tl_holder_has_room(&ctx->holder, 0, 0)) {
         tl_holder_release(frame);
-        tl_fail_holding_too_much(err, "open a frame");
+        tl_fail_frame_limit(err, "open a frame");
         frame = NULL;
     }
     tl_context_unlock(ctx);

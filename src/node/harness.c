@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/fd.h"
-#include "node/context.h"
+#include "node/control.h"
+#include "node/log.h"
+#include "node/loop.h"
 #include "wire/log_record.h"
 
 #define SWEEPER 1
@@ -54,7 +56,7 @@ static void return_holder(uint32_t number)
 static int open_context(struct tl_context *ctx, struct tl_pool pool, struct tl_error *err)
 {
     *ctx = (struct tl_context){
-        .bell = -1,
+        .wake_fd = -1,
         .pool = pool,
         .repeats_due_ns = TL_NEVER,
         .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
@@ -131,7 +133,8 @@ struct tl_context *tl_harness_tester(void)
 }
 
 // The output is the one that owns the ring.
-static int join(struct tl_output *output, struct tl_input *input, const struct tl_port *port, struct tl_error *err)
+static int connect_ports(struct tl_output *output, struct tl_input *input, const struct tl_port *port,
+                         struct tl_error *err)
 {
     tl_name_cast(port->name, output->name);
     tl_name_cast(port->name, input->name);
@@ -154,22 +157,23 @@ static int join(struct tl_output *output, struct tl_input *input, const struct t
 
     char address[sizeof "test/" + TL_NAME_SIZE];
     snprintf(address, sizeof address, "test/%s", input->name);
-    if (tl_output_add_reader(output, 0, &link.wiring, link_fd, awake_fd, &(int){-1}, err) < 0)
+    struct tl_link_message message = {.is_add = true, .wiring = link.wiring, .port = input->name, .source = address};
+    message.fds = (int[]){link_fd, awake_fd, -1};
+    if (tl_writer_rewire(&output->writer, &message, err) < 0)
         return -1;
-    return tl_input_add_source(input, 0, &link.wiring, address, link_fd, ring_fd, err);
+    message.fds[1] = ring_fd;
+    return tl_control_rewire_input(input, &message, err);
 }
 
-static void part(struct tl_output *output, struct tl_input *input)
+static void disconnect_ports(struct tl_output *output, struct tl_input *input)
 {
-    tl_input_remove_source(input, 0);
+    tl_reader_end_remove(&input->ends, input->ends);
     tl_context_lock(input->ctx);
     tl_holds_clear(&input->read_outside_calls);
     tl_context_unlock(input->ctx);
     tl_holds_free(&input->read_outside_calls);
-    tl_output_remove_reader(output, 0);
     return_holder(output->writer.holder.number);
-    tl_writer_close(&output->writer);
-    tl_ring_unmap(&output->ring);
+    tl_writer_detach(&output->writer, &output->ring);
 }
 
 static int make_ports(struct tl_harness *harness, const struct tl_harness_params *params, struct tl_error *err)
@@ -185,14 +189,14 @@ static int make_ports(struct tl_harness *harness, const struct tl_harness_params
         size_t i = node->input_count++;
         harness->feeds[i].ctx = shared.tester;
         node->inputs[i].ctx = node;
-        if (join(&harness->feeds[i], &node->inputs[i], &params->inputs[i], err) < 0)
+        if (connect_ports(&harness->feeds[i], &node->inputs[i], &params->inputs[i], err) < 0)
             return -1;
     }
     while (node->output_count < params->output_count) {
         size_t i = node->output_count++;
         node->outputs[i].ctx = node;
         harness->drains[i].ctx = shared.tester;
-        if (join(&node->outputs[i], &harness->drains[i], &params->outputs[i], err) < 0)
+        if (connect_ports(&node->outputs[i], &harness->drains[i], &params->outputs[i], err) < 0)
             return -1;
     }
     return 0;
@@ -255,9 +259,9 @@ void tl_harness_free(struct tl_harness *harness)
     struct tl_context *node = &harness->node;
     TL_REMOVE(shared.harnesses, harness);
     for (size_t i = 0; i < node->input_count; i++)
-        part(&harness->feeds[i], &node->inputs[i]);
+        disconnect_ports(&harness->feeds[i], &node->inputs[i]);
     for (size_t i = 0; i < node->output_count; i++)
-        part(&node->outputs[i], &harness->drains[i]);
+        disconnect_ports(&node->outputs[i], &harness->drains[i]);
     return_holder(node->holder.number);
     tl_pool_sweep(&node->pool, SWEEPER);
     close_context(node);
@@ -294,7 +298,7 @@ void tl_harness_process(struct tl_harness *harness, tl_hook process, void *self)
     harness->class.process = process;
     harness->node.self = self;
     harness->node.main_thread = pthread_self();
-    tl_loop_call_process(&harness->node);
+    tl_loop_call_process(&harness->node, tl_now_ns());
 }
 
 static void visit_record(const struct tl_buffer *packet, tl_record_visitor visit, void *argument)

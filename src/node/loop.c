@@ -1,9 +1,13 @@
 // The loop that every node runs, whatever its language: when each hook is called, and how the node sleeps between.
+#include "node/loop.h"
+
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "node/context.h"
+#include "node/config.h"
+#include "node/control.h"
+#include "node/input.h"
+#include "node/log.h"
 
 #define FIRST_RETRY_NS (10 * TL_MILLISECOND)
 #define LONGEST_RETRY_NS TL_SECOND
@@ -11,7 +15,7 @@
 #define BRIEF_CALL_NS (2 * TL_MICROSECOND)
 #define GATHER_NS (8 * TL_MICROSECOND)
 // A manual node that reads nothing for this long has stopped reading.
-#define DRAIN_PATIENCE_NS (500 * TL_MILLISECOND)
+#define DRAIN_TIMEOUT_NS (500 * TL_MILLISECOND)
 
 void tl_set_interval(struct tl_context *ctx, int64_t interval_ns)
 {
@@ -45,13 +49,13 @@ static bool sleep_until(struct tl_context *ctx, int64_t deadline_ns, int watched
     announce_wait(ctx);
     int64_t left = deadline_ns == TL_NEVER ? 0 : deadline_ns - tl_now_ns();
     struct timespec timeout = {TL_MAX(left, 0) / TL_SECOND, TL_MAX(left, 0) % TL_SECOND};
-    struct pollfd fds[] = {{ctx->bell, POLLIN, 0}, {ctx->control.fd, POLLIN, 0}, {watched_fd, POLLIN, 0}};
+    struct pollfd fds[] = {{ctx->wake_fd, POLLIN, 0}, {ctx->control.fd, POLLIN, 0}, {watched_fd, POLLIN, 0}};
     if (ppoll(fds, TL_LENGTH(fds), deadline_ns == TL_NEVER ? NULL : &timeout, NULL) <= 0)
         return false;
-    ctx->schedule.bell_rang = fds[0].revents;
+    ctx->schedule.was_signalled = fds[0].revents;
     if (fds[1].revents) {
         pthread_mutex_lock(&ctx->lock);
-        tl_mail_take(ctx);
+        tl_control_receive(ctx);
         pthread_mutex_unlock(&ctx->lock);
     }
     return fds[2].revents;
@@ -59,39 +63,29 @@ static bool sleep_until(struct tl_context *ctx, int64_t deadline_ns, int watched
 
 // Done before the next sleep rather than on waking, which keeps a system call out of each bag's latency. Whoever
 // calls this must then look for work once more.
-static void silence_bell(struct tl_context *ctx)
+static void clear_eventfd(struct tl_context *ctx)
 {
-    eventfd_t rings = 0;
-    if (ctx->schedule.bell_rang)
-        eventfd_read(ctx->bell, &rings);
-    ctx->schedule.bell_rang = false;
+    eventfd_t count = 0;
+    if (ctx->schedule.was_signalled)
+        eventfd_read(ctx->wake_fd, &count);
+    ctx->schedule.was_signalled = false;
 }
 
 // False when the node is to end instead.
 static bool await_order(struct tl_context *ctx, enum tl_order order)
 {
-    for (silence_bell(ctx); atomic_load(&ctx->order) < order; silence_bell(ctx))
+    for (clear_eventfd(ctx); atomic_load(&ctx->order) < order; clear_eventfd(ctx))
         sleep_until(ctx, TL_NEVER, -1);
     // A node that is told to drain before it has started may have bags queued all the same.
     return atomic_load(&ctx->order) == order || (atomic_load(&ctx->order) < TL_ORDER_STOP && order == TL_ORDER_GO);
 }
 
-static struct tl_survey survey(struct tl_context *ctx)
-{
-    struct tl_survey result = {0};
-    if (tl_context_lock(ctx)) {
-        result = tl_inputs_survey(ctx);
-        tl_context_unlock(ctx);
-    }
-    return result;
-}
-
 // A call that read nothing is followed by another when the next bag comes. But a lossless writer may be waiting for
 // this very node, or have sent its last bag, and then none will.
-static void plan_retry(struct tl_context *ctx, struct tl_survey now)
+static void plan_retry(struct tl_context *ctx, struct tl_input_status now)
 {
     struct tl_schedule *schedule = &ctx->schedule;
-    if (ctx->call.read_a_bag || !(now.holds_a_writer || (ctx->call.failed && now.has_lossless_bags))) {
+    if (ctx->call.read_a_bag || !(now.blocks_a_writer || (ctx->call.failed && now.has_lossless_bags))) {
         schedule->retry_ns = TL_NEVER;
         schedule->retry_pause_ns = 0;
     } else if (schedule->retry_ns == TL_NEVER) {
@@ -101,13 +95,13 @@ static void plan_retry(struct tl_context *ctx, struct tl_survey now)
 }
 
 // Not while the last call left its bags unread and nothing has come since: that would spin.
-static bool are_bags_due(struct tl_context *ctx)
+bool tl_loop_are_bags_due(struct tl_context *ctx)
 {
     if (ctx->call.left_bags) {
         ctx->schedule.retry_pause_ns = 0;
         return true;
     }
-    struct tl_survey now = survey(ctx);
+    struct tl_input_status now = tl_inputs_status(ctx);
     bool is_due = now.queued && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
     ctx->schedule.arrivals_seen = now.arrivals;
     plan_retry(ctx, now);
@@ -117,7 +111,7 @@ static bool are_bags_due(struct tl_context *ctx)
 static bool has_news(void *argument)
 {
     struct tl_context *ctx = argument;
-    struct tl_survey now = survey(ctx);
+    struct tl_input_status now = tl_inputs_status(ctx);
     return (now.queued && now.arrivals != ctx->schedule.arrivals_seen) || atomic_load(&ctx->order) > TL_ORDER_GO;
 }
 
@@ -132,8 +126,8 @@ static int64_t next_call_ns(const struct tl_context *ctx)
     return TL_MIN(planned_ns, schedule->retry_ns);
 }
 
-// A reader that watches the head takes its cache line from the writer for every bag. So while bags come in a stream too
-// quick for anyone to notice the delay, it lets a few gather. One bag at a time, as in a dialogue, is no such stream.
+// Batching: a reader that polls the head takes its cache line from the writer for every bag. So at rates where no one
+// would notice the delay, it lets a few bags gather. Request and reply, one bag at a time, is never delayed.
 static void let_bags_gather(struct tl_context *ctx)
 {
     struct tl_schedule *schedule = &ctx->schedule;
@@ -141,8 +135,8 @@ static void let_bags_gather(struct tl_context *ctx)
     bool is_stream = run > 1 && (uint64_t)(ctx->call.ended_ns - schedule->waited_ns) / run < BRIEF_CALL_NS;
     schedule->calls_at_wait = calls;
     schedule->waited_ns = ctx->call.ended_ns;
-    if (is_stream && tl_spinner_is_keen(&schedule->spinner))
-        tl_pause(GATHER_NS);
+    if (is_stream && tl_spinner_will_spin(&schedule->spinner))
+        tl_spin_for(GATHER_NS);
 }
 
 // Returns whether the watched descriptor is readable.
@@ -156,13 +150,13 @@ static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
         return false;
 
     int64_t began = tl_now_ns(), call_ns = next_call_ns(ctx);
-    silence_bell(ctx);
-    int64_t chores_ns = TL_MIN(atomic_load(&ctx->repeats_due_ns), atomic_load(&ctx->trim_due_ns));
+    clear_eventfd(ctx);
+    int64_t upkeep_ns = TL_MIN(atomic_load(&ctx->repeats_due_ns), atomic_load(&ctx->trim_due_ns));
     // Writers wake only a node that says it sleeps, so one that runs by the clock costs them nothing.
     if (wants_bags)
         tl_sleep_begin(&ctx->page->sleeps);
     bool has_work = wants_bags ? has_news(ctx) : atomic_load(&ctx->order) > TL_ORDER_GO;
-    bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, chores_ns), schedule->watched_fd);
+    bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, upkeep_ns), schedule->watched_fd);
     if (wants_bags)
         tl_sleep_end(&ctx->page->sleeps);
     tl_spinner_slept(&schedule->spinner, tl_now_ns() - began);
@@ -200,11 +194,10 @@ static void report_failure(struct tl_context *ctx, const struct tl_error *err)
     tl_log_once(ctx, err->trace ? err->trace : err->message, err, false);
 }
 
-// Returns when it ended.
-static int64_t call_process(struct tl_context *ctx, int64_t began)
+int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
 {
     struct tl_node_page *page = ctx->page;
-    struct tl_call *call = &ctx->call;
+    struct tl_process_call *call = &ctx->call;
     if (ctx->schedule.call_at_ns <= began)
         ctx->schedule.call_at_ns = TL_NEVER;
     ctx->schedule.retry_ns = TL_NEVER;
@@ -236,14 +229,25 @@ static int64_t call_process(struct tl_context *ctx, int64_t began)
     return ended;
 }
 
-bool tl_loop_are_bags_due(struct tl_context *ctx)
+// Gives back the memory that a burst left behind, also when the node has gone quiet since.
+static void trim(struct tl_context *ctx)
 {
-    return are_bags_due(ctx);
-}
-
-void tl_loop_call_process(struct tl_context *ctx)
-{
-    call_process(ctx, tl_now_ns());
+    if (!tl_context_lock(ctx))
+        return;
+    bool has_excess = false;
+    size_t kept_for_taps = 0;
+    for (size_t i = 0; i < ctx->output_count; i++) {
+        struct tl_writer *writer = &ctx->outputs[i].writer;
+        tl_writer_trim(writer);
+        has_excess |= tl_writer_has_excess(writer);
+        kept_for_taps += writer->holds.count;
+    }
+    has_excess |= tl_holder_trim(&ctx->holder, tl_now_ns()) > kept_for_taps;
+    // No one says when a reader lets go. Looking ever more rarely costs an idle node next to nothing.
+    atomic_store(&ctx->trim_due_ns, has_excess ? tl_now_ns() + ctx->trim_pause_ns : TL_NEVER);
+    ctx->is_trim_put_off = ctx->trim_pause_ns > TL_TRIM_PERIOD_NS;
+    ctx->trim_pause_ns *= 2;
+    tl_context_unlock(ctx);
 }
 
 static void process_until_ordered(struct tl_context *ctx)
@@ -256,9 +260,9 @@ static void process_until_ordered(struct tl_context *ctx)
         if (now >= atomic_load(&ctx->repeats_due_ns))
             tl_log_repeats(ctx);
         if (now >= atomic_load(&ctx->trim_due_ns))
-            tl_trim(ctx);
-        if ((wants_bags && are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
-            now = call_process(ctx, now);
+            trim(ctx);
+        if ((wants_bags && tl_loop_are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
+            now = tl_loop_call_process(ctx, now);
             is_readable = false;
         } else {
             is_readable = wait_for_work(ctx, wants_bags);
@@ -267,24 +271,17 @@ static void process_until_ordered(struct tl_context *ctx)
     }
 }
 
-static bool is_draining(struct tl_context *ctx)
-{
-    // An order to stop that came during a call must not cost one more call.
-    if (tl_context_has_mail(ctx) && tl_context_lock(ctx))
-        tl_context_unlock(ctx);
-    return atomic_load(&ctx->order) == TL_ORDER_DRAIN;
-}
-
-// Its own threads do the reading.
+// A manual node's own threads do the reading.
 static void wait_until_read_out(struct tl_context *ctx)
 {
     int64_t give_up_ns = 0;
-    for (uint64_t queued, before = 0; (queued = survey(ctx).queued) && is_draining(ctx); before = queued) {
+    for (uint64_t queued, before = 0;
+         (queued = tl_inputs_status(ctx).queued) && tl_control_order(ctx) == TL_ORDER_DRAIN; before = queued) {
         if (queued != before)
-            give_up_ns = tl_now_ns() + DRAIN_PATIENCE_NS;
+            give_up_ns = tl_now_ns() + DRAIN_TIMEOUT_NS;
         else if (tl_now_ns() > give_up_ns)
             return;
-        silence_bell(ctx);
+        clear_eventfd(ctx);
         sleep_until(ctx, tl_now_ns() + FIRST_RETRY_NS, -1);
     }
 }
@@ -297,11 +294,12 @@ static void drain(struct tl_context *ctx)
     }
     for (int retries = 0; ctx->class->process;) {
         retries = ctx->call.read_a_bag ? 0 : retries;
-        bool is_due =
-            are_bags_due(ctx) || (ctx->call.failed && survey(ctx).queued && retries++ < RETRIES_WHILE_DRAINING);
-        if (!is_due || !is_draining(ctx))
+        bool is_due = tl_loop_are_bags_due(ctx) ||
+                      (ctx->call.failed && tl_inputs_status(ctx).queued && retries++ < RETRIES_WHILE_DRAINING);
+        // An order to stop that came during a call must not cost one more call.
+        if (!is_due || tl_control_order(ctx) != TL_ORDER_DRAIN)
             return;
-        call_process(ctx, tl_now_ns());
+        tl_loop_call_process(ctx, tl_now_ns());
     }
 }
 
@@ -310,7 +308,7 @@ static void tell(struct tl_context *ctx, const char *op)
     if (!tl_context_lock(ctx))
         return;
     if (!atomic_load(&ctx->has_failed))
-        tl_mail_send(ctx, json_pack("{ss}", "op", op));
+        tl_control_send(ctx, json_pack("{ss}", "op", op));
     tl_context_unlock(ctx);
 }
 

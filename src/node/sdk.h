@@ -3,6 +3,7 @@
 
 #include <tatolab/tatolab.h>
 
+#include "../base/error_code.h"
 #include "../base/name.h"
 #include "../wire/bag_rewrite.h"
 

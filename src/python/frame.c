@@ -35,7 +35,7 @@ static void collect_if_heavy(void)
 
 bool tl_py_make_room(const struct tl_error *err)
 {
-    if (!strstr(err->message, "would hold more than"))
+    if (tl_error_code(err) != TL_ERR_FRAME_LIMIT)
         return false;
     size_t before = weight_held;
     int was_enabled = PyGC_Enable();
@@ -89,7 +89,7 @@ static PyObject *frame_construct(PyTypeObject *type, PyObject *args, PyObject *k
                                          "VideoFrame.from_bag or ctx.inputs.read(port, into=VideoFrame)");
 }
 
-static struct frame *make_unpainted(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns)
+static struct frame *make_uninitialized(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns)
 {
     struct tl_error err;
     struct tl_context *ctx = tl_py_context();
@@ -106,7 +106,7 @@ static struct frame *make_unpainted(PyObject *type, Py_ssize_t width, Py_ssize_t
 struct frame *tl_py_frame_like(struct frame *model)
 {
     PyObject *type = (PyObject *)Py_TYPE((PyObject *)model);
-    struct frame *frame = make_unpainted(type, model->shape[1], model->shape[0], model->timestamp_ns);
+    struct frame *frame = make_uninitialized(type, model->shape[1], model->shape[0], model->timestamp_ns);
     if (frame)
         frame->color_info = Py_XNewRef(model->color_info);
     return frame;
@@ -116,7 +116,7 @@ struct frame *tl_py_frame_like(struct frame *model)
 static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns,
                           const uint8_t *pixels)
 {
-    struct frame *frame = make_unpainted(type, width, height, timestamp_ns);
+    struct frame *frame = make_uninitialized(type, width, height, timestamp_ns);
     if (!frame)
         return NULL;
 
@@ -227,8 +227,9 @@ static int frame_get_buffer(PyObject *self, Py_buffer *view, int flags)
     const uint8_t *pixels = pixels_of(frame);
     if (!pixels)
         return -1;
-    uint8_t *canvas = tl_frame_canvas(frame->handle);
-    if (PyBuffer_FillInfo(view, self, canvas ? canvas : (void *)pixels, (Py_ssize_t)size_of(frame), !canvas, flags) < 0)
+    uint8_t *writable = tl_frame_canvas(frame->handle);
+    if (PyBuffer_FillInfo(view, self, writable ? writable : (void *)pixels, (Py_ssize_t)size_of(frame), !writable,
+                          flags) < 0)
         return -1;
     if (flags & PyBUF_ND) {
         view->ndim = 3;
@@ -246,7 +247,7 @@ static PyObject *frame_array(PyObject *self, PyObject *unused)
     TL_OWNED PyObject *view = numpy ? PyMemoryView_FromObject(self) : NULL;
     TL_OWNED PyObject *array = view ? PyObject_CallMethod(numpy, "asarray", "O", view) : NULL;
     struct tl_frame *handle = ((struct frame *)self)->handle;
-    if (!array || (tl_frame_canvas(handle) && tl_py_lend_canvas(handle, array) < 0))
+    if (!array || (tl_frame_canvas(handle) && tl_py_lend_pixels(handle, array) < 0))
         return NULL;
     return Py_NewRef(array);
 }

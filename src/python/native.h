@@ -1,5 +1,6 @@
-// What the files of the extension share. Everything here needs the GIL, which also guards every static variable.
-// A function that returns NULL or -1 has set a Python exception.
+// The extension tatolab._native. host.c runs the node loop with Python hooks, and harness.c its steps in a test. The
+// other files wrap ports, bags, frames and effects. Everything here needs the GIL, which also guards every static
+// variable. A function that returns NULL or -1 has set a Python exception.
 #pragma once
 
 #define PY_SSIZE_T_CLEAN
@@ -114,12 +115,12 @@ int tl_py_raise_postponed(struct tl_input *input);
 // Raises one of those that are still kept, unless an exception is pending, and prints the others.
 int tl_py_flush_postponed(void);
 
-// canvas.c
+// writable_pixels.c
 
 // Notes a writable array that keeps `frame` alive.
-int tl_py_lend_canvas(struct tl_frame *frame, PyObject *array);
+int tl_py_lend_pixels(struct tl_frame *frame, PyObject *array);
 // Makes the noted arrays of frames that have been sent read-only.
-int tl_py_seal_canvases(void);
+int tl_py_seal_sent_pixels(void);
 
 // effect.c
 

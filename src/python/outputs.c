@@ -14,7 +14,7 @@ static void send_bag(struct tl_output *output, const struct tl_bag *bag, int64_t
 static PyObject *end_write(PyObject *self)
 {
     PyObject *harness = tl_py_ports_harness(self);
-    if (tl_py_seal_canvases() < 0 || (harness && tl_py_harness_note_write(harness) < 0))
+    if (tl_py_seal_sent_pixels() < 0 || (harness && tl_py_harness_note_write(harness) < 0))
         return NULL;
     return Py_NewRef(Py_None);
 }

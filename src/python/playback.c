@@ -1,43 +1,55 @@
 // What a node needs to send the bags of a recording. They come from a file, so nothing in them is trusted.
 #include "native.h"
 
-static int note_place(void *places, const struct tl_bag_place *place)
+struct id_lookup {
+    PyObject *function, *answer;
+};
+
+static const char *new_id(void *argument, const char *text, size_t size)
 {
-    const struct tl_value *value = &place->value;
-    TL_OWNED PyObject *item =
-        Py_BuildValue("(nnN)", (Py_ssize_t)place->from, (Py_ssize_t)place->to,
-                      value->type == TL_INT ? PyLong_FromLongLong(value->integer)
-                                            : PyUnicode_DecodeLatin1(value->data, (Py_ssize_t)value->size, NULL));
-    return item ? PyList_Append(places, item) : -1;
+    struct id_lookup *lookup = argument;
+    if (PyErr_Occurred())
+        return NULL;
+    Py_XDECREF(lookup->answer);
+    lookup->answer = PyObject_CallFunction(lookup->function, "N", PyUnicode_DecodeLatin1(text, (Py_ssize_t)size, NULL));
+    return lookup->answer && lookup->answer != Py_None ? PyUnicode_AsUTF8AndSize(lookup->answer, NULL) : NULL;
 }
 
-// `places` is a list, or NULL when the bag is only being checked.
-static int walk_bag(PyObject *packed, struct tl_bag *bag, PyObject *places)
+static const struct tl_bag *rewrite(PyObject *packed, struct tl_bag *view, const struct tl_bag_changes *changes,
+                                    struct tl_bag *scratch)
 {
     char *data;
     Py_ssize_t size;
     if (PyBytes_AsStringAndSize(packed, &data, &size) < 0)
-        return -1;
-    *bag = (struct tl_bag){.data = (unsigned char *)data, .size = (size_t)size};
+        return NULL;
+    *view = (struct tl_bag){.data = (unsigned char *)data, .size = (size_t)size};
     struct tl_error err;
-    if (tl_bag_walk(bag, places ? note_place : NULL, places, &err) == 0)
-        return 0;
-    if (!PyErr_Occurred())
-        PyErr_SetString(PyExc_ValueError, err.message);
-    return -1;
+    const struct tl_bag *bag = tl_bag_rewrite(view, changes, scratch, &err);
+    if (!bag || bag->overflowed)
+        PyErr_SetString(PyExc_ValueError, bag ? "it is over 16 MiB" : err.message);
+    return PyErr_Occurred() ? NULL : bag;
 }
 
 int tl_py_view_packed(PyObject *packed, struct tl_bag *bag)
 {
-    return walk_bag(packed, bag, NULL);
+    return rewrite(packed, bag, NULL, NULL) ? 0 : -1;
 }
 
-static PyObject *ids_and_times(PyObject *module, PyObject *packed)
+static PyObject *rewrite_bag(PyObject *module, PyObject *args)
 {
     (void)module;
-    struct tl_bag bag;
-    TL_OWNED PyObject *places = PyList_New(0);
-    return places && walk_bag(packed, &bag, places) == 0 ? Py_NewRef(places) : NULL;
+    PyObject *packed, *result = NULL;
+    long long offset_ns;
+    struct id_lookup lookup = {0};
+    if (!PyArg_ParseTuple(args, "OLO", &packed, &offset_ns, &lookup.function))
+        return NULL;
+    struct tl_bag view, scratch = tl_py_borrow_bag();
+    const struct tl_bag *bag = rewrite(packed, &view, &(struct tl_bag_changes){offset_ns, new_id, &lookup}, &scratch);
+    if (bag)
+        result = bag == &view ? Py_NewRef(packed) : PyBytes_FromStringAndSize((char *)bag->data, (Py_ssize_t)bag->size);
+    tl_py_return_bag(&scratch);
+    Py_XDECREF(lookup.answer);
+    return result;
 }
 
 static PyObject *call_at(PyObject *module, PyObject *time)
@@ -59,7 +71,7 @@ static PyObject *stream_began_ns(PyObject *module, PyObject *unused)
 }
 
 PyMethodDef tl_py_playback_functions[] = {
-    {"ids_and_times", ids_and_times, METH_O, NULL},
+    {"rewrite_bag", rewrite_bag, METH_VARARGS, NULL},
     {"call_at", call_at, METH_O, NULL},
     {"stream_began_ns", stream_began_ns, METH_NOARGS, NULL},
     {0},

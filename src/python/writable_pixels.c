@@ -1,5 +1,5 @@
 // A frame's pixels must not change once readers can see them. A node that kept its writable array, to draw the next
-// picture in it, gets numpy's read-only error in place of torn frames downstream.
+// image in it, gets numpy's read-only error in place of torn frames downstream.
 #include "native.h"
 
 // Pairs of a weak reference to an array and the address of its frame, which is valid while the array lives.
@@ -26,7 +26,7 @@ static int keep(PyObject *entry)
     return PyList_Append(lent, entry);
 }
 
-int tl_py_seal_canvases(void)
+int tl_py_seal_sent_pixels(void)
 {
     if (!lent)
         return 0;
@@ -41,10 +41,10 @@ int tl_py_seal_canvases(void)
     return 0;
 }
 
-int tl_py_lend_canvas(struct tl_frame *frame, PyObject *array)
+int tl_py_lend_pixels(struct tl_frame *frame, PyObject *array)
 {
     // Also forgets dead arrays, for a node that draws and never writes.
-    if (tl_py_seal_canvases() < 0)
+    if (tl_py_seal_sent_pixels() < 0)
         return -1;
     TL_OWNED PyObject *entry = Py_BuildValue("(NN)", PyWeakref_NewRef(array, NULL), PyLong_FromVoidPtr(frame));
     return entry ? keep(entry) : -1;

@@ -1,4 +1,4 @@
-// Durations of about the last 10 s, in shared memory: one writer, any number of readers, no lock.
+// Durations of about the last 10 s, in shared memory: lock-free, for one writer and any readers.
 #pragma once
 
 #include "shm/atomic.h"

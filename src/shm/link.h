@@ -52,7 +52,7 @@ void tl_link_wire(struct tl_link *link, const struct tl_ring *ring);
 void tl_link_cut(struct tl_link *link);
 // Counts all that is queued as dropped. Only while it is wired, and has no reader.
 void tl_link_drop_queue(struct tl_link *link);
-// Whether a full queue makes the writer wait.
+// Backpressure: whether a full queue makes the writer wait.
 void tl_link_hold_writer(struct tl_link *link, bool hold);
 
 // sent = received + dropped + queued.

@@ -10,7 +10,7 @@ struct tl_node_page {
     alignas(TL_CACHE_LINE) _Atomic uint32_t sleeps;
 
     // The runtime adds one after it sends a control message, so a busy node need not poll its socket.
-    alignas(TL_CACHE_LINE) _Atomic uint32_t mail;
+    alignas(TL_CACHE_LINE) _Atomic uint32_t messages_sent;
 
     // The rest is written by the node.
     _Atomic int64_t call_started_ns; // 0 outside `process`, and while it waits for a lossless reader

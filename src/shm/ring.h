@@ -1,12 +1,13 @@
-// An output's bags: written once, by one writer, and copied out by any number of readers who never stop it.
+// This folder is the data path: lock-free structures in shared memory (memory.h), valid after every single store.
+// writer.h and reader.h move bags through a ring, link.h counts them, and wake.h wakes whoever waits. Pixels are
+// zero-copy: they stay in pool.h, where holder.h and holds.h keep references to them.
 //
-// Bags have sequence numbers; those from `tail` up to `head` are whole. To reuse memory the writer advances `tail`,
-// fences, overwrites, and publishes `head`. A reader copies, fences, and trusts its copy only if `tail` has not passed
-// it. Reference counts or locks would be simpler, but a reader that died or stalled would then hold up the writer.
+// A ring has one writer and any number of readers, and works like a seqlock. The bags from `tail` up to `head` are
+// whole. To reuse memory the writer advances `tail`, fences, overwrites, and publishes `head`. A reader copies, fences,
+// and trusts its copy only if `tail` has not passed it. With locks, a dead or stalled reader would hold up the writer.
 //
-// The bytes lie in an arena that doubles when a link would otherwise lose a bag, and shrinks again. The
-// arena of size 2^k is at offset
-// 2^k, so one mapping serves for good, and bags in an outgrown arena stay where they are.
+// The bytes lie in an arena that doubles when a link would otherwise lose a bag, and shrinks again. The arena of size
+// 2^k is at offset 2^k, so one mapping serves for good, and bags in an outgrown arena stay where they are.
 #pragma once
 
 #include <tatolab/bag.h>

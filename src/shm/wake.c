@@ -17,7 +17,7 @@ void tl_sleep_begin(_Atomic uint32_t *sleeps)
 {
     // It is odd already if the node was killed in its sleep.
     tl_store(sleeps, (tl_load(sleeps, relaxed) + 1) | 1, relaxed);
-    // Pairs with the fence before tl_bell_ring.
+    // Pairs with the fence before tl_wake.
     tl_fence(seq_cst);
 }
 
@@ -62,7 +62,7 @@ static bool spin_briefly(bool (*ready)(void *), void *argument)
     }
 }
 
-void tl_pause(int64_t duration_ns)
+void tl_spin_for(int64_t duration_ns)
 {
     for (int64_t until = tl_now_ns() + duration_ns; tl_now_ns() < until;)
         relax();

@@ -8,20 +8,20 @@
 
 #include "shm/atomic.h"
 
-// One waker's way to wake one node. It borrows both.
-struct tl_bell {
+// A writer's handle on one reader's `sleeps` and eventfd. It borrows both.
+struct tl_waker {
     const _Atomic uint32_t *sleeps;
     int fd;
-    uint32_t rung_for; // the sleep that it last ended: a node that is slow to wake costs one system call, not many
+    uint32_t last_woken; // each sleep is signalled once, so a node that is slow to wake costs one system call
 };
 
 // After a full fence.
-static inline void tl_bell_ring(struct tl_bell *bell)
+static inline void tl_wake(struct tl_waker *waker)
 {
-    uint32_t sleep = tl_load(bell->sleeps, relaxed);
-    if (sleep % 2 && sleep != bell->rung_for) {
-        bell->rung_for = sleep;
-        eventfd_write(bell->fd, 1);
+    uint32_t sleep = tl_load(waker->sleeps, relaxed);
+    if (sleep % 2 && sleep != waker->last_woken) {
+        waker->last_woken = sleep;
+        eventfd_write(waker->fd, 1);
     }
 }
 
@@ -36,7 +36,7 @@ void tl_futex_advance(_Atomic uint32_t *word);
 // Spinning saves a sleep and a wake-up, but pays only while work comes that fast from another core. Starts zeroed.
 struct tl_spinner {
     bool was_quick;   // the last wait was short
-    uint32_t rest;    // waits to sit out after a spin that failed
+    uint32_t rest;    // backoff: waits with no spin, after one that failed
     uint32_t penalty; // doubles with each such failure
 };
 
@@ -46,10 +46,10 @@ bool tl_spin(struct tl_spinner *spinner, bool (*ready)(void *), void *argument);
 void tl_spinner_slept(struct tl_spinner *spinner, int64_t duration_ns);
 
 // Whether its next wait will begin with a spin.
-static inline bool tl_spinner_is_keen(const struct tl_spinner *spinner)
+static inline bool tl_spinner_will_spin(const struct tl_spinner *spinner)
 {
     return spinner->was_quick && !spinner->rest;
 }
 
 // Spins for that long, and touches no shared memory.
-void tl_pause(int64_t duration_ns);
+void tl_spin_for(int64_t duration_ns);

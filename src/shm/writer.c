@@ -120,7 +120,7 @@ void tl_writer_add_link(struct tl_writer *writer, struct tl_writer_link *link)
     // For bags that were written before this process knew of the link.
     tl_fence(seq_cst);
     if (writer->head != link->wiring.base + tl_link_position(link->page))
-        tl_bell_ring(&link->bell);
+        tl_wake(&link->waker);
 }
 
 void tl_writer_remove_link(struct tl_writer *writer, struct tl_writer_link *link)
@@ -291,7 +291,7 @@ bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag
     // Pairs with the fence in tl_sleep_begin.
     tl_fence(seq_cst);
     TL_EACH(link, writer->links)
-        tl_bell_ring(&link->bell);
+        tl_wake(&link->waker);
     tidy(writer);
     tl_ring_prefetch(writer->ring, writer->head, writer->order, writer->position, size);
     return true;
@@ -314,8 +314,8 @@ void tl_writer_wait(const struct tl_ring *ring, struct tl_obstacle *obstacle)
 {
     static _Thread_local struct tl_spinner spinner;
     // Each look takes the counters' line from the reader, so a long queue is first left to it for a moment.
-    if (tl_spinner_is_keen(&spinner))
-        tl_pause(TL_MIN(obstacle->link->wiring.capacity * (int64_t)PAUSE_PER_QUEUED_BAG_NS, LONGEST_PAUSE_NS));
+    if (tl_spinner_will_spin(&spinner))
+        tl_spin_for(TL_MIN(obstacle->link->wiring.capacity * (int64_t)PAUSE_PER_QUEUED_BAG_NS, LONGEST_PAUSE_NS));
     if (tl_spin(&spinner, has_moved, obstacle))
         return;
 

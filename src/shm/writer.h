@@ -13,7 +13,7 @@ struct tl_writer_link {
     struct tl_writer_link *next;
     const struct tl_link_page *page;
     struct tl_wiring wiring;
-    struct tl_bell bell;
+    struct tl_waker waker;
 };
 
 struct tl_writer {
@@ -50,7 +50,7 @@ struct tl_outgoing_bag {
     size_t frame_count;
 };
 
-// A lossless link that has no room, and how far its reader had come.
+// Backpressure: a lossless link that has no room, and how far its reader had come.
 struct tl_obstacle {
     struct tl_writer_link *link;
     uint64_t position;

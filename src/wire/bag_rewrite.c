@@ -2,17 +2,21 @@
 
 #include <string.h>
 
+#include <tatolab/clock.h>
 #include <tatolab/frame.h>
 
+#include "base/bag.h"
 #include "base/buffer.h"
+#include "base/util.h"
 
 // A time may come before the key that makes it one. Looking ahead for that key would read what is nested once for each
-// map around it, so a first pass checks the bag and notes the keys, and a second visits the places.
-struct walk {
+// map around it, so a first pass checks the bag and notes the keys, and a second replaces the values.
+struct rewrite {
+    const struct tl_bag *bag;
+    const struct tl_bag_changes *changes;
+    struct tl_bag *out;
+    const unsigned char *copied; // how far `out` has got in the bag
     struct tl_cursor cursor;
-    const unsigned char *start;
-    tl_bag_visitor *visit;
-    void *argument;
     struct tl_error *err;
     bool is_second_pass, has_places;
     struct tl_buffer besides; // for each map that may hold a time, a bit for each row of `times` whose BESIDE it has
@@ -32,12 +36,43 @@ static const char *const times[][2] = {
 };
 #define TIME_COUNT (sizeof times / sizeof *times)
 
-// The bytes from `from` up to the cursor hold `value`.
-static int note_place(struct walk *walk, const unsigned char *from, const struct tl_value *value)
+int64_t tl_time_moved(int64_t time_ns, int64_t offset_ns)
 {
-    struct tl_bag_place place = {(size_t)(from - walk->start), (size_t)(walk->cursor.at - walk->start), *value};
+    int64_t moved = 0;
+    if (time_ns == TL_NO_TIME)
+        return time_ns;
+    if (__builtin_add_overflow(time_ns, offset_ns, &moved))
+        moved = offset_ns > 0 ? INT64_MAX : INT64_MIN;
+    return TL_MAX(moved, TL_NO_TIME + 1);
+}
+
+static void copy_until(struct rewrite *walk, const unsigned char *end)
+{
+    struct tl_bag *out = walk->out;
+    size_t size = (size_t)(end - walk->copied);
+    out->overflowed |= out->size + size > TL_BAG_MAX_SIZE || !tl_bag_reserve(out, out->size + size);
+    if (out->overflowed || !size)
+        return;
+    memcpy(out->data + out->size, walk->copied, size);
+    out->size += size;
+}
+
+// `value`, a time or a possible ID, lies between `from` and the cursor.
+static void replace(struct rewrite *walk, const unsigned char *from, const struct tl_value *value)
+{
+    const struct tl_bag_changes *changes = walk->changes;
     walk->has_places = true;
-    return walk->is_second_pass ? walk->visit(walk->argument, &place) : 0;
+    if (!walk->is_second_pass)
+        return;
+    const char *id = value->type == TL_TEXT ? changes->new_id(changes->argument, value->data, value->size) : NULL;
+    if (value->type == TL_TEXT && !id)
+        return;
+    copy_until(walk, from);
+    if (id)
+        tl_pack_text(walk->out, id);
+    else
+        tl_pack_int(walk->out, tl_time_moved(value->integer, changes->offset_ns));
+    walk->copied = walk->cursor.at;
 }
 
 // A bit for each row of `times`.
@@ -51,7 +86,7 @@ static unsigned rows_with(const struct tl_value *key, enum column column)
 }
 
 // Gives a map its place in `besides`, the same in both passes.
-static int meet_map(struct walk *walk, size_t *index)
+static int meet_map(struct rewrite *walk, size_t *index)
 {
     *index = walk->maps_met++;
     walk->has_places = true;
@@ -60,9 +95,9 @@ static int meet_map(struct walk *walk, size_t *index)
     return walk->besides.failed ? tl_fail(walk->err, "out of memory") : 0;
 }
 
-static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value);
+static int walk_value(struct rewrite *walk, unsigned depth, struct tl_value *value);
 
-static int walk_pairs(struct walk *walk, size_t count, unsigned depth)
+static int walk_pairs(struct rewrite *walk, size_t count, unsigned depth)
 {
     unsigned besides = 0;
     size_t index = SIZE_MAX;
@@ -76,11 +111,11 @@ static int walk_pairs(struct walk *walk, size_t count, unsigned depth)
         if (walk_value(walk, depth, &value) < 0)
             return -1;
         besides |= rows_with(&key, BESIDE);
-        unsigned rows = walk->visit && value.type == TL_INT ? rows_with(&key, KEY) : 0;
+        unsigned rows = walk->changes && walk->changes->offset_ns && value.type == TL_INT ? rows_with(&key, KEY) : 0;
         if (rows && index == SIZE_MAX && meet_map(walk, &index) < 0)
             return -1;
-        if (rows && rows & (unsigned char)walk->besides.data[index] && note_place(walk, from, &value) < 0)
-            return -1;
+        if (rows && rows & (unsigned char)walk->besides.data[index])
+            replace(walk, from, &value);
     }
     if (index != SIZE_MAX)
         walk->besides.data[index] = (char)besides;
@@ -88,14 +123,14 @@ static int walk_pairs(struct walk *walk, size_t count, unsigned depth)
 }
 
 // `depth` counts the containers around the value.
-static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value)
+static int walk_value(struct rewrite *walk, unsigned depth, struct tl_value *value)
 {
     struct tl_cursor before = walk->cursor;
     if (!tl_unpack(&walk->cursor, value))
         return tl_fail(walk->err, "it is cut short, or is not msgpack");
-    if (value->type == TL_TEXT && walk->visit && value->size < TL_SURFACE_ID_SIZE &&
+    if (value->type == TL_TEXT && walk->changes && value->size < TL_SURFACE_ID_SIZE &&
         memchr(value->data, '#', value->size))
-        return note_place(walk, before.at, value);
+        replace(walk, before.at, value);
     if (value->type != TL_LIST && value->type != TL_MAP)
         return 0;
     if (depth >= TL_BAG_MAX_DEPTH)
@@ -109,10 +144,10 @@ static int walk_value(struct walk *walk, unsigned depth, struct tl_value *value)
     return 0;
 }
 
-static int walk_bag(struct walk *walk, const struct tl_bag *bag)
+static int walk_bag(struct rewrite *walk)
 {
     struct tl_value map;
-    walk->cursor = tl_bag_cursor(bag);
+    walk->cursor = tl_bag_cursor(walk->bag);
     walk->maps_met = 0;
     if (walk_value(walk, 0, &map) < 0)
         return -1;
@@ -121,16 +156,19 @@ static int walk_bag(struct walk *walk, const struct tl_bag *bag)
     return walk->cursor.at == walk->cursor.end ? 0 : tl_fail(walk->err, "bytes follow its map");
 }
 
-int tl_bag_walk(const struct tl_bag *bag, tl_bag_visitor *visit, void *argument, struct tl_error *err)
+const struct tl_bag *tl_bag_rewrite(const struct tl_bag *bag, const struct tl_bag_changes *changes,
+                                    struct tl_bag *scratch, struct tl_error *err)
 {
-    // Before the walk, as a list of its places may take 70 times the bag's memory.
-    if (bag->size > TL_BAG_MAX_SIZE)
-        return tl_fail(err, "it is over 16 MiB");
-    struct walk walk = {.start = bag->data, .visit = visit, .argument = argument, .err = err};
-    int state = walk_bag(&walk, bag);
+    struct rewrite walk = {.bag = bag, .changes = changes, .out = scratch, .copied = bag->data, .err = err};
+    int state = bag->size > TL_BAG_MAX_SIZE ? tl_fail(err, "it is over 16 MiB") : walk_bag(&walk);
     walk.is_second_pass = true;
-    if (state == 0 && walk.has_places)
-        state = walk_bag(&walk, bag);
+    if (state == 0 && walk.has_places) {
+        tl_bag_clear(scratch);
+        state = walk_bag(&walk);
+    }
     tl_buffer_free(&walk.besides);
-    return state;
+    if (walk.copied == bag->data)
+        return state == 0 ? bag : NULL;
+    copy_until(&walk, walk.cursor.end);
+    return scratch;
 }

@@ -1,18 +1,20 @@
-// A walk over a bag that came from outside: it checks the bag, and finds what is true only where the bag was made.
+// Checks a bag from another machine or a recording, and replaces what held only there: its surface IDs and times.
 #pragma once
 
 #include <tatolab/bag.h>
 #include <tatolab/error.h>
 
-// A time in one of the built-ins' bags (TL_INT), or short text with a `#`, which may be a surface ID (TL_TEXT).
-struct tl_bag_place {
-    size_t from, to; // its packed bytes
-    struct tl_value value;
+struct tl_bag_changes {
+    int64_t offset_ns; // added to each time in the built-ins' kinds of bag
+    // Gets each short text with a `#`, in order, and none of a damaged bag. Returns its replacement, or NULL for none.
+    const char *(*new_id)(void *argument, const char *text, size_t size);
+    void *argument;
 };
 
-// Returns 0, or -1 to end the walk.
-typedef int tl_bag_visitor(void *argument, const struct tl_bag_place *place);
+// Returns `bag` if nothing changed, or else `scratch`, which may have `overflowed`. NULL unless the bag is one whole
+// map with text keys, within the limits. With NULL for `changes` and `scratch` it only checks.
+TL_API const struct tl_bag *tl_bag_rewrite(const struct tl_bag *bag, const struct tl_bag_changes *changes,
+                                           struct tl_bag *scratch, struct tl_error *err);
 
-// Fails unless the bag is one whole map with text keys, within the limits. `visit` may be NULL; it gets the places in
-// order, and none of a damaged bag. `err` is left alone when it ends the walk.
-TL_API int tl_bag_walk(const struct tl_bag *bag, tl_bag_visitor *visit, void *argument, struct tl_error *err);
+// `time_ns` + `offset_ns`, kept in range and apart from TL_NO_TIME, which stays as it is.
+int64_t tl_time_moved(int64_t time_ns, int64_t offset_ns);

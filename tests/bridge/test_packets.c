@@ -1,9 +1,9 @@
-// Subjects, packets and parcels: what crosses between machines.
+// Subjects, packets and net bags: what crosses between machines.
 #include <string.h>
 
 #include "base/bag.h"
-#include "bridge/packet.h"
 #include "bridge/net_bag.h"
+#include "bridge/packet.h"
 #include "bridge/presence.h"
 #include "support/test.h"
 #include "wire/json.h"
@@ -118,29 +118,29 @@ static void pack_example(struct tl_bag *bag, const char *frame, const char *risk
     tl_pack_text(bag, frame);
 }
 
-TEST(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was)
+TEST(a_net_bag_arrives_with_new_ids_and_times_and_all_else_as_it_was)
 {
     TL_AUTO_BAG struct tl_bag sent = {.timestamp_ns = -9}, expected = {0}, scratch = {0};
     pack_example(&sent, "3#4", "2#2", 5);
     pack_example(&expected, "100#200000", "2#2", 5 + TL_SECOND);
-    struct tl_parcel parcel = {sent, 1, {{4, 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
+    struct tl_net_bag net_bag = {sent, 1, {{4, 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
     unsigned char bytes[256];
-    size_t size = tl_parcel_size(&parcel);
+    size_t size = tl_net_bag_size(&net_bag);
     for (size_t at = 0; at < size; at += 5)
-        tl_parcel_copy(&parcel, at, TL_MIN(size - at, (size_t)5), bytes + at);
+        tl_net_bag_copy(&net_bag, at, TL_MIN(size - at, (size_t)5), bytes + at);
 
     for (size_t wrong = 0; wrong < sizeof bytes; wrong++)
-        assert_int_equal(tl_parcel_parse(bytes, wrong, &read, NULL), wrong == size ? 0 : -1);
-    assert_int_equal(tl_parcel_parse(bytes, size, &read, NULL), 0);
+        assert_int_equal(tl_net_bag_parse(bytes, wrong, &read, NULL), wrong == size ? 0 : -1);
+    assert_int_equal(tl_net_bag_parse(bytes, size, &read, NULL), 0);
     assert_true(read.bag.timestamp_ns == -9 && read.frames[0].timestamp_ns == 11 && read.frames[0].height == 2);
     assert_memory_equal(read.frames[0].pixels, "12345678", 8);
 
-    struct tl_landing landing = {TL_SECOND, {"100#200000"}};
-    const struct tl_bag *landed = tl_parcel_land(&read, &landing, &scratch, NULL);
+    read.frames[0].local_id = "100#200000";
+    const struct tl_bag *landed = tl_net_bag_localize(&read, TL_SECOND, &scratch, NULL);
     assert_int_equal(landed->size, expected.size);
     assert_memory_equal(landed->data, expected.data, expected.size);
     while (read.bag.size--)
-        assert_null(tl_parcel_land(&read, &landing, &scratch, NULL));
+        assert_null(tl_net_bag_localize(&read, TL_SECOND, &scratch, NULL));
 }
 
 // Two maps in three have, after all that they hold, a key that makes their `timestamp_ns` a time.
@@ -163,8 +163,7 @@ TEST(each_of_the_deepest_nest_of_maps_is_judged_by_its_own_keys)
     TL_AUTO_BAG struct tl_bag sent = {0}, expected = {0}, scratch = {0};
     pack_nest(&sent, 1, 0);
     pack_nest(&expected, 1, TL_SECOND);
-    const struct tl_bag *landed =
-        tl_parcel_land(&(struct tl_parcel){.bag = sent}, &(struct tl_landing){.offset_ns = TL_SECOND}, &scratch, NULL);
+    const struct tl_bag *landed = tl_net_bag_localize(&(struct tl_net_bag){.bag = sent}, TL_SECOND, &scratch, NULL);
     assert_int_equal(landed->size, expected.size);
     assert_memory_equal(landed->data, expected.data, expected.size);
 }
@@ -209,7 +208,7 @@ int main(void)
         cmocka_unit_test(a_repeat_is_passed_over_and_a_new_ring_starts_a_new_count),
         cmocka_unit_test(huge_gaps_never_add_up_to_a_count_that_wraps),
         cmocka_unit_test(a_ring_is_counted_to_its_end_or_left_as_an_uncounted_gap),
-        cmocka_unit_test(a_parcel_lands_with_new_ids_and_times_and_all_else_as_it_was),
+        cmocka_unit_test(a_net_bag_arrives_with_new_ids_and_times_and_all_else_as_it_was),
         cmocka_unit_test(each_of_the_deepest_nest_of_maps_is_judged_by_its_own_keys),
         cmocka_unit_test(a_moved_time_stays_a_time),
         cmocka_unit_test(a_name_is_one_token_of_a_subject),

@@ -3,7 +3,8 @@
 #include <sys/socket.h>
 
 #include "base/fd.h"
-#include "bridge/import.h"
+#include "bridge/dispatch.h"
+#include "bridge/remote.h"
 #include "support/fuzz.h"
 #include "wire/json.h"
 
@@ -38,7 +39,7 @@ static void check_messages(struct tl_bridge *bridge, struct tl_channel *runtime,
 static void hear(struct tl_bridge *bridge, const char *sender, const char *data, size_t size, int64_t now_ns)
 {
     char subject[TL_SUBJECT_SIZE];
-    tl_bridge_hear(bridge, tl_subject_to(subject, sender, bridge->machine), data, size, now_ns);
+    tl_bridge_on_note(bridge, tl_subject_to(subject, sender, bridge->machine), data, size, now_ns);
     tl_bridge_tick(bridge, now_ns);
 
     json_auto_t *machine = tl_presence_read(subject, data, size);

@@ -1,8 +1,8 @@
 // Packets from another machine, each after its size in two bytes. What comes out is a whole, valid bag, in order, in
 // which each of its frames has its new ID.
+#include "bridge/net_bag.h"
 #include "bridge/offset.h"
 #include "bridge/packet.h"
-#include "bridge/net_bag.h"
 #include "support/fuzz.h"
 #include "wire/bag.h"
 #include "wire/bag_rewrite.h"
@@ -11,26 +11,26 @@
 
 static void land(struct tl_assembled whole, struct tl_last_time *last)
 {
-    struct tl_parcel parcel;
-    if (tl_parcel_parse(whole.data, whole.size, &parcel, NULL) < 0)
+    struct tl_net_bag net_bag;
+    if (tl_net_bag_parse(whole.data, whole.size, &net_bag, NULL) < 0)
         return;
     TL_AUTO_FREE unsigned char *again = malloc(whole.size);
-    tl_parcel_copy(&parcel, 0, whole.size, again);
+    tl_net_bag_copy(&net_bag, 0, whole.size, again);
     REQUIRE(memcmp(again, whole.data, whole.size) == 0);
 
     struct tl_offset offset = {.to_ns = -TL_SECOND};
-    struct tl_landing landing = {tl_offset_for_bag(&offset, last, parcel.bag.timestamp_ns)};
-    for (size_t i = 0; i < parcel.frame_count; i++)
-        landing.ids[i] = OWN_ID;
+    int64_t offset_ns = tl_offset_for_bag(&offset, last, net_bag.bag.timestamp_ns);
+    for (size_t i = 0; i < net_bag.frame_count; i++)
+        net_bag.frames[i].local_id = OWN_ID;
     TL_AUTO_BAG struct tl_bag scratch = {0};
-    const struct tl_bag *bag = tl_parcel_land(&parcel, &landing, &scratch, NULL);
+    const struct tl_bag *bag = tl_net_bag_localize(&net_bag, offset_ns, &scratch, NULL);
     if (!bag)
         return;
-    REQUIRE(tl_bag_walk(bag, NULL, NULL, NULL) == 0);
+    REQUIRE(tl_bag_rewrite(bag, NULL, NULL, NULL) == bag);
     struct tl_surface_id named;
     for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &named);)
-        for (size_t i = 0; i < parcel.frame_count; i++)
-            REQUIRE(named.code != parcel.frames[i].code || named.slot == 9000);
+        for (size_t i = 0; i < net_bag.frame_count; i++)
+            REQUIRE(named.code != net_bag.frames[i].code || named.slot == 9000);
 }
 
 static void take(struct tl_assembly *assembly, const struct tl_packet *packet, struct tl_last_time *last)

@@ -51,7 +51,7 @@ static uint64_t take(struct world *world, size_t bytes)
 static void join(struct world *world)
 {
     world->writer_link = (struct tl_writer_link){
-        .page = &world->page, .wiring = world->link.wiring, .bell = {.sleeps = &world->sleeps, .fd = -1}};
+        .page = &world->page, .wiring = world->link.wiring, .waker = {.sleeps = &world->sleeps, .fd = -1}};
     tl_writer_add_link(&world->writer, &world->writer_link);
 }
 

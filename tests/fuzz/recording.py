@@ -45,8 +45,12 @@ def check_contents(kind, data):
             picture = image.decode(data)
             assert len(picture.pixels) == picture.width * picture.height * 4 > 0
         elif kind == layout.BAGS:
-            edges = [edge for start, end, _ in _native.ids_and_times(bytes(data)) for edge in (start, end)]
-            assert [0, *edges, len(data)] == sorted([0, *edges, len(data)])
+            assert _native.rewrite_bag(bytes(data), 0, lambda text: None) == data
+            rewritten = _native.rewrite_bag(bytes(data), 1, lambda text: "1#2")
+            try:
+                _native.rewrite_bag(rewritten, 0, lambda text: None)
+            except ValueError as error:
+                raise AssertionError("rewriting damaged the bag") from error
     except ValueError as error:
         assert str(error)
 

@@ -120,7 +120,7 @@ void sender_open(struct sender *sender, struct rig *rig)
     for (size_t i = 0; i < rig->link_count; i++) {
         const struct rig_link *end = &rig->links[i];
         sender->links[i] = (struct tl_writer_link){
-            .page = end->link.page, .wiring = end->link.wiring, .bell = {.sleeps = end->sleeps, .fd = end->bell}};
+            .page = end->link.page, .wiring = end->link.wiring, .waker = {.sleeps = end->sleeps, .fd = end->bell}};
         tl_writer_add_link(&sender->writer, &sender->links[i]);
     }
 }

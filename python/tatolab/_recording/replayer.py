@@ -14,10 +14,10 @@ from .. import _native
 from .._load import Refusal
 from ..stream import Context, log, node
 from . import layout
+from .bag_rewriter import BagRewriter, moved
 from .layout import Output, to_monotonic
 from .loop_length import Lap
 from .reader import Flaw, Recording, Unreadable
-from .bag_rewriter import Reviver, moved
 
 SLOWEST, FASTEST = 0.001, 1_000_000
 # From the stream's start to the first bag: time to read a chunk, so that a replay does not begin with a burst.
@@ -90,7 +90,7 @@ class _Pass:
     def __init__(self, ctx: Context, replayer: "Replayer", delay_ns: int, shift_ns: int, lap: Lap | None) -> None:
         self.ctx, self.replayer, self.lap = ctx, replayer, lap
         self.delay_ns, self.shift_ns = delay_ns, shift_ns
-        self.reviver = Reviver(ctx, shift_ns)
+        self.rewriter = BagRewriter(ctx, shift_ns)
         self.bags = self.missed = 0
         self.is_damaged = False
         self.dropped: Counter[Output] = Counter()
@@ -108,11 +108,11 @@ class _Pass:
                 if kind == layout.BAGS:
                     yield from self._send(output, written_ns, timestamp_ns, data)
                 elif kind == layout.FRAMES:
-                    self.reviver.store(data, timestamp_ns)
+                    self.rewriter.store(data, timestamp_ns)
                 elif self.lap and output in self.replayer.ports:
                     self._note_drops(output, data)
             except ValueError as error:
-                self.reviver.may_lack_frames |= kind == layout.FRAMES
+                self.rewriter.may_lack_frames |= kind == layout.FRAMES
                 self.unusable[f"{output.address}: {error}"] += 1
             if kind == layout.FRAMES or count % MESSAGES_PER_CALL == 0:
                 yield 0
@@ -128,7 +128,7 @@ class _Pass:
         if due_ns < self.replayer.joined_ns:
             self.missed += 1
             return
-        bag = self.reviver.revive(bytes(data))
+        bag = self.rewriter.rewrite(bytes(data))
         if due_ns and due_ns > monotonic_ns():
             yield due_ns
         self.ctx.outputs._write_packed(port, bag, moved(timestamp_ns, self.shift_ns))
@@ -142,7 +142,7 @@ class _Pass:
         self.dropped[output] += int(count[1])
 
     def _report(self, flaw: Flaw) -> None:
-        self.reviver.may_lack_frames = True
+        self.rewriter.may_lack_frames = True
         self.is_damaged |= not flaw.is_cut
         if self.lap:
             (log.warn if flaw.is_cut else log.error)(flaw.text)

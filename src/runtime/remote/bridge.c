@@ -125,7 +125,7 @@ static void launch(struct tl_bridge_process *bridge)
         fail(bridge, err.message);
         return;
     }
-    node->process->control.mail = &node->page->mail;
+    node->process->control.mail = &node->page->messages_sent;
     node->is_started = true;
     int fds[] = {node->page_fd, node->bell, tl_frames_pool(runtime->frames)->fd};
     tl_node_send(node,
@@ -150,7 +150,7 @@ static void reconcile_ending(struct tl_bridge_process *bridge)
     if (tl_peer_is_open(&process->control) && !process->control.has_send_failed) {
         process->control.has_send_failed = true;
         shutdown(process->control.channel.fd, SHUT_WR);
-        atomic_fetch_add(&bridge->node->page->mail, 1);
+        atomic_fetch_add(&bridge->node->page->messages_sent, 1);
     }
     if (tl_runtime_is_due(bridge->runtime, bridge->kill_ns))
         tl_process_kill(process);

@@ -184,7 +184,7 @@ static void launch(struct tl_node *node)
         fail(node, err.message, NULL);
         return;
     }
-    node->process->control.mail = &node->page->mail;
+    node->process->control.mail = &node->page->messages_sent;
     send_setup(node);
     tl_wiring_announce(node);
     send_order(node, "wired");

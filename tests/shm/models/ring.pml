@@ -12,7 +12,7 @@
 // mirrors shm/writer.c advance_tail 72598ce6
 // mirrors shm/writer.c make_room_for_bytes 30caae1b
 // mirrors shm/writer.c publish 5084eb5b
-// mirrors shm/writer.c tl_writer_write ccdaed81
+// mirrors shm/writer.c tl_writer_write 4f452971
 #include "memory.pml"
 
 hidden byte torn_copy, tail_beyond_head, lossless_bag_lost, reuse_races_with_copy;

@@ -1,12 +1,12 @@
 // A node never sleeps for good while a bag is queued for it.
 //
-// mirrors shm/wake.h tl_bell_ring db8b9fec
+// mirrors shm/wake.h tl_wake 04b1f5a0
 // mirrors shm/wake.c tl_sleep_begin 17c94770
 // mirrors shm/wake.c tl_sleep_end 3b6e5419
-// mirrors shm/writer.c tl_writer_add_link c8a478cf
-// mirrors shm/writer.c tl_writer_write ccdaed81
-// mirrors node/loop.c silence_bell 335cadb2
-// mirrors node/loop.c wait_for_work a0278ca8
+// mirrors shm/writer.c tl_writer_add_link bcb2c418
+// mirrors shm/writer.c tl_writer_write 4f452971
+// mirrors node/loop.c clear_eventfd e91a8c11
+// mirrors node/loop.c wait_for_work 470bdf7d
 #include "memory.pml"
 
 hidden byte lost_wake_up;
@@ -28,13 +28,13 @@ mtype = {
 #define SLEEPS 2
 
 // The eventfd. It passes no view on, though the kernel's does.
-bool bell;
+bool eventfd;
 byte taken[2];
 
 proctype writer(byte ring; byte bags)
 {
     THREAD;
-    byte head, sleep, rung_for;
+    byte head, sleep, last_woken;
 
     do
     :: head == bags -> break
@@ -46,7 +46,7 @@ proctype writer(byte ring; byte bags)
         :: // tl_writer_write
             fence(relaxed_by(no_writer_fence, seq_cst))
         :: head == bags ->
-            // Killed here, and its successor calls tl_writer_add_link. An old position would only ring more often.
+            // Killed here, and its successor calls tl_writer_add_link. An old position would only signal more often.
             fence(relaxed_by(no_add_link_fence, seq_cst));
             if
             :: taken[ring] == head -> break
@@ -54,11 +54,11 @@ proctype writer(byte ring; byte bags)
             fi
         fi;
 
-        // tl_bell_ring
+        // tl_wake
         load(SLEEPS, relaxed, sleep);
         d_step {
             if
-            :: sleep % 2 && sleep != rung_for -> rung_for = sleep; bell = true
+            :: sleep % 2 && sleep != last_woken -> last_woken = sleep; eventfd = true
             :: else
             fi;
             sleep = 0
@@ -66,8 +66,8 @@ proctype writer(byte ring; byte bags)
     od
 }
 
-// tl_inputs_survey
-inline survey()
+// tl_inputs_status
+inline input_status()
 {
     load(HEAD(0), acquire, heads[0]);
     load(HEAD(1), acquire, heads[1])
@@ -75,28 +75,28 @@ inline survey()
 
 #define HAS_NEWS (heads[0] != taken[0] || heads[1] != taken[1])
 
-inline silence_bell()
+inline clear_eventfd()
 {
-    d_step { bell = bell && !bell_rang; bell_rang = false }
+    d_step { eventfd = eventfd && !was_signalled; was_signalled = false }
 }
 
 proctype node()
 {
     THREAD;
     byte heads[2];
-    bool bell_rang;
+    bool was_signalled;
 
     // process_until_ordered
     do
     :: taken[0] + taken[1] == BAGS -> break
     :: else ->
-        survey();
+        input_status();
         if
         :: HAS_NEWS -> d_step { taken[0] = heads[0]; taken[1] = heads[1] }
         :: else ->
             // wait_for_work
             if
-            :: !mutated(silence_after_look) -> silence_bell()
+            :: !mutated(silence_after_look) -> clear_eventfd()
             :: else
             fi;
             // tl_sleep_begin. Only this thread stores the word, so it loads the latest.
@@ -104,11 +104,11 @@ proctype node()
             fence((mutated(sleeper_fence_acq_rel) -> acq_rel : relaxed_by(no_sleeper_fence, seq_cst)));
             // has_news
             if
-            :: !mutated(no_last_look) -> survey()
+            :: !mutated(no_last_look) -> input_status()
             :: else
             fi;
             if
-            :: mutated(silence_after_look) -> silence_bell()
+            :: mutated(silence_after_look) -> clear_eventfd()
             :: else
             fi;
             // sleep_until
@@ -116,7 +116,7 @@ proctype node()
             :: HAS_NEWS
             :: else ->
                 if
-                :: bell -> bell_rang = true
+                :: eventfd -> was_signalled = true
                 :: timeout -> forbid(lost_wake_up, true)
                 fi
             fi;

@@ -8,8 +8,8 @@
 // mirrors shm/writer.c holds_writer cb28731b
 // mirrors shm/writer.c find_obstacle 77bda960
 // mirrors shm/writer.c has_moved ec0b678d
-// mirrors shm/writer.c tl_writer_wait 8ed08db1
-// mirrors node/output.c wait_for_reader aa0e7412
+// mirrors shm/writer.c tl_writer_wait 38d36c2f
+// mirrors node/output.c wait_for_reader a380b922
 #include "memory.pml"
 
 hidden byte lost_wake_up;

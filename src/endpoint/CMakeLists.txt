@@ -1,0 +1,1 @@
+tl_folder(endpoint tl_wire tl_shm)

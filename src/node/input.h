@@ -1,0 +1,12 @@
+#pragma once
+
+#include "node/context.h"
+
+struct tl_input_status {
+    uint64_t arrivals; // changes whenever a bag arrives on any link
+    uint64_t queued;
+    bool has_lossless_bags, blocks_a_writer;
+};
+
+// Of all inputs together. Without the lock.
+struct tl_input_status tl_inputs_status(struct tl_context *ctx);
