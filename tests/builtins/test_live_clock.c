@@ -54,9 +54,9 @@ TEST(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not)
     static const int64_t packets[][2] = {{0, 100},    {100, 20},   {120, 100}, {220, 20},  {240, 20},
                                          {320, 20},   {340, 20},   {378, 20},  {380, 20},  {400, 20},
                                          {90000, 20}, {90020, 20}, {90040, 0}, {90100, 0}, {90200, 0}};
-    struct tl_sound_gaps gaps = {0};
+    struct tl_audio_gaps gaps = {0};
     for (size_t i = 0; i < sizeof packets / sizeof *packets; i++)
-        assert_int_equal(tl_sound_gaps_note(&gaps, packets[i][0] * TL_MILLISECOND, packets[i][1] * TL_MILLISECOND),
+        assert_int_equal(tl_audio_gaps_note(&gaps, packets[i][0] * TL_MILLISECOND, packets[i][1] * TL_MILLISECOND),
                          packets[i][0] == 340 ? 3 : 0);
 }
 

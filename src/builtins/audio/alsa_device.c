@@ -8,7 +8,7 @@
 
 static struct tl_context *node;
 
-// ALSA prints several lines on stderr for each failure, and the error here says what matters.
+// Keeps ALSA's messages off stderr: our own error says what matters.
 TL_PRINTF(5, 6)
 static void on_message(const char *file, int line, const char *function, int status, const char *format, ...)
 {
@@ -33,30 +33,30 @@ static const char *advice_for(int status)
     return "Plug it in, or set `device_id` to one that `tatolab devices` lists";
 }
 
-int tl_card_open(struct tl_card *card, struct tl_context *ctx, snd_pcm_stream_t direction, struct tl_error *err)
+int tl_alsa_open(struct tl_alsa *alsa, struct tl_context *ctx, snd_pcm_stream_t direction, struct tl_error *err)
 {
     node = ctx;
     snd_lib_error_set_handler(on_message);
-    card->name = tl_config_text(ctx, "device_id");
-    card->role = direction == SND_PCM_STREAM_CAPTURE ? "microphone" : "speaker";
-    int status = snd_pcm_open(&card->pcm, card->name, direction, SND_PCM_NONBLOCK);
+    alsa->name = tl_config_text(ctx, "device_id");
+    alsa->role = direction == SND_PCM_STREAM_CAPTURE ? "microphone" : "speaker";
+    int status = snd_pcm_open(&alsa->pcm, alsa->name, direction, SND_PCM_NONBLOCK);
     if (status >= 0)
         return 0;
-    card->pcm = NULL;
-    return tl_fail(err, "cannot open the %s %s: %s. %s", card->role, card->name,
+    alsa->pcm = NULL;
+    return tl_fail(err, "cannot open the %s %s: %s. %s", alsa->role, alsa->name,
                    status == -ENOENT ? "there is no such device" : snd_strerror(status), advice_for(status));
 }
 
-void tl_card_close(struct tl_card *card)
+void tl_alsa_close(struct tl_alsa *alsa)
 {
-    if (card->pcm)
-        snd_pcm_close(card->pcm);
-    free(card->scratch);
-    *card = (struct tl_card){0};
+    if (alsa->pcm)
+        snd_pcm_close(alsa->pcm);
+    free(alsa->scratch);
+    *alsa = (struct tl_alsa){0};
     snd_config_update_free_global();
 }
 
-static int choose_samples(struct tl_card *card, snd_pcm_hw_params_t *params, enum tl_sample_type wanted)
+static int choose_samples(struct tl_alsa *alsa, snd_pcm_hw_params_t *params, enum tl_sample_type wanted)
 {
     const snd_pcm_format_t choices[] = {
         wanted == TL_F32 ? SND_PCM_FORMAT_FLOAT_LE : SND_PCM_FORMAT_S16_LE,
@@ -67,17 +67,17 @@ static int choose_samples(struct tl_card *card, snd_pcm_hw_params_t *params, enu
         SND_PCM_FORMAT_S16_LE,
     };
     for (size_t i = 0; i < sizeof choices / sizeof *choices; i++)
-        if (snd_pcm_hw_params_test_format(card->pcm, params, choices[i]) == 0) {
-            card->native = choices[i];
-            card->format.type = card->native == SND_PCM_FORMAT_S16_LE ? TL_I16 : TL_F32;
-            return snd_pcm_hw_params_set_format(card->pcm, params, card->native);
+        if (snd_pcm_hw_params_test_format(alsa->pcm, params, choices[i]) == 0) {
+            alsa->native = choices[i];
+            alsa->format.type = alsa->native == SND_PCM_FORMAT_S16_LE ? TL_I16 : TL_F32;
+            return snd_pcm_hw_params_set_format(alsa->pcm, params, alsa->native);
         }
     return -EINVAL;
 }
 
-static int set_hardware(struct tl_card *card, struct tl_audio_format wanted)
+static int set_hardware(struct tl_alsa *alsa, struct tl_audio_format wanted)
 {
-    snd_pcm_t *pcm = card->pcm;
+    snd_pcm_t *pcm = alsa->pcm;
     unsigned rate = (unsigned)wanted.rate, channels = (unsigned)wanted.channels;
     unsigned buffer_us = BUFFER_US, period_us = PERIOD_US;
     snd_pcm_uframes_t buffer_count = 0;
@@ -88,7 +88,7 @@ static int set_hardware(struct tl_card *card, struct tl_audio_format wanted)
     if ((status = snd_pcm_hw_params_any(pcm, params)) < 0 ||
         (status = snd_pcm_hw_params_set_rate_resample(pcm, params, 0)) < 0 || // ours is better than ALSA's
         (status = snd_pcm_hw_params_set_access(pcm, params, SND_PCM_ACCESS_RW_INTERLEAVED)) < 0 ||
-        (status = choose_samples(card, params, wanted.type)) < 0 ||
+        (status = choose_samples(alsa, params, wanted.type)) < 0 ||
         (status = snd_pcm_hw_params_set_channels_near(pcm, params, &channels)) < 0 ||
         (status = snd_pcm_hw_params_set_rate_near(pcm, params, &rate, NULL)) < 0 ||
         (status = snd_pcm_hw_params_set_buffer_time_near(pcm, params, &buffer_us, NULL)) < 0 ||
@@ -97,13 +97,13 @@ static int set_hardware(struct tl_card *card, struct tl_audio_format wanted)
         (status = snd_pcm_hw_params_get_buffer_size(params, &buffer_count)) < 0)
         return status;
 
-    card->format.rate = (int)rate;
-    card->format.channels = (int)channels;
-    card->buffer_count = (int)buffer_count;
+    alsa->format.rate = (int)rate;
+    alsa->format.channels = (int)channels;
+    alsa->buffer_count = (int)buffer_count;
     return channels <= TL_AUDIO_MAX_CHANNELS ? 0 : -EINVAL;
 }
 
-// It starts only when told to, and where the sound runs out it plays silence rather than what the buffer last held.
+// No automatic start, and an underrun plays silence rather than stale samples.
 static int set_software(snd_pcm_t *pcm)
 {
     snd_pcm_uframes_t never = 0;
@@ -119,74 +119,74 @@ static int set_software(snd_pcm_t *pcm)
     return snd_pcm_sw_params(pcm, params);
 }
 
-int tl_card_configure(struct tl_card *card, struct tl_audio_format wanted, struct tl_error *err)
+int tl_alsa_configure(struct tl_alsa *alsa, struct tl_audio_format wanted, struct tl_error *err)
 {
-    int status = set_hardware(card, wanted);
-    if (status < 0 || (status = set_software(card->pcm)) < 0)
+    int status = set_hardware(alsa, wanted);
+    if (status < 0 || (status = set_software(alsa->pcm)) < 0)
         return tl_fail(err, "cannot set up the %s %s: %s. If it is plugged in, try its `plughw:` name, which converts",
-                       card->role, card->name, snd_strerror(status));
-    free(card->scratch);
-    card->scratch = calloc((size_t)card->buffer_count, tl_audio_stride(card->format));
-    return card->scratch ? 0 : tl_fail_errno(err, "cannot set up the %s %s", card->role, card->name);
+                       alsa->role, alsa->name, snd_strerror(status));
+    free(alsa->scratch);
+    alsa->scratch = calloc((size_t)alsa->buffer_count, tl_audio_stride(alsa->format));
+    return alsa->scratch ? 0 : tl_fail_errno(err, "cannot set up the %s %s", alsa->role, alsa->name);
 }
 
-// Many USB devices have only integers of 24 or 32 bits, which are floats to the rest of the stream.
-static bool is_wide(const struct tl_card *card)
+// Many USB devices have only 24- or 32-bit integers, which the stream sees as floats.
+static bool is_wide(const struct tl_alsa *alsa)
 {
-    return card->native != SND_PCM_FORMAT_S16_LE && card->native != SND_PCM_FORMAT_FLOAT_LE;
+    return alsa->native != SND_PCM_FORMAT_S16_LE && alsa->native != SND_PCM_FORMAT_FLOAT_LE;
 }
 
-static void from_wide(const struct tl_card *card, float *samples, int count)
+static void from_wide(const struct tl_alsa *alsa, float *samples, int count)
 {
-    size_t size = (size_t)snd_pcm_format_physical_width(card->native) / 8;
-    int shift = 32 - snd_pcm_format_width(card->native);
-    for (size_t i = 0; i < (size_t)count * (size_t)card->format.channels; i++) {
+    size_t size = (size_t)snd_pcm_format_physical_width(alsa->native) / 8;
+    int shift = 32 - snd_pcm_format_width(alsa->native);
+    for (size_t i = 0; i < (size_t)count * (size_t)alsa->format.channels; i++) {
         uint32_t bits = 0;
-        memcpy(&bits, card->scratch + i * size, size);
+        memcpy(&bits, alsa->scratch + i * size, size);
         samples[i] = (float)(int32_t)(bits << shift) * 0x1p-31F;
     }
 }
 
-static void to_wide(struct tl_card *card, const float *samples, int count)
+static void to_wide(struct tl_alsa *alsa, const float *samples, int count)
 {
-    size_t size = (size_t)snd_pcm_format_physical_width(card->native) / 8;
-    int shift = 32 - snd_pcm_format_width(card->native);
-    for (size_t i = 0; i < (size_t)count * (size_t)card->format.channels; i++) {
+    size_t size = (size_t)snd_pcm_format_physical_width(alsa->native) / 8;
+    int shift = 32 - snd_pcm_format_width(alsa->native);
+    for (size_t i = 0; i < (size_t)count * (size_t)alsa->format.channels; i++) {
         double level = isnan(samples[i]) ? 0 : fmax(fmin(samples[i] * 0x1p31, INT32_MAX), INT32_MIN);
         int32_t bits = (int32_t)level >> shift;
-        memcpy(card->scratch + i * size, &bits, size);
+        memcpy(alsa->scratch + i * size, &bits, size);
     }
 }
 
-static snd_pcm_uframes_t at_most_a_buffer(const struct tl_card *card, int count)
+static snd_pcm_uframes_t clamp_count(const struct tl_alsa *alsa, int count)
 {
-    return (snd_pcm_uframes_t)(count < card->buffer_count ? count : card->buffer_count);
+    return (snd_pcm_uframes_t)(count < alsa->buffer_count ? count : alsa->buffer_count);
 }
 
-int tl_card_read(struct tl_card *card, void *samples, int count)
+int tl_alsa_read(struct tl_alsa *alsa, void *samples, int count)
 {
-    int moved = (int)snd_pcm_readi(card->pcm, is_wide(card) ? card->scratch : samples, at_most_a_buffer(card, count));
-    if (moved > 0 && is_wide(card))
-        from_wide(card, samples, moved);
+    int moved = (int)snd_pcm_readi(alsa->pcm, is_wide(alsa) ? alsa->scratch : samples, clamp_count(alsa, count));
+    if (moved > 0 && is_wide(alsa))
+        from_wide(alsa, samples, moved);
     return moved == -EAGAIN ? 0 : moved;
 }
 
-int tl_card_write(struct tl_card *card, const void *samples, int count)
+int tl_alsa_write(struct tl_alsa *alsa, const void *samples, int count)
 {
-    snd_pcm_uframes_t offered = at_most_a_buffer(card, count);
-    if (is_wide(card))
-        to_wide(card, samples, (int)offered);
-    int moved = (int)snd_pcm_writei(card->pcm, is_wide(card) ? card->scratch : samples, offered);
+    snd_pcm_uframes_t offered = clamp_count(alsa, count);
+    if (is_wide(alsa))
+        to_wide(alsa, samples, (int)offered);
+    int moved = (int)snd_pcm_writei(alsa->pcm, is_wide(alsa) ? alsa->scratch : samples, offered);
     return moved == -EAGAIN ? 0 : moved;
 }
 
-void tl_card_give_up(const struct tl_card *card, struct tl_context *ctx, long status)
+void tl_alsa_abort(const struct tl_alsa *alsa, struct tl_context *ctx, long status)
 {
     struct tl_error err = {0};
-    if (status == -ENODEV || snd_pcm_state(card->pcm) == SND_PCM_STATE_DISCONNECTED)
-        tl_fail(&err, "the %s %s was unplugged. Plug it in again", card->role, card->name);
+    if (status == -ENODEV || snd_pcm_state(alsa->pcm) == SND_PCM_STATE_DISCONNECTED)
+        tl_fail(&err, "the %s %s was unplugged. Plug it in again", alsa->role, alsa->name);
     else
-        tl_fail(&err, "the %s %s has stopped: %s. Check its cable", card->role, card->name,
+        tl_fail(&err, "the %s %s has stopped: %s. Check its cable", alsa->role, alsa->name,
                 status == -ETIMEDOUT ? "it moves no sound" : snd_strerror((int)status));
     tl_abort(ctx, &err);
 }

@@ -5,35 +5,35 @@
 
 #define BLOCKS_A_SECOND 50
 #define BLOCK_NS (TL_SECOND / BLOCKS_A_SECOND)
-// Sound servers report their delay this roughly. Past it, sound was lost even if the device does not say so.
+// Sound servers report their delay only this accurately. A larger jump is an unreported overrun.
 #define JITTER_NS (150 * TL_MILLISECOND)
 
 struct microphone {
     struct tl_output *output;
-    struct tl_card card;
+    struct tl_alsa alsa;
     struct tl_resampler *resampler;
     struct tl_bag bag;
     void *block;
     int block_count;
 
-    bool has_clock; // a file has none, and would give all its sound at once
+    bool has_clock; // a file has none, and would give all its audio at once
     struct tl_audio_clock clock;
-    int64_t heard_ns; // when the device started, or last gave a block
+    int64_t last_read_ns; // when the device started, or last gave a block
     uint64_t overruns;
 };
 
-static int start_card(struct microphone *self)
+static int start_pcm(struct microphone *self)
 {
     int64_t before = tl_now_ns();
-    int status = snd_pcm_start(self->card.pcm);
-    snd_pcm_sframes_t ready = snd_pcm_avail(self->card.pcm);
-    self->heard_ns = tl_now_ns();
+    int status = snd_pcm_start(self->alsa.pcm);
+    snd_pcm_sframes_t ready = snd_pcm_avail(self->alsa.pcm);
+    self->last_read_ns = tl_now_ns();
     // Only a device with no clock can have filled its buffer in less time than that buffer lasts.
-    self->has_clock = ready < self->card.buffer_count ||
-                      self->heard_ns - before > tl_samples_to_ns(self->card.buffer_count, self->card.format.rate);
+    self->has_clock = ready < self->alsa.buffer_count ||
+                      self->last_read_ns - before > tl_samples_to_ns(self->alsa.buffer_count, self->alsa.format.rate);
     self->clock.is_running = false;
     if (!self->has_clock)
-        self->clock.next_ns = self->heard_ns;
+        self->clock.next_ns = self->last_read_ns;
     return status;
 }
 
@@ -53,7 +53,6 @@ static void end_run(struct microphone *self)
     send_queued(self);
 }
 
-// Everything from the end of the last block until `resume_ns` is gone.
 static void count_overrun(struct tl_context *ctx, struct microphone *self, int64_t from_ns, int64_t resume_ns)
 {
     int64_t blocks = (resume_ns - from_ns + BLOCK_NS / 2) / BLOCK_NS;
@@ -63,17 +62,17 @@ static void count_overrun(struct tl_context *ctx, struct microphone *self, int64
 
 static int recover(struct tl_context *ctx, struct microphone *self)
 {
-    int64_t from_ns = self->clock.is_running ? self->clock.next_ns : self->heard_ns;
+    int64_t from_ns = self->clock.is_running ? self->clock.next_ns : self->last_read_ns;
     end_run(self);
-    int status = snd_pcm_prepare(self->card.pcm);
-    if (status < 0 || (status = start_card(self)) < 0)
+    int status = snd_pcm_prepare(self->alsa.pcm);
+    if (status < 0 || (status = start_pcm(self)) < 0)
         return status;
-    count_overrun(ctx, self, from_ns, self->heard_ns);
+    count_overrun(ctx, self, from_ns, self->last_read_ns);
     return 0;
 }
 
 // How long until a block is ready, or an error of ALSA's. `timestamp_ns` is when its first sample was captured.
-static int64_t look(struct microphone *self, int64_t *timestamp_ns)
+static int64_t poll_device(struct microphone *self, int64_t *timestamp_ns)
 {
     int64_t before = tl_now_ns();
     if (!self->has_clock) {
@@ -82,24 +81,24 @@ static int64_t look(struct microphone *self, int64_t *timestamp_ns)
     }
 
     snd_pcm_sframes_t ready = 0, delay = 0;
-    int status = snd_pcm_avail_delay(self->card.pcm, &ready, &delay);
+    int status = snd_pcm_avail_delay(self->alsa.pcm, &ready, &delay);
     int64_t now = tl_now_ns();
     if (status < 0)
         return status;
-    // If this process was held up in between, there is no telling which moment the answer is about.
+    // If this process was preempted during the query, the delay cannot be tied to a time.
     bool is_vague = self->clock.is_running && now - before > BLOCK_NS;
-    *timestamp_ns = is_vague ? TL_NO_TIME : now - tl_samples_to_ns(delay, self->card.format.rate);
+    *timestamp_ns = is_vague ? TL_NO_TIME : now - tl_samples_to_ns(delay, self->alsa.format.rate);
     if (ready >= self->block_count)
         return 0;
-    if (before - self->heard_ns > TL_CARD_PATIENCE_NS)
+    if (before - self->last_read_ns > TL_ALSA_TIMEOUT_NS)
         return -ETIMEDOUT;
-    return tl_samples_to_ns(self->block_count - ready, self->card.format.rate) + TL_MILLISECOND;
+    return tl_samples_to_ns(self->block_count - ready, self->alsa.format.rate) + TL_MILLISECOND;
 }
 
 static int send_block(struct tl_context *ctx, struct microphone *self, struct tl_audio *audio, struct tl_error *err)
 {
     struct tl_audio_clock expected = self->clock;
-    self->heard_ns = tl_now_ns();
+    self->last_read_ns = tl_now_ns();
     tl_audio_clock_stamp(&self->clock, audio, JITTER_NS);
     if (expected.is_running && audio->timestamp_ns - expected.next_ns > JITTER_NS)
         count_overrun(ctx, self, expected.next_ns, audio->timestamp_ns);
@@ -114,22 +113,22 @@ static int send_block(struct tl_context *ctx, struct microphone *self, struct tl
 static int process(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct microphone *self = state;
-    struct tl_audio audio = {.format = self->card.format, .samples = self->block};
-    int64_t wait_ns = look(self, &audio.timestamp_ns);
+    struct tl_audio audio = {.format = self->alsa.format, .samples = self->block};
+    int64_t wait_ns = poll_device(self, &audio.timestamp_ns);
     if (wait_ns > 0) {
         tl_call_at(ctx, tl_now_ns() + wait_ns);
         return 0;
     }
 
-    int status = wait_ns < 0 ? (int)wait_ns : tl_card_read(&self->card, self->block, self->block_count);
+    int status = wait_ns < 0 ? (int)wait_ns : tl_alsa_read(&self->alsa, self->block, self->block_count);
     if (status > 0) {
         audio.count = status;
         return send_block(ctx, self, &audio, err);
     }
-    if (tl_card_is_interrupted(status))
+    if (tl_alsa_is_xrun(status))
         status = recover(ctx, self);
     if (status < 0)
-        tl_card_give_up(&self->card, ctx, status);
+        tl_alsa_abort(&self->alsa, ctx, status);
     tl_call_at(ctx, tl_now_ns() + BLOCK_NS);
     return 0;
 }
@@ -139,19 +138,19 @@ static int open_all(struct tl_context *ctx, struct microphone *self, struct tl_e
     struct tl_audio_format wanted = {TL_I16, (int)tl_config_int(ctx, "sample_rate"),
                                      (int)tl_config_int(ctx, "channels")};
     if (!(self->output = tl_output(ctx, "audio", err)) ||
-        tl_card_open(&self->card, ctx, SND_PCM_STREAM_CAPTURE, err) < 0 ||
-        tl_card_configure(&self->card, wanted, err) < 0)
+        tl_alsa_open(&self->alsa, ctx, SND_PCM_STREAM_CAPTURE, err) < 0 ||
+        tl_alsa_configure(&self->alsa, wanted, err) < 0)
         return -1;
 
-    struct tl_audio_format format = self->card.format;
-    tl_log(ctx, TL_INFO, "recording from %s, which gives %s at %d Hz in %d channels", self->card.name,
-           snd_pcm_format_name(self->card.native), format.rate, format.channels);
+    struct tl_audio_format format = self->alsa.format;
+    tl_log(ctx, TL_INFO, "recording from %s, which gives %s at %d Hz in %d channels", self->alsa.name,
+           snd_pcm_format_name(self->alsa.native), format.rate, format.channels);
     self->block_count = format.rate / BLOCKS_A_SECOND;
-    if (self->block_count > self->card.buffer_count / 2)
-        self->block_count = (self->card.buffer_count + 1) / 2;
+    if (self->block_count > self->alsa.buffer_count / 2)
+        self->block_count = (self->alsa.buffer_count + 1) / 2;
     self->block = calloc((size_t)self->block_count, tl_audio_stride(format));
     if (!self->block)
-        return tl_fail_errno(err, "cannot record from %s", self->card.name);
+        return tl_fail_errno(err, "cannot record from %s", self->alsa.name);
     wanted.type = format.type;
     self->resampler = tl_resampler_new(wanted, err);
     return self->resampler ? 0 : -1;
@@ -161,7 +160,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)ctx, (void)err;
     struct microphone *self = state;
-    tl_card_close(&self->card);
+    tl_alsa_close(&self->alsa);
     tl_resampler_free(self->resampler);
     tl_bag_free(&self->bag);
     free(self->block);
@@ -181,8 +180,8 @@ static int start(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)ctx;
     struct microphone *self = state;
-    int status = start_card(self);
-    return status < 0 ? tl_fail(err, "cannot start the microphone %s: %s", self->card.name, snd_strerror(status)) : 0;
+    int status = start_pcm(self);
+    return status < 0 ? tl_fail(err, "cannot start the microphone %s: %s", self->alsa.name, snd_strerror(status)) : 0;
 }
 
 static int stop(struct tl_context *ctx, void *state, struct tl_error *err)

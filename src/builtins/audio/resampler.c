@@ -9,13 +9,13 @@
 #include <libswresample/swresample.h>
 
 // A timestamp may be off by half a block, within these bounds, before it means a gap.
-#define LEAST_TOLERANCE_NS TL_MILLISECOND
-#define MOST_TOLERANCE_NS (25 * TL_MILLISECOND)
-#define MOST_QUEUED_BYTES ((int64_t)1 << 30)
+#define MIN_TOLERANCE_NS TL_MILLISECOND
+#define MAX_TOLERANCE_NS (25 * TL_MILLISECOND)
+#define MAX_QUEUED_BYTES ((int64_t)1 << 30)
 
-// Ties a place in the run, by the count of samples, to the capture clock. The two drift apart, so each block has one.
+// Ties a position in the run, counted in samples, to the capture clock. The two drift, so each block has a mark.
 struct mark {
-    int64_t place_ns;
+    int64_t offset_ns;
     int64_t timestamp_ns;
 };
 
@@ -107,12 +107,12 @@ static int start_run(struct tl_resampler *resampler, struct tl_audio_format sour
     return status < 0 ? status : swr_init(resampler->swr);
 }
 
-// With NULL, takes what the filter holds.
+// NULL flushes the filter.
 static int convert(struct tl_resampler *resampler, const uint8_t *samples, int count)
 {
     int64_t stride = (int64_t)tl_audio_stride(resampler->target);
     int room = swr_get_out_samples(resampler->swr, count);
-    if (room < 0 || ((int64_t)resampler->count + room) * stride > MOST_QUEUED_BYTES)
+    if (room < 0 || ((int64_t)resampler->count + room) * stride > MAX_QUEUED_BYTES)
         return AVERROR(ENOMEM);
     if (resampler->first)
         memmove(resampler->queue, resampler->queue + resampler->first * stride, (size_t)(resampler->count * stride));
@@ -137,12 +137,12 @@ static void add_mark(struct tl_resampler *resampler, const struct tl_audio *audi
     if (resampler->pushed == 0)
         resampler->mark = mark;
     else
-        av_fifo_write(resampler->later_marks, &mark, 1); // without room, the last one serves a little longer
+        av_fifo_write(resampler->later_marks, &mark, 1); // if this fails, the last mark serves for longer
     resampler->pushed += audio->count;
 
-    int64_t duration_ns = tl_samples_to_ns(resampler->pushed, audio->format.rate) - mark.place_ns;
+    int64_t duration_ns = tl_samples_to_ns(resampler->pushed, audio->format.rate) - mark.offset_ns;
     resampler->end_ns = timestamp_ns + duration_ns;
-    resampler->tolerance_ns = av_clip64(duration_ns / 2, LEAST_TOLERANCE_NS, MOST_TOLERANCE_NS);
+    resampler->tolerance_ns = av_clip64(duration_ns / 2, MIN_TOLERANCE_NS, MAX_TOLERANCE_NS);
 }
 
 int tl_resampler_push(struct tl_resampler *resampler, const struct tl_audio *audio, int64_t fallback_ns,
@@ -172,7 +172,7 @@ void tl_resampler_end_run(struct tl_resampler *resampler)
     swr_free(&resampler->swr);
 }
 
-static int64_t front_place_ns(const struct tl_resampler *resampler)
+static int64_t front_offset_ns(const struct tl_resampler *resampler)
 {
     return tl_samples_to_ns(resampler->consumed, resampler->target.rate);
 }
@@ -184,7 +184,7 @@ struct tl_audio tl_resampler_queued(const struct tl_resampler *resampler)
         .format = resampler->target,
         .samples = resampler->queue ? resampler->queue + offset : NULL,
         .count = resampler->count,
-        .timestamp_ns = resampler->mark.timestamp_ns + front_place_ns(resampler) - resampler->mark.place_ns,
+        .timestamp_ns = resampler->mark.timestamp_ns + front_offset_ns(resampler) - resampler->mark.offset_ns,
     };
 }
 
@@ -196,7 +196,7 @@ void tl_resampler_consume(struct tl_resampler *resampler, int count)
     resampler->consumed += count;
 
     struct mark next;
-    while (av_fifo_peek(resampler->later_marks, &next, 1, 0) >= 0 && next.place_ns <= front_place_ns(resampler))
+    while (av_fifo_peek(resampler->later_marks, &next, 1, 0) >= 0 && next.offset_ns <= front_offset_ns(resampler))
         av_fifo_read(resampler->later_marks, &resampler->mark, 1);
 }
 

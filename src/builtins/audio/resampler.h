@@ -1,5 +1,5 @@
-// Turns one link's sound into another format, and queues it with the right timestamps. It holds one run at a time:
-// sound with no gap in it, in one format. One thread at a time.
+// Turns one link's audio into another format, and queues it with the right timestamps. It holds one run at a time:
+// audio with no gap in it, in one format. One thread at a time.
 #pragma once
 
 #include "common/audio_bag.h"

@@ -1,6 +1,6 @@
-// The sender's clock and the card's never quite agree, so left alone the device's buffer would run dry or fill up.
-// What is held steady here is the lag from a block's timestamp to when it is heard, by playing a little faster or
-// slower. Holding the buffer's level instead would hurry a sender that is merely ahead, such as a file.
+// Drift compensation: the sender's clock and the device's differ, so its buffer would underrun or fill up. Playing
+// slightly faster or slower keeps the latency from timestamp to playback constant. Keeping the buffer's level constant
+// instead would speed up a sender that is merely ahead, such as a file.
 #include <math.h>
 #include <poll.h>
 
@@ -9,49 +9,49 @@
 #include "common/audio_input.h"
 #include "common/builtins.h"
 
-// How long a sound is held before it starts, and so how late a later block may be.
-#define CUSHION_NS (80 * TL_MILLISECOND)
+// The delay before playback starts, and so how late a later block may be.
+#define PREBUFFER_NS (80 * TL_MILLISECOND)
 // A lag that is off by less than this is left alone, so that the samples stay exact.
 #define SLACK_NS (15 * TL_MILLISECOND)
 #define CATCH_UP_NS (2 * TL_SECOND)
-#define MOST_STRETCH 0.005
+#define MAX_STRETCH 0.005
 #define FULL_PAUSE_MS 10
 
 struct speaker {
     struct tl_input *input;
     struct tl_bag bag;
-    struct tl_card card;
-    struct tl_audio_format source; // what the card was configured for
+    struct tl_alsa alsa;
+    struct tl_audio_format source; // what the device was configured for
     struct tl_resampler *resampler;
     bool has_failed;
 
-    int64_t start_ns; // when to start the card; 0 when nothing waits for that
+    int64_t start_ns; // when to start the device; 0 when nothing waits for that
     bool knows_lag;
     int64_t lag_ns;
     double drift_ns; // from that lag, smoothed
     uint64_t underruns;
 };
 
-static int start_card(struct speaker *self)
+static int start_pcm(struct speaker *self)
 {
     bool was_waiting = self->start_ns != 0;
     self->start_ns = 0;
     self->knows_lag = false;
-    return was_waiting && snd_pcm_state(self->card.pcm) == SND_PCM_STATE_PREPARED ? snd_pcm_start(self->card.pcm) : 0;
+    return was_waiting && snd_pcm_state(self->alsa.pcm) == SND_PCM_STATE_PREPARED ? snd_pcm_start(self->alsa.pcm) : 0;
 }
 
-// Returns how many samples the card took, which after a pause may be none, or an error of ALSA's.
-static int offer(struct speaker *self, const struct tl_audio *audio)
+// Returns how many samples the device took, which after a pause may be none, or an error of ALSA's.
+static int write_some(struct speaker *self, const struct tl_audio *audio)
 {
-    int moved = tl_card_write(&self->card, audio->samples, audio->count);
-    if (tl_card_is_interrupted(moved))
-        return snd_pcm_prepare(self->card.pcm);
-    if (moved > 0 && !self->start_ns && snd_pcm_state(self->card.pcm) == SND_PCM_STATE_PREPARED)
-        self->start_ns = tl_now_ns() + CUSHION_NS;
+    int moved = tl_alsa_write(&self->alsa, audio->samples, audio->count);
+    if (tl_alsa_is_xrun(moved))
+        return snd_pcm_prepare(self->alsa.pcm);
+    if (moved > 0 && !self->start_ns && snd_pcm_state(self->alsa.pcm) == SND_PCM_STATE_PREPARED)
+        self->start_ns = tl_now_ns() + PREBUFFER_NS;
     if (moved != 0)
         return moved;
     if (self->start_ns)
-        return start_card(self);
+        return start_pcm(self);
     poll(NULL, 0, FULL_PAUSE_MS);
     return 0;
 }
@@ -60,12 +60,12 @@ static int play_queued(struct speaker *self)
 {
     int tries = 0; // counted rather than timed, since this process may itself be held up
     for (struct tl_audio queued; (queued = tl_resampler_queued(self->resampler)).count;) {
-        int moved = offer(self, &queued);
+        int moved = write_some(self, &queued);
         if (moved < 0)
             return moved;
         tl_resampler_consume(self->resampler, moved);
         tries = moved ? 0 : tries + 1;
-        if (tries > TL_CARD_PATIENCE_NS / TL_MILLISECOND / FULL_PAUSE_MS)
+        if (tries > TL_ALSA_TIMEOUT_NS / TL_MILLISECOND / FULL_PAUSE_MS)
             return -ETIMEDOUT;
     }
     return 0;
@@ -78,31 +78,30 @@ static int end_run(struct speaker *self)
     return play_queued(self);
 }
 
-// Waits until all of it has been heard.
-static int play_out(struct speaker *self)
+static int drain(struct speaker *self)
 {
     int status = end_run(self);
-    if (status < 0 || (status = start_card(self)) < 0)
+    if (status < 0 || (status = start_pcm(self)) < 0)
         return status;
     snd_pcm_sframes_t delay = 0;
-    if (snd_pcm_delay(self->card.pcm, &delay) == 0 && delay > 0)
-        poll(NULL, 0, (int)(tl_samples_to_ns(delay, self->card.format.rate) / TL_MILLISECOND) + FULL_PAUSE_MS);
-    return snd_pcm_drop(self->card.pcm);
+    if (snd_pcm_delay(self->alsa.pcm, &delay) == 0 && delay > 0)
+        poll(NULL, 0, (int)(tl_samples_to_ns(delay, self->alsa.format.rate) / TL_MILLISECOND) + FULL_PAUSE_MS);
+    return snd_pcm_drop(self->alsa.pcm);
 }
 
 // Before the run's next block is added.
-static void keep_time(struct tl_context *ctx, struct speaker *self, const struct tl_audio *next)
+static void correct_drift(struct tl_context *ctx, struct speaker *self, const struct tl_audio *next)
 {
     int64_t due_ns = tl_resampler_end_ns(self->resampler), before = tl_now_ns();
     snd_pcm_sframes_t ready = 0, delay = 0;
-    int status = snd_pcm_avail_delay(self->card.pcm, &ready, &delay);
+    int status = snd_pcm_avail_delay(self->alsa.pcm, &ready, &delay);
     if (status == -EPIPE && due_ns != TL_NO_TIME && next->timestamp_ns != TL_NO_TIME)
         tl_audio_warn(ctx, &self->underruns, "sound came too late, and the speaker ran dry");
-    // With no delay it has no clock, as a file has none.
+    // A device with no delay, such as a file, has no clock.
     if (status < 0 || delay <= 0 || self->start_ns || due_ns == TL_NO_TIME || tl_now_ns() - before > SLACK_NS)
         return;
 
-    int64_t lag_ns = before + tl_samples_to_ns(delay, self->card.format.rate) - due_ns;
+    int64_t lag_ns = before + tl_samples_to_ns(delay, self->alsa.format.rate) - due_ns;
     if (!self->knows_lag) {
         self->lag_ns = lag_ns;
         self->drift_ns = 0;
@@ -110,7 +109,7 @@ static void keep_time(struct tl_context *ctx, struct speaker *self, const struct
     }
     self->drift_ns += ((double)(lag_ns - self->lag_ns) - self->drift_ns) / 8;
     double excess_ns = copysign(fmax(fabs(self->drift_ns) - SLACK_NS, 0), self->drift_ns);
-    tl_resampler_stretch(self->resampler, fmax(fmin(-excess_ns / CATCH_UP_NS, MOST_STRETCH), -MOST_STRETCH));
+    tl_resampler_stretch(self->resampler, fmax(fmin(-excess_ns / CATCH_UP_NS, MAX_STRETCH), -MAX_STRETCH));
 }
 
 static int configure(struct tl_context *ctx, struct speaker *self, struct tl_audio_format source, struct tl_error *err)
@@ -119,20 +118,20 @@ static int configure(struct tl_context *ctx, struct speaker *self, struct tl_aud
     self->resampler = NULL;
     // Devices disagree on the order of further channels.
     struct tl_audio_format wanted = {source.type, source.rate, source.channels < 2 ? 1 : 2};
-    if (tl_card_configure(&self->card, wanted, err) < 0 ||
-        !(self->resampler = tl_resampler_new(self->card.format, err)))
+    if (tl_alsa_configure(&self->alsa, wanted, err) < 0 ||
+        !(self->resampler = tl_resampler_new(self->alsa.format, err)))
         return -1;
     self->source = source;
-    tl_log(ctx, TL_INFO, "playing on %s, as %s at %d Hz in %d channels", self->card.name,
-           snd_pcm_format_name(self->card.native), self->card.format.rate, self->card.format.channels);
+    tl_log(ctx, TL_INFO, "playing on %s, as %s at %d Hz in %d channels", self->alsa.name,
+           snd_pcm_format_name(self->alsa.native), self->alsa.format.rate, self->alsa.format.channels);
     return 0;
 }
 
-static bool passed(struct tl_context *ctx, struct speaker *self, int status)
+static bool check_status(struct tl_context *ctx, struct speaker *self, int status)
 {
     if (status < 0) {
         self->has_failed = true;
-        tl_card_give_up(&self->card, ctx, status);
+        tl_alsa_abort(&self->alsa, ctx, status);
     }
     return status >= 0;
 }
@@ -143,20 +142,20 @@ static int play(struct tl_context *ctx, struct speaker *self, struct tl_error *e
     if (tl_audio_bag_parse(&self->bag, &audio, err) < 0)
         return -1;
     if (!self->resampler || !tl_audio_same_format(audio.format, self->source)) {
-        if (self->resampler && !passed(ctx, self, play_out(self)))
+        if (self->resampler && !check_status(ctx, self, drain(self)))
             return 0;
         if (configure(ctx, self, audio.format, err) < 0) {
             tl_abort(ctx, err);
             return 0;
         }
     }
-    if (tl_resampler_breaks(self->resampler, &audio, &self->bag) && !passed(ctx, self, end_run(self)))
+    if (tl_resampler_breaks(self->resampler, &audio, &self->bag) && !check_status(ctx, self, end_run(self)))
         return 0;
 
-    keep_time(ctx, self, &audio);
+    correct_drift(ctx, self, &audio);
     if (tl_resampler_push(self->resampler, &audio, self->bag.timestamp_ns, err) < 0)
         return -1;
-    passed(ctx, self, play_queued(self));
+    check_status(ctx, self, play_queued(self));
     return 0;
 }
 
@@ -167,7 +166,7 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     if (result > 0)
         result = play(ctx, self, err);
     if (self->start_ns && tl_now_ns() >= self->start_ns)
-        passed(ctx, self, start_card(self));
+        check_status(ctx, self, start_pcm(self));
     if (self->start_ns)
         tl_call_at(ctx, self->start_ns);
     return result;
@@ -177,7 +176,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct speaker *self = state;
     self->input = tl_audio_input(ctx, "audio", err);
-    return self->input ? tl_card_open(&self->card, ctx, SND_PCM_STREAM_PLAYBACK, err) : -1;
+    return self->input ? tl_alsa_open(&self->alsa, ctx, SND_PCM_STREAM_PLAYBACK, err) : -1;
 }
 
 static int stop(struct tl_context *ctx, void *state, struct tl_error *err)
@@ -185,7 +184,7 @@ static int stop(struct tl_context *ctx, void *state, struct tl_error *err)
     (void)err;
     struct speaker *self = state;
     if (self->resampler && !self->has_failed)
-        passed(ctx, self, play_out(self));
+        check_status(ctx, self, drain(self));
     return 0;
 }
 
@@ -193,7 +192,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)ctx, (void)err;
     struct speaker *self = state;
-    tl_card_close(&self->card);
+    tl_alsa_close(&self->alsa);
     tl_resampler_free(self->resampler);
     tl_bag_free(&self->bag);
     return 0;

@@ -1,4 +1,5 @@
-// What CameraSource asks of each kind of camera.
+// camera/ has CameraSource, which drives one of two back ends through this interface: v4l2_camera.c, or that of
+// network/. Both send their frames through camera_video.h.
 #pragma once
 
 #include <tatolab/tatolab.h>
@@ -13,7 +14,7 @@ struct tl_camera_config {
     int64_t stall_ns;
 };
 
-// Each is called from the hook of the same purpose. Any failure means that the camera has to be opened anew.
+// Each is called from the matching hook. After a failure the camera must be reopened.
 struct tl_camera_kind {
     // Borrows `config`. NULL on failure.
     void *(*open)(struct tl_context *ctx, const struct tl_camera_config *config, struct tl_error *err);

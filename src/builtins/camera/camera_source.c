@@ -26,7 +26,7 @@ static struct tl_camera_config read_config(const struct tl_context *ctx)
     };
 }
 
-// One whose scheme is missing or mistyped is no path either: errors show a path, and this may hold a password.
+// A URL with a missing or mistyped scheme counts too: errors show paths, and it may hold a password.
 static bool is_url(const char *device_id)
 {
     return device_id && (strstr(device_id, "://") || (*device_id != '/' && strchr(device_id, '@')));
@@ -56,7 +56,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     self->config = read_config(ctx);
     self->kind = is_url(self->config.device_id) ? &tl_network_camera : &tl_v4l2_camera;
     self->camera = self->kind->open(ctx, &self->config, err);
-    // To be stopped while connecting is no failure.
+    // A stop while connecting is no failure.
     return self->camera || tl_is_ending(ctx) ? 0 : -1;
 }
 

@@ -8,7 +8,7 @@
 #include <libavutil/bprint.h>
 
 // FFmpeg cuts a longer user and password short, which would look like a wrong password.
-#define LONGEST_LOGIN 127
+#define MAX_LOGIN 127
 
 static const char *find_scheme(const char *text)
 {
@@ -65,8 +65,8 @@ int tl_camera_url_parse(const char *text, struct tl_camera_url *url, struct tl_e
     av_bprint_init_for_buffer(&full, url->full, sizeof url->full);
     av_bprintf(&full, "%s", scheme);
     add_login(&full, login, host);
-    if (full.len - strlen(scheme) > LONGEST_LOGIN + 1)
-        return tl_fail(err, "the user and password in device_id take over %d bytes. Use shorter ones", LONGEST_LOGIN);
+    if (full.len - strlen(scheme) > MAX_LOGIN + 1)
+        return tl_fail(err, "the user and password in device_id take over %d bytes. Use shorter ones", MAX_LOGIN);
     av_bprintf(&full, "%s", host);
     if (!av_bprint_is_complete(&full))
         return tl_fail(err, "the URL in device_id takes over %zu bytes. Use a shorter one", sizeof url->full - 1);

@@ -5,10 +5,11 @@
 
 #include <libavutil/cpu.h>
 
+#include "common/util.h"
 #include "ffmpeg/converter.h"
 
-#define MOST_FRAME_THREADS 4
-#define MOST_REFUSALS_IN_A_ROW 10
+#define MAX_FRAME_THREADS 4
+#define MAX_FAILURES_IN_A_ROW 10
 
 struct tl_camera_video {
     struct tl_context *ctx;
@@ -18,12 +19,12 @@ struct tl_camera_video {
 
     AVCodecContext *decoder;
     AVFrame *decoded;
-    bool pictures_stand_alone; // as in MJPEG, so one that is not wanted need not be decoded
-    uint64_t refusals_in_a_row;
+    bool is_intra_only; // as in MJPEG, so one that is not wanted need not be decoded
+    uint64_t failures;
 
-    int64_t interval_ns; // 0 to send every picture
+    int64_t interval_ns; // 0 to send every frame
     int64_t due_ns;
-    atomic_uint_fast64_t mishaps;
+    atomic_uint_fast64_t losses;
 };
 
 static int open_decoder(struct tl_camera_video *video, const AVCodecParameters *coded, struct tl_error *err)
@@ -37,23 +38,24 @@ static int open_decoder(struct tl_camera_video *video, const AVCodecParameters *
     if (!decoder || !video->decoded || avcodec_parameters_to_context(decoder, coded) < 0)
         return tl_fail(err, "out of memory");
 
-    // Each frame thread delays the picture by a frame, so only sizes that one core may not manage get them.
+    // Each frame thread adds a frame of latency, so only sizes that one core may not manage get them.
     bool is_large = (int64_t)coded->width * coded->height > INT64_C(1920) * 1088;
     decoder->thread_type = is_large ? FF_THREAD_FRAME : FF_THREAD_SLICE;
-    decoder->thread_count = FFMIN(av_cpu_count(), MOST_FRAME_THREADS);
+    decoder->thread_count = FFMIN(av_cpu_count(), MAX_FRAME_THREADS);
     decoder->max_pixels = TL_FRAME_MAX_BYTES / 4;
     decoder->flags |= AV_CODEC_FLAG_UNALIGNED;
-    video->pictures_stand_alone = coded->codec_id == AV_CODEC_ID_MJPEG;
-    if (video->pictures_stand_alone)
-        decoder->err_recognition |= AV_EF_EXPLODE; // else half of a torn picture is the one before
+    video->is_intra_only = coded->codec_id == AV_CODEC_ID_MJPEG;
+    if (video->is_intra_only)
+        decoder->err_recognition |= AV_EF_EXPLODE; // else a torn frame shows part of the last
     int status = avcodec_open2(decoder, codec, NULL);
     return status < 0 ? tl_fail(err, "its %s video cannot be decoded (%s)", codec->name, av_err2str(status)) : 0;
 }
 
-static int open_parts(struct tl_camera_video *video, const struct tl_camera_config *config,
+static int open_parts(struct tl_camera_video *video, struct tl_context *ctx, const struct tl_camera_config *config,
                       const AVCodecParameters *coded, struct tl_error *err)
 {
-    video->output = tl_output(video->ctx, "video", err);
+    video->ctx = ctx;
+    video->output = tl_output(ctx, "video", err);
     if (!video->output)
         return -1;
     video->converter = tl_converter_new();
@@ -68,12 +70,9 @@ struct tl_camera_video *tl_camera_video_open(struct tl_context *ctx, const struc
                                              const AVCodecParameters *coded, struct tl_error *err)
 {
     struct tl_camera_video *video = calloc(1, sizeof *video);
-    if (!video) {
+    if (!video)
         tl_fail(err, "out of memory");
-        return NULL;
-    }
-    video->ctx = ctx;
-    if (open_parts(video, config, coded, err) == 0)
+    else if (open_parts(video, ctx, config, coded, err) == 0)
         return video;
     tl_camera_video_close(video);
     return NULL;
@@ -95,27 +94,25 @@ bool tl_camera_video_is_read(const struct tl_camera_video *video)
     return tl_output_is_read(video->output);
 }
 
-void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *mishaps, uint64_t count, const char *unit,
+void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *losses, uint64_t count, const char *unit,
                     const char *cause)
 {
     if (count == 0)
         return;
     tl_count_lost(ctx, count);
-    uint64_t number = atomic_fetch_add(mishaps, 1) + 1, digit = number;
-    while (digit % 10 == 0)
-        digit /= 10;
-    if (digit == 1)
+    uint64_t number = atomic_fetch_add(losses, 1) + 1;
+    if (tl_is_power_of_ten(number))
         tl_log(ctx, TL_WARN, "lost %" PRIu64 " %s%s: %s (loss %" PRIu64 "; lost_at_source counts them all)", count,
                unit, count == 1 ? "" : "s", cause, number);
 }
 
 void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause)
 {
-    tl_camera_lose(video->ctx, &video->mishaps, count, "frame", cause);
+    tl_camera_lose(video->ctx, &video->losses, count, "frame", cause);
 }
 
-// Turns are on a grid, with some slack, so that a camera which runs at just `fps` keeps every picture despite jitter.
-static bool take_turn(struct tl_camera_video *video, int64_t timestamp_ns)
+// Due times are on a grid, with slack, so that a camera running at exactly `fps` loses nothing to jitter.
+static bool limit_rate(struct tl_camera_video *video, int64_t timestamp_ns)
 {
     if (!video->interval_ns)
         return true;
@@ -126,32 +123,31 @@ static bool take_turn(struct tl_camera_video *video, int64_t timestamp_ns)
     return true;
 }
 
-static void convert_and_write(struct tl_camera_video *video, AVFrame *picture)
+static void convert_and_write(struct tl_camera_video *video, AVFrame *image)
 {
     struct tl_error err;
-    struct tl_frame *frame = NULL;
-    if (tl_converter_prepare(video->converter, picture, &err) == 0)
-        frame = tl_converter_run(video->converter, video->ctx, picture, (struct tl_orientation){0}, picture->pts, &err);
+    struct tl_frame *frame =
+        tl_converter_run(video->converter, video->ctx, image, (struct tl_orientation){0}, image->pts, &err);
     if (!frame) {
         tl_camera_video_lose(video, 1, err.message);
         return;
     }
     tl_video_bag_start(&video->bag, frame, tl_converter_color(video->converter), 0);
-    tl_write(video->output, &video->bag, picture->pts);
+    tl_write(video->output, &video->bag, image->pts);
     tl_frame_release(frame);
 }
 
-void tl_camera_video_send(struct tl_camera_video *video, AVFrame *picture)
+void tl_camera_video_send(struct tl_camera_video *video, AVFrame *image)
 {
-    if (take_turn(video, picture->pts))
-        convert_and_write(video, picture);
+    if (limit_rate(video, image->pts))
+        convert_and_write(video, image);
 }
 
-// Some cameras end every JPEG a little early. A flawed picture is then better than none.
-static void note_refusal(struct tl_camera_video *video)
+// Some cameras end every JPEG a little early. A flawed frame is then better than none.
+static void note_failure(struct tl_camera_video *video)
 {
     tl_camera_video_lose(video, 1, "the camera's picture was damaged");
-    if (++video->refusals_in_a_row < MOST_REFUSALS_IN_A_ROW || !(video->decoder->err_recognition & AV_EF_EXPLODE))
+    if (++video->failures < MAX_FAILURES_IN_A_ROW || !(video->decoder->err_recognition & AV_EF_EXPLODE))
         return;
     video->decoder->err_recognition &= ~AV_EF_EXPLODE;
     tl_log(video->ctx, TL_WARN, "every picture is damaged, so from now on they are shown as far as they can be read");
@@ -160,20 +156,20 @@ static void note_refusal(struct tl_camera_video *video)
 void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packet)
 {
     bool is_wanted = !(packet->flags & AV_PKT_FLAG_DISCARD);
-    if (video->pictures_stand_alone && !(is_wanted && take_turn(video, packet->pts)))
+    if (video->is_intra_only && !(is_wanted && limit_rate(video, packet->pts)))
         return;
 
     int status = avcodec_send_packet(video->decoder, packet);
     while (status >= 0 && (status = avcodec_receive_frame(video->decoder, video->decoded)) >= 0) {
-        if (video->pictures_stand_alone)
+        if (video->is_intra_only)
             convert_and_write(video, video->decoded);
         else
             tl_camera_video_send(video, video->decoded);
         av_frame_unref(video->decoded);
-        video->refusals_in_a_row = 0;
+        video->failures = 0;
     }
     if (status != AVERROR(EAGAIN) && is_wanted)
-        note_refusal(video);
+        note_failure(video);
 }
 
 void tl_camera_video_flush(struct tl_camera_video *video)

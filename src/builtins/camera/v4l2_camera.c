@@ -1,4 +1,4 @@
-// Capture from a V4L2 device. Raw pictures are converted straight from the driver's buffers.
+// Capture from a V4L2 device. Raw frames are converted straight from the driver's buffers.
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +10,8 @@
 #include "camera/v4l2_format.h"
 
 #define BUFFERS 4
-// A sequence number that leaps further than this has started anew.
-#define LONGEST_GAP (UINT32_C(1) << 24)
+// A larger jump in sequence numbers is a restart.
+#define MAX_GAP (UINT32_C(1) << 24)
 #define OLDEST_STAMP_NS (3600 * TL_SECOND)
 
 struct mapping {
@@ -29,12 +29,12 @@ struct camera {
     uint32_t buffer_count;
 
     struct tl_camera_video *video;
-    AVFrame *picture;
+    AVFrame *image;
     AVPacket *packet;
 
     uint32_t last_sequence;
     int64_t last_stamp_ns; // 0 until the first buffer
-    int64_t give_up_ns;
+    int64_t deadline_ns;
 };
 
 // From errno.
@@ -63,7 +63,7 @@ static int set_mode(struct camera *self, struct tl_error *err)
         .type = V4L2_BUF_TYPE_VIDEO_CAPTURE,
         .fmt.pix = {mode->width, mode->height, mode->fourcc, V4L2_FIELD_NONE, .priv = V4L2_PIX_FMT_PRIV_MAGIC},
     };
-    if (tl_v4l2_ask(fd, VIDIOC_S_FMT, &format) < 0)
+    if (tl_v4l2_ioctl(fd, VIDIOC_S_FMT, &format) < 0)
         return explain(self, "set the format of", err);
     self->format = format.fmt.pix;
     if (self->format.pixelformat != mode->fourcc)
@@ -72,20 +72,20 @@ static int set_mode(struct camera *self, struct tl_error *err)
 
     // Not every driver lets the rate be set. One that does answers with the rate that it took.
     struct v4l2_streamparm rate = {.type = V4L2_BUF_TYPE_VIDEO_CAPTURE, .parm.capture.timeperframe = mode->interval};
-    if (mode->interval.numerator && tl_v4l2_ask(fd, VIDIOC_S_PARM, &rate) == 0)
+    if (mode->interval.numerator && tl_v4l2_ioctl(fd, VIDIOC_S_PARM, &rate) == 0)
         mode->interval = rate.parm.capture.timeperframe;
     return 0;
 }
 
-// swscale reads a little past a row's end, and a picture may end with its buffer. So a page of zeros follows each.
-static size_t with_margin(size_t size)
+// swscale reads a little past a row's end, and a frame may end with its buffer. So a page of zeros follows each.
+static size_t with_padding(size_t size)
 {
     return size + (size_t)getpagesize();
 }
 
 static int map_buffer(struct camera *self, const struct v4l2_buffer *buffer)
 {
-    void *data = mmap(NULL, with_margin(buffer->length), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *data = mmap(NULL, with_padding(buffer->length), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return -1;
     self->buffers[self->buffer_count++] = (struct mapping){data, buffer->length};
@@ -97,16 +97,16 @@ static int map_buffers(struct camera *self, struct tl_error *err)
 {
     int fd = self->device.fd;
     struct v4l2_requestbuffers request = {BUFFERS, V4L2_BUF_TYPE_VIDEO_CAPTURE, V4L2_MEMORY_MMAP};
-    if (tl_v4l2_ask(fd, VIDIOC_REQBUFS, &request) < 0)
+    if (tl_v4l2_ioctl(fd, VIDIOC_REQBUFS, &request) < 0)
         return explain(self, "get buffers from", err);
 
     while (self->buffer_count < FFMIN(request.count, VIDEO_MAX_FRAME)) {
         struct v4l2_buffer buffer = {.index = self->buffer_count, .type = request.type, .memory = request.memory};
-        if (tl_v4l2_ask(fd, VIDIOC_QUERYBUF, &buffer) < 0)
+        if (tl_v4l2_ioctl(fd, VIDIOC_QUERYBUF, &buffer) < 0)
             return explain(self, "find a buffer of", err);
         if (map_buffer(self, &buffer) < 0)
             return explain(self, "map a buffer of", err);
-        if (tl_v4l2_ask(fd, VIDIOC_QBUF, &buffer) < 0)
+        if (tl_v4l2_ioctl(fd, VIDIOC_QBUF, &buffer) < 0)
             return explain(self, "give a buffer to", err);
     }
     return 0;
@@ -120,9 +120,9 @@ static bool is_jpeg(const struct camera *self)
 static int open_video(struct camera *self, struct tl_error *err)
 {
     AVCodecParameters *jpeg = avcodec_parameters_alloc();
-    self->picture = av_frame_alloc();
+    self->image = av_frame_alloc();
     self->packet = av_packet_alloc();
-    if (jpeg && self->picture && self->packet) {
+    if (jpeg && self->image && self->packet) {
         jpeg->codec_type = AVMEDIA_TYPE_VIDEO;
         jpeg->codec_id = AV_CODEC_ID_MJPEG;
         self->video = tl_camera_video_open(self->ctx, self->config, is_jpeg(self) ? jpeg : NULL, err);
@@ -137,10 +137,10 @@ static void close_camera(void *camera)
 {
     struct camera *self = camera;
     tl_camera_video_close(self->video);
-    av_frame_free(&self->picture);
+    av_frame_free(&self->image);
     av_packet_free(&self->packet);
     for (uint32_t i = 0; i < self->buffer_count; i++)
-        munmap(self->buffers[i].data, with_margin(self->buffers[i].size));
+        munmap(self->buffers[i].data, with_padding(self->buffers[i].size));
     if (self->device.fd >= 0)
         close(self->device.fd); // which stops the stream
     free(self);
@@ -162,18 +162,18 @@ static void *open_camera(struct tl_context *ctx, const struct tl_camera_config *
     return NULL;
 }
 
-static void expect_picture(struct camera *self)
+static void expect_image(struct camera *self)
 {
     double fps = tl_v4l2_fps(self->mode.interval);
-    self->give_up_ns = tl_now_ns() + self->config->stall_ns + (fps > 0 ? (int64_t)((double)TL_SECOND / fps) : 0);
-    tl_call_at(self->ctx, self->give_up_ns);
+    self->deadline_ns = tl_now_ns() + self->config->stall_ns + (fps > 0 ? (int64_t)((double)TL_SECOND / fps) : 0);
+    tl_call_at(self->ctx, self->deadline_ns);
 }
 
 static int start(void *camera, struct tl_error *err)
 {
     struct camera *self = camera;
     int type = V4L2_BUF_TYPE_VIDEO_CAPTURE;
-    if (tl_v4l2_ask(self->device.fd, VIDIOC_STREAMON, &type) < 0)
+    if (tl_v4l2_ioctl(self->device.fd, VIDIOC_STREAMON, &type) < 0)
         return explain(self, "start", err);
 
     char rate[32] = "";
@@ -182,22 +182,22 @@ static int start(void *camera, struct tl_error *err)
     tl_log(self->ctx, TL_INFO, "capturing %s (%s): %ux%u %s%s", self->device.path, self->device.name,
            self->format.width, self->format.height, self->mode.format, rate);
     tl_watch_fd(self->ctx, self->device.fd);
-    expect_picture(self);
+    expect_image(self);
     return 0;
 }
 
-// The driver's, if that is on our clock and believable.
+// The driver's timestamp, if it is monotonic and plausible.
 static int64_t stamp_of(const struct camera *self, const struct v4l2_buffer *buffer)
 {
     int64_t now = tl_now_ns(),
             stamp = buffer->timestamp.tv_sec * TL_SECOND + buffer->timestamp.tv_usec * TL_MICROSECOND;
     bool is_monotonic = (buffer->flags & V4L2_BUF_FLAG_TIMESTAMP_MASK) == V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC;
-    bool is_believable = stamp > self->last_stamp_ns && stamp > now - OLDEST_STAMP_NS && stamp < now + TL_SECOND;
-    return is_monotonic && is_believable ? stamp : FFMAX(now, self->last_stamp_ns + 1);
+    bool is_plausible = stamp > self->last_stamp_ns && stamp > now - OLDEST_STAMP_NS && stamp < now + TL_SECOND;
+    return is_monotonic && is_plausible ? stamp : FFMAX(now, self->last_stamp_ns + 1);
 }
 
-// False when the buffer holds no whole picture.
-static bool send_picture(struct camera *self, uint8_t *data, size_t size)
+// False when the buffer holds no whole frame.
+static bool send_image(struct camera *self, uint8_t *data, size_t size)
 {
     if (is_jpeg(self)) {
         // The decoder makes its own padded copy of a packet that has no buffer.
@@ -207,18 +207,18 @@ static bool send_picture(struct camera *self, uint8_t *data, size_t size)
         tl_camera_video_decode(self->video, self->packet);
         return true;
     }
-    if (!tl_v4l2_picture(&self->format, data, size, self->picture))
+    if (!tl_v4l2_image(&self->format, data, size, self->image))
         return false;
-    self->picture->pts = self->last_stamp_ns;
-    tl_camera_video_send(self->video, self->picture);
-    av_frame_unref(self->picture);
+    self->image->pts = self->last_stamp_ns;
+    tl_camera_video_send(self->video, self->image);
+    av_frame_unref(self->image);
     return true;
 }
 
 static void take(struct camera *self, const struct v4l2_buffer *buffer)
 {
     uint32_t gap = buffer->sequence - self->last_sequence - 1;
-    if (self->last_stamp_ns && gap < LONGEST_GAP)
+    if (self->last_stamp_ns && gap < MAX_GAP)
         tl_camera_video_lose(self->video, gap, "the driver dropped them, as USB or this node was too slow");
     self->last_sequence = buffer->sequence;
     self->last_stamp_ns = stamp_of(self, buffer);
@@ -226,7 +226,7 @@ static void take(struct camera *self, const struct v4l2_buffer *buffer)
     const struct mapping *mapping = &self->buffers[buffer->index];
     size_t size = FFMIN(buffer->bytesused, mapping->size);
     if (buffer->flags & V4L2_BUF_FLAG_ERROR || size == 0 ||
-        (tl_camera_video_is_read(self->video) && !send_picture(self, mapping->data, size)))
+        (tl_camera_video_is_read(self->video) && !send_image(self, mapping->data, size)))
         tl_camera_video_lose(self->video, 1, "the camera's picture was damaged");
 }
 
@@ -234,18 +234,18 @@ static int process(void *camera, struct tl_error *err)
 {
     struct camera *self = camera;
     struct v4l2_buffer buffer = {.type = V4L2_BUF_TYPE_VIDEO_CAPTURE, .memory = V4L2_MEMORY_MMAP};
-    if (tl_v4l2_ask(self->device.fd, VIDIOC_DQBUF, &buffer) < 0) {
+    if (tl_v4l2_ioctl(self->device.fd, VIDIOC_DQBUF, &buffer) < 0) {
         if (errno != EAGAIN)
             return explain(self, "read from", err);
-        if (tl_now_ns() < self->give_up_ns)
+        if (tl_now_ns() < self->deadline_ns)
             return 0;
         return tl_fail(err, "the camera %s sent no picture for %g s. If that goes on, unplug it and plug it in again",
                        self->device.path, (double)self->config->stall_ns / (double)TL_SECOND);
     }
     if (buffer.index < self->buffer_count)
         take(self, &buffer);
-    expect_picture(self);
-    return tl_v4l2_ask(self->device.fd, VIDIOC_QBUF, &buffer) < 0 ? explain(self, "give a buffer to", err) : 0;
+    expect_image(self);
+    return tl_v4l2_ioctl(self->device.fd, VIDIOC_QBUF, &buffer) < 0 ? explain(self, "give a buffer to", err) : 0;
 }
 
 const struct tl_camera_kind tl_v4l2_camera = {open_camera, start, process, close_camera};

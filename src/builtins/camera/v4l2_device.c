@@ -7,7 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-int tl_v4l2_ask(int fd, unsigned long request, void *argument)
+int tl_v4l2_ioctl(int fd, unsigned long request, void *argument)
 {
     int result;
     do
@@ -16,7 +16,7 @@ int tl_v4l2_ask(int fd, unsigned long request, void *argument)
     return result;
 }
 
-static enum tl_v4l2_verdict explain_open(struct tl_error *err)
+static enum tl_v4l2_status explain_open(struct tl_error *err)
 {
     if (errno == ENOENT || errno == ENODEV || errno == ENXIO) {
         tl_fail(err, "there is no such device. Plug it in, or pick one that `tatolab devices` lists");
@@ -31,10 +31,10 @@ static enum tl_v4l2_verdict explain_open(struct tl_error *err)
     return TL_V4L2_UNUSABLE;
 }
 
-static enum tl_v4l2_verdict examine(struct tl_v4l2_device *device, struct tl_error *err)
+static enum tl_v4l2_status examine(struct tl_v4l2_device *device, struct tl_error *err)
 {
     struct v4l2_capability about = {0};
-    if (tl_v4l2_ask(device->fd, VIDIOC_QUERYCAP, &about) < 0) {
+    if (tl_v4l2_ioctl(device->fd, VIDIOC_QUERYCAP, &about) < 0) {
         tl_fail(err, "it is not a V4L2 device. Pick one that `tatolab devices` lists, or use FileSource for a file");
         return TL_V4L2_OTHER_KIND;
     }
@@ -56,32 +56,32 @@ static enum tl_v4l2_verdict examine(struct tl_v4l2_device *device, struct tl_err
     return TL_V4L2_UNUSABLE;
 }
 
-enum tl_v4l2_verdict tl_v4l2_open(struct tl_v4l2_device *device, const char *path, struct tl_error *err)
+static enum tl_v4l2_status open_path(struct tl_v4l2_device *device, const char *path, struct tl_error *err)
 {
     snprintf(device->path, sizeof device->path, "%s", path);
     device->name[0] = '\0';
     device->fd = open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (device->fd < 0)
         return explain_open(err);
-    enum tl_v4l2_verdict verdict = examine(device, err);
-    if (verdict != TL_V4L2_CAMERA) {
+    enum tl_v4l2_status status = examine(device, err);
+    if (status != TL_V4L2_CAMERA) {
         close(device->fd);
         device->fd = -1;
     }
-    return verdict;
+    return status;
 }
 
-enum tl_v4l2_verdict tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err)
+enum tl_v4l2_status tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err)
 {
     char path[32];
     snprintf(path, sizeof path, "/dev/video%d", number);
-    return tl_v4l2_open(device, path, err);
+    return open_path(device, path, err);
 }
 
 int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_error *err)
 {
     struct tl_error cause;
-    if (path && tl_v4l2_open(device, path, &cause) != TL_V4L2_CAMERA)
+    if (path && open_path(device, path, &cause) != TL_V4L2_CAMERA)
         return tl_fail(err, "cannot use the camera %s: %s", path, cause.message);
     if (path)
         return 0;
@@ -89,11 +89,11 @@ int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_erro
     tl_fail(err, "no camera was found. Plug one in, set device_id to a network camera's URL, or use "
                  "TestPatternSource in place of CameraSource");
     bool has_cause = false;
-    for (int number = 0; number < TL_V4L2_MOST_DEVICES; number++) {
-        enum tl_v4l2_verdict verdict = tl_v4l2_open_number(device, number, &cause);
-        if (verdict == TL_V4L2_CAMERA)
+    for (int number = 0; number < TL_V4L2_MAX_DEVICES; number++) {
+        enum tl_v4l2_status status = tl_v4l2_open_number(device, number, &cause);
+        if (status == TL_V4L2_CAMERA)
             return 0;
-        if (verdict == TL_V4L2_UNUSABLE && !has_cause) {
+        if (status == TL_V4L2_UNUSABLE && !has_cause) {
             tl_fail(err, "cannot use the camera %s: %s", device->path, cause.message);
             has_cause = true;
         }

@@ -7,7 +7,7 @@
 #include "camera/camera.h"
 
 // The kernel numbers its devices below this.
-#define TL_V4L2_MOST_DEVICES 256
+#define TL_V4L2_MAX_DEVICES 256
 
 struct tl_v4l2_device {
     int fd; // does not block
@@ -15,21 +15,20 @@ struct tl_v4l2_device {
     char name[33];
 };
 
-enum tl_v4l2_verdict {
+enum tl_v4l2_status {
     TL_V4L2_CAMERA, // and it is open
     TL_V4L2_ABSENT,
     TL_V4L2_OTHER_KIND,
     TL_V4L2_UNUSABLE, // perhaps a camera, but not for this user or in no known format
 };
 
-// With any verdict but the first, `err` has the bare cause and the next step.
-enum tl_v4l2_verdict tl_v4l2_open(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
-enum tl_v4l2_verdict tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err);
+// Unless it is a camera, `err` has the bare cause and the next step.
+enum tl_v4l2_status tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err);
 // Opens `path`, or with NULL the first camera. `err` is a whole sentence.
 int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
 
-// ioctl, again when a signal interrupts it.
-int tl_v4l2_ask(int fd, unsigned long request, void *argument);
+// Retries on EINTR.
+int tl_v4l2_ioctl(int fd, unsigned long request, void *argument);
 
 struct tl_v4l2_mode {
     uint32_t fourcc;

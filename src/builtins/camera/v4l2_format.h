@@ -6,5 +6,5 @@
 
 #include <libavutil/frame.h>
 
-// Points the empty `picture` at `data`, which it borrows until it is unreferenced. False when `size` is too small.
-bool tl_v4l2_picture(const struct v4l2_pix_format *format, uint8_t *data, size_t size, AVFrame *picture);
+// Points the empty `image` at `data`, which it borrows until it is unreferenced. False when `size` is too small.
+bool tl_v4l2_image(const struct v4l2_pix_format *format, uint8_t *data, size_t size, AVFrame *image);

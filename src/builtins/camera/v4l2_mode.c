@@ -1,5 +1,5 @@
-// USB carries few raw pictures, so a camera's largest raw mode is often a slide show. Hence the order of merit: within
-// the size limits, then fast enough, then largest, and only then raw rather than compressed.
+// USB has little bandwidth for raw frames, so the largest raw mode is often very slow. Modes are ranked: within the
+// size limits, then fast enough, then largest, and only then raw before compressed.
 #include <math.h>
 #include <string.h>
 
@@ -12,8 +12,8 @@
 #define SMOOTH_FPS 24.0
 // 29.97 passes for 30.
 #define NEAR 0.99
-// A list that is longer than this never ends.
-#define LONGEST_LIST 1024
+// Guards against a driver that enumerates for ever.
+#define MAX_LIST 1024
 
 // The best first.
 static const struct format {
@@ -29,7 +29,7 @@ static const struct format {
 static bool offers(int fd, uint32_t fourcc)
 {
     struct v4l2_fmtdesc entry = {.type = V4L2_BUF_TYPE_VIDEO_CAPTURE};
-    for (; entry.index < LONGEST_LIST && tl_v4l2_ask(fd, VIDIOC_ENUM_FMT, &entry) == 0; entry.index++)
+    for (; entry.index < MAX_LIST && tl_v4l2_ioctl(fd, VIDIOC_ENUM_FMT, &entry) == 0; entry.index++)
         if (entry.pixelformat == fourcc)
             return true;
     return false;
@@ -49,7 +49,7 @@ static struct v4l2_fract choose_interval(int fd, const struct tl_v4l2_mode *mode
 {
     struct v4l2_fract best = {0};
     struct v4l2_frmivalenum entry = {.pixel_format = mode->fourcc, .width = mode->width, .height = mode->height};
-    for (; entry.index < LONGEST_LIST && tl_v4l2_ask(fd, VIDIOC_ENUM_FRAMEINTERVALS, &entry) == 0; entry.index++) {
+    for (; entry.index < MAX_LIST && tl_v4l2_ioctl(fd, VIDIOC_ENUM_FRAMEINTERVALS, &entry) == 0; entry.index++) {
         if (entry.type != V4L2_FRMIVAL_TYPE_DISCRETE)
             return tl_v4l2_fps(entry.stepwise.min) < fps ? entry.stepwise.min
                                                          : (struct v4l2_fract){1000, (uint32_t)lround(fps * 1000)};
@@ -101,7 +101,7 @@ static void consider_sizes(int fd, const struct tl_camera_config *config, const 
     struct tl_v4l2_mode mode = {format->fourcc, format->name, (uint32_t)config->max_width,
                                 (uint32_t)config->max_height};
     struct v4l2_frmsizeenum entry = {.pixel_format = format->fourcc};
-    for (; entry.index < LONGEST_LIST && tl_v4l2_ask(fd, VIDIOC_ENUM_FRAMESIZES, &entry) == 0; entry.index++) {
+    for (; entry.index < MAX_LIST && tl_v4l2_ioctl(fd, VIDIOC_ENUM_FRAMESIZES, &entry) == 0; entry.index++) {
         const struct v4l2_frmsize_stepwise *range = &entry.stepwise;
         if (entry.type == V4L2_FRMSIZE_TYPE_DISCRETE) {
             mode.width = entry.discrete.width;

@@ -9,7 +9,7 @@
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/color.h"
 
-// The caller asks for sync points by time. This only bounds a group whose timestamps stand still.
+// The caller forces sync points by time. This only bounds a GOP whose timestamps stand still.
 #define MAX_GROUP_FRAMES 30000
 // Slower video gets fewer bits a second than were asked for.
 #define MIN_FPS 5
@@ -35,29 +35,29 @@ const char *tl_backend_name(enum tl_backend backend, enum tl_codec codec)
     return backends[backend][codec].name;
 }
 
-static void shape_picture(AVFrame *picture, const struct tl_encoder_params *params)
+static void set_format(AVFrame *image, const struct tl_encoder_params *params)
 {
-    av_frame_unref(picture);
+    av_frame_unref(image);
     bool planar = params->backend == TL_SOFTWARE && params->codec == TL_CODEC_H265; // all that x265 takes
-    picture->format = planar ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_NV12;
-    picture->width = tl_coded_length(params->codec, params->width);
-    picture->height = tl_coded_length(params->codec, params->height);
-    picture->color_primaries = params->primaries;
-    picture->color_trc = params->transfer;
-    tl_color_guess(picture); // with the matrix that players assume, even one that ignores the tags gets it right
+    image->format = planar ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_NV12;
+    image->width = tl_coded_length(params->codec, params->width);
+    image->height = tl_coded_length(params->codec, params->height);
+    image->color_primaries = params->primaries;
+    image->color_trc = params->transfer;
+    tl_color_guess(image); // the matrix that players assume when they ignore the tags
 }
 
-static void configure(AVCodecContext *encoder, const AVFrame *picture, const struct tl_encoder_params *params)
+static void configure(AVCodecContext *encoder, const AVFrame *image, const struct tl_encoder_params *params)
 {
-    encoder->width = picture->width;
-    encoder->height = picture->height;
-    encoder->pix_fmt = picture->format;
+    encoder->width = image->width;
+    encoder->height = image->height;
+    encoder->pix_fmt = image->format;
     encoder->sample_aspect_ratio = (AVRational){1, 1};
-    encoder->color_primaries = picture->color_primaries;
-    encoder->color_trc = picture->color_trc;
-    encoder->colorspace = picture->colorspace;
-    encoder->color_range = picture->color_range;
-    encoder->chroma_sample_location = picture->chroma_location;
+    encoder->color_primaries = image->color_primaries;
+    encoder->color_trc = image->color_trc;
+    encoder->colorspace = image->colorspace;
+    encoder->color_range = image->color_range;
+    encoder->chroma_sample_location = image->chroma_location;
 
     encoder->framerate = (AVRational){TL_NOMINAL_FPS, 1};
     encoder->time_base = av_inv_q(encoder->framerate);
@@ -66,8 +66,8 @@ static void configure(AVCodecContext *encoder, const AVFrame *picture, const str
     encoder->thread_count = 0; // by the number of cores
     encoder->thread_type = FF_THREAD_SLICE;
 
-    // A recording has to start a new file when the parameter sets change. They hold the frame rate, and a level that
-    // follows from the peak rate. So those two stay, and only the mean is scaled to the true frame rate.
+    // A recording must start a new file when the parameter sets change, and they depend on the frame rate and the peak
+    // bit rate. So those two are fixed, and only the mean is scaled to the real frame rate.
     double bitrate = (double)params->bitrate_bps;
     encoder->rc_max_rate = llround(fmin(bitrate * TL_NOMINAL_FPS / MIN_FPS, INT_MAX));
     encoder->rc_buffer_size = (int)bitrate;
@@ -107,7 +107,7 @@ static int start_encoder(AVCodecContext *encoder, const struct backend *backend)
     return status;
 }
 
-static AVCodecContext *open_on(const char *device, const struct tl_encoder_params *params, const AVFrame *picture,
+static AVCodecContext *open_on(const char *device, const struct tl_encoder_params *params, const AVFrame *image,
                                struct tl_error *err)
 {
     const struct backend *backend = &backends[params->backend][params->codec];
@@ -117,50 +117,50 @@ static AVCodecContext *open_on(const char *device, const struct tl_encoder_param
         return NULL;
     }
 
-    tl_av_take_complaints();
+    tl_av_take_errors();
     AVCodecContext *encoder = avcodec_alloc_context3(codec);
     int status = AVERROR(ENOMEM);
     if (encoder) {
-        configure(encoder, picture, params);
+        configure(encoder, image, params);
         status = device ? attach_device(encoder, device) : 0;
     }
     if (status >= 0)
         status = start_encoder(encoder, backend);
     if (status < 0) {
-        struct tl_av_complaints complaints = tl_av_take_complaints(); // they say more than the status
-        tl_fail(err, "%s", complaints.latest[0] ? complaints.latest : av_err2str(status));
+        struct tl_av_errors errors = tl_av_take_errors(); // they say more than the status
+        tl_fail(err, "%s", errors.latest[0] ? errors.latest : av_err2str(status));
         avcodec_free_context(&encoder);
     }
     return encoder;
 }
 
-AVCodecContext *tl_backend_open(const struct tl_encoder_params *params, AVFrame *picture, struct tl_error *err)
+AVCodecContext *tl_backend_open(const struct tl_encoder_params *params, AVFrame *image, struct tl_error *err)
 {
-    shape_picture(picture, params);
+    set_format(image, params);
     if (params->backend != TL_VAAPI)
-        return open_on(NULL, params, picture, err);
+        return open_on(NULL, params, image, err);
 
     glob_t devices = {0};
     AVCodecContext *encoder = NULL;
     if (glob("/dev/dri/renderD*", 0, NULL, &devices) != 0)
         tl_fail(err, "there is no GPU in /dev/dri");
     for (size_t i = 0; i < devices.gl_pathc && !encoder; i++)
-        encoder = open_on(devices.gl_pathv[i], params, picture, err);
+        encoder = open_on(devices.gl_pathv[i], params, image, err);
     globfree(&devices);
     return encoder;
 }
 
-int tl_backend_send(AVCodecContext *encoder, const AVFrame *picture)
+int tl_backend_send(AVCodecContext *encoder, const AVFrame *image)
 {
-    if (!picture || !encoder->hw_frames_ctx)
-        return avcodec_send_frame(encoder, picture);
+    if (!image || !encoder->hw_frames_ctx)
+        return avcodec_send_frame(encoder, image);
 
     AVFrame *surface = av_frame_alloc();
     int status = surface ? av_hwframe_get_buffer(encoder->hw_frames_ctx, surface, 0) : AVERROR(ENOMEM);
     if (status >= 0)
-        status = av_hwframe_transfer_data(surface, picture, 0);
+        status = av_hwframe_transfer_data(surface, image, 0);
     if (status >= 0)
-        status = av_frame_copy_props(surface, picture);
+        status = av_frame_copy_props(surface, image);
     if (status >= 0)
         status = avcodec_send_frame(encoder, surface);
     av_frame_free(&surface);

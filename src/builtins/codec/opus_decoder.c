@@ -18,11 +18,11 @@ struct opus_decoder {
     AVPacket *packet;
     AVFrame *frame;
     int64_t next_index;
-    int to_skip; // samples of the encoder's lead-in that are still to come
+    int to_skip; // pre-skip samples still to drop
     uint64_t gaps;
 };
 
-// Opening anew also forgets the sound before a gap, which would colour what follows it.
+// Reopening also resets the decoder's state after a gap.
 static int open_codec(struct opus_decoder *self, int channels)
 {
     avcodec_free_context(&self->codec);

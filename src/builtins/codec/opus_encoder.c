@@ -1,5 +1,4 @@
-// Each packet is stamped from the blocks that it was made of, never by counting packets, so the stamps follow the
-// capture clock however fast or slow the sound card runs.
+// Packets are stamped from their input blocks, not by counting, so they follow the capture clock despite drift.
 #include <inttypes.h>
 #include <string.h>
 
@@ -14,7 +13,7 @@
 #define RATE 48000
 #define PACKET_SAMPLES 960
 #define BITRATE_PER_CHANNEL 48000
-#define MOST_BITRATE_PER_CHANNEL 256000
+#define MAX_BITRATE_PER_CHANNEL 256000
 
 struct opus_encoder {
     struct tl_input *input;
@@ -52,8 +51,8 @@ static int open_codec(struct opus_encoder *self, int channels, int64_t bitrate, 
         return tl_fail(err, "cannot start the Opus encoder: out of memory");
 
     self->codec->time_base = (AVRational){1, RATE};
-    self->codec->bit_rate = bitrate ? FFMIN(bitrate, (int64_t)channels * MOST_BITRATE_PER_CHANNEL)
-                                    : (int64_t)channels * BITRATE_PER_CHANNEL;
+    self->codec->bit_rate =
+        bitrate ? FFMIN(bitrate, (int64_t)channels * MAX_BITRATE_PER_CHANNEL) : (int64_t)channels * BITRATE_PER_CHANNEL;
     self->frame->sample_rate = self->codec->sample_rate = RATE;
     self->frame->format = self->codec->sample_fmt = AV_SAMPLE_FMT_FLT;
     self->frame->nb_samples = PACKET_SAMPLES;
@@ -71,7 +70,7 @@ static int open_codec(struct opus_encoder *self, int channels, int64_t bitrate, 
 
 static void send_packet(struct opus_encoder *self)
 {
-    // The codec looks ahead, so what a packet plays is that much older than what was last put in.
+    // The codec's look-ahead makes a packet that much older than its input.
     int pre_skip = self->codec->initial_padding;
     struct tl_encoded packet = {
         .codec = TL_CODEC_OPUS,
@@ -131,7 +130,7 @@ static int encode_queued(struct opus_encoder *self, struct tl_error *err)
     return 0;
 }
 
-// Silence pushes the last of the sound out of the codec. A gap too short for that is filled exactly, so that no packet
+// Silence pushes the last of the audio out of the codec. A gap too short for that is filled exactly, so that no packet
 // overlaps the next.
 static int end_run(struct opus_encoder *self, int64_t resume_ns, struct tl_error *err)
 {

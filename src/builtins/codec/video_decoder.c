@@ -14,14 +14,14 @@ struct video_decoder {
     struct tl_bag in, out;
     AVCodecContext *decoder;
     AVPacket *packet;
-    AVFrame *picture;
+    AVFrame *image;
     struct tl_converter *converter;
 
     // The unbroken run of bags that is being decoded.
-    bool in_step;
+    bool in_sync;
     const char *source;
     int64_t next_index;
-    int held;        // bags that have not yet come out as pictures
+    int held;        // bags that have not yet come out as frames
     int64_t skipped; // since the run before
 
     // As the latest bag states them.
@@ -35,7 +35,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     struct video_decoder *self = state;
     avcodec_free_context(&self->decoder);
     av_packet_free(&self->packet);
-    av_frame_free(&self->picture);
+    av_frame_free(&self->image);
     tl_converter_free(self->converter);
     tl_bag_free(&self->in);
     tl_bag_free(&self->out);
@@ -75,9 +75,9 @@ static int setup(struct tl_context *ctx, struct video_decoder *self, enum tl_cod
     if (!self->input || !self->output)
         return -1;
     self->packet = av_packet_alloc();
-    self->picture = av_frame_alloc();
+    self->image = av_frame_alloc();
     self->converter = tl_converter_new();
-    if (!self->packet || !self->picture || !self->converter)
+    if (!self->packet || !self->image || !self->converter)
         tl_fail(err, "out of memory");
     else if (open_decoder(self, err) == 0)
         return 0;
@@ -85,59 +85,57 @@ static int setup(struct tl_context *ctx, struct video_decoder *self, enum tl_cod
     return -1;
 }
 
-// The bitstream has the last word. The bag adds what it cannot say, or left out.
-static void complete_picture(struct video_decoder *self)
+// The bitstream's values win. The bag fills in the cropped size and any missing colour tags.
+static void complete_image(struct video_decoder *self)
 {
-    AVFrame *picture = self->picture;
-    if (self->width && self->height && picture->width == tl_coded_length(self->codec, self->width) &&
-        picture->height == tl_coded_length(self->codec, self->height)) {
-        picture->width = self->width;
-        picture->height = self->height;
+    AVFrame *image = self->image;
+    if (self->width && self->height && image->width == tl_coded_length(self->codec, self->width) &&
+        image->height == tl_coded_length(self->codec, self->height)) {
+        image->width = self->width;
+        image->height = self->height;
     }
-    if (picture->colorspace == AVCOL_SPC_UNSPECIFIED && self->color.matrix != AVCOL_SPC_UNSPECIFIED) {
-        picture->colorspace = self->color.matrix;
-        picture->color_primaries = self->color.primaries;
-        picture->color_trc = self->color.transfer;
-        if (picture->color_range != AVCOL_RANGE_JPEG)
-            picture->color_range = self->color.range;
+    if (image->colorspace == AVCOL_SPC_UNSPECIFIED && self->color.matrix != AVCOL_SPC_UNSPECIFIED) {
+        image->colorspace = self->color.matrix;
+        image->color_primaries = self->color.primaries;
+        image->color_trc = self->color.transfer;
+        if (image->color_range != AVCOL_RANGE_JPEG)
+            image->color_range = self->color.range;
     }
 }
 
-static int send_picture(struct tl_context *ctx, struct video_decoder *self, struct tl_error *err)
+static int send_frame(struct tl_context *ctx, struct video_decoder *self, struct tl_error *err)
 {
     if (!tl_output_is_read(self->output))
         return 0;
-    complete_picture(self);
-    struct tl_frame *frame = NULL;
-    if (tl_converter_prepare(self->converter, self->picture, err) == 0)
-        frame =
-            tl_converter_run(self->converter, ctx, self->picture, (struct tl_orientation){0}, self->picture->pts, err);
+    complete_image(self);
+    struct tl_frame *frame =
+        tl_converter_run(self->converter, ctx, self->image, (struct tl_orientation){0}, self->image->pts, err);
     if (!frame) {
         tl_count_lost(ctx, 1);
         return -1;
     }
     tl_video_bag_start(&self->out, frame, tl_converter_color(self->converter), 0);
-    tl_write(self->output, &self->out, self->picture->pts);
+    tl_write(self->output, &self->out, self->image->pts);
     tl_frame_release(frame);
     return 0;
 }
 
-// Sends on every picture that is ready, even after one has failed.
-static int send_pictures(struct tl_context *ctx, struct video_decoder *self, struct tl_error *err)
+// Sends on every frame that is ready, even after one has failed.
+static int send_frames(struct tl_context *ctx, struct video_decoder *self, struct tl_error *err)
 {
     int result = 0;
-    while (avcodec_receive_frame(self->decoder, self->picture) >= 0) {
+    while (avcodec_receive_frame(self->decoder, self->image) >= 0) {
         self->held = FFMAX(self->held - 1, 0);
-        if (self->picture->decode_error_flags || self->picture->flags & AV_FRAME_FLAG_CORRUPT)
+        if (self->image->decode_error_flags || self->image->flags & AV_FRAME_FLAG_CORRUPT)
             result = tl_fail(err, "the video from %s is damaged: pictures may be smeared until its next sync point",
                              self->source);
-        if (send_picture(ctx, self, err) < 0)
+        if (send_frame(ctx, self, err) < 0)
             result = -1;
     }
     return result;
 }
 
-// Bags beyond the `reordered` that the decoder may hold will never give a picture. Returns whether there were any.
+// The decoder may hold `reordered` bags. Any more will never give a frame, and count as lost. Returns whether any did.
 static bool count_missing(struct tl_context *ctx, struct video_decoder *self, int reordered)
 {
     if (self->held <= reordered)
@@ -147,15 +145,15 @@ static bool count_missing(struct tl_context *ctx, struct video_decoder *self, in
     return true;
 }
 
-// Gives out the pictures that were held for reordering, and forgets those that later ones would build on.
+// Drains the decoder, and drops its reference frames.
 static int end_run(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct video_decoder *self = state;
-    if (!self->in_step)
+    if (!self->in_sync)
         return 0;
-    self->in_step = false;
+    self->in_sync = false;
     avcodec_send_packet(self->decoder, NULL);
-    int result = send_pictures(ctx, self, err);
+    int result = send_frames(ctx, self, err);
     count_missing(ctx, self, 0);
     if (open_decoder(self, err) < 0)
         tl_abort(ctx, err);
@@ -170,7 +168,7 @@ static int decode(struct tl_context *ctx, struct video_decoder *self, const stru
     self->color = tl_av_color_from_names(&encoded->color);
     self->held++;
 
-    tl_av_take_complaints();
+    tl_av_take_errors();
     int status = av_new_packet(self->packet, (int)encoded->size); // decoders read past the end, into its padding
     if (status >= 0) {
         memcpy(self->packet->data, encoded->bitstream, encoded->size);
@@ -178,17 +176,16 @@ static int decode(struct tl_context *ctx, struct video_decoder *self, const stru
         status = avcodec_send_packet(self->decoder, self->packet);
         av_packet_unref(self->packet);
     }
-    int result = send_pictures(ctx, self, err);
+    int result = send_frames(ctx, self, err);
     bool missing = count_missing(ctx, self, self->decoder->has_b_frames);
 
     // The H.265 decoder reports most damage only in its log.
-    struct tl_av_complaints complaints = tl_av_take_complaints();
-    if (status >= 0 && !(missing && complaints.by_others))
+    struct tl_av_errors errors = tl_av_take_errors();
+    if (status >= 0 && !(missing && errors.by_others))
         return result;
     end_run(ctx, self, err);
     return tl_fail(err, "the video from %s is damaged, or is not Annex B %s (%s). Waiting for its next sync point",
-                   self->source, tl_codec_name(self->codec),
-                   complaints.by_others ? complaints.latest : av_err2str(status));
+                   self->source, tl_codec_name(self->codec), errors.by_others ? errors.latest : av_err2str(status));
 }
 
 // Whether the bag can be decoded: it continues the run, or starts one.
@@ -196,7 +193,7 @@ static bool admit(struct tl_context *ctx, struct video_decoder *self, const stru
 {
     self->source = self->in.source;
     self->next_index = encoded->sequence_index + 1;
-    if (!self->in_step && !encoded->is_sync_point) {
+    if (!self->in_sync && !encoded->is_sync_point) {
         if (self->skipped++ == 0)
             tl_log(ctx, TL_INFO, "waiting for a sync point from %s", self->source);
         tl_count_lost(ctx, 1);
@@ -205,7 +202,7 @@ static bool admit(struct tl_context *ctx, struct video_decoder *self, const stru
     if (self->skipped)
         tl_log(ctx, TL_WARN, "skipped %" PRId64 " frames from %s to reach a sync point", self->skipped, self->source);
     self->skipped = 0;
-    self->in_step = true;
+    self->in_sync = true;
     return true;
 }
 
@@ -232,7 +229,7 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     }
 
     bool follows =
-        self->in_step && encoded.sequence_index == self->next_index && !strcmp(self->in.source, self->source);
+        self->in_sync && encoded.sequence_index == self->next_index && !strcmp(self->in.source, self->source);
     int result = follows ? 0 : end_run(ctx, self, err);
     if (!self->decoder)
         return -1;
@@ -261,14 +258,12 @@ static const struct tl_port outputs[] = {
 
 static const struct tl_config_field config[] = {{0}};
 
-#define DECODER_CLASS(class_name, standard, its_setup)                                                                 \
-    {                                                                                                                  \
-        .name = (class_name), .help = "Decodes " standard " video, from its next sync point on.", .inputs = inputs,    \
-        .outputs = outputs, .config = config, .state_size = sizeof(struct video_decoder), .setup = (its_setup),        \
-        .process = process, .stop = end_run, .teardown = teardown,                                                     \
-    }
+#define DECODER(class_name, standard, its_setup)                                                                       \
+    .name = (class_name), .help = "Decodes " standard " video, from its next sync point on.", .inputs = inputs,        \
+    .outputs = outputs, .config = config, .state_size = sizeof(struct video_decoder), .setup = (its_setup),            \
+    .process = process, .stop = end_run, .teardown = teardown
 
-static const struct tl_node_class tl_h264_decoder = DECODER_CLASS("H264Decoder", "H.264", setup_h264);
-static const struct tl_node_class tl_h265_decoder = DECODER_CLASS("H265Decoder", "H.265", setup_h265);
+static const struct tl_node_class tl_h264_decoder = {DECODER("H264Decoder", "H.264", setup_h264)};
+static const struct tl_node_class tl_h265_decoder = {DECODER("H265Decoder", "H.265", setup_h265)};
 TL_BUILTIN(tl_h264_decoder);
 TL_BUILTIN(tl_h265_decoder);

@@ -1,3 +1,5 @@
+// codec/ has the H.264, H.265 and Opus encoders and decoders, a file for each kind. This one takes its FFmpeg encoder
+// from encoder_backend.h, and its key frame timing from cadence.h.
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,9 +10,9 @@
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/yuv420.h"
 
-// Far more pictures than any backend holds back.
+// Far more frames than any backend holds back.
 #define STAMPS 64
-// How far the frame rate, and so the bit rate, may stray before the encoder is set anew.
+// How far the frame rate, and so the bit rate, may drift before the encoder is reopened.
 #define FPS_TOLERANCE 0.1
 
 static const char *const choices[] = {"auto", "nvenc", "vaapi", "software", NULL};
@@ -24,14 +26,14 @@ struct video_encoder {
 
     struct tl_encoder_params params;
     AVCodecContext *encoder; // NULL until a frame has given the size
-    AVFrame *picture;
+    AVFrame *image;
     AVPacket *packet;
     struct tl_encoded_color color;
 
     struct tl_cadence cadence;
     struct tl_encoded_counts counts;
-    // The encoder sees pictures by number, so timestamps may be spaced in any way.
-    int64_t pictures;
+    // The encoder sees frames by number, so timestamps may be spaced in any way.
+    int64_t frame_count;
     int64_t stamps_ns[STAMPS];
 };
 
@@ -63,7 +65,7 @@ static bool backend_works(struct video_encoder *self, enum tl_backend backend, s
     trial.backend = backend;
     trial.width = trial.height = backend == TL_SOFTWARE ? 64 : 512;
     struct tl_error cause;
-    AVCodecContext *encoder = tl_backend_open(&trial, self->picture, &cause);
+    AVCodecContext *encoder = tl_backend_open(&trial, self->image, &cause);
     bool works = encoder;
     if (!works)
         tl_fail(why, "%s%s%s (%s)", why->message, why->message[0] ? ", " : "", tl_backend_name(backend, trial.codec),
@@ -95,7 +97,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     (void)ctx, (void)err;
     struct video_encoder *self = state;
     avcodec_free_context(&self->encoder);
-    av_frame_free(&self->picture);
+    av_frame_free(&self->image);
     av_packet_free(&self->packet);
     tl_bag_free(&self->in);
     tl_bag_free(&self->out);
@@ -112,11 +114,11 @@ static int setup(struct tl_context *ctx, struct video_encoder *self, enum tl_cod
     self->params = (struct tl_encoder_params){
         .codec = codec, .bitrate_bps = tl_config_int(ctx, "bitrate_bps"), .fps = TL_NOMINAL_FPS};
     self->cadence.interval_ns = llround(tl_config_float(ctx, "keyframe_interval_seconds") * TL_SECOND);
-    self->picture = av_frame_alloc();
+    self->image = av_frame_alloc();
     self->packet = av_packet_alloc();
 
     tl_av_log_route(NULL); // absent hardware is no cause for warnings
-    if ((self->picture && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) < 0) {
+    if ((self->image && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) < 0) {
         teardown(ctx, self, NULL);
         return -1;
     }
@@ -141,10 +143,10 @@ static void send_packet(struct video_encoder *self)
     tl_write(self->output, &self->out, encoded.timestamp_ns);
 }
 
-// NULL asks for the last packets.
-static int feed(struct video_encoder *self, const AVFrame *picture, struct tl_error *err)
+// NULL drains it.
+static int feed(struct video_encoder *self, const AVFrame *image, struct tl_error *err)
 {
-    int status = tl_backend_send(self->encoder, picture);
+    int status = tl_backend_send(self->encoder, image);
     while (status >= 0 && (status = avcodec_receive_packet(self->encoder, self->packet)) >= 0)
         send_packet(self);
     if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
@@ -170,10 +172,10 @@ static int reopen(struct tl_context *ctx, struct video_encoder *self, struct tl_
         return -1;
     struct tl_error cause = {0};
     params.backend = self->preferred;
-    self->encoder = tl_backend_open(&params, self->picture, &cause);
+    self->encoder = tl_backend_open(&params, self->image, &cause);
     if (!self->encoder && self->may_fall_back && params.backend != TL_SOFTWARE) { // hardware takes only some sizes
         params.backend = TL_SOFTWARE;
-        self->encoder = tl_backend_open(&params, self->picture, &cause);
+        self->encoder = tl_backend_open(&params, self->image, &cause);
     }
     if (!self->encoder)
         return tl_fail(err, "%s does not take %dx%d pictures (%s). Try another size",
@@ -181,10 +183,10 @@ static int reopen(struct tl_context *ctx, struct video_encoder *self, struct tl_
     if (params.backend != self->params.backend)
         log_choice(ctx, self, params.backend, cause.message);
 
-    const AVFrame *picture = self->picture;
+    const AVFrame *image = self->image;
     self->params = params;
     self->color = tl_av_color_to_names(
-        (struct tl_av_color){picture->color_primaries, picture->color_trc, picture->colorspace, picture->color_range});
+        (struct tl_av_color){image->color_primaries, image->color_trc, image->colorspace, image->color_range});
     return 0;
 }
 
@@ -192,7 +194,7 @@ static int reopen(struct tl_context *ctx, struct video_encoder *self, struct tl_
 static int adapt(struct tl_context *ctx, struct video_encoder *self, const struct tl_frame_info *frame,
                  struct tl_error *err)
 {
-    struct tl_beat beat = tl_cadence_step(&self->cadence, self->in.timestamp_ns);
+    struct tl_timing timing = tl_cadence_step(&self->cadence, self->in.timestamp_ns);
     struct tl_encoded_color names = tl_bag_color(&self->in);
     struct tl_av_color color = tl_av_color_from_names(&names);
     const struct tl_encoder_params *now = &self->params;
@@ -203,13 +205,13 @@ static int adapt(struct tl_context *ctx, struct video_encoder *self, const struc
     next.transfer = color.transfer;
 
     bool resized = next.width != now->width || next.height != now->height;
-    // Tags can wait, so that a sender that states them only now and then does not cause a sync point each time.
-    bool retagged = beat.sync_is_due && (next.primaries != now->primaries || next.transfer != now->transfer);
-    bool repaced = now->bitrate_bps && beat.fps > 0 && fabs(beat.fps / now->fps - 1) > FPS_TOLERANCE;
+    // New tags wait for a due sync point, or a sender that states them only sometimes would force one each time.
+    bool retagged = timing.sync_is_due && (next.primaries != now->primaries || next.transfer != now->transfer);
+    bool repaced = now->bitrate_bps && timing.fps > 0 && fabs(timing.fps / now->fps - 1) > FPS_TOLERANCE;
     if (repaced)
-        next.fps = beat.fps;
+        next.fps = timing.fps;
     if (self->encoder && !resized && !retagged && !repaced)
-        return beat.sync_is_due;
+        return timing.sync_is_due;
     return reopen(ctx, self, next, err) < 0 ? -1 : true;
 }
 
@@ -220,16 +222,16 @@ static int encode(struct tl_context *ctx, struct video_encoder *self, struct tl_
     if (is_sync_point < 0)
         return -1;
 
-    AVFrame *picture = self->picture;
-    if ((picture->buf[0] ? av_frame_make_writable(picture) : av_frame_get_buffer(picture, 0)) < 0)
+    AVFrame *image = self->image;
+    if ((image->buf[0] ? av_frame_make_writable(image) : av_frame_get_buffer(image, 0)) < 0)
         return tl_fail(err, "out of memory");
-    tl_yuv420_from_rgba(picture, pixels, self->params.width, self->params.height);
-    picture->pict_type = is_sync_point ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
-    picture->pts = self->pictures++;
-    self->stamps_ns[picture->pts % STAMPS] = self->in.timestamp_ns;
+    tl_yuv420_from_rgba(image, pixels, self->params.width, self->params.height);
+    image->pict_type = is_sync_point ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
+    image->pts = self->frame_count++;
+    self->stamps_ns[image->pts % STAMPS] = self->in.timestamp_ns;
     if (is_sync_point)
         self->cadence.sync_ns = self->in.timestamp_ns;
-    return feed(self, picture, err);
+    return feed(self, image, err);
 }
 
 static int process(struct tl_context *ctx, void *state, struct tl_error *err)
@@ -288,14 +290,12 @@ static const struct tl_config_field config[] = {
     {0},
 };
 
-#define ENCODER_CLASS(class_name, standard, its_setup)                                                                 \
-    {                                                                                                                  \
-        .name = (class_name), .help = "Compresses video to " standard ", on a GPU or else in software.",               \
-        .inputs = inputs, .outputs = outputs, .config = config, .state_size = sizeof(struct video_encoder),            \
-        .setup = (its_setup), .process = process, .stop = flush, .teardown = teardown,                                 \
-    }
+#define ENCODER(class_name, standard, its_setup)                                                                       \
+    .name = (class_name), .help = "Compresses video to " standard ", on a GPU or else in software.", .inputs = inputs, \
+    .outputs = outputs, .config = config, .state_size = sizeof(struct video_encoder), .setup = (its_setup),            \
+    .process = process, .stop = flush, .teardown = teardown
 
-static const struct tl_node_class tl_h264_encoder = ENCODER_CLASS("H264Encoder", "H.264", setup_h264);
-static const struct tl_node_class tl_h265_encoder = ENCODER_CLASS("H265Encoder", "H.265", setup_h265);
+static const struct tl_node_class tl_h264_encoder = {ENCODER("H264Encoder", "H.264", setup_h264)};
+static const struct tl_node_class tl_h265_encoder = {ENCODER("H265Encoder", "H.265", setup_h265)};
 TL_BUILTIN(tl_h264_encoder);
 TL_BUILTIN(tl_h265_encoder);

@@ -3,16 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/util.h"
+
 // No real stamp comes near this, and below it sums of stamps cannot overflow.
-#define LARGEST_STAMP_NS (INT64_MAX / 4)
+#define MAX_STAMP_NS (INT64_MAX / 4)
 
 static const char *const type_names[] = {[TL_F32] = "f32", [TL_I16] = "i16"};
-
-static void pack_number(struct tl_bag *bag, const char *key, int64_t value)
-{
-    tl_pack_text(bag, key);
-    tl_pack_int(bag, value);
-}
 
 void tl_audio_bag_start(struct tl_bag *bag, const struct tl_audio *audio, size_t extra)
 {
@@ -20,12 +16,11 @@ void tl_audio_bag_start(struct tl_bag *bag, const struct tl_audio *audio, size_t
     tl_pack_map(bag, 6 + extra);
     tl_pack_text(bag, "samples");
     tl_pack_bytes(bag, audio->samples, (size_t)audio->count * tl_audio_stride(audio->format));
-    pack_number(bag, "sample_rate", audio->format.rate);
-    pack_number(bag, "channels", audio->format.channels);
-    pack_number(bag, "sample_count", audio->count);
-    tl_pack_text(bag, "dtype");
-    tl_pack_text(bag, type_names[audio->format.type]);
-    pack_number(bag, "first_sample_timestamp_ns", audio->timestamp_ns);
+    tl_put_int(bag, "sample_rate", audio->format.rate);
+    tl_put_int(bag, "channels", audio->format.channels);
+    tl_put_int(bag, "sample_count", audio->count);
+    tl_put_text(bag, "dtype", type_names[audio->format.type]);
+    tl_put_int(bag, "first_sample_timestamp_ns", audio->timestamp_ns);
 }
 
 static int parse_number(const struct tl_bag *bag, const char *key, int min, int max, int *number, struct tl_error *err)
@@ -53,7 +48,7 @@ static int parse_format(const struct tl_bag *bag, struct tl_audio_format *format
     return tl_fail(err, "its `dtype` must be \"f32\" or \"i16\"");
 }
 
-// A Python node may as well send the array that it has as that array's bytes.
+// A Python node may send an array in place of bytes.
 static int parse_samples(const struct tl_value *value, struct tl_audio *audio, struct tl_error *err)
 {
     struct tl_array array = {.data = value->data, .size = value->size};
@@ -80,7 +75,7 @@ static int parse(const struct tl_bag *bag, struct tl_audio *audio, struct tl_err
         return -1;
 
     audio->timestamp_ns = tl_bag_int(bag, "first_sample_timestamp_ns", TL_NO_TIME);
-    if (audio->timestamp_ns != TL_NO_TIME && llabs(audio->timestamp_ns) > LARGEST_STAMP_NS)
+    if (audio->timestamp_ns != TL_NO_TIME && llabs(audio->timestamp_ns) > MAX_STAMP_NS)
         return tl_fail(err, "its `first_sample_timestamp_ns` is not a time on the monotonic clock");
     return parse_samples(&samples, audio, err);
 }
@@ -95,7 +90,7 @@ int tl_audio_bag_parse(const struct tl_bag *bag, struct tl_audio *audio, struct 
 void tl_audio_clock_stamp(struct tl_audio_clock *clock, struct tl_audio *audio, int64_t tolerance_ns)
 {
     int64_t duration_ns = tl_audio_duration_ns(audio);
-    if (audio->timestamp_ns < -LARGEST_STAMP_NS || audio->timestamp_ns > LARGEST_STAMP_NS)
+    if (audio->timestamp_ns < -MAX_STAMP_NS || audio->timestamp_ns > MAX_STAMP_NS)
         audio->timestamp_ns = clock->next_ns;
 
     int64_t error_ns = audio->timestamp_ns - clock->next_ns;

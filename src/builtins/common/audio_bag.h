@@ -1,4 +1,4 @@
-// A block of sound, and the bag that carries it.
+// A block of audio, and the bag that carries it.
 #pragma once
 
 #include <tatolab/tatolab.h>
@@ -49,12 +49,11 @@ static inline int64_t tl_audio_duration_ns(const struct tl_audio *audio)
 // Empties `bag` and packs the block, with `extra` more pairs to follow.
 void tl_audio_bag_start(struct tl_bag *bag, const struct tl_audio *audio, size_t extra);
 
-// `audio` borrows from `bag`. Its timestamp is TL_NO_TIME when the bag states none. Fails when the bag is not sound.
+// `audio` borrows from `bag`. Its timestamp is TL_NO_TIME when the bag states none. Fails when the bag is not audio.
 int tl_audio_bag_parse(const struct tl_bag *bag, struct tl_audio *audio, struct tl_error *err);
 
-// Stamps a source's blocks. Its own stamps are rounded or jitter, which readers would take for gaps. Counting samples
-// instead would drift, as no sound card runs at quite its stated rate. So this counts, and leans towards the stamps.
-// Starts zeroed, and zeroing it marks a gap.
+// Smooths a source's timestamps, whose jitter readers would take for gaps. Counting samples alone would drift, so this
+// counts and slews towards the source's stamps. Starts zeroed; zeroing it marks a gap.
 struct tl_audio_clock {
     bool is_running;
     int64_t next_ns;

@@ -1,10 +1,10 @@
-// What the built-ins that take one stream of sound have in common.
+// For the built-ins that take one stream of audio.
 #pragma once
 
 #include <tatolab/tatolab.h>
 
-// As tl_input, but fails with several links, whose sounds would be chopped together.
+// As tl_input, but fails with several links, whose blocks would be interleaved.
 struct tl_input *tl_audio_input(struct tl_context *ctx, const char *name, struct tl_error *err);
 
-// Adds one to `count`, and warns of `what` ever more rarely, with the count so far.
+// Increments `count`, and warns of `what` at each power of two.
 void tl_audio_warn(struct tl_context *ctx, uint64_t *count, const char *what);

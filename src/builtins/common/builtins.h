@@ -1,4 +1,5 @@
-// What every built-in node includes.
+// common/ is part of every built-in program: main.c, and the bag formats for video, audio and encoded packets. The
+// other folders have the nodes, which use only the public API. CMakeLists.txt assigns them to programs.
 #pragma once
 
 #include <tatolab/tatolab.h>

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "common/util.h"
+
 #define MAX_SIDE 65536
 // Two such times can be added or subtracted without overflow.
 #define MAX_TIME_NS (INT64_MAX / 2)
@@ -21,30 +23,18 @@ void tl_encoded_number(struct tl_encoded_counts *counts, struct tl_encoded *pack
     packet->group_index = counts->sync_points ? counts->sync_points - 1 : 0;
 }
 
-static void pack_number(struct tl_bag *bag, const char *key, int64_t value)
-{
-    tl_pack_text(bag, key);
-    tl_pack_int(bag, value);
-}
-
-static void pack_name(struct tl_bag *bag, const char *key, const char *name)
-{
-    tl_pack_text(bag, key);
-    tl_pack_text(bag, name);
-}
-
 static void start_bag(struct tl_bag *bag, const struct tl_encoded *packet, size_t extra)
 {
     tl_bag_clear(bag);
     tl_pack_map(bag, 6 + extra);
     tl_pack_text(bag, "bitstream");
     tl_pack_bytes(bag, packet->bitstream, packet->size);
-    pack_name(bag, "codec", tl_codec_name(packet->codec));
+    tl_put_text(bag, "codec", tl_codec_name(packet->codec));
     tl_pack_text(bag, "is_sync_point");
     tl_pack_bool(bag, packet->is_sync_point);
-    pack_number(bag, "group_index", packet->group_index);
-    pack_number(bag, "sequence_index", packet->sequence_index);
-    pack_number(bag, "timestamp_ns", packet->timestamp_ns);
+    tl_put_int(bag, "group_index", packet->group_index);
+    tl_put_int(bag, "sequence_index", packet->sequence_index);
+    tl_put_int(bag, "timestamp_ns", packet->timestamp_ns);
 }
 
 static void pack_video(struct tl_bag *bag, const struct tl_encoded *packet)
@@ -52,33 +42,33 @@ static void pack_video(struct tl_bag *bag, const struct tl_encoded *packet)
     bool reordered = packet->decode_timestamp_ns && packet->decode_timestamp_ns != packet->timestamp_ns;
     bool has_color = packet->color.matrix[0];
     start_bag(bag, packet, (size_t)2 + reordered + has_color);
-    pack_number(bag, "width", packet->width);
-    pack_number(bag, "height", packet->height);
+    tl_put_int(bag, "width", packet->width);
+    tl_put_int(bag, "height", packet->height);
     if (reordered)
-        pack_number(bag, "decode_timestamp_ns", packet->decode_timestamp_ns);
+        tl_put_int(bag, "decode_timestamp_ns", packet->decode_timestamp_ns);
     if (has_color) {
         tl_pack_text(bag, "color_info");
         tl_pack_map(bag, 4);
-        pack_name(bag, "primaries", packet->color.primaries);
-        pack_name(bag, "transfer", packet->color.transfer);
-        pack_name(bag, "matrix", packet->color.matrix);
-        pack_name(bag, "range", packet->color.range);
+        tl_put_text(bag, "primaries", packet->color.primaries);
+        tl_put_text(bag, "transfer", packet->color.transfer);
+        tl_put_text(bag, "matrix", packet->color.matrix);
+        tl_put_text(bag, "range", packet->color.range);
     }
 }
 
-static void pack_sound(struct tl_bag *bag, const struct tl_encoded *packet)
+static void pack_audio(struct tl_bag *bag, const struct tl_encoded *packet)
 {
     start_bag(bag, packet, 4);
-    pack_number(bag, "sample_rate", packet->sample_rate);
-    pack_number(bag, "channels", packet->channels);
-    pack_number(bag, "sample_count", packet->sample_count);
-    pack_number(bag, "pre_skip", packet->pre_skip);
+    tl_put_int(bag, "sample_rate", packet->sample_rate);
+    tl_put_int(bag, "channels", packet->channels);
+    tl_put_int(bag, "sample_count", packet->sample_count);
+    tl_put_int(bag, "pre_skip", packet->pre_skip);
 }
 
 void tl_encoded_pack(struct tl_bag *bag, const struct tl_encoded *packet)
 {
     if (packet->codec == TL_CODEC_OPUS)
-        pack_sound(bag, packet);
+        pack_audio(bag, packet);
     else
         pack_video(bag, packet);
 }
@@ -166,7 +156,7 @@ static int parse_video(const struct tl_bag *bag, struct tl_encoded *packet, stru
     return read_int(bag, "height", 0, MAX_SIDE, &packet->height, err);
 }
 
-static int parse_sound(const struct tl_bag *bag, struct tl_encoded *packet, struct tl_error *err)
+static int parse_audio(const struct tl_bag *bag, struct tl_encoded *packet, struct tl_error *err)
 {
     if (read_int(bag, "sample_rate", 8000, 48000, &packet->sample_rate, err) < 0 ||
         read_int(bag, "channels", 1, 255, &packet->channels, err) < 0 ||
@@ -180,7 +170,7 @@ int tl_encoded_parse(const struct tl_bag *bag, struct tl_encoded *packet, struct
     *packet = (struct tl_encoded){0};
     struct tl_error cause;
     if (parse_common(bag, packet, &cause) == 0 &&
-        (packet->codec == TL_CODEC_OPUS ? parse_sound : parse_video)(bag, packet, &cause) == 0)
+        (packet->codec == TL_CODEC_OPUS ? parse_audio : parse_video)(bag, packet, &cause) == 0)
         return 0;
     return tl_fail(err, "a bag from %s is not encoded video or sound: %s", bag->source, cause.message);
 }

@@ -1,4 +1,4 @@
-// The bags that carry compressed video and sound, one packet each.
+// The bags that carry compressed video and audio, one packet each.
 #pragma once
 
 #include <tatolab/tatolab.h>

@@ -2,11 +2,7 @@
 
 #include <inttypes.h>
 
-static void pack_pair(struct tl_bag *bag, const char *key, const char *value)
-{
-    tl_pack_text(bag, key);
-    tl_pack_text(bag, value);
-}
+#include "common/util.h"
 
 void tl_video_bag_start(struct tl_bag *bag, const struct tl_frame *frame, struct tl_color color, size_t extra)
 {
@@ -14,11 +10,11 @@ void tl_video_bag_start(struct tl_bag *bag, const struct tl_frame *frame, struct
     tl_pack_frame(bag, frame, 1 + extra);
     tl_pack_text(bag, "color_info");
     tl_pack_map(bag, 4);
-    pack_pair(bag, "primaries", color.primaries);
-    pack_pair(bag, "transfer", color.transfer);
+    tl_put_text(bag, "primaries", color.primaries);
+    tl_put_text(bag, "transfer", color.transfer);
     // These describe the frame, not what it was decoded from.
-    pack_pair(bag, "matrix", "identity");
-    pack_pair(bag, "range", "full");
+    tl_put_text(bag, "matrix", "identity");
+    tl_put_text(bag, "range", "full");
 }
 
 int tl_video_check_size(int64_t width, int64_t height, struct tl_error *err)

@@ -1,4 +1,4 @@
-// What every built-in that sends frames has in common.
+// The bag that carries a frame.
 #pragma once
 
 #include <tatolab/tatolab.h>

@@ -1,3 +1,4 @@
+// display/ has DisplayWindow. This file is the node, window.c makes the SDL calls, and keep_loaded.c serves ASan.
 #include <string.h>
 
 #include "common/builtins.h"
@@ -9,7 +10,7 @@
 struct display_window {
     struct tl_input *video;
     struct tl_bag bag;
-    struct tl_window *window; // NULL with no display
+    struct tl_sdl_window *window; // NULL with no display
 };
 
 static const char *const scalings[] = {
@@ -19,9 +20,9 @@ static const char *const scalings[] = {
     NULL,
 };
 
-static struct tl_window_params window_params(const struct tl_context *ctx)
+static struct tl_sdl_params window_params(const struct tl_context *ctx)
 {
-    struct tl_window_params params = {
+    struct tl_sdl_params params = {
         .title = tl_config_has(ctx, "title") ? tl_config_text(ctx, "title") : tl_node_name(ctx),
         .width = (int)tl_config_int(ctx, "width"),
         .height = (int)tl_config_int(ctx, "height"),
@@ -40,16 +41,16 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
         return -1;
 
     struct tl_error why;
-    if (tl_display_connect(&why) < 0) {
+    if (tl_sdl_connect(&why) < 0) {
         tl_log(ctx, TL_WARN, "no display (%s), so there is no window; `tatolab exchange` saves frames as PNG files",
                why.message);
         return 0;
     }
 
-    struct tl_window_params params = window_params(ctx);
-    self->window = tl_window_open(&params, err);
+    struct tl_sdl_params params = window_params(ctx);
+    self->window = tl_sdl_open(&params, err);
     if (!self->window) {
-        tl_display_disconnect();
+        tl_sdl_disconnect();
         return -1;
     }
     return 0;
@@ -57,8 +58,8 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
 
 static int update(struct tl_context *ctx, struct display_window *self, struct tl_error *err)
 {
-    int result = tl_window_update(self->window, err);
-    if (tl_window_is_dismissed(self->window)) {
+    int result = tl_sdl_update(self->window, err);
+    if (tl_sdl_is_closed(self->window)) {
         tl_log(ctx, TL_INFO, "the window was closed");
         tl_finish(ctx);
     }
@@ -71,7 +72,7 @@ static int start(struct tl_context *ctx, void *state, struct tl_error *err)
     if (!self->window)
         return 0;
 
-    int fd = tl_window_fd(self->window);
+    int fd = tl_sdl_fd(self->window);
     if (fd >= 0)
         tl_watch_fd(ctx, fd);
     else
@@ -94,7 +95,7 @@ static int take_frame(struct tl_context *ctx, struct display_window *self, struc
     if (!frame)
         return tl_fail(err, "cannot show a bag from %s: %s", self->bag.source, err->message);
 
-    int result = self->window ? tl_window_set_picture(self->window, frame, err) : 0;
+    int result = self->window ? tl_sdl_set_frame(self->window, frame, err) : 0;
     tl_frame_release(frame);
     return result;
 }
@@ -114,8 +115,8 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     struct display_window *self = state;
     if (self->window) {
         tl_watch_fd(ctx, -1);
-        tl_window_close(self->window);
-        tl_display_disconnect();
+        tl_sdl_close(self->window);
+        tl_sdl_disconnect();
     }
     tl_bag_free(&self->bag);
     return 0;

@@ -1,8 +1,7 @@
 #include <dlfcn.h>
 
 #ifdef __SANITIZE_ADDRESS__
-// Once a graphics driver is unloaded, all that its globals pointed to looks leaked. Keeping it loaded leaves the leak
-// check on, and its reports true.
+// Unloading a graphics driver makes what its globals pointed to look leaked, so under ASan nothing is unloaded.
 __attribute__((visibility("default"))) int dlclose(void *library)
 {
     (void)library;

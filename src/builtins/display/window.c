@@ -7,14 +7,14 @@
 #include <SDL.h>
 #include <SDL_syswm.h>
 
-struct tl_window {
+struct tl_sdl_window {
     SDL_Window *window;
     SDL_Renderer *renderer;
-    SDL_Texture *texture; // NULL until the first picture
-    SDL_Point picture;    // the texture's size
+    SDL_Texture *texture; // NULL until the first frame
+    SDL_Point size;       // the texture's size
     enum tl_scaling scaling;
     bool needs_paint;
-    bool dismissed;
+    bool is_closed;
 };
 
 static bool is_set(const char *variable)
@@ -23,7 +23,7 @@ static bool is_set(const char *variable)
     return value && *value;
 }
 
-// Left to itself, SDL would go on to take over a server's console, or settle for a driver that shows nothing.
+// By default SDL would take over a server's console, or pick a driver that shows nothing.
 static const char *desktop_drivers(void)
 {
     if (is_set("DISPLAY"))
@@ -40,7 +40,7 @@ static void set_hints(void)
     SDL_SetHint(SDL_HINT_RENDER_SCALE_QUALITY, "linear");
 }
 
-// The wheel's SDL opens these on demand, and says of a missing one only that its driver is not available.
+// The wheel's SDL loads these on demand, and does not name one that is missing.
 static const char *missing_packages(const char *variable)
 {
     static const char x11[] = "libx11-6 libxext6";
@@ -59,7 +59,7 @@ static const char *missing_packages(const char *variable)
     return NULL;
 }
 
-int tl_display_connect(struct tl_error *err)
+int tl_sdl_connect(struct tl_error *err)
 {
     const char *variable = is_set("DISPLAY") ? "DISPLAY" : "WAYLAND_DISPLAY";
     if (is_set("SDL_VIDEODRIVER"))
@@ -86,14 +86,14 @@ int tl_display_connect(struct tl_error *err)
     return -1;
 }
 
-void tl_display_disconnect(void)
+void tl_sdl_disconnect(void)
 {
     SDL_Quit();
 }
 
-struct tl_window *tl_window_open(const struct tl_window_params *params, struct tl_error *err)
+struct tl_sdl_window *tl_sdl_open(const struct tl_sdl_params *params, struct tl_error *err)
 {
-    struct tl_window *window = calloc(1, sizeof *window);
+    struct tl_sdl_window *window = calloc(1, sizeof *window);
     if (!window) {
         tl_fail_errno(err, "cannot open a window");
         return NULL;
@@ -109,21 +109,21 @@ struct tl_window *tl_window_open(const struct tl_window_params *params, struct t
         window->renderer = SDL_CreateRenderer(window->window, -1, 0);
     if (!window->renderer) {
         tl_fail(err, "cannot open a %dx%d window: %s", params->width, params->height, SDL_GetError());
-        tl_window_close(window);
+        tl_sdl_close(window);
         return NULL;
     }
     SDL_ShowWindow(window->window);
     return window;
 }
 
-static void drop_texture(struct tl_window *window)
+static void drop_texture(struct tl_sdl_window *window)
 {
     if (window->texture)
         SDL_DestroyTexture(window->texture);
     window->texture = NULL;
 }
 
-void tl_window_close(struct tl_window *window)
+void tl_sdl_close(struct tl_sdl_window *window)
 {
     if (!window)
         return;
@@ -135,7 +135,7 @@ void tl_window_close(struct tl_window *window)
     free(window);
 }
 
-int tl_window_fd(const struct tl_window *window)
+int tl_sdl_fd(const struct tl_sdl_window *window)
 {
 #ifdef SDL_VIDEO_DRIVER_X11
     SDL_SysWMinfo info;
@@ -147,18 +147,18 @@ int tl_window_fd(const struct tl_window *window)
     return -1;
 }
 
-int tl_window_set_picture(struct tl_window *window, struct tl_frame *frame, struct tl_error *err)
+int tl_sdl_set_frame(struct tl_sdl_window *window, struct tl_frame *frame, struct tl_error *err)
 {
     const uint8_t *pixels = tl_frame_pixels(frame, err);
     if (!pixels)
         return -1;
 
     SDL_Point size = {(int)tl_frame_info(frame)->width, (int)tl_frame_info(frame)->height};
-    if (!window->texture || size.x != window->picture.x || size.y != window->picture.y) {
+    if (!window->texture || size.x != window->size.x || size.y != window->size.y) {
         drop_texture(window);
         window->texture =
             SDL_CreateTexture(window->renderer, SDL_PIXELFORMAT_RGBA32, SDL_TEXTUREACCESS_STREAMING, size.x, size.y);
-        window->picture = size;
+        window->size = size;
     }
     window->needs_paint = true;
     if (!window->texture || SDL_UpdateTexture(window->texture, NULL, pixels, size.x * 4) < 0)
@@ -167,7 +167,7 @@ int tl_window_set_picture(struct tl_window *window, struct tl_frame *frame, stru
 }
 
 // The largest rectangle with the proportions of `shape` in the middle of `room`.
-static SDL_Rect inscribe(SDL_Point shape, SDL_Point room)
+static SDL_Rect fit_rect(SDL_Point shape, SDL_Point room)
 {
     double scale = SDL_min((double)room.x / shape.x, (double)room.y / shape.y);
     int width = SDL_max(1, (int)SDL_lround(shape.x * scale));
@@ -175,7 +175,7 @@ static SDL_Rect inscribe(SDL_Point shape, SDL_Point room)
     return (SDL_Rect){(room.x - width) / 2, (room.y - height) / 2, width, height};
 }
 
-static int draw_picture(const struct tl_window *window)
+static int draw_frame(const struct tl_sdl_window *window)
 {
     SDL_Point screen;
     if (SDL_GetRendererOutputSize(window->renderer, &screen.x, &screen.y) < 0)
@@ -183,44 +183,44 @@ static int draw_picture(const struct tl_window *window)
     if (screen.x <= 0 || screen.y <= 0)
         return 0;
 
-    SDL_Rect cropped = inscribe(screen, window->picture);
-    SDL_Rect boxed = inscribe(window->picture, screen);
+    SDL_Rect cropped = fit_rect(screen, window->size);
+    SDL_Rect boxed = fit_rect(window->size, screen);
     return SDL_RenderCopy(window->renderer, window->texture, window->scaling == TL_SCALING_FILL ? &cropped : NULL,
                           window->scaling == TL_SCALING_FIT ? &boxed : NULL);
 }
 
-static int paint(struct tl_window *window, struct tl_error *err)
+static int paint(struct tl_sdl_window *window, struct tl_error *err)
 {
     window->needs_paint = false;
     SDL_SetRenderDrawColor(window->renderer, 0, 0, 0, SDL_ALPHA_OPAQUE);
-    if (SDL_RenderClear(window->renderer) < 0 || (window->texture && draw_picture(window) < 0))
+    if (SDL_RenderClear(window->renderer) < 0 || (window->texture && draw_frame(window) < 0))
         return tl_fail(err, "cannot paint the window: %s", SDL_GetError());
     SDL_RenderPresent(window->renderer);
     return 0;
 }
 
-static void take_events(struct tl_window *window)
+static void take_events(struct tl_sdl_window *window)
 {
     SDL_Event event;
     while (SDL_PollEvent(&event)) {
         int change = event.type == SDL_WINDOWEVENT ? event.window.event : SDL_WINDOWEVENT_NONE;
         if (event.type == SDL_QUIT || change == SDL_WINDOWEVENT_CLOSE)
-            window->dismissed = true;
+            window->is_closed = true;
         if (change == SDL_WINDOWEVENT_EXPOSED || change == SDL_WINDOWEVENT_SIZE_CHANGED)
             window->needs_paint = true;
     }
 }
 
-int tl_window_update(struct tl_window *window, struct tl_error *err)
+int tl_sdl_update(struct tl_sdl_window *window, struct tl_error *err)
 {
     // Painting can move events from the socket into Xlib's queue, where they would wake no one. So events come last.
     int result = 0;
-    for (take_events(window); window->needs_paint && !window->dismissed; take_events(window))
+    for (take_events(window); window->needs_paint && !window->is_closed; take_events(window))
         result |= paint(window, err);
     return result;
 }
 
-bool tl_window_is_dismissed(const struct tl_window *window)
+bool tl_sdl_is_closed(const struct tl_sdl_window *window)
 {
-    return window->dismissed;
+    return window->is_closed;
 }

@@ -7,7 +7,7 @@
 #include "ffmpeg/compat.h"
 
 // Matroska and FLV round their stamps to a millisecond.
-#define LEAST_TOLERANCE_NS (3 * TL_MILLISECOND)
+#define MIN_TOLERANCE_NS (3 * TL_MILLISECOND)
 #define MAX_ERRORS_IN_A_ROW 100
 
 struct tl_audio_track {
@@ -46,15 +46,12 @@ static int open_decoder(struct tl_audio_track *track, const AVStream *stream, st
 struct tl_audio_track *tl_audio_track_open(const AVStream *stream, struct tl_error *err)
 {
     struct tl_audio_track *track = calloc(1, sizeof *track);
-    if (!track) {
+    if (!track)
         tl_fail(err, "out of memory");
-        return NULL;
-    }
-    if (open_decoder(track, stream, err) < 0) {
-        tl_audio_track_close(track);
-        return NULL;
-    }
-    return track;
+    else if (open_decoder(track, stream, err) == 0)
+        return track;
+    tl_audio_track_close(track);
+    return NULL;
 }
 
 void tl_audio_track_close(struct tl_audio_track *track)
@@ -100,7 +97,7 @@ static const AVFrame *interleave(struct tl_audio_track *track, enum AVSampleForm
     if (frame->format == format)
         return frame;
 
-    // The channels stay as they are, so a layout that the library does not know need not trouble it.
+    // Nothing is remixed, so a default layout can replace one that swresample does not know.
     int channels = frame->ch_layout.nb_channels;
     av_channel_layout_uninit(&frame->ch_layout);
     av_channel_layout_default(&frame->ch_layout, channels);
@@ -153,7 +150,7 @@ static bool decode(struct tl_audio_track *track, struct tl_audio *audio)
 static void smooth(struct tl_audio_track *track, struct tl_audio *audio)
 {
     track->longest_block_ns = FFMAX(track->longest_block_ns, tl_audio_duration_ns(audio));
-    tl_audio_clock_stamp(&track->clock, audio, FFMAX(track->longest_block_ns * 3 / 4, LEAST_TOLERANCE_NS));
+    tl_audio_clock_stamp(&track->clock, audio, FFMAX(track->longest_block_ns * 3 / 4, MIN_TOLERANCE_NS));
 }
 
 bool tl_audio_track_next(struct tl_audio_track *track, struct tl_audio *audio)

@@ -1,4 +1,4 @@
-// Decodes a stream's packets into blocks of sound, at its own rate and with its own channels. 16-bit sound stays `i16`,
+// Decodes a stream's packets into blocks of audio, at its own rate and with its own channels. 16-bit audio stays `i16`,
 // and any other becomes `f32`. One thread at a time.
 #pragma once
 
@@ -20,7 +20,7 @@ bool tl_audio_track_next(struct tl_audio_track *track, struct tl_audio *audio);
 // The packets that could not be decoded since the last call.
 uint64_t tl_audio_track_take_lost(struct tl_audio_track *track);
 
-// All three, for a live source: writes the packet's sound to `output`, and counts what is lost. `timestamp_ns` is when
-// the packet's first sample was captured.
+// For a live source: decodes the packet to `output`, and counts losses. `timestamp_ns` is its first sample's capture
+// time.
 void tl_audio_track_relay(struct tl_audio_track *track, struct tl_context *ctx, struct tl_output *output,
                           const AVPacket *packet, int64_t timestamp_ns);

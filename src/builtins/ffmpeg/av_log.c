@@ -7,9 +7,11 @@
 
 #include <libavutil/log.h>
 
+#include "common/util.h"
+
 #define KINDS 32
 
-// Messages with one format string are one kind. The last kind takes all that find no room.
+// Messages are counted by format string. The last entry takes any overflow.
 struct kind {
     const char *format;
     uint64_t count;
@@ -19,7 +21,7 @@ struct kind {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct tl_context *node;
 static struct kind kinds[KINDS];
-static struct tl_av_complaints complaints;
+static struct tl_av_errors errors;
 
 static uint64_t count_kind(const char *format)
 {
@@ -30,20 +32,13 @@ static uint64_t count_kind(const char *format)
     return ++kind->count;
 }
 
-static bool is_power_of_ten(uint64_t count)
+static void note_error(void *source, const AVClass *class, const char *text)
 {
-    while (count >= 10 && count % 10 == 0)
-        count /= 10;
-    return count == 1;
-}
-
-static void note_complaint(void *speaker, const AVClass *class, const char *text)
-{
-    if (class && class->get_category && class->get_category(speaker) == AV_CLASS_CATEGORY_DEMUXER)
-        complaints.by_demuxers++;
+    if (class && class->get_category && class->get_category(source) == AV_CLASS_CATEGORY_DEMUXER)
+        errors.by_demuxers++;
     else
-        complaints.by_others++;
-    snprintf(complaints.latest, sizeof complaints.latest, "%s", text);
+        errors.by_others++;
+    snprintf(errors.latest, sizeof errors.latest, "%s", text);
 }
 
 // FFmpeg goes on after what it calls errors, and warns about files that play well, so each level is one lower here.
@@ -52,25 +47,25 @@ static enum tl_level level_of(int level)
     return level <= AV_LOG_FATAL ? TL_ERROR : level <= AV_LOG_ERROR ? TL_WARN : TL_DEBUG;
 }
 
-static const char *name_of(void *speaker, const AVClass *class)
+static const char *name_of(void *source, const AVClass *class)
 {
-    const char *name = class && class->item_name ? class->item_name(speaker) : NULL;
+    const char *name = class && class->item_name ? class->item_name(source) : NULL;
     return name && strcmp(name, "NULL") != 0 ? name : "ffmpeg"; // a parser calls itself "NULL"
 }
 
-static void forward(int level, const char *speaker, const char *text, uint64_t count)
+static void forward(int level, const char *source, const char *text, uint64_t count)
 {
     char message[640];
     if (count == 1)
-        snprintf(message, sizeof message, "%s: %s", speaker, text);
+        snprintf(message, sizeof message, "%s: %s", source, text);
     else
-        snprintf(message, sizeof message, "%s: %s (%" PRIu64 " like this so far)", speaker, text, count);
+        snprintf(message, sizeof message, "%s: %s (%" PRIu64 " like this so far)", source, text, count);
     struct tl_log_entry entry = {
         .level = level_of(level), .message = message, .message_size = strlen(message), .target = "ffmpeg"};
     tl_log_write(node, &entry);
 }
 
-TL_PRINTF(3, 0) static void on_message(void *speaker, int level, const char *format, va_list arguments)
+TL_PRINTF(3, 0) static void on_message(void *source, int level, const char *format, va_list arguments)
 {
     if (level >= 0)
         level &= 0xff; // the rest is a colour
@@ -82,14 +77,14 @@ TL_PRINTF(3, 0) static void on_message(void *speaker, int level, const char *for
     text[strcspn(text, "\n")] = '\0';
     if (!*text)
         return;
-    const AVClass *class = speaker ? *(const AVClass **)speaker : NULL;
+    const AVClass *class = source ? *(const AVClass **)source : NULL;
 
     pthread_mutex_lock(&lock);
     if (level <= AV_LOG_ERROR)
-        note_complaint(speaker, class, text);
+        note_error(source, class, text);
     uint64_t count = count_kind(format);
-    if (node && is_power_of_ten(count))
-        forward(level, name_of(speaker, class), text, count);
+    if (node && tl_is_power_of_ten(count))
+        forward(level, name_of(source, class), text, count);
     pthread_mutex_unlock(&lock);
 }
 
@@ -102,11 +97,11 @@ void tl_av_log_route(struct tl_context *ctx)
     av_log_set_callback(on_message);
 }
 
-struct tl_av_complaints tl_av_take_complaints(void)
+struct tl_av_errors tl_av_take_errors(void)
 {
     pthread_mutex_lock(&lock);
-    struct tl_av_complaints taken = complaints;
-    complaints = (struct tl_av_complaints){0};
+    struct tl_av_errors taken = errors;
+    errors = (struct tl_av_errors){0};
     pthread_mutex_unlock(&lock);
     return taken;
 }

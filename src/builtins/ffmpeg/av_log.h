@@ -7,11 +7,11 @@
 void tl_av_log_route(struct tl_context *ctx);
 
 // Some damage is reported in no other way: demuxers and decoders log an error and go on.
-struct tl_av_complaints {
+struct tl_av_errors {
     uint64_t by_demuxers;
     uint64_t by_others;
     char latest[256];
 };
 
 // The errors that were logged since the last call. Any thread.
-struct tl_av_complaints tl_av_take_complaints(void);
+struct tl_av_errors tl_av_take_errors(void);

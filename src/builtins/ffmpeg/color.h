@@ -1,4 +1,4 @@
-// What a decoded picture's values mean.
+// What a decoded image's values mean.
 #pragma once
 
 #include <libavutil/frame.h>

@@ -1,4 +1,7 @@
-// Where FFmpeg's API differs between 5.1 and later releases.
+// ffmpeg/ has what the FFmpeg nodes share: demuxing (container), audio decoding (audio_track), conversion to RGBA
+// (converter, over color, orientation, tone_map and yuv420) and logging (av_log).
+//
+// This file hides the API's changes since FFmpeg 5.1.
 #pragma once
 
 #include <libavcodec/avcodec.h>

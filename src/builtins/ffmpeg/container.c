@@ -41,7 +41,7 @@ static bool is_hls(AVIOContext *file)
     return avio_read(file, (unsigned char *)start, sizeof start - 1) > 0 && strcmp(start, "#EXTM3U") == 0;
 }
 
-// By content alone. Given the name, FFmpeg would draw a `.txt` as video, and read `%d` as a series of files.
+// By content alone. Given the name, FFmpeg would render a `.txt` as video, and read `%d` as a series of files.
 static const AVInputFormat *detect_format(AVIOContext *file, struct tl_error *err)
 {
     const AVInputFormat *format = NULL;
@@ -73,12 +73,12 @@ static AVFormatContext *read_header(AVIOContext *file, const AVInputFormat *form
     else
         status = avformat_open_input(&container, "", format, &options);
     av_dict_free(&options);
-    // Taken in any case: files that play well draw complaints about their headers.
-    struct tl_av_complaints complaints = tl_av_take_complaints();
+    // Cleared even on success: files that play well also log header errors.
+    struct tl_av_errors errors = tl_av_take_errors();
     if (status < 0) {
         tl_fail(err, "it looks like %s, but is damaged or was never finished (%s). Try another copy",
                 format->long_name ? format->long_name : format->name,
-                *complaints.latest ? complaints.latest : av_err2str(status));
+                *errors.latest ? errors.latest : av_err2str(status));
         return NULL;
     }
 
@@ -129,23 +129,23 @@ static int64_t rank(const AVStream *stream)
 AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *err)
 {
     AVStream *best = NULL;
-    bool has_sound = false, has_cover = false;
+    bool has_audio = false, has_cover = false;
     for (unsigned i = 0; i < container->nb_streams; i++) {
         AVStream *stream = container->streams[i];
         if (stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO)
-            has_sound = true;
+            has_audio = true;
         else if (stream->disposition & AV_DISPOSITION_ATTACHED_PIC)
             has_cover = true;
         else if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && (!best || rank(stream) > rank(best)))
             best = stream;
     }
     if (!best)
-        tl_fail(err, "it is not video%s%s. Name a video file%s", has_sound ? ", only sound" : "",
-                has_sound && has_cover ? " and cover art" : "", has_sound ? ", or link only `audio`" : "");
+        tl_fail(err, "it is not video%s%s. Name a video file%s", has_audio ? ", only sound" : "",
+                has_audio && has_cover ? " and cover art" : "", has_audio ? ", or link only `audio`" : "");
     return best;
 }
 
-AVStream *tl_container_sound(const AVFormatContext *container, struct tl_error *err)
+AVStream *tl_container_audio(const AVFormatContext *container, struct tl_error *err)
 {
     AVStream *best = NULL;
     for (unsigned i = 0; i < container->nb_streams; i++) {

@@ -1,4 +1,4 @@
-// Opening a media file, and choosing its video and its sound.
+// Opening a media file, and choosing its video and its audio.
 #pragma once
 
 #include <libavformat/avformat.h>
@@ -14,4 +14,4 @@ void tl_container_close(AVFormatContext *container);
 // The stream that a player would show. NULL when there is none, with the bare cause in `err`.
 AVStream *tl_container_video(const AVFormatContext *container, struct tl_error *err);
 // The same for the stream that a player would play.
-AVStream *tl_container_sound(const AVFormatContext *container, struct tl_error *err);
+AVStream *tl_container_audio(const AVFormatContext *container, struct tl_error *err);

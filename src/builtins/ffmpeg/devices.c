@@ -51,14 +51,14 @@ static json_t *describe_camera(const struct tl_v4l2_device *device)
 static json_t *list_cameras(void)
 {
     json_t *list = json_array();
-    for (int number = 0; number < TL_V4L2_MOST_DEVICES; number++) {
+    for (int number = 0; number < TL_V4L2_MAX_DEVICES; number++) {
         struct tl_v4l2_device device;
         struct tl_error why;
-        enum tl_v4l2_verdict verdict = tl_v4l2_open_number(&device, number, &why);
-        if (verdict == TL_V4L2_CAMERA) {
+        enum tl_v4l2_status status = tl_v4l2_open_number(&device, number, &why);
+        if (status == TL_V4L2_CAMERA) {
             json_array_append_new(list, describe_camera(&device));
             close(device.fd);
-        } else if (verdict == TL_V4L2_UNUSABLE) {
+        } else if (status == TL_V4L2_UNUSABLE) {
             json_array_append_new(list, json_pack("{sssos[]so}", "device_id", device.path, "name", text_of(device.name),
                                                   "formats", "problem", text_of(why.message)));
         }
@@ -74,11 +74,11 @@ static bool encoder_works(enum tl_backend backend, enum tl_codec codec)
     // Only opening one shows whether there is a device and a driver for it.
     struct tl_encoder_params params = {
         codec, backend, 640, 480, AVCOL_PRI_BT709, AVCOL_TRC_BT709, .fps = TL_NOMINAL_FPS};
-    AVFrame *picture = av_frame_alloc();
-    AVCodecContext *encoder = picture ? tl_backend_open(&params, picture, NULL) : NULL;
+    AVFrame *image = av_frame_alloc();
+    AVCodecContext *encoder = image ? tl_backend_open(&params, image, NULL) : NULL;
     bool works = encoder != NULL;
     avcodec_free_context(&encoder);
-    av_frame_free(&picture);
+    av_frame_free(&image);
     return works;
 }
 

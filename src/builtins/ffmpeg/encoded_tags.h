@@ -1,4 +1,4 @@
-// Between the words of an encoded bag and FFmpeg's.
+// Maps an encoded bag's codec and colour names to FFmpeg's enums, and back.
 #pragma once
 
 #include <libavcodec/avcodec.h>

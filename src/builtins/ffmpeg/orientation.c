@@ -4,7 +4,7 @@
 #include <string.h>
 
 #define PIXEL ((ptrdiff_t)4)
-// A turn reads down columns. In strips this wide, the lines that it reads stay in the cache for the rows that follow.
+// A rotation reads down columns. Strips this wide keep the source lines in cache for the rows that follow.
 #define STRIP 32
 
 struct tl_orientation tl_orientation_from_matrix(const int32_t *matrix)

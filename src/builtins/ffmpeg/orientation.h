@@ -1,11 +1,11 @@
-// The eight ways to turn and mirror a picture.
+// The eight ways to rotate and mirror an image.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-// What to do to a stored picture to show it, in this order. Zeroed, nothing.
+// What to do to a stored image to show it, in this order. Zeroed, nothing.
 struct tl_orientation {
     bool transpose;
     bool mirror_x;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define WHITE_NITS 203.0
-// Light up to here is kept as it is. All that is brighter shares the room above.
+// Linear up to here. Brighter light is compressed into the range above.
 #define KNEE 0.5F
 #define LAST_STEP (TL_TONE_MAP_STEPS - 1)
 
@@ -57,11 +57,11 @@ static void map_pixel(const struct tl_tone_map *map, const uint16_t in[4], uint8
     out[3] = (uint8_t)(in[3] >> 8);
 }
 
-void tl_tone_map_apply(const struct tl_tone_map *map, AVFrame *picture)
+void tl_tone_map_apply(const struct tl_tone_map *map, AVFrame *image)
 {
-    for (ptrdiff_t y = 0; y < picture->height; y++) {
-        uint8_t *row = picture->data[0] + y * picture->linesize[0];
-        for (ptrdiff_t x = 0; x < picture->width; x++) {
+    for (ptrdiff_t y = 0; y < image->height; y++) {
+        uint8_t *row = image->data[0] + y * image->linesize[0];
+        for (ptrdiff_t x = 0; x < image->width; x++) {
             uint16_t in[4];
             memcpy(in, row + x * 8, sizeof in);
             map_pixel(map, in, row + x * 4);

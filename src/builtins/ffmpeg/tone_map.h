@@ -1,4 +1,4 @@
-// HDR to sRGB. Shown as they are, the PQ and HLG pictures that phones record look grey and flat.
+// HDR to sRGB. Shown as they are, the PQ and HLG images that phones record look grey and flat.
 #pragma once
 
 #include <stdbool.h>
@@ -21,5 +21,5 @@ static inline bool tl_is_hdr(enum AVColorTransferCharacteristic transfer)
 void tl_tone_map_init(struct tl_tone_map *map, enum AVColorTransferCharacteristic transfer,
                       enum AVColorPrimaries primaries);
 
-// Rewrites each row of an RGBA64 picture as RGBA8, in the row's first half.
-void tl_tone_map_apply(const struct tl_tone_map *map, AVFrame *picture);
+// Rewrites each row of an RGBA64 image as RGBA8, in the row's first half.
+void tl_tone_map_apply(const struct tl_tone_map *map, AVFrame *image);

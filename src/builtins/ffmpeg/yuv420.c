@@ -10,14 +10,14 @@
 #define VECTORIZED
 #endif
 
-// Weights count in these parts of one.
+// Weights are fixed-point.
 #define SHIFT 16
 #define ONE (1 << SHIFT)
 
 // A pixel is read as one little-endian word. Red and blue are then far enough apart to be summed together.
 #define RED_AND_BLUE 0x00ff00ffU
 
-// A row of chroma is spread out on the stack.
+// A row of chroma is upsampled on the stack.
 #define MAX_WIDTH 8192
 
 struct weights {
@@ -84,46 +84,46 @@ VECTORIZED static void chroma_row(uint8_t *restrict u, uint8_t *restrict v, int 
     }
 }
 
-static uint8_t *row_of(const AVFrame *picture, int plane, int y)
+static uint8_t *row_of(const AVFrame *image, int plane, int y)
 {
-    return picture->data[plane] + (ptrdiff_t)y * picture->linesize[plane];
+    return image->data[plane] + (ptrdiff_t)y * image->linesize[plane];
 }
 
-void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int height)
+void tl_yuv420_from_rgba(AVFrame *image, const uint8_t *rgba, int width, int height)
 {
-    const AVLumaCoefficients *matrix = av_csp_luma_coeffs_from_avcsp(picture->colorspace);
+    const AVLumaCoefficients *matrix = av_csp_luma_coeffs_from_avcsp(image->colorspace);
     double red = av_q2d(matrix->cr), green = av_q2d(matrix->cg), blue = av_q2d(matrix->cb);
     struct weights to_luma = scaled(red, green, blue, 219.0 / 255);
     struct row_pair rows = {.to_u = scaled(-red, -green, 1 - blue, 112.0 / 255 / (1 - blue)),
                             .to_v = scaled(1 - red, -green, -blue, 112.0 / 255 / (1 - red))};
 
-    for (int y = 0; y < picture->height; y++) {
+    for (int y = 0; y < image->height; y++) {
         rows.top = rows.bottom;
         rows.bottom = (const uint32_t *)(const void *)rgba + (ptrdiff_t)FFMIN(y, height - 1) * width;
-        uint8_t *luma = row_of(picture, 0, y);
+        uint8_t *luma = row_of(image, 0, y);
         luma_row(luma, rows.bottom, width, to_luma);
-        for (int x = width; x < picture->width; x++)
+        for (int x = width; x < image->width; x++)
             luma[x] = luma[width - 1];
         if (y % 2)
-            chroma_row(row_of(picture, 1, y / 2), picture->format == AV_PIX_FMT_NV12 ? NULL : row_of(picture, 2, y / 2),
-                       picture->width / 2, rows, width);
+            chroma_row(row_of(image, 1, y / 2), image->format == AV_PIX_FMT_NV12 ? NULL : row_of(image, 2, y / 2),
+                       image->width / 2, rows, width);
     }
 }
 
-bool tl_yuv420_is_plain(const AVFrame *picture)
+bool tl_yuv420_is_plain(const AVFrame *image)
 {
-    enum AVColorSpace matrix = picture->colorspace;
-    return picture->format == AV_PIX_FMT_YUV420P && picture->width <= MAX_WIDTH &&
+    enum AVColorSpace matrix = image->colorspace;
+    return image->format == AV_PIX_FMT_YUV420P && image->width <= MAX_WIDTH &&
            (matrix == AVCOL_SPC_BT709 || matrix == AVCOL_SPC_BT470BG || matrix == AVCOL_SPC_SMPTE170M) &&
-           (picture->chroma_location == AVCHROMA_LOC_LEFT || picture->chroma_location == AVCHROMA_LOC_CENTER);
+           (image->chroma_location == AVCHROMA_LOC_LEFT || image->chroma_location == AVCHROMA_LOC_CENTER);
 }
 
 // Gives each pixel of row `y` its chroma from `plane`, in sixteenths of a level and with 0 for none.
-VECTORIZED static void spread_chroma(int16_t *restrict spread, const AVFrame *picture, int plane, int y)
+VECTORIZED static void upsample_chroma(int16_t *restrict out, const AVFrame *image, int plane, int y)
 {
-    int count = (picture->width + 1) / 2, last_row = (picture->height - 1) / 2;
-    const uint8_t *near = row_of(picture, plane, y / 2);
-    const uint8_t *far = row_of(picture, plane, av_clip(y / 2 + (y % 2 ? 1 : -1), 0, last_row));
+    int count = (image->width + 1) / 2, last_row = (image->height - 1) / 2;
+    const uint8_t *near = row_of(image, plane, y / 2);
+    const uint8_t *far = row_of(image, plane, av_clip(y / 2 + (y % 2 ? 1 : -1), 0, last_row));
     int16_t blend[MAX_WIDTH / 2 + 2]; // with each end repeated
     for (int x = 0; x < count; x++)
         blend[x + 1] = (int16_t)(3 * near[x] + far[x] - 4 * 128);
@@ -131,14 +131,14 @@ VECTORIZED static void spread_chroma(int16_t *restrict spread, const AVFrame *pi
     blend[count + 1] = blend[count];
 
     // The quarters that an even pixel takes from the sample before, and an odd one from the sample after.
-    int before = picture->chroma_location == AVCHROMA_LOC_CENTER, after = 2 - before;
+    int before = image->chroma_location == AVCHROMA_LOC_CENTER, after = 2 - before;
     for (ptrdiff_t x = 0; x < count; x++) {
-        spread[2 * x] = (int16_t)((4 - before) * blend[x + 1] + before * blend[x]);
-        spread[2 * x + 1] = (int16_t)((4 - after) * blend[x + 1] + after * blend[x + 2]);
+        out[2 * x] = (int16_t)((4 - before) * blend[x + 1] + before * blend[x]);
+        out[2 * x + 1] = (int16_t)((4 - after) * blend[x + 1] + after * blend[x + 2]);
     }
 }
 
-struct unmixing {
+struct to_rgb {
     int black, by_luma;
     struct weights by_u, by_v;
 };
@@ -149,7 +149,7 @@ static inline uint32_t level_of(int weighed)
 }
 
 VECTORIZED static void rgba_row(uint32_t *restrict row, const uint8_t *restrict luma, const int16_t *u,
-                                const int16_t *v, int width, struct unmixing mix)
+                                const int16_t *v, int width, struct to_rgb mix)
 {
     for (int x = 0; x < width; x++) {
         int grey = (luma[x] - mix.black) * mix.by_luma + ONE / 2;
@@ -159,22 +159,21 @@ VECTORIZED static void rgba_row(uint32_t *restrict row, const uint8_t *restrict 
     }
 }
 
-void tl_yuv420_to_rgba(const AVFrame *picture, uint8_t *rgba)
+void tl_yuv420_to_rgba(const AVFrame *image, uint8_t *rgba)
 {
-    const AVLumaCoefficients *matrix = av_csp_luma_coeffs_from_avcsp(picture->colorspace);
+    const AVLumaCoefficients *matrix = av_csp_luma_coeffs_from_avcsp(image->colorspace);
     double red = av_q2d(matrix->cr), green = av_q2d(matrix->cg), blue = av_q2d(matrix->cb);
-    bool full = picture->color_range == AVCOL_RANGE_JPEG;
+    bool full = image->color_range == AVCOL_RANGE_JPEG;
     double per_sixteenth = (full ? 2 : 255.0 / 112) / 16;
-    struct unmixing mix = {.black = full ? 0 : 16,
-                           .by_luma = full ? ONE : ONE * 255 / 219,
-                           .by_u = scaled(0, -blue / green, 1, per_sixteenth * (1 - blue)),
-                           .by_v = scaled(1, -red / green, 0, per_sixteenth * (1 - red))};
+    struct to_rgb mix = {.black = full ? 0 : 16,
+                         .by_luma = full ? ONE : ONE * 255 / 219,
+                         .by_u = scaled(0, -blue / green, 1, per_sixteenth * (1 - blue)),
+                         .by_v = scaled(1, -red / green, 0, per_sixteenth * (1 - red))};
 
     int16_t u[MAX_WIDTH], v[MAX_WIDTH];
-    for (int y = 0; y < picture->height; y++) {
-        spread_chroma(u, picture, 1, y);
-        spread_chroma(v, picture, 2, y);
-        rgba_row((uint32_t *)(void *)rgba + (ptrdiff_t)y * picture->width, row_of(picture, 0, y), u, v, picture->width,
-                 mix);
+    for (int y = 0; y < image->height; y++) {
+        upsample_chroma(u, image, 1, y);
+        upsample_chroma(v, image, 2, y);
+        rgba_row((uint32_t *)(void *)rgba + (ptrdiff_t)y * image->width, row_of(image, 0, y), u, v, image->width, mix);
     }
 }

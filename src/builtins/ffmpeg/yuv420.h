@@ -6,11 +6,11 @@
 
 #include <libavutil/frame.h>
 
-// Fills `picture`, which is yuv420p or nv12 of even size, by its own matrix, in limited range with chroma on the left.
+// Fills `image`, which is yuv420p or nv12 of even size, by its own matrix, in limited range with chroma on the left.
 // Where it is larger than the packed `rgba`, the last column and row repeat. Alpha is left out.
-void tl_yuv420_from_rgba(AVFrame *picture, const uint8_t *rgba, int width, int height);
+void tl_yuv420_from_rgba(AVFrame *image, const uint8_t *rgba, int width, int height);
 
-// Whether tl_yuv420_to_rgba takes `picture`, whose tags are complete.
-bool tl_yuv420_is_plain(const AVFrame *picture);
-// Writes packed, opaque pixels. Chroma is interpolated from where the picture's tag puts it.
-void tl_yuv420_to_rgba(const AVFrame *picture, uint8_t *rgba);
+// Whether tl_yuv420_to_rgba takes `image`, whose tags are complete.
+bool tl_yuv420_is_plain(const AVFrame *image);
+// Writes packed, opaque pixels. Chroma is interpolated from where the image's tag puts it.
+void tl_yuv420_to_rgba(const AVFrame *image, uint8_t *rgba);

@@ -8,13 +8,13 @@
 #include "file/timeline.h"
 
 #define MAX_ERRORS_IN_A_ROW 1000
-// Sound that starts further than this from the picture is on another clock.
-#define LONGEST_LEAD_NS (3600 * TL_SECOND)
-#define LONGEST_LEAD_IF_CLOCK_MAY_JUMP_NS (10 * TL_SECOND)
+// Audio that starts further than this from the video is on another clock.
+#define MAX_LEAD_NS (3600 * TL_SECOND)
+#define MAX_LEAD_IF_CLOCK_MAY_JUMP_NS (10 * TL_SECOND)
 // Whole files fall this far short of their stated length, by their codec's padding.
 #define LENGTH_TOLERANCE_NS (TL_SECOND / 2)
 
-struct tl_sound_reader {
+struct tl_audio_reader {
     AVFormatContext *container;
     AVStream *stream;
     AVPacket *packet;
@@ -27,10 +27,10 @@ struct tl_sound_reader {
     bool flushing;
 };
 
-static int open_parts(struct tl_sound_reader *reader, const char *path, struct tl_error *err)
+static int open_parts(struct tl_audio_reader *reader, const char *path, struct tl_error *err)
 {
     if (!(reader->container = tl_container_open(path, err)) ||
-        !(reader->stream = tl_container_sound(reader->container, err)) ||
+        !(reader->stream = tl_container_audio(reader->container, err)) ||
         !(reader->track = tl_audio_track_open(reader->stream, err)))
         return -1;
     for (unsigned i = 0; i < reader->container->nb_streams; i++)
@@ -41,18 +41,18 @@ static int open_parts(struct tl_sound_reader *reader, const char *path, struct t
     return reader->packet ? 0 : tl_fail(err, "out of memory");
 }
 
-struct tl_sound_reader *tl_sound_reader_open(const char *path, struct tl_error *err)
+struct tl_audio_reader *tl_audio_reader_open(const char *path, struct tl_error *err)
 {
-    struct tl_sound_reader *reader = calloc(1, sizeof *reader);
+    struct tl_audio_reader *reader = calloc(1, sizeof *reader);
     if (!reader)
         tl_fail(err, "out of memory");
     else if (open_parts(reader, path, err) == 0)
         return reader;
-    tl_sound_reader_close(reader);
+    tl_audio_reader_close(reader);
     return NULL;
 }
 
-void tl_sound_reader_close(struct tl_sound_reader *reader)
+void tl_audio_reader_close(struct tl_audio_reader *reader)
 {
     if (!reader)
         return;
@@ -62,7 +62,7 @@ void tl_sound_reader_close(struct tl_sound_reader *reader)
     free(reader);
 }
 
-static void feed_track(struct tl_sound_reader *reader)
+static void feed_track(struct tl_audio_reader *reader)
 {
     int status = av_read_frame(reader->container, reader->packet);
     if (status >= 0) {
@@ -80,11 +80,11 @@ static void feed_track(struct tl_sound_reader *reader)
         tl_audio_track_feed(reader->track, NULL);
 }
 
-static void place(struct tl_sound_reader *reader, int64_t origin_ns, struct tl_audio *audio)
+static void place(struct tl_audio_reader *reader, int64_t origin_ns, struct tl_audio *audio)
 {
     if (reader->damage.frames++ == 0 && origin_ns != TL_NO_TIME) {
         int64_t lead_ns = audio->timestamp_ns - origin_ns;
-        int64_t longest_ns = reader->timeline.may_jump ? LONGEST_LEAD_IF_CLOCK_MAY_JUMP_NS : LONGEST_LEAD_NS;
+        int64_t longest_ns = reader->timeline.may_jump ? MAX_LEAD_IF_CLOCK_MAY_JUMP_NS : MAX_LEAD_NS;
         reader->lead_ns = llabs(lead_ns) <= longest_ns ? lead_ns : 0;
     }
     int64_t duration_ns = FFMAX(tl_audio_duration_ns(audio), 1);
@@ -93,7 +93,7 @@ static void place(struct tl_sound_reader *reader, int64_t origin_ns, struct tl_a
 }
 
 // 0 when the file does not say.
-static int64_t stated_length_ns(const struct tl_sound_reader *reader)
+static int64_t stated_length_ns(const struct tl_audio_reader *reader)
 {
     const AVFormatContext *container = reader->container;
     if (container->duration_estimation_method != AVFMT_DURATION_FROM_STREAM || reader->timeline.jumped)
@@ -106,7 +106,7 @@ static int64_t stated_length_ns(const struct tl_sound_reader *reader)
 }
 
 // Adds the blocks that a truncated file lacks.
-static void settle(struct tl_sound_reader *reader)
+static void count_missing(struct tl_audio_reader *reader)
 {
     int64_t missing_ns = av_sat_sub64(stated_length_ns(reader), reader->timeline.end_ns);
     if (missing_ns > LENGTH_TOLERANCE_NS && reader->played_ns > 0)
@@ -114,7 +114,7 @@ static void settle(struct tl_sound_reader *reader)
             av_clip64(av_rescale(missing_ns, reader->damage.frames, reader->played_ns), 1, INT32_MAX);
 }
 
-enum tl_step tl_sound_reader_step(struct tl_sound_reader *reader, int64_t origin_ns, struct tl_audio *audio)
+enum tl_step tl_audio_reader_step(struct tl_audio_reader *reader, int64_t origin_ns, struct tl_audio *audio)
 {
     bool found = tl_audio_track_next(reader->track, audio);
     reader->damage.lost += (int64_t)tl_audio_track_take_lost(reader->track);
@@ -123,14 +123,14 @@ enum tl_step tl_sound_reader_step(struct tl_sound_reader *reader, int64_t origin
         return TL_STEP_FOUND;
     }
     if (reader->flushing) {
-        settle(reader);
+        count_missing(reader);
         return TL_STEP_END;
     }
     feed_track(reader);
     return TL_STEP_AGAIN;
 }
 
-const struct tl_damage *tl_sound_reader_damage(const struct tl_sound_reader *reader)
+const struct tl_damage *tl_audio_reader_damage(const struct tl_audio_reader *reader)
 {
     return &reader->damage;
 }

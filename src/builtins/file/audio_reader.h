@@ -1,20 +1,20 @@
-// Reads a file's sound once, from start to end. It opens the file for itself, so that it keeps level with the pictures
-// however far apart the file stores the two.
+// Reads a file's audio once, from start to end. It has its own demuxer, so it keeps up with the video however the file
+// interleaves the two.
 #pragma once
 
 #include "common/audio_bag.h"
 #include "file/video_reader.h"
 
-struct tl_sound_reader;
+struct tl_audio_reader;
 
 // Returns NULL on failure, with the bare cause in `err`.
-struct tl_sound_reader *tl_sound_reader_open(const char *path, struct tl_error *err);
+struct tl_audio_reader *tl_audio_reader_open(const char *path, struct tl_error *err);
 // Accepts NULL.
-void tl_sound_reader_close(struct tl_sound_reader *reader);
+void tl_audio_reader_close(struct tl_audio_reader *reader);
 
 // Does one packet's work at most. `audio` is valid until the next step, and its timestamp is its position: the time
 // from `origin_ns` on the file's own clock, or with TL_NO_TIME from the first sample.
-enum tl_step tl_sound_reader_step(struct tl_sound_reader *reader, int64_t origin_ns, struct tl_audio *audio);
+enum tl_step tl_audio_reader_step(struct tl_audio_reader *reader, int64_t origin_ns, struct tl_audio *audio);
 
 // In blocks. Lives as long as the reader, and is complete after TL_STEP_END.
-const struct tl_damage *tl_sound_reader_damage(const struct tl_sound_reader *reader);
+const struct tl_damage *tl_audio_reader_damage(const struct tl_audio_reader *reader);

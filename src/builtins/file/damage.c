@@ -6,7 +6,7 @@
 
 #include "ffmpeg/av_log.h"
 
-// Sound files end this far short of their stated length, by rounding and by a last frame of unknown duration.
+// Intact files end this far short of their stated length, from rounding and a last frame of unknown duration.
 #define LENGTH_TOLERANCE_S 1.0
 
 void tl_damage_note_packet(struct tl_damage *damage, const AVPacket *packet, const AVStream *its_stream, bool is_video)
@@ -29,7 +29,7 @@ void tl_damage_note_frame(struct tl_damage *damage, const AVFrame *frame)
 {
     damage->frames++;
     if (frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT)
-        damage->in_pictures = true;
+        damage->in_frames = true;
 }
 
 // 0 when the file does not say.
@@ -68,17 +68,17 @@ static int64_t stated_frames(const struct tl_damage *damage, const AVFormatConte
     return llround(av_clipd(video_length_s(container, video) * av_q2d(rate), 0, INT32_MAX));
 }
 
-void tl_damage_settle(struct tl_damage *damage, const AVFormatContext *container, const AVStream *video,
+void tl_damage_finish(struct tl_damage *damage, const AVFormatContext *container, const AVStream *video,
                       bool clock_jumped)
 {
-    struct tl_av_complaints complaints = tl_av_take_complaints();
+    struct tl_av_errors errors = tl_av_take_errors();
     bool ends_early = !clock_jumped && stated_length_s(container) > damage->reached_s + LENGTH_TOLERANCE_S;
-    if (complaints.by_demuxers)
+    if (errors.by_demuxers)
         damage->in_container = true;
     bool container_in_doubt = damage->in_container || ends_early;
 
     int64_t expected = damage->frames;
-    if (container_in_doubt || tl_damage_is_seen(damage) || complaints.by_others)
+    if (container_in_doubt || tl_damage_is_seen(damage) || errors.by_others)
         expected = FFMAX(expected, damage->packets);
     if (container_in_doubt)
         expected = FFMAX(expected, stated_frames(damage, container, video, clock_jumped));

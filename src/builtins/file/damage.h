@@ -1,5 +1,5 @@
-// Works out what a damaged or truncated file has lost. Few formats say so outright, and in a sound file frames, packets
-// and the stated length need not agree. So a shortfall counts only together with a sign of damage.
+// Estimates what a damaged or truncated file has lost. Even in an intact file the frames, packets and stated length may
+// disagree, so a shortfall counts only together with a sign of damage.
 #pragma once
 
 #include <libavformat/avformat.h>
@@ -9,7 +9,7 @@
 // What one reading of a file has met. Starts zeroed.
 struct tl_damage {
     bool in_container;
-    bool in_pictures;
+    bool in_frames;
     int64_t lost; // frames
 
     int64_t frames;         // decoded
@@ -22,10 +22,10 @@ void tl_damage_note_packet(struct tl_damage *damage, const AVPacket *packet, con
 void tl_damage_note_frame(struct tl_damage *damage, const AVFrame *frame);
 
 // At the end of the file: adds the frames that never turned up. After a break in the clock, lengths say nothing.
-void tl_damage_settle(struct tl_damage *damage, const AVFormatContext *container, const AVStream *video,
+void tl_damage_finish(struct tl_damage *damage, const AVFormatContext *container, const AVStream *video,
                       bool clock_jumped);
 
 static inline bool tl_damage_is_seen(const struct tl_damage *damage)
 {
-    return damage->in_container || damage->in_pictures || damage->lost > 0;
+    return damage->in_container || damage->in_frames || damage->lost > 0;
 }

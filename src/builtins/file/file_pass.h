@@ -1,4 +1,4 @@
-// One pass through a file: its pictures and its sound together, in the order that they are played.
+// One pass through a file: its frames and its audio together, in the order that they are played.
 #pragma once
 
 #include "file/audio_reader.h"
@@ -12,40 +12,40 @@ struct tl_file_track {
 // Starts zeroed, but for `path`, which it borrows.
 struct tl_file_pass {
     const char *path;
-    struct tl_video_reader *video_reader; // NULL when the file has only sound
-    struct tl_sound_reader *sound_reader; // NULL until the sound is wanted
-    bool sought_sound;
-    bool skims; // set by the caller while only the sound is wanted
+    struct tl_video_reader *video_reader; // NULL when the file has only audio
+    struct tl_audio_reader *audio_reader; // NULL until the audio is wanted
+    bool tried_audio;
+    bool demux_only; // set by the caller while only the audio is wanted
 
-    struct tl_file_track video, sound;
-    struct tl_picture picture;
+    struct tl_file_track video, audio;
+    struct tl_file_image image;
     struct tl_audio block; // its timestamp is its position
-    int64_t origin_ns;     // the first picture's time on the file's clock
-    int64_t joined_ns;     // sound from before this position is skipped
-    int64_t first_ns;      // the earliest position: 0, unless the sound starts before the picture
+    int64_t origin_ns;     // the first frame's time on the file's clock
+    int64_t joined_ns;     // audio from before this position is skipped
+    int64_t first_ns;      // the earliest position: 0, unless the audio starts before the video
     int64_t end_ns;        // the latest, so far
 };
 
-// Fails unless the file has video or, where that is not needed, sound. `err` gets the bare cause.
-int tl_file_pass_open(struct tl_file_pass *pass, bool needs_video, bool wants_sound, struct tl_error *err);
+// Fails unless the file has video or, where that is not needed, audio. `err` gets the bare cause.
+int tl_file_pass_open(struct tl_file_pass *pass, bool needs_video, bool wants_audio, struct tl_error *err);
 // Leaves it ready to be opened again.
 void tl_file_pass_close(struct tl_file_pass *pass);
 
-// Reads the sound too, from where the pictures are. `err` gets the bare cause.
-int tl_file_pass_add_sound(struct tl_file_pass *pass, struct tl_error *err);
+// Reads the audio too, from the video's position. `err` gets the bare cause.
+int tl_file_pass_add_audio(struct tl_file_pass *pass, struct tl_error *err);
 
-// TL_STEP_FOUND once each track has found its next picture or block, or has ended. TL_STEP_END when both have ended.
-enum tl_step tl_file_pass_advance(struct tl_file_pass *pass, int64_t patience_ns);
+// TL_STEP_FOUND once each track has found its next frame or block, or has ended. TL_STEP_END when both have ended.
+enum tl_step tl_file_pass_advance(struct tl_file_pass *pass, int64_t timeout_ns);
 
 // After TL_STEP_FOUND.
-static inline bool tl_file_pass_is_sound_next(const struct tl_file_pass *pass)
+static inline bool tl_file_pass_is_audio_next(const struct tl_file_pass *pass)
 {
-    return pass->sound.step == TL_STEP_FOUND &&
-           (pass->video.step != TL_STEP_FOUND || pass->block.timestamp_ns < pass->picture.position_ns);
+    return pass->audio.step == TL_STEP_FOUND &&
+           (pass->video.step != TL_STEP_FOUND || pass->block.timestamp_ns < pass->image.position_ns);
 }
 
-bool tl_file_pass_gave_pictures(const struct tl_file_pass *pass);
-bool tl_file_pass_gave_sound(const struct tl_file_pass *pass);
+bool tl_file_pass_gave_video(const struct tl_file_pass *pass);
+bool tl_file_pass_gave_audio(const struct tl_file_pass *pass);
 
-// Counts what was lost since the last call, and with `in_words` logs it.
-void tl_file_pass_report(struct tl_file_pass *pass, struct tl_context *ctx, bool in_words);
+// Counts what was lost since the last call, and with `logs` logs it.
+void tl_file_pass_report(struct tl_file_pass *pass, struct tl_context *ctx, bool logs);

@@ -1,3 +1,5 @@
+// file/ has FileSource. This file paces and sends what file_pass.h merges from a video and an audio reader. Each reader
+// repairs timestamps with timeline.h, and counts losses with damage.h.
 #include "common/builtins.h"
 #include "common/path.h"
 #include "ffmpeg/av_log.h"
@@ -5,8 +7,8 @@
 #include "file/file_pass.h"
 
 // How long the load, and then each call, may search a damaged file for something to play.
-#define CHECK_PATIENCE_NS (3 * TL_SECOND)
-#define CALL_PATIENCE_NS (100 * TL_MILLISECOND)
+#define CHECK_TIMEOUT_NS (3 * TL_SECOND)
+#define CALL_TIMEOUT_NS (100 * TL_MILLISECOND)
 
 struct file_source {
     char path[PATH_MAX];
@@ -20,7 +22,7 @@ struct file_source {
     bool is_repeat;
     bool is_ready; // the pass has found what comes next
 
-    // A picture is converted ahead, so that it is sent on time however long that takes.
+    // A frame is converted ahead, so that it is sent on time however long that takes.
     struct tl_frame *frame; // NULL when nothing read the output
     struct tl_bag bag;
 };
@@ -30,13 +32,13 @@ static int cannot_play(const struct file_source *self, struct tl_error *err)
     return tl_fail(err, "cannot play %s: %s", self->path, err->message);
 }
 
-// Only decoding proves that a file is what it seems. One whose start is badly damaged gets the benefit of the doubt.
+// Only decoding proves a file's type. A file whose damaged start outlasts the timeout is accepted.
 static int check_content(const struct file_source *self, struct tl_error *err)
 {
     const struct tl_file_pass *pass = &self->pass;
-    bool lacks_pictures = pass->video.step == TL_STEP_END && !tl_file_pass_gave_pictures(pass);
-    bool lacks_sound = pass->sound.step == TL_STEP_END && !tl_file_pass_gave_sound(pass);
-    if (!lacks_pictures || (!lacks_sound && !self->links_video))
+    bool lacks_video = pass->video.step == TL_STEP_END && !tl_file_pass_gave_video(pass);
+    bool lacks_audio = pass->audio.step == TL_STEP_END && !tl_file_pass_gave_audio(pass);
+    if (!lacks_video || (!lacks_audio && !self->links_video))
         return 0;
     return tl_fail(err, "cannot play %s: it is not video, or so damaged that no %s can be decoded. Try another copy",
                    self->path, pass->video_reader ? "picture" : "sound");
@@ -45,14 +47,14 @@ static int check_content(const struct file_source *self, struct tl_error *err)
 static int open_file(struct file_source *self, struct tl_error *err)
 {
     tl_file_pass_close(&self->pass);
-    bool wants_sound = self->links_audio || (self->audio && tl_output_is_read(self->audio));
-    return tl_file_pass_open(&self->pass, self->links_video, wants_sound, err) < 0 ? cannot_play(self, err) : 0;
+    bool wants_audio = self->links_audio || (self->audio && tl_output_is_read(self->audio));
+    return tl_file_pass_open(&self->pass, self->links_video, wants_audio, err) < 0 ? cannot_play(self, err) : 0;
 }
 
-// With `video` linked too, a film that has no sound is still worth playing.
-static int check_sound(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
+// With `video` linked too, a film that has no audio is still worth playing.
+static int check_audio(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (!self->links_audio || self->pass.sound_reader || tl_file_pass_add_sound(&self->pass, err) == 0)
+    if (!self->links_audio || self->pass.audio_reader || tl_file_pass_add_audio(&self->pass, err) == 0)
         return 0;
     if (!self->links_video)
         return tl_fail(err, "cannot play %s: %s. Link its `video`, or name another file", self->path, err->message);
@@ -67,7 +69,7 @@ static int open_all(struct tl_context *ctx, struct file_source *self, struct tl_
     self->loop = tl_config_bool(ctx, "loop");
     self->pass.path = self->path;
     if (tl_path_expand(tl_config_text(ctx, "path"), self->path, err) < 0 || open_file(self, err) < 0 ||
-        check_sound(ctx, self, err) < 0)
+        check_audio(ctx, self, err) < 0)
         return -1;
     self->converter = tl_converter_new();
     return self->converter ? 0 : tl_fail(err, "cannot play %s: out of memory", self->path);
@@ -84,9 +86,9 @@ static void close_all(struct file_source *self)
 
 static int check_start(struct file_source *self, struct tl_error *err)
 {
-    tl_file_pass_advance(&self->pass, CHECK_PATIENCE_NS);
+    tl_file_pass_advance(&self->pass, CHECK_TIMEOUT_NS);
     if (self->pass.video.step == TL_STEP_FOUND &&
-        tl_converter_prepare(self->converter, self->pass.picture.frame, err) < 0)
+        tl_converter_prepare(self->converter, self->pass.image.frame, err) < 0)
         return cannot_play(self, err);
     return check_content(self, err);
 }
@@ -118,7 +120,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     return -1;
 }
 
-// Opening the file anew works for every format, which seeking does not.
+// Reopening works for every format, and seeking does not.
 static int end_pass(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
     if (check_content(self, err) < 0)
@@ -135,14 +137,13 @@ static int end_pass(struct tl_context *ctx, struct file_source *self, struct tl_
 
 static int convert(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (self->frame || self->pass.video.step != TL_STEP_FOUND || !self->pass.picture.frame ||
+    if (self->frame || self->pass.video.step != TL_STEP_FOUND || !self->pass.image.frame ||
         !tl_output_is_read(self->video))
         return 0;
 
-    const struct tl_picture *picture = &self->pass.picture;
-    if (tl_converter_prepare(self->converter, picture->frame, err) == 0)
-        self->frame = tl_converter_run(self->converter, ctx, picture->frame, picture->orientation,
-                                       self->start_ns + picture->position_ns, err);
+    const struct tl_file_image *image = &self->pass.image;
+    self->frame = tl_converter_run(self->converter, ctx, image->frame, image->orientation,
+                                   self->start_ns + image->position_ns, err);
     if (self->frame)
         return 0;
     self->pass.video.step = TL_STEP_AGAIN;
@@ -158,7 +159,7 @@ static void send_bag(struct file_source *self, struct tl_output *output, int64_t
     tl_write(output, &self->bag, self->start_ns + position_ns);
 }
 
-static int send_picture(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
+static int send_image(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
     if (convert(ctx, self, err) < 0) // a reader may have come in the meantime
         return -1;
@@ -167,27 +168,27 @@ static int send_picture(struct tl_context *ctx, struct file_source *self, struct
         return 0;
 
     tl_video_bag_start(&self->bag, self->frame, tl_converter_color(self->converter), 1);
-    send_bag(self, self->video, self->pass.picture.position_ns);
+    send_bag(self, self->video, self->pass.image.position_ns);
     tl_frame_release(self->frame);
     self->frame = NULL;
     return 0;
 }
 
-static void send_sound(struct file_source *self)
+static void send_audio(struct file_source *self)
 {
     struct tl_audio block = self->pass.block;
     block.timestamp_ns += self->start_ns;
     tl_audio_bag_start(&self->bag, &block, 1);
     send_bag(self, self->audio, self->pass.block.timestamp_ns);
-    self->pass.sound.step = TL_STEP_AGAIN;
+    self->pass.audio.step = TL_STEP_AGAIN;
 }
 
 static int fetch(struct tl_context *ctx, struct file_source *self, struct tl_error *err)
 {
-    if (!self->pass.sought_sound && tl_output_is_read(self->audio)) // by a tap, or from another stream
-        tl_file_pass_add_sound(&self->pass, NULL);
-    self->pass.skims = self->links_audio && !self->links_video && !tl_output_is_read(self->video);
-    enum tl_step step = tl_file_pass_advance(&self->pass, CALL_PATIENCE_NS);
+    if (!self->pass.tried_audio && tl_output_is_read(self->audio)) // by a tap, or from another stream
+        tl_file_pass_add_audio(&self->pass, NULL);
+    self->pass.demux_only = self->links_audio && !self->links_video && !tl_output_is_read(self->video);
+    enum tl_step step = tl_file_pass_advance(&self->pass, CALL_TIMEOUT_NS);
     tl_file_pass_report(&self->pass, ctx, !self->is_repeat);
     if (step == TL_STEP_END && end_pass(ctx, self, err) < 0)
         tl_abort(ctx, err);
@@ -203,7 +204,7 @@ static int fetch(struct tl_context *ctx, struct file_source *self, struct tl_err
 static int64_t due_ns(const struct file_source *self)
 {
     const struct tl_file_pass *pass = &self->pass;
-    return self->start_ns + (tl_file_pass_is_sound_next(pass) ? pass->block.timestamp_ns : pass->picture.position_ns);
+    return self->start_ns + (tl_file_pass_is_audio_next(pass) ? pass->block.timestamp_ns : pass->image.position_ns);
 }
 
 static bool is_early(const struct file_source *self)
@@ -216,9 +217,9 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     struct file_source *self = state;
     if (self->is_ready && !is_early(self)) {
         self->is_ready = false;
-        if (tl_file_pass_is_sound_next(&self->pass))
-            send_sound(self);
-        else if (send_picture(ctx, self, err) < 0)
+        if (tl_file_pass_is_audio_next(&self->pass))
+            send_audio(self);
+        else if (send_image(ctx, self, err) < 0)
             return -1;
     }
     if (!self->is_ready && fetch(ctx, self, err) < 0)

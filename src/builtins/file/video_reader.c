@@ -10,8 +10,8 @@
 
 // A demuxer or decoder often gets past damage if it is asked again, but some repeat one error for ever.
 #define MAX_ERRORS_IN_A_ROW 1000
-// A picture is stored at most this long after one that is shown later.
-#define LONGEST_REORDERING_NS (2 * TL_SECOND)
+// A frame is stored at most this long after one that is shown later.
+#define MAX_REORDERING_NS (2 * TL_SECOND)
 
 struct tl_video_reader {
     AVFormatContext *container;
@@ -25,7 +25,7 @@ struct tl_video_reader {
     int64_t usual_duration_ns;
     int errors_in_a_row;
     bool flushing;
-    bool is_skimming; // the decoder is empty, and can go on only from a key frame
+    bool is_demux_only; // the decoder is empty, and can go on only from a key frame
 };
 
 static int open_decoder(struct tl_video_reader *reader, struct tl_error *err)
@@ -73,17 +73,14 @@ static int open_parts(struct tl_video_reader *reader, const char *path, struct t
 
 struct tl_video_reader *tl_video_reader_open(const char *path, struct tl_error *err)
 {
-    tl_av_take_complaints(); // those so far are not about this reading
+    tl_av_take_errors(); // those so far are not about this reading
     struct tl_video_reader *reader = calloc(1, sizeof *reader);
-    if (!reader) {
+    if (!reader)
         tl_fail(err, "out of memory");
-        return NULL;
-    }
-    if (open_parts(reader, path, err) < 0) {
-        tl_video_reader_close(reader);
-        return NULL;
-    }
-    return reader;
+    else if (open_parts(reader, path, err) == 0)
+        return reader;
+    tl_video_reader_close(reader);
+    return NULL;
 }
 
 void tl_video_reader_close(struct tl_video_reader *reader)
@@ -108,52 +105,52 @@ static int64_t to_ns(const struct tl_video_reader *reader, int64_t ticks)
     return ticks == AV_NOPTS_VALUE ? TL_NO_TIME : av_rescale_q(ticks, reader->stream->time_base, TL_NANOSECONDS);
 }
 
-static void place(struct tl_video_reader *reader, int64_t stamp_ns, int64_t duration_ns, struct tl_picture *picture)
+static void place(struct tl_video_reader *reader, int64_t stamp_ns, int64_t duration_ns, struct tl_file_image *image)
 {
     if (duration_ns <= 0)
         duration_ns = FFMAX(reader->usual_duration_ns, 1);
-    picture->position_ns = tl_timeline_place(&reader->timeline, stamp_ns, duration_ns);
-    picture->origin_ns = -reader->timeline.offset_ns;
-    picture->end_ns = reader->timeline.end_ns;
+    image->position_ns = tl_timeline_place(&reader->timeline, stamp_ns, duration_ns);
+    image->origin_ns = -reader->timeline.offset_ns;
+    image->end_ns = reader->timeline.end_ns;
 }
 
-// Only a picture that is later than those before it moves the timeline on.
-static enum tl_step skim(struct tl_video_reader *reader, const AVPacket *packet, struct tl_picture *picture)
+// Only a frame that is later than those before it moves the timeline on.
+static enum tl_step time_packet(struct tl_video_reader *reader, const AVPacket *packet, struct tl_file_image *image)
 {
     reader->damage.frames = reader->damage.packets;
     int64_t stamp_ns = to_ns(reader, packet->pts != AV_NOPTS_VALUE ? packet->pts : packet->dts);
     int64_t latest_ns = reader->timeline.last_ns - reader->timeline.offset_ns;
-    if (packet->flags & AV_PKT_FLAG_DISCARD || (stamp_ns <= latest_ns && stamp_ns > latest_ns - LONGEST_REORDERING_NS))
+    if (packet->flags & AV_PKT_FLAG_DISCARD || (stamp_ns <= latest_ns && stamp_ns > latest_ns - MAX_REORDERING_NS))
         return TL_STEP_AGAIN;
-    picture->frame = NULL;
-    place(reader, stamp_ns, to_ns(reader, packet->duration), picture);
+    image->frame = NULL;
+    place(reader, stamp_ns, to_ns(reader, packet->duration), image);
     return TL_STEP_FOUND;
 }
 
-static enum tl_step take_packet(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
+static enum tl_step take_packet(struct tl_video_reader *reader, bool demux_only, struct tl_file_image *image)
 {
-    if (skims && !reader->is_skimming && reader->damage.frames > 0) {
+    if (demux_only && !reader->is_demux_only && reader->damage.frames > 0) {
         avcodec_flush_buffers(reader->decoder);
-        reader->is_skimming = true;
-    } else if (!skims && reader->packet->flags & AV_PKT_FLAG_KEY) {
-        reader->is_skimming = false;
+        reader->is_demux_only = true;
+    } else if (!demux_only && reader->packet->flags & AV_PKT_FLAG_KEY) {
+        reader->is_demux_only = false;
     }
-    if (reader->is_skimming)
-        return skim(reader, reader->packet, picture);
+    if (reader->is_demux_only)
+        return time_packet(reader, reader->packet, image);
     decode(reader, reader->packet);
     return TL_STEP_AGAIN;
 }
 
-static enum tl_step read_packet(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
+static enum tl_step read_packet(struct tl_video_reader *reader, bool demux_only, struct tl_file_image *image)
 {
     AVPacket *packet = reader->packet;
     int status = av_read_frame(reader->container, packet);
     if (status >= 0) {
-        // To a decoder, an empty packet means the end. In a file it means that the last picture stays.
+        // To a decoder, an empty packet means the end. In a file it means that the last frame stays.
         bool is_video = packet->stream_index == reader->stream->index && packet->size > 0;
         reader->errors_in_a_row = 0;
         tl_damage_note_packet(&reader->damage, packet, reader->container->streams[packet->stream_index], is_video);
-        enum tl_step step = is_video ? take_packet(reader, skims, picture) : TL_STEP_AGAIN;
+        enum tl_step step = is_video ? take_packet(reader, demux_only, image) : TL_STEP_AGAIN;
         av_packet_unref(packet);
         return step;
     }
@@ -163,12 +160,12 @@ static enum tl_step read_packet(struct tl_video_reader *reader, bool skims, stru
     if (status == AVERROR_EOF || ++reader->errors_in_a_row >= MAX_ERRORS_IN_A_ROW) {
         reader->flushing = true;
         reader->errors_in_a_row = 0;
-        decode(reader, NULL); // it still holds the pictures that it had to reorder
+        decode(reader, NULL); // it still holds the frames that it had to reorder
     }
     return TL_STEP_AGAIN;
 }
 
-static void describe(struct tl_video_reader *reader, struct tl_picture *picture)
+static void describe(struct tl_video_reader *reader, struct tl_file_image *image)
 {
     AVFrame *frame = reader->frame;
     frame->sample_aspect_ratio = av_guess_sample_aspect_ratio(reader->container, reader->stream, frame);
@@ -178,28 +175,28 @@ static void describe(struct tl_video_reader *reader, struct tl_picture *picture)
     if (matrix && matrix->size >= 9 * sizeof(int32_t))
         reader->orientation = tl_orientation_from_matrix((const int32_t *)matrix->data);
 
-    picture->frame = frame;
-    picture->orientation = reader->orientation;
-    place(reader, to_ns(reader, frame->best_effort_timestamp), to_ns(reader, tl_av_frame_duration(frame)), picture);
+    image->frame = frame;
+    image->orientation = reader->orientation;
+    place(reader, to_ns(reader, frame->best_effort_timestamp), to_ns(reader, tl_av_frame_duration(frame)), image);
 }
 
-enum tl_step tl_video_reader_step(struct tl_video_reader *reader, bool skims, struct tl_picture *picture)
+enum tl_step tl_video_reader_step(struct tl_video_reader *reader, bool demux_only, struct tl_file_image *image)
 {
     int status = avcodec_receive_frame(reader->decoder, reader->frame);
     if (status >= 0) {
         reader->errors_in_a_row = 0;
         tl_damage_note_frame(&reader->damage, reader->frame);
-        describe(reader, picture);
+        describe(reader, image);
         return TL_STEP_FOUND;
     }
     if (status == AVERROR(EAGAIN) && !reader->flushing)
-        return read_packet(reader, skims, picture);
+        return read_packet(reader, demux_only, image);
     if (status != AVERROR(EAGAIN) && status != AVERROR_EOF && reader->errors_in_a_row++ < MAX_ERRORS_IN_A_ROW) {
         if (reader->errors_in_a_row == 1)
             reader->damage.lost++;
         return TL_STEP_AGAIN;
     }
-    tl_damage_settle(&reader->damage, reader->container, reader->stream, reader->timeline.jumped);
+    tl_damage_finish(&reader->damage, reader->container, reader->stream, reader->timeline.jumped);
     return TL_STEP_END;
 }
 

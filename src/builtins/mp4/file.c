@@ -10,8 +10,8 @@
 #include "ffmpeg/compat.h"
 #include "mp4/path.h"
 
-#define LONGEST_FRAGMENT_NS TL_SECOND
-#define SHORTEST_FRAGMENT_NS (250 * TL_MILLISECOND)
+#define MAX_FRAGMENT_NS TL_SECOND
+#define MIN_FRAGMENT_NS (250 * TL_MILLISECOND)
 #define VIDEO_TICKS 90000
 #define OPUS_RATE 48000
 
@@ -64,7 +64,7 @@ static void describe_video(AVStream *stream, const struct tl_format *format)
     codec->height = format->height;
 }
 
-static void describe_sound(AVStream *stream, const struct tl_sample *first)
+static void describe_audio(AVStream *stream, const struct tl_sample *first)
 {
     AVCodecParameters *codec = stream->codecpar;
     stream->time_base = (AVRational){1, OPUS_RATE};
@@ -87,11 +87,11 @@ static int add_stream(AVFormatContext *muxer, const struct tl_mp4_stream *wanted
     if (tl_sample_is_video(wanted->first))
         describe_video(stream, format);
     else
-        describe_sound(stream, wanted->first);
+        describe_audio(stream, wanted->first);
     return av_dict_set(&stream->metadata, "handler_name", wanted->name, 0);
 }
 
-// The first picture, unless a whole packet of sound comes before it.
+// The first frame, unless a whole packet of audio comes before it.
 static int64_t choose_start(const struct tl_mp4_stream *streams, int count)
 {
     int64_t start_ns = INT64_MAX;
@@ -177,7 +177,7 @@ int64_t tl_mp4_file_pending_since(const struct tl_mp4_file *file)
     return file->pending_since_ns;
 }
 
-// Writing to a descriptor goes on without a word when its file is deleted, or moved.
+// Writes to a descriptor still succeed after its file is deleted or moved.
 static void follow_path(struct tl_mp4_file *file)
 {
     struct stat ours, there;
@@ -204,7 +204,7 @@ int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
     if (note(file, code < 0 ? code : file->muxer->pb->error, err) < 0)
         return -1;
 
-    // Sends it on its way to the disk, in case the power goes, without waiting for it to get there.
+    // Starts write-back without waiting for it, to limit what a power cut loses.
     sync_file_range(file->fd, file->safe_size, 0, SYNC_FILE_RANGE_WRITE);
     file->safe_size = avio_tell(file->muxer->pb);
     file->safe_end_ns = file->end_ns;
@@ -217,7 +217,7 @@ int tl_mp4_file_flush(struct tl_mp4_file *file, struct tl_error *err)
 static bool ends_fragment(const struct tl_mp4_file *file, int stream, const struct tl_sample *sample)
 {
     bool is_eager = !file->safe_size || (sample->is_sync && tl_sample_is_video(sample));
-    int64_t enough_ns = is_eager ? SHORTEST_FRAGMENT_NS : LONGEST_FRAGMENT_NS;
+    int64_t enough_ns = is_eager ? MIN_FRAGMENT_NS : MAX_FRAGMENT_NS;
     return !file->unstarted && sample->dts_ns - enough_ns >= file->first_dts_ns[stream];
 }
 
@@ -239,7 +239,7 @@ int tl_mp4_file_write(struct tl_mp4_file *file, int stream, const struct tl_samp
     packet->pts = ticks(file, stream, sample->pts_ns);
     packet->dts = ticks(file, stream, sample->dts_ns);
     packet->duration = ticks(file, stream, sample->dts_ns + sample->duration_ns) - packet->dts;
-    // Without this flag, which the muxer takes back each time, a fragment is moved to where the one before it ended.
+    // Without this flag, which the muxer clears each time, a fragment is moved to where the last one ended.
     if (file->first_dts_ns[stream] == INT64_MAX && packet->pts >= 0)
         av_opt_set(file->muxer->priv_data, "movflags", "+frag_discont", 0);
     if (note(file, av_write_frame(file->muxer, packet), err) < 0)

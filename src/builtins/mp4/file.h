@@ -22,7 +22,7 @@ struct tl_mp4_summary {
     int64_t lost;     // samples that it took and could not keep
 };
 
-// `pattern` is as in mp4_path.h.
+// `pattern` is as in path.h.
 struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_stream *streams, int count,
                                      struct tl_error *err);
 
@@ -31,7 +31,7 @@ const char *tl_mp4_file_path(const struct tl_mp4_file *file);
 // Whether someone had deleted it, or its folder, when it was last written to.
 bool tl_mp4_file_is_deleted(const struct tl_mp4_file *file);
 
-// The time of the file's start. Sound that begins just before it must be written before anything else.
+// The time of the file's start. Audio that begins just before it must be written before anything else.
 int64_t tl_mp4_file_start_ns(const struct tl_mp4_file *file);
 
 // Adds to the fragment in memory, which is written out once it is long enough. After a failure, only close the file.

@@ -63,16 +63,16 @@ static bool has_shape(const struct tl_format *format, const struct tl_encoded *p
 int tl_format_update(AVBufferRef **format, const struct tl_encoded *packet, struct tl_error *err)
 {
     const struct tl_format *old = *format ? (const struct tl_format *)(*format)->data : NULL;
-    bool is_sound = packet->codec == TL_CODEC_OPUS;
-    if (is_sound && packet->channels > 2)
+    bool is_audio = packet->codec == TL_CODEC_OPUS;
+    if (is_audio && packet->channels > 2)
         return tl_fail(err, "it has %d channels; send mono or stereo", packet->channels);
-    if (!is_sound && (FFMIN(packet->width, packet->height) < 1 || FFMAX(packet->width, packet->height) > UINT16_MAX))
+    if (!is_audio && (FFMIN(packet->width, packet->height) < 1 || FFMAX(packet->width, packet->height) > UINT16_MAX))
         return tl_fail(err, "its `width` and `height` must be from 1 to %d", UINT16_MAX);
 
     uint8_t header[MAX_HEADER_SIZE] = {0};
-    size_t size = is_sound ? make_opus_head(packet, header) : copy_parameter_sets(packet, header);
+    size_t size = is_audio ? make_opus_head(packet, header) : copy_parameter_sets(packet, header);
     if (has_shape(old, packet) &&
-        (is_sound || size == 0 || (size == old->header_size && memcmp(header, old->header, size) == 0)))
+        (is_audio || size == 0 || (size == old->header_size && memcmp(header, old->header, size) == 0)))
         return 0;
     if (size == 0)
         return tl_fail(err, "it is a sync point without parameter sets. Send Annex B, with them at each sync point");

@@ -10,7 +10,7 @@
 
 #define TICK_NS (200 * TL_MILLISECOND)
 #define BAGS_BETWEEN_TRIMS 32
-// An event this close to the clock and this far from the tracks was stamped by the one, and not by the others.
+// An event within NEAR_NS of our clock and over FAR_NS from the tracks was stamped by our clock.
 #define NEAR_NS (5 * TL_SECOND)
 #define FAR_NS (60 * TL_SECOND)
 
@@ -26,7 +26,7 @@ struct mp4_sink {
 static int check(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)state;
-    return tl_mp4_path_check(tl_config_text(ctx, "path"), err);
+    return tl_mp4_path_check(tl_config_text(ctx, "path"), false, err);
 }
 
 static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
@@ -40,7 +40,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     recorder->input = tl_input(ctx, "tracks", err);
     recorder->clips = tl_output(ctx, "clips", err);
     self->record = tl_input(ctx, "record", err);
-    if (!recorder->input || !recorder->clips || !self->record || tl_mp4_path_check_room(recorder->pattern, err) < 0)
+    if (!recorder->input || !recorder->clips || !self->record || tl_mp4_path_check(recorder->pattern, true, err) < 0)
         return -1;
     if (tl_input_link_count(recorder->input) > TL_MP4_MAX_TRACKS)
         return tl_fail(err, "a file takes %d tracks at most; add another Mp4Sink", TL_MP4_MAX_TRACKS);
@@ -56,30 +56,30 @@ static int start(struct tl_context *ctx, void *state, struct tl_error *err)
     recorder->began_ns = tl_now_ns();
     recorder->is_continuous = !tl_input_is_linked(self->record);
     if (recorder->is_continuous)
-        recorder->spans[recorder->span_count++] = (struct tl_span){-TL_FOR_EVER_NS, TL_FOR_EVER_NS};
+        recorder->spans[recorder->span_count++] = (struct tl_mp4_span){-TL_FOR_EVER_NS, TL_FOR_EVER_NS};
     return 0;
 }
 
-// The track that spoke last, or NULL.
+// The track with the latest packet, or NULL.
 static const struct tl_track *latest_track(const struct tl_recorder *recorder)
 {
     const struct tl_track *latest = NULL;
     TL_EACH_LANE(lane, recorder)
-        if (lane->track.heard_ns > (latest ? latest->heard_ns : 0))
+        if (lane->track.seen_ns > (latest ? latest->seen_ns : 0))
             latest = &lane->track;
     return latest;
 }
 
-// An event's stamp as a time of the tracks. A detector passes their stamps on, but a button can only read a clock.
-// An event whose stamp cannot be theirs happens now.
+// An event's stamp on the tracks' timeline. A detector passes their stamps on, but a button reads the clock. A stamp
+// that is too far from the tracks means now.
 static int64_t event_time(const struct tl_recorder *recorder, int64_t stamp_ns)
 {
     const struct tl_track *track = latest_track(recorder);
     stamp_ns = av_clip64(stamp_ns, -TL_FOR_EVER_NS / 2, TL_FOR_EVER_NS / 2);
     if (!track)
         return stamp_ns;
-    int64_t now = tl_now_ns(), position_ns = track->dts_ns + (now - track->heard_ns);
-    int64_t limit_ns = FFABS(stamp_ns - now) < NEAR_NS ? FAR_NS : TL_LONGEST_GAP_NS;
+    int64_t now = tl_now_ns(), position_ns = track->dts_ns + (now - track->seen_ns);
+    int64_t limit_ns = FFABS(stamp_ns - now) < NEAR_NS ? FAR_NS : TL_MAX_GAP_NS;
     stamp_ns += track->shift_ns;
     return FFABS(stamp_ns - position_ns) > limit_ns ? position_ns : stamp_ns;
 }
@@ -100,7 +100,7 @@ static int take_event(struct mp4_sink *self, struct tl_error *err)
     int64_t time_ns = event_time(recorder, self->bag.timestamp_ns);
     if (self->is_on) {
         self->on_ns = time_ns;
-        recorder->spans[recorder->span_count++] = (struct tl_span){time_ns - recorder->pre_roll_ns, TL_FOR_EVER_NS};
+        recorder->spans[recorder->span_count++] = (struct tl_mp4_span){time_ns - recorder->pre_roll_ns, TL_FOR_EVER_NS};
     } else {
         recorder->spans[recorder->span_count - 1].until_ns =
             latest_track(recorder) ? FFMAX(time_ns, self->on_ns + 1) : time_ns;
@@ -133,22 +133,22 @@ static struct tl_track *find_track(struct tl_recorder *recorder, const char *sou
 // A track whose stamps are by another clock, such as another machine's, is lined up by its arrival.
 static void line_up(struct tl_track *track, const struct tl_track *other, int64_t stamp_ns)
 {
-    int64_t position_ns = other->dts_ns + (tl_now_ns() - other->heard_ns);
+    int64_t position_ns = other->dts_ns + (tl_now_ns() - other->seen_ns);
     bool was_apart = track->shift_ns;
-    track->shift_ns = FFABS(stamp_ns - position_ns) > TL_LONGEST_GAP_NS ? position_ns - stamp_ns : 0;
+    track->shift_ns = FFABS(stamp_ns - position_ns) > TL_MAX_GAP_NS ? position_ns - stamp_ns : 0;
     if (track->shift_ns && !was_apart)
         tl_log(track->ctx, TL_WARN,
                "the timestamps of %s and %s are over an hour apart, so they are lined up by arrival", track->source,
                other->source);
 }
 
-// The events so far had no track to be compared with.
+// Moves the events that came before any packet onto the tracks' timeline.
 static void note_first_sample(struct mp4_sink *self)
 {
     struct tl_recorder *recorder = &self->recorder;
     recorder->began_ns = tl_now_ns();
     for (int i = 0; i < recorder->span_count && !recorder->is_continuous; i++) {
-        struct tl_span *span = &recorder->spans[i];
+        struct tl_mp4_span *span = &recorder->spans[i];
         self->on_ns = event_time(recorder, span->from_ns + recorder->pre_roll_ns);
         span->from_ns = self->on_ns - recorder->pre_roll_ns;
         if (span->until_ns < TL_FOR_EVER_NS)
@@ -172,10 +172,10 @@ static int read_packet(struct mp4_sink *self, struct tl_error *err)
         return -1;
     }
     const struct tl_track *other = latest_track(recorder);
-    if (other && !track->heard_ns)
+    if (other && !track->seen_ns)
         line_up(track, other, packet.timestamp_ns);
     result = tl_track_add(track, &packet, err);
-    if (!other && track->heard_ns)
+    if (!other && track->seen_ns)
         note_first_sample(self);
     return result;
 }
@@ -188,7 +188,7 @@ static void advance(struct tl_context *ctx, struct mp4_sink *self)
         tl_abort(ctx, &failure);
 }
 
-// A bag that is of no use fails this call alone, so that the other tracks are still recorded.
+// A bad bag fails only this call, so the other tracks are still recorded.
 static int process(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct mp4_sink *self = state;

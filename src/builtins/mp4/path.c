@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define LEAST_ROOM (1024UL * 1024)
-#define NUMBER_ROOM 8 // in a name, for its number
+#define MIN_FREE_BYTES (1024UL * 1024)
+#define NUMBER_SIZE 8 // in a name, for its number
 
 static int fill_in(const char *pattern, char path[PATH_MAX], struct tl_error *err)
 {
@@ -29,8 +29,8 @@ static int fill_in(const char *pattern, char path[PATH_MAX], struct tl_error *er
         return -1;
     if (*expanded != '/' && !getcwd(folder, sizeof folder))
         return tl_fail_errno(err, "cannot record to %s: the project folder is gone", expanded);
-    if (snprintf(path, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", expanded) >= PATH_MAX - NUMBER_ROOM ||
-        strlen(strrchr(path, '/')) > NAME_MAX - NUMBER_ROOM)
+    if (snprintf(path, PATH_MAX, "%s%s%s", folder, *folder ? "/" : "", expanded) >= PATH_MAX - NUMBER_SIZE ||
+        strlen(strrchr(path, '/')) > NAME_MAX - NUMBER_SIZE)
         return tl_fail(err, "the path that starts with %.60s is too long", pattern);
     return 0;
 }
@@ -83,21 +83,15 @@ static int check(const char *pattern, char folder[PATH_MAX], struct tl_error *er
     return 0;
 }
 
-int tl_mp4_path_check(const char *pattern, struct tl_error *err)
-{
-    char folder[PATH_MAX];
-    return check(pattern, folder, err);
-}
-
-int tl_mp4_path_check_room(const char *pattern, struct tl_error *err)
+int tl_mp4_path_check(const char *pattern, bool needs_space, struct tl_error *err)
 {
     char folder[PATH_MAX];
     struct statvfs disk;
     if (check(pattern, folder, err) < 0)
         return -1;
     // Some network file systems give no figures at all.
-    if (statvfs(folder, &disk) < 0 || disk.f_blocks == 0 ||
-        (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= LEAST_ROOM)
+    if (!needs_space || statvfs(folder, &disk) < 0 || disk.f_blocks == 0 ||
+        (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= MIN_FREE_BYTES)
         return 0;
     return tl_fail(err, "cannot record in %s: the disk is full (%s). Free some space, and recording goes on by itself",
                    folder, strerror(ENOSPC));

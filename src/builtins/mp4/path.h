@@ -3,11 +3,8 @@
 
 #include "common/path.h"
 
-// Fails when no file could be made there. Makes nothing.
-int tl_mp4_path_check(const char *pattern, struct tl_error *err);
-
-// As tl_mp4_path_check, and fails too when the disk is as good as full.
-int tl_mp4_path_check_room(const char *pattern, struct tl_error *err);
+// Fails when no file could be made there, or with `needs_space` when the disk is nearly full. Makes nothing.
+int tl_mp4_path_check(const char *pattern, bool needs_space, struct tl_error *err);
 
 // Makes a new file and its folders, with a number in its name if that is taken. Returns its descriptor, and its
 // absolute `path`.

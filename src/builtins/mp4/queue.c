@@ -10,23 +10,23 @@ static size_t footprint(size_t size)
     return sizeof(struct tl_sample) + size + AV_INPUT_BUFFER_PADDING_SIZE;
 }
 
-static bool grow(struct tl_backlog *backlog)
+static bool grow(struct tl_mp4_queue *queue)
 {
-    int64_t room = backlog->room ? 2 * backlog->room : 256;
-    struct tl_sample **ring = calloc((size_t)room, sizeof(struct tl_sample *));
+    int64_t capacity = queue->capacity ? 2 * queue->capacity : 256;
+    struct tl_sample **ring = calloc((size_t)capacity, sizeof(struct tl_sample *));
     if (!ring)
         return false;
-    for (int64_t index = backlog->first; index < backlog->end; index++)
-        ring[index & (room - 1)] = tl_backlog_at(backlog, index);
-    free(backlog->ring);
-    backlog->ring = ring;
-    backlog->room = room;
+    for (int64_t index = queue->first; index < queue->end; index++)
+        ring[index & (capacity - 1)] = tl_mp4_queue_at(queue, index);
+    free(queue->ring);
+    queue->ring = ring;
+    queue->capacity = capacity;
     return true;
 }
 
-struct tl_sample *tl_backlog_add(struct tl_backlog *backlog, AVBufferRef *format, const uint8_t *data, size_t size)
+struct tl_sample *tl_mp4_queue_add(struct tl_mp4_queue *queue, AVBufferRef *format, const uint8_t *data, size_t size)
 {
-    if (backlog->end - backlog->first == backlog->room && !grow(backlog))
+    if (queue->end - queue->first == queue->capacity && !grow(queue))
         return NULL;
     struct tl_sample *sample = calloc(1, footprint(size));
     if (sample)
@@ -37,45 +37,45 @@ struct tl_sample *tl_backlog_add(struct tl_backlog *backlog, AVBufferRef *format
     }
     sample->size = size;
     memcpy(sample->data, data, size);
-    backlog->ring[backlog->end++ & (backlog->room - 1)] = sample;
-    backlog->bytes += footprint(size);
+    queue->ring[queue->end++ & (queue->capacity - 1)] = sample;
+    queue->bytes += footprint(size);
     return sample;
 }
 
-struct tl_sample *tl_backlog_at(const struct tl_backlog *backlog, int64_t index)
+struct tl_sample *tl_mp4_queue_at(const struct tl_mp4_queue *queue, int64_t index)
 {
-    return index >= backlog->first && index < backlog->end ? backlog->ring[index & (backlog->room - 1)] : NULL;
+    return index >= queue->first && index < queue->end ? queue->ring[index & (queue->capacity - 1)] : NULL;
 }
 
-int64_t tl_backlog_find_sync(const struct tl_backlog *backlog, int64_t floor, int64_t time_ns)
+int64_t tl_mp4_queue_find_sync(const struct tl_mp4_queue *queue, int64_t floor, int64_t time_ns)
 {
-    int64_t found = backlog->end;
-    for (int64_t index = FFMAX(floor, backlog->first); index < backlog->end; index++) {
-        const struct tl_sample *sample = tl_backlog_at(backlog, index);
-        if (sample->is_sync && (sample->pts_ns <= time_ns || found == backlog->end))
+    int64_t found = queue->end;
+    for (int64_t index = FFMAX(floor, queue->first); index < queue->end; index++) {
+        const struct tl_sample *sample = tl_mp4_queue_at(queue, index);
+        if (sample->is_sync && (sample->pts_ns <= time_ns || found == queue->end))
             found = index;
-        if (sample->dts_ns > time_ns && found < backlog->end)
+        if (sample->dts_ns > time_ns && found < queue->end)
             break;
     }
     return found;
 }
 
-int64_t tl_backlog_drop_before(struct tl_backlog *backlog, int64_t index)
+int64_t tl_mp4_queue_drop_before(struct tl_mp4_queue *queue, int64_t index)
 {
     int64_t unsaved = 0;
-    for (; backlog->first < FFMIN(index, backlog->end); backlog->first++) {
-        struct tl_sample *sample = tl_backlog_at(backlog, backlog->first);
+    for (; queue->first < FFMIN(index, queue->end); queue->first++) {
+        struct tl_sample *sample = tl_mp4_queue_at(queue, queue->first);
         unsaved += !sample->is_saved;
-        backlog->bytes -= footprint(sample->size);
+        queue->bytes -= footprint(sample->size);
         av_buffer_unref(&sample->format);
         free(sample);
     }
     return unsaved;
 }
 
-void tl_backlog_free(struct tl_backlog *backlog)
+void tl_mp4_queue_free(struct tl_mp4_queue *queue)
 {
-    tl_backlog_drop_before(backlog, backlog->end);
-    free(backlog->ring);
-    *backlog = (struct tl_backlog){0};
+    tl_mp4_queue_drop_before(queue, queue->end);
+    free(queue->ring);
+    *queue = (struct tl_mp4_queue){0};
 }

@@ -34,23 +34,23 @@ static inline bool tl_sample_is_video(const struct tl_sample *sample)
 }
 
 // Samples are numbered from 0 as they come; those from `first` to before `end` are here. Starts zeroed.
-struct tl_backlog {
+struct tl_mp4_queue {
     struct tl_sample **ring;
-    int64_t room; // a power of two
+    int64_t capacity; // a power of two
     int64_t first, end;
     size_t bytes;
 };
 
 // Appends a sample whose times are for the caller to set. NULL when out of memory.
-struct tl_sample *tl_backlog_add(struct tl_backlog *backlog, AVBufferRef *format, const uint8_t *data, size_t size);
+struct tl_sample *tl_mp4_queue_add(struct tl_mp4_queue *queue, AVBufferRef *format, const uint8_t *data, size_t size);
 
 // NULL for a sample that has gone or is yet to come.
-struct tl_sample *tl_backlog_at(const struct tl_backlog *backlog, int64_t index);
+struct tl_sample *tl_mp4_queue_at(const struct tl_mp4_queue *queue, int64_t index);
 
 // The last sync point at or before that time, else the first one, else `end`. None before `floor` counts.
-int64_t tl_backlog_find_sync(const struct tl_backlog *backlog, int64_t floor, int64_t time_ns);
+int64_t tl_mp4_queue_find_sync(const struct tl_mp4_queue *queue, int64_t floor, int64_t time_ns);
 
 // Frees the samples before `index`. Returns how many of them were never saved.
-int64_t tl_backlog_drop_before(struct tl_backlog *backlog, int64_t index);
+int64_t tl_mp4_queue_drop_before(struct tl_mp4_queue *queue, int64_t index);
 
-void tl_backlog_free(struct tl_backlog *backlog);
+void tl_mp4_queue_free(struct tl_mp4_queue *queue);

@@ -4,12 +4,14 @@
 
 #include <libavutil/common.h>
 
-// How long the first file waits for a link that has sent nothing. Encoders are slow to give their first picture.
-#define SOUND_PATIENCE_NS (1500 * TL_MILLISECOND)
-#define VIDEO_PATIENCE_NS (5 * TL_SECOND)
-// A picture waits this long for the next, which tells how long it lasts.
-#define LONGEST_HOLD_NS (500 * TL_MILLISECOND)
-#define LONGEST_PENDING_NS TL_SECOND
+#include "common/util.h"
+
+// How long the first file waits for a link that has sent nothing. Encoders are slow to give their first frame.
+#define AUDIO_TIMEOUT_NS (1500 * TL_MILLISECOND)
+#define VIDEO_TIMEOUT_NS (5 * TL_SECOND)
+// A frame waits this long for the next, which tells how long it lasts.
+#define MAX_HOLD_NS (500 * TL_MILLISECOND)
+#define MAX_PENDING_NS TL_SECOND
 // Packets that ended this long before a span are no part of it.
 #define STALE_NS (10 * TL_SECOND)
 
@@ -18,39 +20,39 @@ static bool must_not_wait(const struct tl_recorder *self)
     return self->is_ending || tl_recorder_is_full(self);
 }
 
-// Until then a link only seems silent, as after a write that took long.
-static bool is_read_out(const struct tl_recorder *self)
+// While bags are queued, as after a slow write, a link may only seem silent.
+static bool is_drained(const struct tl_recorder *self)
 {
     return tl_input_queued(self->input) == 0;
 }
 
-// Whether the track has sent all that it will from before that time.
+// Whether the track will send nothing more from before that time.
 static bool has_reached(const struct tl_recorder *self, const struct tl_track *track, int64_t time_ns)
 {
     int64_t ahead_ns = time_ns - tl_now_ns();
     bool is_coming = ahead_ns > 0 && ahead_ns < STALE_NS;
-    return track->dts_ns >= time_ns || self->is_ending || (tl_track_is_quiet(track) && !is_coming && is_read_out(self));
+    return track->dts_ns >= time_ns || self->is_ending || (tl_track_is_quiet(track) && !is_coming && is_drained(self));
 }
 
-// The sample with which the track would enter a file that starts then, or the backlog's end.
+// The sample with which the track would enter a file that starts then, or the queue's end.
 static int64_t find_entry(const struct tl_lane *lane, int64_t from_ns, int64_t until_ns)
 {
-    const struct tl_backlog *backlog = &lane->track.backlog;
-    int64_t index = tl_backlog_find_sync(backlog, lane->floor, from_ns);
-    if (index == backlog->end)
+    const struct tl_mp4_queue *queue = &lane->track.queue;
+    int64_t index = tl_mp4_queue_find_sync(queue, lane->floor, from_ns);
+    if (index == queue->end)
         return index;
-    int64_t next = tl_backlog_find_sync(backlog, index + 1, -TL_FOR_EVER_NS);
-    const struct tl_sample *last = tl_backlog_at(backlog, next - 1);
+    int64_t next = tl_mp4_queue_find_sync(queue, index + 1, -TL_FOR_EVER_NS);
+    const struct tl_sample *last = tl_mp4_queue_at(queue, next - 1);
     if (lane->track.is_video ? last->pts_ns < from_ns - STALE_NS : last->pts_ns + last->duration_ns <= from_ns)
         index = next;
-    return index < backlog->end && tl_backlog_at(backlog, index)->pts_ns < until_ns ? index : backlog->end;
+    return index < queue->end && tl_mp4_queue_at(queue, index)->pts_ns < until_ns ? index : queue->end;
 }
 
 static size_t count_missing_links(const struct tl_recorder *self)
 {
     size_t missing = tl_input_link_count(self->input);
     TL_EACH_LANE(lane, self)
-        missing -= missing && (lane->track.heard_ns || lane->track.is_refused);
+        missing -= missing && (lane->track.seen_ns || lane->track.is_refused);
     return missing;
 }
 
@@ -59,40 +61,40 @@ static bool can_open(const struct tl_recorder *self)
     bool has_video = false, lacks_video = false, is_any_there = false, is_any_behind = false;
     TL_EACH_LANE(lane, self) {
         bool is_there = has_reached(self, &lane->track, self->spans[0].from_ns);
-        is_any_there |= lane->track.heard_ns && is_there;
-        is_any_behind |= lane->track.heard_ns && !is_there;
-        has_video |= lane->track.is_video && lane->track.heard_ns;
-        lacks_video |= lane->track.is_video && !lane->track.heard_ns;
+        is_any_there |= lane->track.seen_ns && is_there;
+        is_any_behind |= lane->track.seen_ns && !is_there;
+        has_video |= lane->track.is_video && lane->track.seen_ns;
+        lacks_video |= lane->track.is_video && !lane->track.seen_ns;
     }
     if (is_any_behind)
         return is_any_there && must_not_wait(self);
-    int64_t patience_ns = has_video && !lacks_video ? SOUND_PATIENCE_NS : VIDEO_PATIENCE_NS;
+    int64_t timeout_ns = has_video && !lacks_video ? AUDIO_TIMEOUT_NS : VIDEO_TIMEOUT_NS;
     return !count_missing_links(self) || must_not_wait(self) ||
-           (tl_now_ns() - self->began_ns > patience_ns && is_read_out(self));
+           (tl_now_ns() - self->began_ns > timeout_ns && is_drained(self));
 }
 
-// Video comes first, and the rest by name, so that the order does not depend on which link spoke first.
+// Video first, then by name, so that the order does not depend on arrival.
 static bool comes_before(const struct tl_lane *a, const struct tl_lane *b)
 {
     return a->track.is_video != b->track.is_video ? a->track.is_video : strcmp(a->track.source, b->track.source) < 0;
 }
 
-// Sets each lane's `first` and `stream`, and returns how many streams there are. Sound goes back as far as video must.
+// Sets each lane's `first` and `stream`, and returns how many streams there are. Audio goes back as far as video must.
 static int choose_streams(struct tl_recorder *self, struct tl_mp4_stream *streams)
 {
-    struct tl_span span = self->spans[0];
-    int64_t sound_ns = span.from_ns;
+    struct tl_mp4_span span = self->spans[0];
+    int64_t audio_ns = span.from_ns;
     TL_EACH_LANE(lane, self) {
         lane->first = find_entry(lane, span.from_ns, span.until_ns);
-        const struct tl_sample *first = tl_backlog_at(&lane->track.backlog, lane->first);
+        const struct tl_sample *first = tl_mp4_queue_at(&lane->track.queue, lane->first);
         if (first && lane->track.is_video)
-            sound_ns = FFMIN(sound_ns, first->pts_ns);
+            audio_ns = FFMIN(audio_ns, first->pts_ns);
     }
     int count = 0;
     TL_EACH_LANE(lane, self) {
         if (!lane->track.is_video)
-            lane->first = find_entry(lane, lane->carries_on ? -TL_FOR_EVER_NS : sound_ns, span.until_ns);
-        lane->stream = lane->first < lane->track.backlog.end ? 0 : -1;
+            lane->first = find_entry(lane, lane->continues ? -TL_FOR_EVER_NS : audio_ns, span.until_ns);
+        lane->stream = lane->first < lane->track.queue.end ? 0 : -1;
         count += lane->stream == 0;
     }
     TL_EACH_LANE(lane, self) {
@@ -101,7 +103,7 @@ static int choose_streams(struct tl_recorder *self, struct tl_mp4_stream *stream
         TL_EACH_LANE(other, self)
             lane->stream += other->stream >= 0 && comes_before(other, lane);
         streams[lane->stream].name = lane->track.source;
-        streams[lane->stream].first = tl_backlog_at(&lane->track.backlog, lane->first);
+        streams[lane->stream].first = tl_mp4_queue_at(&lane->track.queue, lane->first);
     }
     return count;
 }
@@ -140,12 +142,9 @@ static void announce(struct tl_recorder *self, const struct tl_mp4_summary *summ
 {
     struct tl_bag bag = {0};
     tl_pack_map(&bag, 3);
-    tl_pack_text(&bag, "path");
-    tl_pack_text(&bag, summary->path);
-    tl_pack_text(&bag, "start_ns");
-    tl_pack_int(&bag, summary->start_ns);
-    tl_pack_text(&bag, "end_ns");
-    tl_pack_int(&bag, summary->end_ns);
+    tl_put_text(&bag, "path", summary->path);
+    tl_put_int(&bag, "start_ns", summary->start_ns);
+    tl_put_int(&bag, "end_ns", summary->end_ns);
     tl_write(self->clips, &bag, summary->end_ns);
     tl_bag_free(&bag);
     tl_log(self->ctx, TL_INFO, "saved %s (%.1f s)", summary->path,
@@ -167,9 +166,9 @@ static int close_file(struct tl_recorder *self, struct tl_error *err)
         announce(self, &summary);
     TL_EACH_LANE(lane, self) {
         // A track that can go on from where it is repeats nothing.
-        const struct tl_sample *next = tl_backlog_at(&lane->track.backlog, lane->cursor);
-        lane->carries_on = lane->format && (!lane->track.is_video || (next && next->is_sync));
-        if (lane->carries_on)
+        const struct tl_sample *next = tl_mp4_queue_at(&lane->track.queue, lane->cursor);
+        lane->continues = lane->format && (!lane->track.is_video || (next && next->is_sync));
+        if (lane->continues)
             lane->floor = lane->cursor;
         av_buffer_unref(&lane->format);
     }
@@ -193,7 +192,7 @@ static void split_at(struct tl_recorder *self, const struct tl_lane *lane, int64
 // The lane's next sample, if it belongs in the open file.
 static struct tl_sample *next_sample(struct tl_recorder *self, const struct tl_lane *lane)
 {
-    struct tl_sample *sample = lane->format ? tl_backlog_at(&lane->track.backlog, lane->cursor) : NULL;
+    struct tl_sample *sample = lane->format ? tl_mp4_queue_at(&lane->track.queue, lane->cursor) : NULL;
     if (sample && sample->format->data != lane->format->data) {
         split_at(self, lane, sample->pts_ns, "changed its size or format, or paused for over an hour");
         return NULL;
@@ -203,8 +202,8 @@ static struct tl_sample *next_sample(struct tl_recorder *self, const struct tl_l
 
 static bool is_held(const struct tl_lane *lane, const struct tl_sample *sample)
 {
-    return lane->track.is_video && lane->cursor > lane->first && lane->cursor + 1 == lane->track.backlog.end &&
-           tl_now_ns() - sample->arrival_ns < LONGEST_HOLD_NS;
+    return lane->track.is_video && lane->cursor > lane->first && lane->cursor + 1 == lane->track.queue.end &&
+           tl_now_ns() - sample->arrival_ns < MAX_HOLD_NS;
 }
 
 // The lane whose sample is the next to be written, or NULL.
@@ -228,7 +227,7 @@ static struct tl_lane *next_lane(struct tl_recorder *self, bool may_hold)
 static int write_samples(struct tl_recorder *self, bool may_hold, struct tl_error *err)
 {
     for (struct tl_lane *lane; (lane = next_lane(self, may_hold)); lane->cursor++) {
-        struct tl_sample *sample = tl_backlog_at(&lane->track.backlog, lane->cursor);
+        struct tl_sample *sample = tl_mp4_queue_at(&lane->track.queue, lane->cursor);
         if (sample->pts_ns < lane->first_pts_ns && sample->dts_ns < sample->pts_ns)
             continue; // it refers to the group before the file's first
         if (tl_mp4_file_write(self->file, lane->stream, sample, err) < 0)
@@ -242,13 +241,13 @@ static void notice_late_tracks(struct tl_recorder *self)
 {
     TL_EACH_LANE(lane, self) {
         int64_t entry = lane->format ? -1 : find_entry(lane, self->spans[0].from_ns, file_end_ns(self));
-        const struct tl_sample *first = tl_backlog_at(&lane->track.backlog, entry);
+        const struct tl_sample *first = tl_mp4_queue_at(&lane->track.queue, entry);
         if (first)
             split_at(self, lane, first->pts_ns, "has started");
     }
 }
 
-// The next file begins after the last sample that was written, and so with the sync point before that.
+// The next file starts at the sync point before the last sample written.
 static void notice_deletion(struct tl_recorder *self)
 {
     TL_EACH_LANE(lane, self)
@@ -263,7 +262,7 @@ static bool is_file_complete(struct tl_recorder *self)
         return self->is_ending;
     bool is_any_past = false, are_all_past = true;
     TL_EACH_LANE(lane, self) {
-        is_any_past |= lane->format && lane->cursor < lane->track.backlog.end && !next_sample(self, lane);
+        is_any_past |= lane->format && lane->cursor < lane->track.queue.end && !next_sample(self, lane);
         are_all_past &= !lane->format || has_reached(self, &lane->track, end_ns);
     }
     return are_all_past || (is_any_past && must_not_wait(self));
@@ -278,7 +277,7 @@ static void end_span(struct tl_recorder *self)
     memmove(self->spans, self->spans + 1, (size_t)--self->span_count * sizeof *self->spans);
     TL_EACH_LANE(lane, self) {
         lane->floor = 0;
-        lane->carries_on = false;
+        lane->continues = false;
     }
 }
 
@@ -289,7 +288,7 @@ static int advance_file(struct tl_recorder *self, struct tl_error *err)
     notice_deletion(self);
     int result = write_samples(self, true, err);
     if (result == 0 && !is_file_complete(self)) {
-        bool is_due = tl_mp4_file_pending_since(self->file) <= tl_now_ns() - LONGEST_PENDING_NS;
+        bool is_due = tl_mp4_file_pending_since(self->file) <= tl_now_ns() - MAX_PENDING_NS;
         if (!is_due || tl_mp4_file_flush(self->file, err) == 0)
             return 0;
     } else if (result == 0) {
@@ -308,7 +307,7 @@ static bool has_span_passed(const struct tl_recorder *self)
 {
     bool has_passed = self->spans[0].until_ns < TL_FOR_EVER_NS;
     TL_EACH_LANE(lane, self)
-        has_passed &= !lane->track.heard_ns || has_reached(self, &lane->track, self->spans[0].until_ns);
+        has_passed &= !lane->track.seen_ns || has_reached(self, &lane->track, self->spans[0].until_ns);
     return has_passed || self->is_ending;
 }
 
@@ -332,6 +331,6 @@ bool tl_recorder_is_waiting(const struct tl_recorder *self)
         return false;
     bool is_waiting = self->spans[0].until_ns < TL_FOR_EVER_NS;
     TL_EACH_LANE(lane, self)
-        is_waiting |= lane->track.heard_ns && tl_now_ns() - lane->track.heard_ns < STALE_NS;
+        is_waiting |= lane->track.seen_ns && tl_now_ns() - lane->track.seen_ns < STALE_NS;
     return is_waiting;
 }

@@ -1,27 +1,27 @@
-// Turns tracks and the spans of time that are wanted into files.
+// mp4/ has Mp4Sink. mp4_sink.c reads packets and events, track.c repairs the packets' timing and queues them,
+// recorder.c writes the wanted time spans through file.c, and retention.c trims the queues.
 //
-// Every packet goes into its track's backlog, and files are written from there. So it does not matter whether an event
-// comes before its pictures or after them, and spans may overlap. A span takes more than one file when its tracks
-// change. mp4_recorder.c writes the files; mp4_retention.c decides what memory keeps.
+// Files are written from the queues, so an event may come before or after its frames, and spans may overlap. A span
+// takes more than one file when its tracks change.
 #pragma once
 
 #include "mp4/file.h"
 #include "mp4/track.h"
 
 #define TL_MAX_SPANS 256
-#define TL_BACKLOG_LIMIT ((size_t)256 << 20)
+#define TL_MP4_QUEUE_LIMIT ((size_t)256 << 20)
 // Beyond any packet's time, with room for arithmetic.
 #define TL_FOR_EVER_NS (INT64_MAX / 2)
 
-struct tl_span {
+struct tl_mp4_span {
     int64_t from_ns, until_ns;
 };
 
 // A track, and its place in the files.
 struct tl_lane {
     struct tl_track track;
-    int64_t floor;   // the span's next file takes no sample before this one
-    bool carries_on; // and starts with that one, where the last file ended
+    int64_t floor;  // the span's next file takes no sample before this one
+    bool continues; // the next file starts exactly at `floor`
 
     AVBufferRef *format; // NULL unless the track is in the open file
     int stream;
@@ -29,7 +29,7 @@ struct tl_lane {
     int64_t first_pts_ns;
 };
 
-// Starts zeroed, but for the first group.
+// Starts zeroed, but for the fields up to `began_ns`.
 struct tl_recorder {
     struct tl_context *ctx;
     struct tl_input *input;
@@ -41,7 +41,7 @@ struct tl_recorder {
 
     struct tl_lane lanes[TL_MP4_MAX_TRACKS];
     int lane_count;
-    struct tl_span spans[TL_MAX_SPANS]; // the first is being written, or is next
+    struct tl_mp4_span spans[TL_MAX_SPANS]; // the first is being written, or is next
     int span_count;
 
     struct tl_mp4_file *file;
@@ -58,13 +58,12 @@ struct tl_recorder {
 // Writes what can be written. After a failure the open file is closed, and the recorder is only to be freed.
 int tl_recorder_advance(struct tl_recorder *self, struct tl_error *err);
 
-// Whether tl_recorder_advance has anything left to do once time has passed, even if no bag comes.
+// Whether tl_recorder_advance must be called later even if no bag comes.
 bool tl_recorder_is_waiting(const struct tl_recorder *self);
 
 // Whether the track has sent nothing for so long that no one should wait for it.
 bool tl_track_is_quiet(const struct tl_track *track);
 
-// Whether the backlogs have passed their limit.
 bool tl_recorder_is_full(const struct tl_recorder *recorder);
 
 // Frees the samples that no file can want any more, and then others until the rest fit.

@@ -2,27 +2,27 @@
 
 #include "mp4/recorder.h"
 
-// An event may come this long after the pictures of its moment, and still get its whole pre-roll.
+// An event may arrive this long after its frames, and still get its whole pre-roll.
 #define LATEST_EVENT_NS (5 * TL_SECOND)
 #define QUIET_NS (1500 * TL_MILLISECOND)
 
 bool tl_track_is_quiet(const struct tl_track *track)
 {
-    return tl_now_ns() - track->heard_ns > QUIET_NS;
+    return tl_now_ns() - track->seen_ns > QUIET_NS;
 }
 
 bool tl_recorder_is_full(const struct tl_recorder *recorder)
 {
     size_t bytes = 0;
     TL_EACH_LANE(lane, recorder)
-        bytes += lane->track.backlog.bytes;
-    return bytes > TL_BACKLOG_LIMIT;
+        bytes += lane->track.queue.bytes;
+    return bytes > TL_MP4_QUEUE_LIMIT;
 }
 
 // In a continuous recording every sample was meant for a file.
 static void drop_before(struct tl_recorder *recorder, struct tl_lane *lane, int64_t index)
 {
-    int64_t unsaved = tl_backlog_drop_before(&lane->track.backlog, lane->format ? FFMIN(index, lane->cursor) : index);
+    int64_t unsaved = tl_mp4_queue_drop_before(&lane->track.queue, lane->format ? FFMIN(index, lane->cursor) : index);
     if (unsaved && recorder->is_continuous)
         tl_count_lost(recorder->ctx, (uint64_t)unsaved);
 }
@@ -32,9 +32,9 @@ static int64_t earliest_wanted(const struct tl_recorder *recorder)
 {
     int64_t slowest_ns = TL_FOR_EVER_NS, fastest_ns = -TL_FOR_EVER_NS;
     TL_EACH_LANE(lane, recorder) {
-        if (lane->track.heard_ns)
+        if (lane->track.seen_ns)
             fastest_ns = FFMAX(fastest_ns, lane->track.dts_ns);
-        if (lane->track.heard_ns && !tl_track_is_quiet(&lane->track))
+        if (lane->track.seen_ns && !tl_track_is_quiet(&lane->track))
             slowest_ns = FFMIN(slowest_ns, lane->track.dts_ns);
     }
     int64_t wanted_ns = FFMIN(slowest_ns, fastest_ns) - recorder->pre_roll_ns - LATEST_EVENT_NS;
@@ -45,39 +45,39 @@ static int64_t earliest_wanted(const struct tl_recorder *recorder)
 
 static void drop_unwanted(struct tl_recorder *recorder)
 {
-    int64_t wanted_ns = earliest_wanted(recorder), sound_ns = wanted_ns;
+    int64_t wanted_ns = earliest_wanted(recorder), audio_ns = wanted_ns;
     TL_EACH_LANE(lane, recorder) {
         if (!lane->track.is_video)
             continue;
-        int64_t index = tl_backlog_find_sync(&lane->track.backlog, 0, wanted_ns);
-        const struct tl_sample *sync = tl_backlog_at(&lane->track.backlog, index);
+        int64_t index = tl_mp4_queue_find_sync(&lane->track.queue, 0, wanted_ns);
+        const struct tl_sample *sync = tl_mp4_queue_at(&lane->track.queue, index);
         if (sync && lane->track.dts_ns >= wanted_ns)
-            sound_ns = FFMIN(sound_ns, sync->pts_ns);
+            audio_ns = FFMIN(audio_ns, sync->pts_ns);
         drop_before(recorder, lane, index);
     }
     TL_EACH_LANE(lane, recorder)
         if (!lane->track.is_video)
-            drop_before(recorder, lane, tl_backlog_find_sync(&lane->track.backlog, 0, sound_ns));
+            drop_before(recorder, lane, tl_mp4_queue_find_sync(&lane->track.queue, 0, audio_ns));
 }
 
-// Takes the oldest group of pictures from the largest backlog. False when the open file still needs all of it.
+// Drops the oldest GOP of the largest queue. False when the open file still needs it.
 static bool evict(struct tl_recorder *recorder)
 {
     struct tl_lane *largest = recorder->lanes;
     TL_EACH_LANE(lane, recorder)
-        if (lane->track.backlog.bytes > largest->track.backlog.bytes)
+        if (lane->track.queue.bytes > largest->track.queue.bytes)
             largest = lane;
-    struct tl_backlog *backlog = &largest->track.backlog;
-    int64_t first = backlog->first;
-    drop_before(recorder, largest, tl_backlog_find_sync(backlog, first + 1, -TL_FOR_EVER_NS));
+    struct tl_mp4_queue *queue = &largest->track.queue;
+    int64_t first = queue->first;
+    drop_before(recorder, largest, tl_mp4_queue_find_sync(queue, first + 1, -TL_FOR_EVER_NS));
 
     if (!recorder->is_continuous && !recorder->warned_of_limit)
         tl_log(recorder->ctx, TL_WARN,
                "the pre-roll of %s does not fit in %zu MiB, so clips start later than asked. Lower pre_roll_seconds, "
                "the bitrate or the key frame interval",
-               largest->track.source, TL_BACKLOG_LIMIT >> 20);
+               largest->track.source, TL_MP4_QUEUE_LIMIT >> 20);
     recorder->warned_of_limit = true;
-    return backlog->first > first;
+    return queue->first > first;
 }
 
 void tl_recorder_trim(struct tl_recorder *recorder)
@@ -91,7 +91,7 @@ void tl_recorder_free(struct tl_recorder *recorder)
 {
     TL_EACH_LANE(lane, recorder) {
         tl_track_report(&lane->track);
-        drop_before(recorder, lane, lane->track.backlog.end);
+        drop_before(recorder, lane, lane->track.queue.end);
         tl_track_free(&lane->track);
     }
     recorder->lane_count = recorder->span_count = 0;

@@ -1,7 +1,7 @@
 #include "network/decode_queue.h"
 
-#define MOST_BYTES ((size_t)64 << 20)
-#define LONGEST_WAIT_NS TL_SECOND
+#define MAX_BYTES ((size_t)64 << 20)
+#define MAX_WAIT_NS TL_SECOND
 
 static AVPacket *take_first(struct tl_decode_queue *queue)
 {
@@ -27,12 +27,12 @@ static uint64_t drop_all(struct tl_decode_queue *queue)
 
 static bool is_behind(const struct tl_decode_queue *queue, int64_t now_ns)
 {
-    return queue->count > 0 && now_ns - queue->entries[queue->first].queued_ns > LONGEST_WAIT_NS;
+    return queue->count > 0 && now_ns - queue->entries[queue->first].queued_ns > MAX_WAIT_NS;
 }
 
 static bool has_room(const struct tl_decode_queue *queue)
 {
-    return queue->count < TL_DECODE_QUEUE_LENGTH && queue->bytes < MOST_BYTES;
+    return queue->count < TL_DECODE_QUEUE_LENGTH && queue->bytes < MAX_BYTES;
 }
 
 uint64_t tl_decode_queue_push(struct tl_decode_queue *queue, const AVPacket *packet, bool is_wanted)

@@ -1,7 +1,7 @@
 // A network camera's video packets, on their way from the thread that receives them to the one that decodes.
 //
-// While nothing reads the pictures it keeps the packets since the last sync point, so that a reader who comes gets a
-// picture at once. A decoder that falls behind loses packets up to a sync point, so that the picture stays live.
+// With no reader it keeps the packets since the last sync point, so a new reader gets a frame at once. A decoder that
+// falls behind skips to a sync point, so the video stays live.
 #pragma once
 
 #include <pthread.h>
@@ -24,7 +24,7 @@ struct tl_decode_queue {
     bool has_break; // before the first entry
 };
 
-// Keeps a reference, with AV_PKT_FLAG_DISCARD unless its picture `is_wanted`. Returns how many wanted ones were lost.
+// Keeps a reference, with AV_PKT_FLAG_DISCARD unless its frame `is_wanted`. Returns how many wanted ones were lost.
 uint64_t tl_decode_queue_push(struct tl_decode_queue *queue, const AVPacket *packet, bool is_wanted);
 
 // The oldest packet, for the caller to free, or NULL. `after_break` says that it does not follow the one before.

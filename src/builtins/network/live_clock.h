@@ -1,7 +1,7 @@
 // Puts a network camera's timestamps on our clock.
 //
-// Arrival times alone would carry the network's jitter into every recording. The camera's stamps alone would drift
-// away from our clock. So the camera's spacing is kept, and the offset leans towards the quickest arrivals.
+// Arrival times alone would record the network's jitter, and the camera's stamps alone would drift. So the camera's
+// spacing is kept, and the offset slews towards the earliest arrivals.
 #pragma once
 
 #include <tatolab/tatolab.h>
@@ -16,7 +16,7 @@ struct tl_live_clock {
     int64_t steps_ns[3]; // between the camera's latest stamps, the newest first
 };
 
-// Lets it see a packet ahead of its turn. A stream opens with a burst, which would otherwise be stamped in the future.
+// Takes a packet early, to set the offset. A stream opens with a burst, which would otherwise be stamped in the future.
 void tl_live_clock_preview(struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns);
 
 // The next packet's time, which always rises.
@@ -29,13 +29,13 @@ int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns);
 // it, since cameras slow down in the dark.
 uint64_t tl_live_clock_missing(const struct tl_live_clock *clock);
 
-// Sound packets differ in length, so there a gap is measured from the end of the packet before. Starts zeroed.
-struct tl_sound_gaps {
+// Audio packets differ in length, so there a gap is measured from the end of the packet before. Starts zeroed.
+struct tl_audio_gaps {
     int64_t end_ns, length_ns; // of the last packet; a length of 0 is unknown
     bool was_seamless;         // the last packet began where the one before ended
     uint64_t suspected;
 };
 
 // Takes the next packet, and says how many are missing before the last. A gap counts only between seamless packets,
-// since some cameras stamp their sound with much jitter.
-uint64_t tl_sound_gaps_note(struct tl_sound_gaps *gaps, int64_t camera_ns, int64_t length_ns);
+// since some cameras stamp their audio with much jitter.
+uint64_t tl_audio_gaps_note(struct tl_audio_gaps *gaps, int64_t camera_ns, int64_t length_ns);

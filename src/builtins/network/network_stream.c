@@ -10,17 +10,17 @@
 // How much of the stream FFmpeg may read to learn what is in it. Those packets are not lost.
 #define ANALYSIS_NS TL_SECOND
 // For RTSP's TEARDOWN. Cameras allow few sessions, and keep one that just vanishes for a minute.
-#define FAREWELL_NS (200 * TL_MILLISECOND)
+#define TEARDOWN_NS (200 * TL_MILLISECOND)
 #define RETRY_US 5000
 // Some cameras state a length for their endless stream, but then a huge one.
-#define LARGEST_FILE 1000000000
-// Formats that hold their media themselves. A playlist could name any other address.
+#define MAX_FILE 1000000000
+// Self-contained formats only: a playlist could name any address.
 #define HTTP_FORMATS "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv,live_flv,mov,matroska,asf,h264,hevc"
 
-static int should_give_up(void *argument)
+static int should_abort(void *argument)
 {
     struct tl_network_stream *stream = argument;
-    stream->has_stalled = stream->has_stalled || tl_now_ns() > stream->give_up_ns;
+    stream->has_stalled = stream->has_stalled || tl_now_ns() > stream->deadline_ns;
     return stream->has_stalled || (!stream->is_closing && tl_is_ending(stream->ctx));
 }
 
@@ -57,12 +57,12 @@ static const char *explain_status(int status)
 
 static int explain_connection(const struct tl_network_stream *stream, int status, struct tl_error *err)
 {
-    struct tl_av_complaints complaints = tl_av_take_complaints();
+    struct tl_av_errors errors = tl_av_take_errors();
     if (stream->has_stalled)
         return tl_fail(err, "it did not answer in %g s. Check that the camera is on, and its address", stall_s(stream));
     if (explain_status(status))
         return tl_fail(err, "%s", explain_status(status));
-    return tl_fail(err, "%s. Check the URL in device_id", *complaints.latest ? complaints.latest : av_err2str(status));
+    return tl_fail(err, "%s. Check the URL in device_id", *errors.latest ? errors.latest : av_err2str(status));
 }
 
 static AVDictionary *make_options(const struct tl_camera_url *url, const char *transport)
@@ -90,8 +90,8 @@ static int connect_to(struct tl_network_stream *stream, const char *transport, s
     stream->container = avformat_alloc_context();
     if (!stream->container)
         return tl_fail(err, "out of memory");
-    stream->container->interrupt_callback = (AVIOInterruptCB){should_give_up, stream};
-    stream->give_up_ns = tl_now_ns() + stream->stall_ns;
+    stream->container->interrupt_callback = (AVIOInterruptCB){should_abort, stream};
+    stream->deadline_ns = tl_now_ns() + stream->stall_ns;
 
     AVDictionary *options = make_options(&stream->url, transport);
     int status = avformat_open_input(&stream->container, stream->url.full, NULL, &options);
@@ -100,7 +100,7 @@ static int connect_to(struct tl_network_stream *stream, const char *transport, s
         return explain_connection(stream, status, err);
 
     int64_t size = stream->container->pb ? avio_size(stream->container->pb) : 0;
-    if (size > 0 && size < LARGEST_FILE)
+    if (size > 0 && size < MAX_FILE)
         return tl_fail(err, "that URL gives one picture or file, not a live stream. Give the stream's URL, or save the "
                             "file and use FileSource");
     return 0;
@@ -108,7 +108,7 @@ static int connect_to(struct tl_network_stream *stream, const char *transport, s
 
 static int choose_tracks(struct tl_network_stream *stream, struct tl_error *err)
 {
-    stream->give_up_ns = tl_now_ns() + stream->stall_ns + ANALYSIS_NS;
+    stream->deadline_ns = tl_now_ns() + stream->stall_ns + ANALYSIS_NS;
     avformat_find_stream_info(stream->container, NULL); // a failure may concern a track that is of no use
     if (stream->has_stalled)
         return tl_fail(err, "it answered, but sent no picture for %g s. Check the camera", stall_s(stream));
@@ -138,7 +138,7 @@ void tl_network_stream_close(struct tl_network_stream *stream)
 {
     stream->is_closing = true;
     stream->has_stalled = false;
-    stream->give_up_ns = tl_now_ns() + FAREWELL_NS;
+    stream->deadline_ns = tl_now_ns() + TEARDOWN_NS;
     avformat_close_input(&stream->container);
 }
 
@@ -151,10 +151,10 @@ int tl_network_stream_read(struct tl_network_stream *stream, AVPacket *packet, s
 {
     // Only time spent in here counts: between calls, a lossless reader may hold us up.
     int64_t began = tl_now_ns();
-    stream->give_up_ns = began + stream->stall_ns - stream->waited_ns;
+    stream->deadline_ns = began + stream->stall_ns - stream->waited_ns;
     for (;; av_packet_unref(packet)) {
         int status = av_read_frame(stream->container, packet);
-        if (should_give_up(stream))
+        if (should_abort(stream))
             return tl_fail(err, "the camera %s sent no picture for %g s. Check it and the network", stream->url.shown,
                            stall_s(stream));
         if (status == AVERROR(EAGAIN))

@@ -1,5 +1,5 @@
-// One connection to a network camera. But for the look-up of its name, no call waits past the stall timeout, or for
-// long once the node is ending.
+// One connection to a network camera. Except for the DNS look-up, no call blocks past the stall timeout, or for long
+// once the node is ending.
 #pragma once
 
 #include <libavformat/avformat.h>
@@ -16,8 +16,8 @@ struct tl_network_stream {
 
     struct tl_context *ctx;
     int64_t stall_ns;
-    int64_t waited_ns; // since the last picture
-    int64_t give_up_ns;
+    int64_t waited_ns; // since the last frame
+    int64_t deadline_ns;
     bool has_stalled;
     bool is_closing;
 };

@@ -9,16 +9,16 @@
 
 #define START_CODE "\0\0\1"
 #define START_CODE_SIZE 3
-#define MOST_PARAMETER_BYTES 4096
+#define MAX_PARAMETER_BYTES 4096
 
-struct tl_camera_relay {
+struct tl_passthrough {
     struct tl_output *output;
     AVBSFContext *to_annex_b;      // passes on what is Annex B already
     AVCodecParserContext *parser;  // for the size, which may change at any sync point
     AVCodecContext *parser_helper; // never opened
     AVPacket *packet, *completed;
 
-    uint8_t parameter_sets[MOST_PARAMETER_BYTES]; // the latest
+    uint8_t parameter_sets[MAX_PARAMETER_BYTES]; // the latest
     size_t parameter_size;
     struct tl_encoded encoded;
     struct tl_encoded_counts counts;
@@ -59,14 +59,14 @@ static const uint8_t *find_unit(const uint8_t *at, const uint8_t *end)
 }
 
 // Keeps the parameter sets that come before the first slice. False when they lack a sequence's.
-static bool keep_parameter_sets(struct tl_camera_relay *relay, const uint8_t *data, int size)
+static bool keep_parameter_sets(struct tl_passthrough *self, const uint8_t *data, int size)
 {
-    uint8_t sets[MOST_PARAMETER_BYTES];
+    uint8_t sets[MAX_PARAMETER_BYTES];
     size_t used = 0;
     bool has_sequence = false;
     const uint8_t *end = data + size;
     for (const uint8_t *unit = find_unit(data, end), *next; unit < end; unit = next) {
-        enum unit_kind kind = kind_of(relay->encoded.codec, unit[START_CODE_SIZE]);
+        enum unit_kind kind = kind_of(self->encoded.codec, unit[START_CODE_SIZE]);
         if (kind == SLICE)
             break;
         next = find_unit(unit + START_CODE_SIZE, end);
@@ -79,123 +79,123 @@ static bool keep_parameter_sets(struct tl_camera_relay *relay, const uint8_t *da
         has_sequence = has_sequence || kind == SEQUENCE_PARAMETERS;
     }
     if (has_sequence)
-        memcpy(relay->parameter_sets, sets, relay->parameter_size = used);
+        memcpy(self->parameter_sets, sets, self->parameter_size = used);
     return has_sequence;
 }
 
-static int open_parts(struct tl_camera_relay *relay, const AVCodecParameters *coded)
+static int open_parts(struct tl_passthrough *self, const AVCodecParameters *coded)
 {
     bool is_h264 = coded->codec_id == AV_CODEC_ID_H264;
-    relay->encoded = (struct tl_encoded){
+    self->encoded = (struct tl_encoded){
         .codec = is_h264 ? TL_CODEC_H264 : TL_CODEC_H265,
         .width = coded->width,
         .height = coded->height,
         .color = tl_av_color_to_names(
             (struct tl_av_color){coded->color_primaries, coded->color_trc, coded->color_space, coded->color_range}),
     };
-    relay->packet = av_packet_alloc();
-    relay->completed = av_packet_alloc();
-    relay->parser = av_parser_init(coded->codec_id);
-    relay->parser_helper = avcodec_alloc_context3(avcodec_find_decoder(coded->codec_id));
-    if (!relay->packet || !relay->completed || !relay->parser || !relay->parser_helper)
+    self->packet = av_packet_alloc();
+    self->completed = av_packet_alloc();
+    self->parser = av_parser_init(coded->codec_id);
+    self->parser_helper = avcodec_alloc_context3(avcodec_find_decoder(coded->codec_id));
+    if (!self->packet || !self->completed || !self->parser || !self->parser_helper)
         return AVERROR(ENOMEM);
-    relay->parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
+    self->parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
 
-    int status = av_bsf_list_parse_str(is_h264 ? "h264_mp4toannexb" : "hevc_mp4toannexb", &relay->to_annex_b);
+    int status = av_bsf_list_parse_str(is_h264 ? "h264_mp4toannexb" : "hevc_mp4toannexb", &self->to_annex_b);
     if (status >= 0)
-        status = avcodec_parameters_copy(relay->to_annex_b->par_in, coded);
+        status = avcodec_parameters_copy(self->to_annex_b->par_in, coded);
     if (status >= 0)
-        status = av_bsf_init(relay->to_annex_b);
-    if (status >= 0 && relay->to_annex_b->par_out->extradata)
-        keep_parameter_sets(relay, relay->to_annex_b->par_out->extradata, relay->to_annex_b->par_out->extradata_size);
+        status = av_bsf_init(self->to_annex_b);
+    if (status >= 0 && self->to_annex_b->par_out->extradata)
+        keep_parameter_sets(self, self->to_annex_b->par_out->extradata, self->to_annex_b->par_out->extradata_size);
     return status;
 }
 
-struct tl_camera_relay *tl_camera_relay_open(struct tl_output *output, const AVCodecParameters *coded,
-                                             struct tl_error *err)
+struct tl_passthrough *tl_passthrough_open(struct tl_output *output, const AVCodecParameters *coded,
+                                           struct tl_error *err)
 {
-    struct tl_camera_relay *relay = calloc(1, sizeof *relay);
-    int status = relay ? open_parts(relay, coded) : AVERROR(ENOMEM);
+    struct tl_passthrough *self = calloc(1, sizeof *self);
+    int status = self ? open_parts(self, coded) : AVERROR(ENOMEM);
     if (status < 0) {
         tl_fail(err, "its video cannot be passed on (%s)", av_err2str(status));
-        tl_camera_relay_close(relay);
+        tl_passthrough_close(self);
         return NULL;
     }
-    relay->output = output;
-    return relay;
+    self->output = output;
+    return self;
 }
 
-void tl_camera_relay_close(struct tl_camera_relay *relay)
+void tl_passthrough_close(struct tl_passthrough *self)
 {
-    if (!relay)
+    if (!self)
         return;
-    av_bsf_free(&relay->to_annex_b);
-    av_parser_close(relay->parser);
-    avcodec_free_context(&relay->parser_helper);
-    av_packet_free(&relay->packet);
-    av_packet_free(&relay->completed);
-    tl_bag_free(&relay->bag);
-    free(relay);
+    av_bsf_free(&self->to_annex_b);
+    av_parser_close(self->parser);
+    avcodec_free_context(&self->parser_helper);
+    av_packet_free(&self->packet);
+    av_packet_free(&self->completed);
+    tl_bag_free(&self->bag);
+    free(self);
 }
 
 // They go first, or after an access unit's delimiter.
-static const AVPacket *with_parameter_sets(struct tl_camera_relay *relay, const AVPacket *packet)
+static const AVPacket *with_parameter_sets(struct tl_passthrough *self, const AVPacket *packet)
 {
     const uint8_t *end = packet->data + packet->size, *unit = find_unit(packet->data, end);
-    bool has_delimiter = unit < end && kind_of(relay->encoded.codec, unit[START_CODE_SIZE]) == DELIMITER;
+    bool has_delimiter = unit < end && kind_of(self->encoded.codec, unit[START_CODE_SIZE]) == DELIMITER;
     size_t head = has_delimiter ? (size_t)(find_unit(unit + START_CODE_SIZE, end) - packet->data) : 0;
 
-    AVPacket *completed = relay->completed;
+    AVPacket *completed = self->completed;
     av_packet_unref(completed);
-    if (av_new_packet(completed, packet->size + (int)relay->parameter_size) < 0)
+    if (av_new_packet(completed, packet->size + (int)self->parameter_size) < 0)
         return NULL;
     uint8_t *at = mempcpy(completed->data, packet->data, head);
-    at = mempcpy(at, relay->parameter_sets, relay->parameter_size);
+    at = mempcpy(at, self->parameter_sets, self->parameter_size);
     memcpy(at, packet->data + head, (size_t)packet->size - head);
     return completed;
 }
 
-static void read_size(struct tl_camera_relay *relay, const AVPacket *sync_point)
+static void read_size(struct tl_passthrough *self, const AVPacket *sync_point)
 {
     uint8_t *data = NULL;
     int size = 0;
-    av_parser_parse2(relay->parser, relay->parser_helper, &data, &size, sync_point->data, sync_point->size, 0, 0, 0);
-    if (relay->parser->width > 0 && relay->parser->height > 0) {
-        relay->encoded.width = relay->parser->width;
-        relay->encoded.height = relay->parser->height;
+    av_parser_parse2(self->parser, self->parser_helper, &data, &size, sync_point->data, sync_point->size, 0, 0, 0);
+    if (self->parser->width > 0 && self->parser->height > 0) {
+        self->encoded.width = self->parser->width;
+        self->encoded.height = self->parser->height;
     }
 }
 
-static const AVPacket *reframe(struct tl_camera_relay *relay, const AVPacket *packet)
+static const AVPacket *reframe(struct tl_passthrough *self, const AVPacket *packet)
 {
-    AVPacket *own = relay->packet;
+    AVPacket *own = self->packet;
     av_packet_unref(own);
-    if (av_packet_ref(own, packet) < 0 || av_bsf_send_packet(relay->to_annex_b, own) < 0 ||
-        av_bsf_receive_packet(relay->to_annex_b, own) < 0)
+    if (av_packet_ref(own, packet) < 0 || av_bsf_send_packet(self->to_annex_b, own) < 0 ||
+        av_bsf_receive_packet(self->to_annex_b, own) < 0)
         return NULL;
-    bool has_parameter_sets = keep_parameter_sets(relay, own->data, own->size);
+    bool has_parameter_sets = keep_parameter_sets(self, own->data, own->size);
     if (!(packet->flags & AV_PKT_FLAG_KEY))
         return own;
-    const AVPacket *sync_point = has_parameter_sets ? own : with_parameter_sets(relay, own);
+    const AVPacket *sync_point = has_parameter_sets ? own : with_parameter_sets(self, own);
     if (sync_point)
-        read_size(relay, sync_point);
+        read_size(self, sync_point);
     return sync_point;
 }
 
-bool tl_camera_relay_send(struct tl_camera_relay *relay, const AVPacket *packet)
+bool tl_passthrough_send(struct tl_passthrough *self, const AVPacket *packet)
 {
-    struct tl_encoded *encoded = &relay->encoded;
+    struct tl_encoded *encoded = &self->encoded;
     encoded->is_sync_point = packet->flags & AV_PKT_FLAG_KEY;
-    tl_encoded_number(&relay->counts, encoded); // also when it is lost, so that readers see the gap
-    const AVPacket *unit = reframe(relay, packet);
-    if (!unit || !tl_output_is_read(relay->output))
+    tl_encoded_number(&self->counts, encoded); // also when it is lost, so that readers see the gap
+    const AVPacket *unit = reframe(self, packet);
+    if (!unit || !tl_output_is_read(self->output))
         return unit != NULL;
 
     encoded->bitstream = unit->data;
     encoded->size = (size_t)unit->size;
     encoded->timestamp_ns = packet->pts;
     encoded->decode_timestamp_ns = packet->dts == packet->pts ? 0 : packet->dts;
-    tl_encoded_pack(&relay->bag, encoded);
-    tl_write(relay->output, &relay->bag, packet->pts);
+    tl_encoded_pack(&self->bag, encoded);
+    tl_write(self->output, &self->bag, packet->pts);
     return true;
 }

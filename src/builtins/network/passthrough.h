@@ -1,5 +1,5 @@
-// A camera's `encoded_video` output. The pictures are as they came. Only their framing is made what bags promise:
-// Annex B, with the parameter sets at each sync point, which many cameras give just once.
+// A camera's `encoded_video` output, not re-encoded. Only the framing changes: Annex B, with the parameter sets
+// repeated at each sync point, since many cameras send them once.
 #pragma once
 
 #include <libavcodec/avcodec.h>
@@ -7,18 +7,18 @@
 #include <tatolab/tatolab.h>
 
 // One thread at a time.
-struct tl_camera_relay;
+struct tl_passthrough;
 
-static inline bool tl_camera_relay_takes(enum AVCodecID codec)
+static inline bool tl_passthrough_takes(enum AVCodecID codec)
 {
     return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC;
 }
 
 // NULL on failure, with the bare cause in `err`.
-struct tl_camera_relay *tl_camera_relay_open(struct tl_output *output, const AVCodecParameters *coded,
-                                             struct tl_error *err);
+struct tl_passthrough *tl_passthrough_open(struct tl_output *output, const AVCodecParameters *coded,
+                                           struct tl_error *err);
 // Accepts NULL.
-void tl_camera_relay_close(struct tl_camera_relay *relay);
+void tl_passthrough_close(struct tl_passthrough *self);
 
 // Takes every packet from the first sync point on, with `pts` and `dts` on our clock. False when it is lost.
-bool tl_camera_relay_send(struct tl_camera_relay *relay, const AVPacket *packet);
+bool tl_passthrough_send(struct tl_passthrough *self, const AVPacket *packet);

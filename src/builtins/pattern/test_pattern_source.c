@@ -1,3 +1,4 @@
+// TestPatternSource: colour bars or a moving shape, with no library.
 #include <math.h>
 #include <string.h>
 
@@ -31,15 +32,15 @@ static void repeat_row(struct pixel *first, size_t count, size_t rows, size_t st
         memcpy(first + y * stride, first, count * sizeof *first);
 }
 
-static void draw_bars(const struct test_pattern *self, struct pixel *canvas)
+static void draw_bars(const struct test_pattern *self, struct pixel *pixels)
 {
     static const struct pixel bars[8] = {
         {255, 255, 255, 255}, {255, 255, 0, 255}, {0, 255, 255, 255}, {0, 255, 0, 255},
         {255, 0, 255, 255},   {255, 0, 0, 255},   {0, 0, 255, 255},   {0, 0, 0, 255},
     };
     for (size_t x = 0; x < self->width; x++)
-        canvas[x] = bars[x * 8 / self->width];
-    repeat_row(canvas, self->width, self->height, self->width);
+        pixels[x] = bars[x * 8 / self->width];
+    repeat_row(pixels, self->width, self->height, self->width);
 }
 
 // How far along its track the shape is, from 0 to 1. It goes out, rests, comes back and rests.
@@ -55,8 +56,8 @@ static size_t fit(double size, size_t room)
     return (size_t)fmin(fmax(round(size), 1), (double)room);
 }
 
-// The shape is a square where one fits, and travels along the picture's longer side.
-static void draw_motion(const struct test_pattern *self, struct pixel *canvas, int64_t elapsed_ns)
+// The shape is a square where one fits, and travels along the frame's longer side.
+static void draw_motion(const struct test_pattern *self, struct pixel *pixels, int64_t elapsed_ns)
 {
     bool wide = self->width >= self->height;
     size_t track = wide ? self->width : self->height;
@@ -67,10 +68,10 @@ static void draw_motion(const struct test_pattern *self, struct pixel *canvas, i
     size_t along = (size_t)lround(progress(elapsed_ns) * (double)(track - length));
     size_t across = (lane - breadth) / 2;
 
-    fill(canvas, self->width, (struct pixel){24, 32, 48, 255});
-    repeat_row(canvas, self->width, self->height, self->width);
+    fill(pixels, self->width, (struct pixel){24, 32, 48, 255});
+    repeat_row(pixels, self->width, self->height, self->width);
 
-    struct pixel *corner = canvas + (wide ? across * self->width + along : along * self->width + across);
+    struct pixel *corner = pixels + (wide ? across * self->width + along : along * self->width + across);
     fill(corner, wide ? length : breadth, (struct pixel){255, 255, 255, 255});
     repeat_row(corner, wide ? length : breadth, wide ? breadth : length, self->width);
 }
@@ -105,11 +106,11 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     if (!frame)
         return -1;
 
-    struct pixel *canvas = (struct pixel *)tl_frame_canvas(frame);
+    struct pixel *pixels = (struct pixel *)tl_frame_canvas(frame);
     if (self->moves)
-        draw_motion(self, canvas, now - self->start_ns);
+        draw_motion(self, pixels, now - self->start_ns);
     else
-        draw_bars(self, canvas);
+        draw_bars(self, pixels);
     tl_video_bag_start(&self->bag, frame, TL_SRGB, 0);
     tl_write(self->video, &self->bag, now);
     tl_frame_release(frame);
