@@ -8,10 +8,10 @@
 // Cached if it can be: the CPU reads any other kind many times slower.
 static bool find_memory_type(const struct tl_device *device, uint32_t allowed, uint32_t *type)
 {
-    static const VkMemoryPropertyFlags wishes[] = {COHERENT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, COHERENT};
-    for (size_t i = 0; i < TL_LENGTH(wishes); i++)
+    static const VkMemoryPropertyFlags wanted[] = {COHERENT | VK_MEMORY_PROPERTY_HOST_CACHED_BIT, COHERENT};
+    for (size_t i = 0; i < TL_LENGTH(wanted); i++)
         for (*type = 0; *type < device->memory.memoryTypeCount; ++*type)
-            if (allowed >> *type & 1 && (device->memory.memoryTypes[*type].propertyFlags & wishes[i]) == wishes[i])
+            if (allowed >> *type & 1 && (device->memory.memoryTypes[*type].propertyFlags & wanted[i]) == wanted[i])
                 return true;
     return false;
 }

@@ -10,14 +10,14 @@
 #include "base/util.h"
 
 // Returns 0 or an error number.
-static int spawn(pid_t *pid, int in, int out, int errors)
+static int spawn(pid_t *pid, int in, int out, int log)
 {
     char *argv[] = {"glslc", "-fshader-stage=compute", "--target-env=vulkan1.1", "-w", "-o", "-", "-", NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
     int failure = posix_spawnp(pid, argv[0], &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
@@ -28,19 +28,18 @@ static int read_back(int fd, struct tl_buffer *out)
     return lseek(fd, 0, SEEK_SET) < 0 ? -1 : tl_read_all(fd, out, 64 * TL_MIB);
 }
 
-int tl_glslc(const struct tl_buffer *source, struct tl_buffer *spirv, struct tl_buffer *complaints,
-             struct tl_error *err)
+int tl_glslc(const struct tl_buffer *source, struct tl_buffer *spirv, struct tl_buffer *errors, struct tl_error *err)
 {
     // Files rather than pipes, so that neither side can wait for the other.
     TL_AUTO_CLOSE int in = memfd_create("glsl", MFD_CLOEXEC);
     TL_AUTO_CLOSE int out = memfd_create("spirv", MFD_CLOEXEC);
-    TL_AUTO_CLOSE int errors = memfd_create("glslc-errors", MFD_CLOEXEC);
-    if (source->failed || in < 0 || out < 0 || errors < 0 || tl_write_all(in, source->data, source->size) < 0 ||
+    TL_AUTO_CLOSE int log = memfd_create("glslc-errors", MFD_CLOEXEC);
+    if (source->failed || in < 0 || out < 0 || log < 0 || tl_write_all(in, source->data, source->size) < 0 ||
         lseek(in, 0, SEEK_SET) < 0)
         return tl_fail_errno(err, "cannot hand the effect to glslc");
 
     pid_t pid = 0;
-    int failure = errno = spawn(&pid, in, out, errors);
+    int failure = errno = spawn(&pid, in, out, log);
     if (failure && failure != ENOENT)
         return tl_fail_errno(err, "cannot start glslc");
     // A node that ignores SIGCHLD gets no status, and then the output alone tells.
@@ -52,7 +51,7 @@ int tl_glslc(const struct tl_buffer *source, struct tl_buffer *spirv, struct tl_
         return tl_fail(err, "cannot compile the effect: glslc is not on the PATH. Run `sudo apt install glslc`");
     if (WIFSIGNALED(status))
         return tl_fail(err, "cannot compile the effect: glslc was ended by signal %d", WTERMSIG(status));
-    if ((status == 0 && read_back(out, spirv) < 0) || read_back(errors, complaints) < 0)
+    if ((status == 0 && read_back(out, spirv) < 0) || read_back(log, errors) < 0)
         return tl_fail_errno(err, "cannot read glslc's answer");
     return 0;
 }

@@ -24,7 +24,7 @@ struct tl_gpu {
     struct tl_gpu_buffer dials;
 
     enum path path;
-    struct tl_imports imports;
+    struct tl_gpu_imports imports;
     struct tl_gpu_buffer source_copy, target_copy;
 };
 
@@ -91,7 +91,7 @@ void tl_gpu_close(struct tl_gpu *gpu)
         return;
     struct tl_device *device = &gpu->device;
     if (device->handle) {
-        tl_imports_trim(&gpu->imports, device, INT64_MAX);
+        tl_gpu_imports_trim(&gpu->imports, device, INT64_MAX);
         tl_gpu_buffer_free(device, &gpu->source_copy);
         tl_gpu_buffer_free(device, &gpu->target_copy);
         tl_gpu_buffer_free(device, &gpu->dials);
@@ -190,13 +190,13 @@ static int run_on_copies(struct tl_gpu *gpu, const struct tl_gpu_job *job, struc
 
 static const struct tl_gpu_buffer *import(struct tl_gpu *gpu, const struct tl_frame *frame, struct tl_error *why_not)
 {
-    const char *wish = gpu->path == UNTRIED ? getenv("TATOLAB_GPU_IMPORT") : NULL;
-    if (wish && strcmp(wish, "0") == 0)
+    const char *setting = gpu->path == UNTRIED ? getenv("TATOLAB_GPU_IMPORT") : NULL;
+    if (setting && strcmp(setting, "0") == 0)
         tl_fail(why_not, "TATOLAB_GPU_IMPORT is 0");
     else if (!gpu->device.can_import)
         tl_fail(why_not, "its driver cannot import this process's memory");
     else
-        return tl_imports_get(&gpu->imports, &gpu->device, frame, why_not);
+        return tl_gpu_imports_get(&gpu->imports, &gpu->device, frame, why_not);
     return NULL;
 }
 
@@ -227,7 +227,7 @@ int tl_gpu_run(struct tl_gpu *gpu, const struct tl_gpu_job *job, struct tl_error
     if (!target) {
         gpu->path = COPYING;
         log.write(log.ctx, TL_INFO, "frames are copied to the GPU and back: %s", why_not.message);
-        tl_imports_trim(&gpu->imports, &gpu->device, INT64_MAX);
+        tl_gpu_imports_trim(&gpu->imports, &gpu->device, INT64_MAX);
         return run_on_copies(gpu, job, err);
     }
     if (gpu->path == UNTRIED)
@@ -235,7 +235,7 @@ int tl_gpu_run(struct tl_gpu *gpu, const struct tl_gpu_job *job, struct tl_error
     gpu->path = IMPORTING;
     int64_t idle_since_ns = tl_now_ns() - IDLE_NS;
     int status = dispatch(gpu, job, source, target, err);
-    tl_imports_trim(&gpu->imports, &gpu->device, idle_since_ns);
+    tl_gpu_imports_trim(&gpu->imports, &gpu->device, idle_since_ns);
     return status;
 }
 

@@ -1,4 +1,5 @@
-// Runs effects' shaders over frames. One thread at a time.
+// src/gpu runs effects' shaders over frames. shader.c and glslc.c compile them, vulkan.c and device.c open the device,
+// and imports.c and buffer.c give it the pixels, zero-copy if the driver can. One thread at a time.
 #pragma once
 
 #include <tatolab/gpu.h>
@@ -26,7 +27,7 @@ void tl_gpu_close(struct tl_gpu *gpu);
 int tl_gpu_make_pipeline(struct tl_gpu *gpu, const struct tl_buffer *spirv, VkPipeline *pipeline, struct tl_error *err);
 void tl_gpu_free_pipeline(struct tl_gpu *gpu, VkPipeline pipeline);
 
-// Returns once the target is painted.
+// Returns once the target is written.
 int tl_gpu_run(struct tl_gpu *gpu, const struct tl_gpu_job *job, struct tl_error *err);
-// Whether no job will run again.
+// After a device loss no job will run.
 bool tl_gpu_is_lost(const struct tl_gpu *gpu);

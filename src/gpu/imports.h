@@ -1,7 +1,7 @@
-// The frame slots that a device has imported. Importing is slow and producers reuse their slots, so each is kept.
+// A cache of the frame slots that a device has imported, since importing is slow and producers reuse their slots.
 //
-// A GPU pins the pages that it imports. Once the pool gives a slot's memory back, the slot's next frame is in other
-// pages, while the GPU would go on using the old. So an import lasts only while the slot's `punches` stays the same.
+// A GPU pins the pages that it imports. After the pool frees a slot's memory, its next frame is in other pages. So an
+// import is valid only while the slot's `punches` stays the same.
 #pragma once
 
 #include "gpu/buffer.h"
@@ -9,7 +9,7 @@
 
 #define TL_IMPORTS_KEPT 128
 
-struct tl_import {
+struct tl_gpu_import {
     struct tl_gpu_buffer buffer; // zeroed in a free entry
     const struct tl_slot *slot;
     uint32_t punches;
@@ -17,13 +17,13 @@ struct tl_import {
 };
 
 // Starts zeroed.
-struct tl_imports {
-    struct tl_import entries[TL_IMPORTS_KEPT];
+struct tl_gpu_imports {
+    struct tl_gpu_import entries[TL_IMPORTS_KEPT];
 };
 
 // The pixels of a frame that is held. It stays valid over the next call, but not over a trim. NULL on failure.
-const struct tl_gpu_buffer *tl_imports_get(struct tl_imports *imports, struct tl_device *device,
-                                           const struct tl_frame *frame, struct tl_error *err);
+const struct tl_gpu_buffer *tl_gpu_imports_get(struct tl_gpu_imports *imports, struct tl_device *device,
+                                               const struct tl_frame *frame, struct tl_error *err);
 
 // Lets go of those last used before that time.
-void tl_imports_trim(struct tl_imports *imports, struct tl_device *device, int64_t before_ns);
+void tl_gpu_imports_trim(struct tl_gpu_imports *imports, struct tl_device *device, int64_t before_ns);

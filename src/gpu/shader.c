@@ -1,4 +1,4 @@
-// The shader has three parts: ours, the user's, and our `main`. `#line` names each, so that a complaint can be traced.
+// The shader has three parts: ours, the user's, and our `main`. `#line` names each, so that an error can be traced.
 #include "gpu/shader.h"
 
 #include <string.h>
@@ -74,11 +74,11 @@ static void write_source(struct tl_buffer *out, const char *glsl, const struct t
                      count ? "" : "int streamlib_none;", glsl, entry_point);
 }
 
-// The line that a complaint such as "effect:3: error: why" names in `part`, else 0.
-static size_t line_in(const char *complaint, const char *part)
+// The line that an error such as "effect:3: error: why" names in `part`, else 0.
+static size_t line_in(const char *error, const char *part)
 {
     size_t size = strlen(part);
-    return strncmp(complaint, part, size) == 0 && complaint[size] == ':' ? strtoul(complaint + size + 1, NULL, 10) : 0;
+    return strncmp(error, part, size) == 0 && error[size] == ':' ? strtoul(error + size + 1, NULL, 10) : 0;
 }
 
 static const char *next_line(const char *text)
@@ -93,51 +93,51 @@ static void add_line(struct tl_buffer *out, const char *text)
     tl_buffer_printf(out, "%.*s", (int)TL_MIN(strcspn(text, "\r\n"), (size_t)200), text);
 }
 
-// For the habits that people bring from other shaders, where the compiler's own words do not help.
-static const char *advice_for(const char *complaint)
+// For common mistakes that the compiler explains badly.
+static const char *advice_for(const char *error)
 {
-    size_t size = strcspn(complaint, "\n");
-    if (memmem(complaint, size, "'#version'", strlen("'#version'")))
+    size_t size = strcspn(error, "\n");
+    if (memmem(error, size, "'#version'", strlen("'#version'")))
         return ". Leave that line out";
-    return memmem(complaint, size, "uniforms outside", strlen("uniforms outside")) ? ". Pass values as dials" : "";
+    return memmem(error, size, "uniforms outside", strlen("uniforms outside")) ? ". Pass values as dials" : "";
 }
 
-static void add_complaint(struct tl_buffer *out, const char *complaint, size_t line, const char *glsl)
+static void add_error(struct tl_buffer *out, const char *error, size_t line, const char *glsl)
 {
-    const char *why = strstr(complaint, "error: ");
+    const char *why = strstr(error, "error: ");
     tl_buffer_printf(out, "%sline %zu of the GLSL: ", out->size ? "\n" : "", line);
-    add_line(out, why ? why + strlen("error: ") : complaint);
-    tl_buffer_add_text(out, advice_for(complaint));
+    add_line(out, why ? why + strlen("error: ") : error);
+    tl_buffer_add_text(out, advice_for(error));
     while (--line && *glsl)
         glsl = next_line(glsl);
     tl_buffer_add_text(out, "\n    ");
     add_line(out, glsl);
 }
 
-static int explain(const char *complaints, const char *glsl, const struct tl_dial *dials, size_t dial_count,
+static int explain(const char *errors, const char *glsl, const struct tl_dial *dials, size_t dial_count,
                    struct tl_error *err)
 {
-    size_t dial = line_in(complaints, "dials");
+    size_t dial = line_in(errors, "dials");
     if (dial && dial <= dial_count)
         return fail_dial_name(err, dials[dial - 1].name);
-    if (line_in(complaints, "main"))
+    if (line_in(errors, "main"))
         return tl_fail(err, "cannot compile the effect: the GLSL must define `vec4 effect(vec4 source, ivec2 at)` and "
                             "no `main`, and close every brace and comment");
 
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     size_t shown = 0, last = 0;
-    for (const char *complaint = complaints; *complaint && shown < ERRORS_SHOWN; complaint = next_line(complaint)) {
-        size_t line = line_in(complaint, "effect");
+    for (const char *error = errors; *error && shown < ERRORS_SHOWN; error = next_line(error)) {
+        size_t line = line_in(error, "effect");
         if (!line || line == last) // a line's further errors follow from its first
             continue;
-        add_complaint(&text, complaint, line, glsl);
+        add_error(&text, error, line, glsl);
         last = line;
         shown++;
     }
-    return tl_fail(err, "cannot compile the effect: %s", shown ? tl_buffer_text(&text) : complaints);
+    return tl_fail(err, "cannot compile the effect: %s", shown ? tl_buffer_text(&text) : errors);
 }
 
-// A driver may crash on a shader that needs more than it was promised, so such a one is refused here.
+// Refuses a shader that needs features or bindings that we do not enable, since a driver may crash on it.
 static int check_needs(const struct tl_buffer *spirv, struct tl_error *err)
 {
     // Numbers from the SPIR-V specification.
@@ -181,9 +181,9 @@ int tl_shader_compile(const char *glsl, const struct tl_dial *dials, size_t dial
     if (check_dials(dials, dial_count, err) < 0)
         return -1;
     TL_AUTO_BUFFER struct tl_buffer source = {0};
-    TL_AUTO_BUFFER struct tl_buffer complaints = {0};
+    TL_AUTO_BUFFER struct tl_buffer errors = {0};
     write_source(&source, glsl, dials, dial_count);
-    if (tl_glslc(&source, spirv, &complaints, err) < 0)
+    if (tl_glslc(&source, spirv, &errors, err) < 0)
         return -1;
-    return spirv->size ? check_needs(spirv, err) : explain(tl_buffer_text(&complaints), glsl, dials, dial_count, err);
+    return spirv->size ? check_needs(spirv, err) : explain(tl_buffer_text(&errors), glsl, dials, dial_count, err);
 }

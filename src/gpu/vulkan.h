@@ -25,7 +25,7 @@
 
 #define TL_VULKAN_MEMBER(name) PFN_vk##name name;
 
-// Where to say which device is used, and what its layers complain of. Any thread may call it.
+// Takes the choice of device, and validation messages. Any thread may call it.
 struct tl_gpu_log {
     void (*write)(struct tl_context *ctx, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);
     struct tl_context *ctx;

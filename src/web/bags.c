@@ -14,13 +14,13 @@
 #define MAX_LINE_BYTES (256 * TL_KIB)
 #define MAX_VALUES 20000
 
-struct following {
+struct tap {
     struct tl_probe probe;
     int64_t credit;
-    bool has_told_of_size;
+    bool has_warned;
 };
 
-// A value takes a byte in a bag and tens as JSON, so this is asked first. Bytes and arrays are only summed up.
+// Checked before conversion, since a one-byte value takes tens as JSON. Bytes and arrays are only summarized.
 static bool is_small_enough(const struct tl_probe *probe)
 {
     struct tl_cursor cursor = tl_bag_cursor(&probe->bag);
@@ -40,15 +40,15 @@ static int send_skipped(struct tl_probe *probe, struct tl_error *err)
     return tl_call_emit(probe->call, (struct tl_item){line}, err);
 }
 
-static int send_bag(struct following *following, struct tl_error *err)
+static int send_bag(struct tap *tap, struct tl_error *err)
 {
-    struct tl_probe *probe = &following->probe;
-    following->credit -= 1 + (int64_t)(probe->bag.size / BAG_BYTES_PER_CREDIT);
+    struct tl_probe *probe = &tap->probe;
+    tap->credit -= 1 + (int64_t)(probe->bag.size / BAG_BYTES_PER_CREDIT);
     if (!is_small_enough(probe)) {
-        if (!following->has_told_of_size)
+        if (!tap->has_warned)
             tl_call_note(probe->call, "bags too large for a page are skipped; `tatolab tap %s --decode` shows them",
                          probe->channel);
-        following->has_told_of_size = true;
+        tap->has_warned = true;
         probe->missed++;
         return 0;
     }
@@ -57,24 +57,24 @@ static int send_bag(struct following *following, struct tl_error *err)
     TL_AUTO_BUFFER struct tl_buffer line = {0};
     if (item)
         tl_json_add(&line, item);
-    following->credit -= (int64_t)(line.size / LINE_BYTES_PER_CREDIT);
+    tap->credit -= (int64_t)(line.size / LINE_BYTES_PER_CREDIT);
     int status = send_skipped(probe, err);
     return status < 0
                ? status
                : tl_call_emit(probe->call, (struct tl_item){line.failed ? NULL : item, line.data, line.size}, err);
 }
 
-static int send_newest(struct following *following, struct tl_error *err)
+static int send_newest(struct tap *tap, struct tl_error *err)
 {
-    struct tl_probe *probe = &following->probe;
-    following->credit = TL_MIN(following->credit + CREDIT_PER_TICK, MAX_CREDIT);
-    while (following->credit > 0) {
-        tl_probe_keep_newest(probe, (uint64_t)following->credit);
+    struct tl_probe *probe = &tap->probe;
+    tap->credit = TL_MIN(tap->credit + CREDIT_PER_TICK, MAX_CREDIT);
+    while (tap->credit > 0) {
+        tl_probe_keep_newest(probe, (uint64_t)tap->credit);
         // Given time, a probe looks for an output that has gone.
         int status = tl_probe_next(probe, MAX_BAG_BYTES, probe->is_gone ? tl_now_ns() + TICK_NS : 0, err);
         if (status == 0)
             break;
-        if (status < 0 || (status = send_bag(following, err)) < 0)
+        if (status < 0 || (status = send_bag(tap, err)) < 0)
             return status;
     }
     return send_skipped(probe, err);
@@ -82,14 +82,14 @@ static int send_newest(struct following *following, struct tl_error *err)
 
 static int write_bags(struct tl_call *call, struct tl_error *err)
 {
-    struct following following = {TL_PROBE_INIT(call), MAX_CREDIT};
-    struct tl_probe *probe = &following.probe;
+    struct tap tap = {TL_PROBE_INIT(call), MAX_CREDIT};
+    struct tl_probe *probe = &tap.probe;
     probe->is_passive = probe->outlasts_reloads = true;
     int status = tl_probe_open(probe, err);
     if (status == 0)
         tl_feed_begin(call);
     while (status == 0 && (status = tl_pause(call->caller->cancel_fd, TICK_NS, err)) == 0) {
-        status = send_newest(&following, err);
+        status = send_newest(&tap, err);
         if (status == TL_RUNTIME_LOST) {
             tl_call_note(call, "the runtime has gone; waiting for %s to come back", probe->channel);
             status = tl_probe_reconnect(probe, err);
@@ -104,6 +104,6 @@ static int answer_bags(struct tl_web_request *request, struct tl_error *err)
     return tl_web_reply_feed(request, write_bags, err);
 }
 
-static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {.name = "attach"}, {0}};
+static const struct tl_option options[] = {{TL_WEB_CHANNEL_OPTION}, {.name = "attach"}, {0}};
 
 const struct tl_web_route tl_web_bags_route = {"/api/bags", answer_bags, 16, options, .is_endless = true};

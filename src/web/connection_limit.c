@@ -2,30 +2,30 @@
 
 #include <sys/socket.h>
 
-static void unseat(struct tl_lobby *lobby, int socket)
+static void forget(struct tl_idle_set *idle, int socket)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < lobby->count; i++)
-        if (lobby->sockets[i] != socket)
-            lobby->sockets[kept++] = lobby->sockets[i];
-    lobby->count = kept;
+    for (size_t i = 0; i < idle->count; i++)
+        if (idle->sockets[i] != socket)
+            idle->sockets[kept++] = idle->sockets[i];
+    idle->count = kept;
 }
 
-void tl_lobby_enter(struct tl_lobby *lobby, int socket)
+void tl_idle_add(struct tl_idle_set *idle, int socket)
 {
-    pthread_mutex_lock(&lobby->lock);
-    unseat(lobby, socket);
-    if (lobby->count == TL_LOBBY_SEATS) {
-        shutdown(lobby->sockets[0], SHUT_RDWR);
-        unseat(lobby, lobby->sockets[0]);
+    pthread_mutex_lock(&idle->lock);
+    forget(idle, socket);
+    if (idle->count == TL_MAX_IDLE) {
+        shutdown(idle->sockets[0], SHUT_RDWR);
+        forget(idle, idle->sockets[0]);
     }
-    lobby->sockets[lobby->count++] = socket;
-    pthread_mutex_unlock(&lobby->lock);
+    idle->sockets[idle->count++] = socket;
+    pthread_mutex_unlock(&idle->lock);
 }
 
-void tl_lobby_leave(struct tl_lobby *lobby, int socket)
+void tl_idle_remove(struct tl_idle_set *idle, int socket)
 {
-    pthread_mutex_lock(&lobby->lock);
-    unseat(lobby, socket);
-    pthread_mutex_unlock(&lobby->lock);
+    pthread_mutex_lock(&idle->lock);
+    forget(idle, socket);
+    pthread_mutex_unlock(&idle->lock);
 }

@@ -1,25 +1,20 @@
-// The connections that have shown no token for what they are doing, or do nothing. When there are too many, the one
-// that has waited longest is cut off, so that they cannot keep a newcomer out. Any thread.
+// Limits the connections that are idle or unauthenticated. Past the limit the oldest is shut down, so that they cannot
+// keep new clients out. Any thread.
 #pragma once
 
 #include <pthread.h>
 #include <stddef.h>
 
-#define TL_LOBBY_SEATS 64
+#define TL_MAX_IDLE 64
 
-// Starts as TL_LOBBY_INIT.
-struct tl_lobby {
+// Starts zeroed, but for the lock.
+struct tl_idle_set {
     pthread_mutex_t lock;
-    int sockets[TL_LOBBY_SEATS]; // the oldest first
+    int sockets[TL_MAX_IDLE]; // the oldest first
     size_t count;
 };
 
-#define TL_LOBBY_INIT                                                                                                  \
-    {                                                                                                                  \
-        .lock = PTHREAD_MUTEX_INITIALIZER                                                                              \
-    }
-
-// Borrows `socket` until it leaves.
-void tl_lobby_enter(struct tl_lobby *lobby, int socket);
+// Borrows `socket` until it is removed.
+void tl_idle_add(struct tl_idle_set *idle, int socket);
 // Accepts one that is not there.
-void tl_lobby_leave(struct tl_lobby *lobby, int socket);
+void tl_idle_remove(struct tl_idle_set *idle, int socket);

@@ -1,11 +1,11 @@
-// An endless body of JSON lines, which a thread of its own writes. Between the two is a socket pair, so a client that
-// stalls holds up that thread, and costs no more than the sockets' buffers.
+// A streaming response of JSON lines, written by its own thread through a socket pair. A stalled client blocks only
+// that thread, and costs only the sockets' buffers.
 #pragma once
 
 #include "web/route.h"
 
-// Runs on the feed's thread. What it emits becomes a line, and a note `{"note": text}`. It is cancelled when the client
-// goes. A failure before it has written anything is the request's, and a later one is a last note.
+// Runs on the feed's thread, and is cancelled when the client goes. An item becomes a line, and a note `{"note":
+// text}`. A failure before any output fails the request; a later one is sent as a last note.
 typedef int tl_feed_writer(struct tl_call *call, struct tl_error *err);
 
 int tl_web_reply_feed(struct tl_web_request *request, tl_feed_writer *writer, struct tl_error *err);

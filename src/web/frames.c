@@ -9,8 +9,8 @@
 
 #define THUMBNAIL_WIDTH 320
 #define THUMBNAIL_HEIGHT 180
-#define PATIENCE_NS (300 * TL_MILLISECOND)
-#define NAP_NS (10 * TL_MILLISECOND)
+#define TIMEOUT_NS (300 * TL_MILLISECOND)
+#define POLL_NS (10 * TL_MILLISECOND)
 #define BAG_BYTES (64 * TL_KIB)
 
 // A bag may name several frames. Its own is the one under `surface_id`.
@@ -31,19 +31,19 @@ static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl
 {
     probe->is_passive = true;
     int status = tl_probe_open(probe, err);
-    for (int64_t until_ns = tl_now_ns() + PATIENCE_NS; status == 0;) {
-        // Asked first, so that a try which was held up is never the last.
+    for (int64_t until_ns = tl_now_ns() + TIMEOUT_NS; status == 0;) {
+        // Read before the try, so that a delayed try is never the last.
         bool is_late = tl_now_ns() >= until_ns;
         if (tl_probe_last_video(probe, BAG_BYTES))
             *frame = tl_holder_hold(&probe->holder, choose_surface(probe), NULL);
         if (*frame || is_late)
             break;
-        status = tl_pause(probe->connection.cancel_fd, NAP_NS, err);
+        status = tl_pause(probe->connection.cancel_fd, POLL_NS, err);
     }
     return status;
 }
 
-static void *encode_exactly(struct tl_frame *frame, size_t *size, struct tl_error *err)
+static void *encode_full(struct tl_frame *frame, size_t *size, struct tl_error *err)
 {
     const uint8_t *pixels = tl_holder_pixels(frame, err);
     return pixels ? tl_png_encode(pixels, frame->info.width, frame->info.height, size, err) : NULL;
@@ -69,7 +69,7 @@ static void add_number(struct MHD_Response *response, const char *header, uint32
     MHD_add_response_header(response, header, text);
 }
 
-static int answer_picture(struct tl_web_request *request, __typeof__(encode_exactly) *encode, struct tl_error *err)
+static int answer_image(struct tl_web_request *request, __typeof__(encode_full) *encode, struct tl_error *err)
 {
     TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&request->call);
     struct tl_frame *frame = NULL;
@@ -93,15 +93,15 @@ static int answer_picture(struct tl_web_request *request, __typeof__(encode_exac
 
 static int answer_thumbnail(struct tl_web_request *request, struct tl_error *err)
 {
-    return answer_picture(request, encode_thumbnail, err);
+    return answer_image(request, encode_thumbnail, err);
 }
 
 static int answer_frame(struct tl_web_request *request, struct tl_error *err)
 {
-    return answer_picture(request, encode_exactly, err);
+    return answer_image(request, encode_full, err);
 }
 
-static const struct tl_option options[] = {TL_WEB_CHANNEL_OPTION, {0}};
+static const struct tl_option options[] = {{TL_WEB_CHANNEL_OPTION}, {0}};
 
 const struct tl_web_route tl_web_thumbnail_route = {"/api/thumbnail", answer_thumbnail, 24, options};
 const struct tl_web_route tl_web_frame_route = {"/api/frame", answer_frame, 4, options};

@@ -62,7 +62,7 @@ void tl_web_token_add_escaped(struct tl_buffer *out, const char *token)
         tl_buffer_printf(out, strchr(LETTERS DIGITS "-_~", *at) ? "%c" : "%%%02X", *at);
 }
 
-// The time that it takes depends on neither the token's bytes nor its length.
+// Constant-time in the token's bytes and length.
 static bool is_token(const struct tl_web_guard *guard, const char *offered)
 {
     char padded[TL_TOKEN_SIZE] = {0};
@@ -103,7 +103,7 @@ static bool is_named(const char *host, const char *name)
     return *name && rest && (!*rest || (*rest == ':' && consists_of(rest + 1, DIGITS)));
 }
 
-// Another site can make its own name lead to this machine, but its pages still send that name.
+// Against DNS rebinding: another site can point its name here, but its pages still send that name.
 static bool is_own(const struct tl_web_guard *guard, const char *host, const char *reached)
 {
     const char *own[] = {"localhost", "127.0.0.1", "::1", guard->host, reached};

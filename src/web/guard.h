@@ -1,4 +1,4 @@
-// Who may ask: the token, and the names that the server answers under. Any thread.
+// Access control: the token, and the allowed host names. Any thread.
 #pragma once
 
 #include <jansson.h>
@@ -20,7 +20,7 @@ void tl_web_token_make(char token[TL_TOKEN_SIZE]);
 int tl_web_token_parse(const char *text, size_t size, char token[TL_TOKEN_SIZE], struct tl_error *err);
 // `is_exposed` says whether any user can read the file.
 int tl_web_token_read(const char *path, char token[TL_TOKEN_SIZE], bool *is_exposed, struct tl_error *err);
-// Appends it as a URL's query has it.
+// Percent-encodes it for a URL.
 void tl_web_token_add_escaped(struct tl_buffer *out, const char *token);
 
 // By a request's Authorization header and its `token` argument. Either may be NULL.

@@ -57,7 +57,7 @@ int tl_web_listen(struct tl_web_listener *listener, const char *host, uint16_t p
         return tl_fail(err,
                        "cannot listen on \"%.200s\": %s. --host takes an address of this machine, such as 127.0.0.1",
                        host, gai_strerror(fault));
-    // A name may lead to an address that is switched off. One that is taken must not be passed over.
+    // A name may resolve to an address that is disabled, which is skipped. An address in use is an error.
     int cause = 0;
     listener->fd = -1;
     for (const struct addrinfo *at = found; at && listener->fd < 0 && cause != EADDRINUSE; at = at->ai_next) {

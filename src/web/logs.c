@@ -11,7 +11,7 @@ static int run_logs(const json_t *arguments, const struct tl_caller *caller, str
 
 static int write_records(struct tl_call *call, struct tl_error *err)
 {
-    // Following never says that it has begun, so the stream and the filters are first tried on no records.
+    // `follow` never reports that it has begun, so the stream and filters are first validated with a count of 0.
     json_auto_t *trial = json_deep_copy(call->arguments);
     json_object_set_new(trial, "count", json_integer(0));
     if (run_logs(trial, &(struct tl_caller){call->caller->cancel_fd}, err) < 0)

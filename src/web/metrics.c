@@ -34,6 +34,7 @@ struct family {
     const char *path;
     const char *help;
     const char *states[5];
+    bool is_summed; // equal series are added up, as counts of bags are; else the larger is kept
 };
 
 // Dashboards and alerts are written against these names and labels, so none may change.
@@ -42,60 +43,60 @@ static const struct family families[] = {
     {"stream_state", STREAM, STATE, "state",
      "1 for the state that the stream is in.", {"attached", "kept", "stopped", "failed"}},
     {"stream_lost_log_records_total", GRAPH, NUMBER, "log.records_lost",
-     "Log records that could not be written.", {0}},
+     "Log records that could not be written."},
 
     {"node_state", NODE, STATE, "components.state",
      "1 for the state that the node is in.", {"Pending", "Running", "Stopped", "Error"}},
     {"node_restarts_total", NODE, NUMBER, "components.restarts",
-     "Times that the node's process was started again.", {0}},
+     "Times that the node's process was started again."},
     {"node_process_calls_total", NODE, NUMBER, "components.metrics.process_calls",
-     "Calls of the node's process hook.", {0}},
+     "Calls of the node's process hook."},
     {"node_process_errors_total", NODE, NUMBER, "components.metrics.process_errors",
-     "Calls of the node's process hook that raised.", {0}},
+     "Calls of the node's process hook that raised."},
     {"node_process_time_seconds", NODE, PERCENTILES, "components.metrics.process_time_ns",
-     "How long a call took, over about the last 10 s.", {0}},
+     "How long a call took, over about the last 10 s."},
     {"node_current_call_seconds", NODE, NUMBER_OR_ZERO, "components.metrics.current_call_ns",
-     "How long the call that is under way has taken; 0 between calls.", {0}},
+     "How long the call that is under way has taken; 0 between calls."},
     {"node_frames_held", NODE, NUMBER, "components.metrics.frames_held",
-     "Frames that the node is keeping valid.", {0}},
+     "Frames that the node is keeping valid."},
     {"node_lost_at_source_total", NODE, NUMBER, "components.metrics.lost_at_source",
-     "What a device or the network lost before the node had it.", {0}},
+     "What a device or the network lost before the node had it."},
 
     {"output_sent_bags_total", NODE, BY_PORT, "components.metrics.sent_bags_by_output_port",
-     "Writes to the output that went out.", {0}},
+     "Writes to the output that went out.", .is_summed = true},
     {"output_refused_bags_total", NODE, BY_PORT, "components.metrics.refused_bags_by_output_port",
-     "Writes to the output that were refused.", {0}},
+     "Writes to the output that were refused.", .is_summed = true},
 
     {"link_info", LINK, INFO, "delivery_profile",
-     "Always 1, with the link's delivery profile.", {0}},
+     "Always 1, with the link's delivery profile."},
     {"link_state", LINK, STATE, "state",
      "1 for the state that the link is in.", {"pending", "wired", "awaiting_remote", "error"}},
     {"link_sent_bags_total", LINK, NUMBER, "metrics.sent",
-     "Bags offered to the reader: those received, dropped and queued.", {0}},
+     "Bags offered to the reader: those received, dropped and queued.", .is_summed = true},
     {"link_received_bags_total", LINK, NUMBER, "metrics.received",
-     "Bags that the reader has read.", {0}},
+     "Bags that the reader has read.", .is_summed = true},
     {"link_dropped_bags_total", LINK, NUMBER, "metrics.dropped",
-     "Bags that the reader will never read.", {0}},
+     "Bags that the reader will never read.", .is_summed = true},
     {"link_queued_bags", LINK, NUMBER, "metrics.queued",
-     "Bags that wait for the reader.", {0}},
+     "Bags that wait for the reader.", .is_summed = true},
     {"link_capacity_bags", LINK, NUMBER, "capacity",
-     "Bags that may wait for the reader.", {0}},
+     "Bags that may wait for the reader.", .is_summed = true},
     {"link_latency_seconds", LINK, PERCENTILES, "metrics.latency_ns",
-     "From write to read, over about the last 10 s.", {0}},
+     "From write to read, over about the last 10 s."},
     {"link_capture_age_seconds", LINK, NUMBER, "metrics.capture_age_ns",
-     "From the timestamp of the last bag read to that read.", {0}},
+     "From the timestamp of the last bag read to that read."},
     {"link_last_sent_age_seconds", LINK, NUMBER, "metrics.last_sent_age_ns",
-     "How long ago the last bag was written.", {0}},
+     "How long ago the last bag was written."},
     {"link_network_lost_bags_total", LINK, NUMBER, "network.lost",
-     "Of the dropped bags, those lost on the way from another machine.", {0}},
+     "Of the dropped bags, those lost on the way from another machine.", .is_summed = true},
     {"link_network_uncounted_gaps_total", LINK, NUMBER, "network.uncounted_gaps",
-     "Times that an unknown number of bags from another machine may have been lost.", {0}},
+     "Times that an unknown number of bags from another machine may have been lost."},
     {"link_network_received_bytes_total", LINK, NUMBER, "network.bytes",
-     "What has come from another machine for the link's source, which its readers here share.", {0}},
+     "What has come from another machine for the link's source, which its readers here share."},
     {"link_network_round_trip_seconds", LINK, NUMBER, "network.round_trip_ns",
-     "To the source's machine and back.", {0}},
+     "To the source's machine and back."},
     {"link_clock_offset_seconds", LINK, NUMBER, "network.clock_offset_ns",
-     "What is added to a time of the source's machine to put it on this one's clock.", {0}},
+     "What is added to a time of the source's machine to put it on this one's clock."},
 };
 // clang-format on
 
@@ -155,23 +156,19 @@ static void add_label(struct tl_buffer *labels, const char *name, const char *va
     tl_buffer_add_text(labels, "\"");
 }
 
-// An input can be linked to one output twice, with and without this machine's name. Prometheus would keep only one of
-// two equal series, so they become one: counts of bags are added up, and of anything else the larger is kept.
-static int64_t merge(const struct family *family, int64_t one, int64_t other)
-{
-    return strstr(family->name, "_bags") ? (int64_t)(((uint64_t)one + (uint64_t)other) & INT64_MAX)
-                                         : TL_MAX(one, other);
-}
-
 // `label` tells it from the subject's other series, and is left out when `text` is NULL.
 static void put(struct series *series, const char *label, const char *text, int64_t value)
 {
     size_t size = series->labels.size;
     add_label(&series->labels, label, text);
     const char *key = tl_buffer_text(&series->labels);
-    const json_t *twin = json_object_get(series->values, key);
-    if (twin)
-        value = merge(series->family, json_integer_value(twin), value);
+    const json_t *same = json_object_get(series->values, key);
+    // An input can be linked to one output twice, with and without this machine's name. Prometheus would drop one of
+    // two equal series, so they are merged.
+    if (same && series->family->is_summed)
+        value = (int64_t)(((uint64_t)json_integer_value(same) + (uint64_t)value) & INT64_MAX);
+    else if (same)
+        value = TL_MAX(json_integer_value(same), value);
     series->failed |= series->labels.failed || json_object_set_new(series->values, key, json_integer(value)) < 0;
     if (!series->failed)
         tl_buffer_resize(&series->labels, size);

@@ -1,4 +1,4 @@
-// What answers a request. Each runs on its connection's thread, and may take its time.
+// A route handles requests on their connection's thread, and may block.
 #pragma once
 
 #include <microhttpd.h>
@@ -15,7 +15,7 @@ struct tl_web_request {
 struct tl_web_route {
     const char *path;
     int (*answer)(struct tl_web_request *request, struct tl_error *err);
-    // How many may be under way, until their last byte is sent. So clients that stall on one leave the others free.
+    // Concurrent requests, counted until their last byte is sent, so that stalled clients block only this route.
     unsigned limit;
     const struct tl_option *options; // the only arguments that it gets; may be NULL
     bool is_endless;                 // and so refuses HEAD
@@ -25,9 +25,7 @@ extern const struct tl_web_route tl_web_state_route, tl_web_findings_route, tl_w
     tl_web_bags_route, tl_web_logs_route, tl_web_metrics_route;
 
 #define TL_WEB_CHANNEL_OPTION                                                                                          \
-    {                                                                                                                  \
-        .name = "channel", .type = TL_OPTION_TEXT, .value_name = "channel", .positional = true, .required = true       \
-    }
+    .name = "channel", .type = TL_OPTION_TEXT, .value_name = "channel", .positional = true, .required = true
 
 // Takes `response`; NULL is out of memory.
 int tl_web_reply(struct tl_web_request *request, const char *type, struct MHD_Response *response, struct tl_error *err);
@@ -39,6 +37,3 @@ int tl_web_reply_json(struct tl_web_request *request, const json_t *value, struc
 
 // Answers with a file of the page, if `path` names one.
 bool tl_web_reply_file(struct tl_web_request *request, const char *path);
-
-// The runtime, its streams and their graphs, for the caller to free. NULL on failure.
-json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err);

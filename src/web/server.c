@@ -8,9 +8,9 @@
 #include "web/listener.h"
 #include "web/route.h"
 
-// The lobby and the routes' limits come to less. The rest is for connections that were cut off and have yet to end.
+// Above the idle limit plus the routes' limits, to leave room for connections that are still closing.
 #define MAX_CONNECTIONS 512u
-#define QUIET_SECONDS 20u
+#define IDLE_SECONDS 20u
 // Browsers send every cookie of localhost, whichever program set it.
 #define HEADER_BYTES (64 * TL_KIB)
 #define SEND_BUFFER_BYTES (256 * 1024)
@@ -33,12 +33,12 @@ struct tl_web_server {
     struct MHD_Daemon *daemon;
     const struct tl_web_guard *guard;
     struct tl_caller caller;
-    struct tl_lobby lobby;
-    atomic_uint under_way[TL_LENGTH(routes)];
+    struct tl_idle_set idle;
+    atomic_uint in_flight[TL_LENGTH(routes)];
 };
 
 // One request, from its headers to its last byte.
-struct visit {
+struct transaction {
     struct tl_web_server *server;
     struct MHD_Connection *connection;
     atomic_uint *counted_in; // or NULL
@@ -49,23 +49,23 @@ static int socket_of(struct MHD_Connection *connection)
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static const char *header(const struct visit *visit, const char *name)
+static const char *header(const struct transaction *txn, const char *name)
 {
-    return MHD_lookup_connection_value(visit->connection, MHD_HEADER_KIND, name);
+    return MHD_lookup_connection_value(txn->connection, MHD_HEADER_KIND, name);
 }
 
 // NULL for an empty one too, as a form sends for a filter that is not set.
-static const char *argument(const struct visit *visit, const char *name)
+static const char *argument(const struct transaction *txn, const char *name)
 {
-    const char *text = MHD_lookup_connection_value(visit->connection, MHD_GET_ARGUMENT_KIND, name);
+    const char *text = MHD_lookup_connection_value(txn->connection, MHD_GET_ARGUMENT_KIND, name);
     return text && *text ? text : NULL;
 }
 
-static json_t *read_arguments(const struct visit *visit, const struct tl_option *options, struct tl_error *err)
+static json_t *read_arguments(const struct transaction *txn, const struct tl_option *options, struct tl_error *err)
 {
     json_auto_t *given = json_object();
     for (const struct tl_option *option = options; option->name; option++) {
-        const char *text = argument(visit, option->name);
+        const char *text = argument(txn, option->name);
         if (!text)
             continue;
         json_t *value = option->type == TL_OPTION_FLAG
@@ -79,35 +79,36 @@ static json_t *read_arguments(const struct visit *visit, const struct tl_option 
 }
 
 // This and the next two return the status of a refusal, with `err` filled, or 0.
-static unsigned run_route(struct visit *visit, size_t index, struct tl_web_request *request, struct tl_error *err)
+static unsigned run_route(struct transaction *txn, size_t index, struct tl_web_request *request, struct tl_error *err)
 {
     const struct tl_web_route *route = routes[index];
-    atomic_uint *under_way = &visit->server->under_way[index];
-    if (atomic_fetch_add(under_way, 1) >= route->limit) {
-        atomic_fetch_sub(under_way, 1);
+    atomic_uint *in_flight = &txn->server->in_flight[index];
+    if (atomic_fetch_add(in_flight, 1) >= route->limit) {
+        atomic_fetch_sub(in_flight, 1);
         tl_fail(err, "%u requests for %s are under way, which is the limit. Close a tab, or try again", route->limit,
                 route->path);
         return MHD_HTTP_SERVICE_UNAVAILABLE;
     }
-    visit->counted_in = under_way;
-    tl_lobby_leave(&visit->server->lobby, request->socket);
+    txn->counted_in = in_flight;
+    tl_idle_remove(&txn->server->idle, request->socket);
 
-    json_auto_t *arguments = read_arguments(visit, route->options ? route->options : &(struct tl_option){0}, err);
-    request->call = (struct tl_call){&visit->server->caller, arguments, arguments};
-    // The time that an answer takes is not the client's silence.
-    MHD_set_connection_option(visit->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0u);
+    json_auto_t *arguments = read_arguments(txn, route->options ? route->options : &(struct tl_option){0}, err);
+    request->call = (struct tl_call){&txn->server->caller, arguments, arguments};
+    // Time spent answering must not count as the client's idle time.
+    MHD_set_connection_option(txn->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0u);
     int status = arguments ? route->answer(request, err) : -1;
-    MHD_set_connection_option(visit->connection, MHD_CONNECTION_OPTION_TIMEOUT, QUIET_SECONDS);
+    MHD_set_connection_option(txn->connection, MHD_CONNECTION_OPTION_TIMEOUT, IDLE_SECONDS);
     return status < 0 ? MHD_HTTP_BAD_REQUEST : 0;
 }
 
-static unsigned find_answer(struct visit *visit, const char *path, struct tl_web_request *request, struct tl_error *err)
+static unsigned dispatch(struct transaction *txn, const char *path, struct tl_web_request *request,
+                         struct tl_error *err)
 {
     for (size_t i = 0; i < TL_LENGTH(routes); i++) {
         if (strcmp(path, routes[i]->path) != 0)
             continue;
-        if (tl_web_has_token(visit->server->guard, header(visit, "Authorization"), argument(visit, "token")))
-            return run_route(visit, i, request, err);
+        if (tl_web_has_token(txn->server->guard, header(txn, "Authorization"), argument(txn, "token")))
+            return run_route(txn, i, request, err);
         tl_fail(err, "the token is missing or wrong. Open the address that `tatolab ui` printed, or send its token as "
                      "`Authorization: Bearer`");
         return MHD_HTTP_UNAUTHORIZED;
@@ -131,11 +132,11 @@ static bool is_allowed(const char *path, const char *method)
     return strcmp(method, MHD_HTTP_METHOD_GET) == 0 || (strcmp(method, MHD_HTTP_METHOD_HEAD) == 0 && !is_endless(path));
 }
 
-static unsigned admit(const struct visit *visit, const char *path, const char *method, struct tl_error *err)
+static unsigned admit(const struct transaction *txn, const char *path, const char *method, struct tl_error *err)
 {
     char reached[INET6_ADDRSTRLEN];
-    tl_web_local_address(socket_of(visit->connection), reached);
-    if (tl_web_check_site(visit->server->guard, header(visit, "Host"), header(visit, "Origin"), reached, err) < 0)
+    tl_web_local_address(socket_of(txn->connection), reached);
+    if (tl_web_check_site(txn->server->guard, header(txn, "Host"), header(txn, "Origin"), reached, err) < 0)
         return MHD_HTTP_FORBIDDEN;
     if (is_allowed(path, method))
         return 0;
@@ -143,13 +144,13 @@ static unsigned admit(const struct visit *visit, const char *path, const char *m
     return MHD_HTTP_METHOD_NOT_ALLOWED;
 }
 
-static enum MHD_Result respond(struct visit *visit, const char *path, const char *method)
+static enum MHD_Result respond(struct transaction *txn, const char *path, const char *method)
 {
     struct tl_error err;
-    struct tl_web_request request = {.socket = socket_of(visit->connection), .status = MHD_HTTP_OK};
-    unsigned refusal = admit(visit, path, method, &err);
+    struct tl_web_request request = {.socket = socket_of(txn->connection), .status = MHD_HTTP_OK};
+    unsigned refusal = admit(txn, path, method, &err);
     if (!refusal)
-        refusal = find_answer(visit, path, &request, &err);
+        refusal = dispatch(txn, path, &request, &err);
     if (refusal) {
         json_auto_t *body = json_pack("{so}", "error", tl_json_text(err.message));
         tl_web_reply_json(&request, body, NULL);
@@ -163,7 +164,7 @@ static enum MHD_Result respond(struct visit *visit, const char *path, const char
         MHD_add_response_header(request.response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (refusal == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(request.response, MHD_HTTP_HEADER_ALLOW, is_endless(path) ? "GET" : "GET, HEAD");
-    enum MHD_Result queued = MHD_queue_response(visit->connection, request.status, request.response);
+    enum MHD_Result queued = MHD_queue_response(txn->connection, request.status, request.response);
     MHD_destroy_response(request.response);
     return queued;
 }
@@ -175,23 +176,23 @@ static enum MHD_Result take_request(void *user, struct MHD_Connection *connectio
     (void)version, (void)body;
     if (*state)
         return *body_size ? MHD_NO : respond(*state, path, method);
-    struct visit *visit = *state = calloc(1, sizeof *visit);
-    if (!visit)
+    struct transaction *txn = *state = calloc(1, sizeof *txn);
+    if (!txn)
         return MHD_NO;
-    *visit = (struct visit){user, connection};
-    return is_allowed(path, method) ? MHD_YES : respond(visit, path, method);
+    *txn = (struct transaction){user, connection};
+    return is_allowed(path, method) ? MHD_YES : respond(txn, path, method);
 }
 
 static void end_request(void *user, struct MHD_Connection *connection, void **state,
                         enum MHD_RequestTerminationCode why)
 {
     struct tl_web_server *server = user;
-    TL_AUTO_FREE struct visit *visit = *state;
+    TL_AUTO_FREE struct transaction *txn = *state;
     *state = NULL;
-    if (visit && visit->counted_in)
-        atomic_fetch_sub(visit->counted_in, 1);
+    if (txn && txn->counted_in)
+        atomic_fetch_sub(txn->counted_in, 1);
     if (why == MHD_REQUEST_TERMINATED_COMPLETED_OK)
-        tl_lobby_enter(&server->lobby, socket_of(connection));
+        tl_idle_add(&server->idle, socket_of(connection));
 }
 
 static void notice_connection(void *user, struct MHD_Connection *connection, void **state,
@@ -201,12 +202,12 @@ static void notice_connection(void *user, struct MHD_Connection *connection, voi
     struct tl_web_server *server = user;
     int socket = socket_of(connection);
     if (what == MHD_CONNECTION_NOTIFY_CLOSED) {
-        tl_lobby_leave(&server->lobby, socket);
+        tl_idle_remove(&server->idle, socket);
         return;
     }
     // The system would let megabytes of stale lines queue for a client that has stalled.
     setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
-    tl_lobby_enter(&server->lobby, socket);
+    tl_idle_add(&server->idle, socket);
 }
 
 struct tl_web_server *tl_web_server_start(int listener, const struct tl_web_guard *guard, int cancel_fd,
@@ -214,12 +215,13 @@ struct tl_web_server *tl_web_server_start(int listener, const struct tl_web_guar
 {
     struct tl_web_server *server = calloc(1, sizeof *server);
     if (server) {
-        *server = (struct tl_web_server){.guard = guard, .caller.cancel_fd = cancel_fd, .lobby = TL_LOBBY_INIT};
+        *server = (struct tl_web_server){
+            .guard = guard, .caller.cancel_fd = cancel_fd, .idle.lock = PTHREAD_MUTEX_INITIALIZER};
         // With no error log, since that would quote requests, and so the token.
         server->daemon =
             MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
                              take_request, server, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT,
-                             MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, QUIET_SECONDS,
+                             MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS,
                              MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES, MHD_OPTION_NOTIFY_COMPLETED, end_request,
                              server, MHD_OPTION_NOTIFY_CONNECTION, notice_connection, server, MHD_OPTION_END);
     }

@@ -1,4 +1,5 @@
-// The web inspector's HTTP server: a thread for each connection, and nothing to do without one.
+// src/web is the inspector's HTTP server, with a thread for each connection. server.c checks a request with guard.h,
+// and passes it to a route (route.h): state.c, frames.c, bags.c or logs.c. files.c serves page/.
 #pragma once
 
 #include "web/guard.h"

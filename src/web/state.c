@@ -7,7 +7,7 @@
 #include "web/route.h"
 #include "wire/joined.h"
 
-static int look(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
+static int query(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
 {
     int status = tl_operation_run(&tl_streams_operation, NULL, caller, streams, err);
     if (status < 0 || json_is_null(json_object_get(*streams, "runtime")))
@@ -15,7 +15,7 @@ static int look(const struct tl_caller *caller, json_t **streams, json_t **graph
     return tl_operation_run(&tl_graph_operation, NULL, caller, graphs, err);
 }
 
-json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err)
+static json_t *read_state(const struct tl_caller *caller, struct tl_error *err)
 {
     json_auto_t *streams = NULL;
     json_auto_t *graphs = NULL;
@@ -23,7 +23,7 @@ json_t *tl_web_state(const struct tl_caller *caller, struct tl_error *err)
     // The runtime may end between the two questions.
     for (int tries = 0; (status == TL_NO_RUNTIME || status == TL_RUNTIME_LOST) && tries < 3; tries++) {
         json_decref(streams);
-        status = look(caller, &streams, &graphs, err);
+        status = query(caller, &streams, &graphs, err);
     }
     if (status < 0)
         return NULL;
@@ -73,7 +73,7 @@ static void mark_outputs(const struct tl_call *call, const json_t *graphs)
 
 static int answer_state(struct tl_web_request *request, struct tl_error *err)
 {
-    json_auto_t *state = tl_web_state(request->call.caller, err);
+    json_auto_t *state = read_state(request->call.caller, err);
     if (!state)
         return -1;
     json_object_set_new(state, "wall_offset_ns", json_integer(tl_to_wall_ns(0)));
@@ -83,7 +83,7 @@ static int answer_state(struct tl_web_request *request, struct tl_error *err)
 
 static int answer_metrics(struct tl_web_request *request, struct tl_error *err)
 {
-    json_auto_t *state = tl_web_state(request->call.caller, err);
+    json_auto_t *state = read_state(request->call.caller, err);
     TL_AUTO_BUFFER struct tl_buffer text = {0};
     if (!state || tl_metrics_write(&text, state, err) < 0)
         return -1;

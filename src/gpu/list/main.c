@@ -39,6 +39,6 @@ int main(void)
         json_array_append_new(
             list, json_pack("{soss}", "name", tl_json_text(about.deviceName), "kind", kind_of(about.deviceType)));
     }
-    // Not by way of the drivers' exit handlers, which have nothing to save.
+    // Skips the drivers' exit handlers.
     _exit(json_dumpf(json_pack("{so}", "gpus", list), stdout, 0) < 0 || fflush(stdout) != 0);
 }
