@@ -1,1 +1,4 @@
-"""Tatolab's Python side. Streams and nodes are written with `tatolab.stream`."""
+"""Tatolab's Python side. `stream` is the public API, and the rest is private.
+
+`_launch` finds the project's Python and runs `_boot`, which loads a stream (`_load`) or runs a node (`_host`).
+"""

@@ -2,7 +2,7 @@ from typing import Self, final
 
 @final
 class Resampler:
-    """One link's sound, converted and queued. It holds one run at a time: sound with no gap, in one format."""
+    """One link's audio, converted and queued. It holds one run at a time: audio with no gap, in one format."""
 
     def __new__(cls, sample_rate: int, channels: int, is_i16: bool, /) -> Self:
         """With 0 channels, each run keeps its own."""

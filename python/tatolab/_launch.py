@@ -6,7 +6,7 @@ import sys
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
 
-def lend_package(project: str) -> None:
+def link_package(project: str) -> None:
     """Links the package into .streamlib/sdk/, where editors and child processes can find it."""
     folder = os.path.join(project, ".streamlib", "sdk")
     os.makedirs(folder, exist_ok=True)
@@ -18,26 +18,26 @@ def lend_package(project: str) -> None:
     link = os.path.join(folder, "tatolab")
     if os.path.islink(link) and os.readlink(link) == PACKAGE:
         return
-    draft = f"{link}.{os.getpid()}"
-    os.symlink(PACKAGE, draft)
+    temp = f"{link}.{os.getpid()}"
+    os.symlink(PACKAGE, temp)
     try:
-        os.replace(draft, link)
+        os.replace(temp, link)
     except OSError:
-        os.unlink(draft)
+        os.unlink(temp)
         raise
 
 
 def link_sdk(project: str) -> int:
     try:
         os.stat(project)  # a mistyped folder is not to be made
-        lend_package(project)
+        link_package(project)
     except OSError as error:
         print(f"{error.filename2 or error.filename!r}: {error.strerror}", file=sys.stderr)
         return 1
     return 0
 
 
-def become(program: str, words: list[str]) -> str:
+def exec_program(program: str, words: list[str]) -> str:
     """Returns only if that program was left out of this install, with the advice."""
     path = os.path.join(PACKAGE, "libexec", program)
     try:
@@ -81,7 +81,7 @@ def load(named_python: str | None) -> int:
 
     project = os.getcwd()
     try:  # noqa: SIM105 (contextlib is slow to import)
-        lend_package(project)
+        link_package(project)
     except OSError:
         pass  # the stream does not need the link, so a project may be read-only
 
@@ -116,7 +116,7 @@ def main() -> int:
     if len(sys.argv) == 3 and sys.argv[1] in ("devices", "describe"):
         return ask_program(sys.argv[1], sys.argv[2])
     if sys.argv[1:2] in (["ui"], ["bridge"]):
-        why = become(f"tatolab-{sys.argv[1]}", sys.argv[2:])
+        why = exec_program(f"tatolab-{sys.argv[1]}", sys.argv[2:])
         if sys.argv[2:] == ["--survey"]:
             import json
 

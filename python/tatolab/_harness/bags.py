@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy
     from numpy.typing import NDArray
 
-MOST_FRAMES_IN_A_BAG = 16
+MAX_BAG_FRAMES = 16
 # Of the pool's 16,384. Past this many, sent bags keep copies of their pixels, so that nodes can still make frames.
 MOST_FRAMES_KEPT = 4096
 
@@ -79,14 +79,14 @@ class SentBag(dict[str, Any]):
 
     @property
     def pixels(self) -> NDArray[numpy.uint8]:
-        """The picture of a video bag, as a read-only (height, width, 4) array."""
+        """The image of a video bag, as a read-only (height, width, 4) array."""
         if (copy := self._copies.get(self.get("surface_id", ""))) is None:
             return VideoFrame.from_bag(self)._array()
         copy[0].setflags(write=False)
         return copy[0]
 
 
-class Parcel(NamedTuple):
+class HeldBag(NamedTuple):
     """A bag as it was when it was sent, and what keeps its frames valid."""
 
     bag: dict[str, Any]
@@ -94,30 +94,30 @@ class Parcel(NamedTuple):
     frames: object
 
 
-def revive(sent: SentBag) -> Parcel:
+def restore(sent: SentBag) -> HeldBag:
     """Makes frames again of those that were kept as copies."""
     frames = {key: frame_of(*copy) for key, copy in sent._copies.items()}
     bag = _with_ids(sent, lambda key: frames[key].surface_id if key in frames else key)
-    return Parcel(bag, sent.timestamp_ns, frames)
+    return HeldBag(bag, sent.timestamp_ns, frames)
 
 
-def parcel_of(given: Any, timestamp_ns: int | None) -> Parcel:
+def hold_bag(given: Any, timestamp_ns: int | None) -> HeldBag:
     if timestamp_ns is not None and not hasattr(timestamp_ns, "__index__"):
         raise TypeError(f"timestamp_ns must be an int of nanoseconds, not {type(timestamp_ns).__name__}")
     if timestamp_ns is not None and not -(2**63) <= timestamp_ns < 2**63:
         raise OverflowError("timestamp_ns does not fit in 64 bits")
     if isinstance(given, SentBag):
-        revived = revive(given)
-        given, timestamp_ns = revived.bag, given.timestamp_ns if timestamp_ns is None else timestamp_ns
+        restored = restore(given)
+        given, timestamp_ns = restored.bag, given.timestamp_ns if timestamp_ns is None else timestamp_ns
     elif not isinstance(given, Mapping) and hasattr(given, "__array_interface__"):
         import numpy
 
         given = frame_of(numpy.asarray(given), timestamp_ns)
     bag = _native.unpack(_native.pack(given))
     frames = _frames_in(bag)
-    if len(frames) > MOST_FRAMES_IN_A_BAG:
-        raise ValueError(f"the bag names {len(frames)} frames, and a bag may name {MOST_FRAMES_IN_A_BAG} at most")
-    return Parcel(bag, timestamp_ns, frames)
+    if len(frames) > MAX_BAG_FRAMES:
+        raise ValueError(f"the bag names {len(frames)} frames, and a bag may name {MAX_BAG_FRAMES} at most")
+    return HeldBag(bag, timestamp_ns, frames)
 
 
 class Outbox:

@@ -9,7 +9,7 @@ from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode
 
 DEFAULT_CAPACITY = 16
-MOST_CAPACITY = 65536
+MAX_CAPACITY = 65536
 
 
 def config_text_for(cls: type, config: object) -> str:
@@ -44,8 +44,8 @@ def link_into(port: dict[str, Any]) -> tuple[str, int, bool]:
         raise ValueError(f"input {name}: {profile!r} is no delivery profile. The profiles: newest, ordered, lossless")
     if capacity is None:
         capacity = 1 if profile == "newest" else DEFAULT_CAPACITY
-    if not 1 <= capacity <= MOST_CAPACITY:
-        raise ValueError(f"input {name}: its capacity must be a whole number from 1 to {MOST_CAPACITY}")
+    if not 1 <= capacity <= MAX_CAPACITY:
+        raise ValueError(f"input {name}: its capacity must be a whole number from 1 to {MAX_CAPACITY}")
     if profile == "newest" and capacity != 1:
         raise ValueError(f'input {name}: `newest` keeps one bag: for a queue, use delivery_profile="ordered"')
     return name, capacity, profile == "lossless"

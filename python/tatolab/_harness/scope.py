@@ -1,4 +1,4 @@
-"""Tells a node's code from the test's, and so whose a log record or a new thread is.
+"""Attributes log records and new threads to a node or to the test.
 
 `logging` and `threading` are adapted only while some node's code runs, in a hook or in a thread of its own.
 """

@@ -1,1 +1,2 @@
-"""What runs a Python node in its own process."""
+"""Runs a Python node: `process` builds it for the C loop, `logging_hooks` routes `logging` and thread failures to
+the node, and `audio_windows` wraps the inputs that ask for windows."""

@@ -1,4 +1,4 @@
-"""The inputs of a node that has an `audio_window`, which cut each link's sound into windows."""
+"""The inputs of a node that has an `audio_window`, which cut each link's audio into windows."""
 
 from __future__ import annotations
 
@@ -178,7 +178,7 @@ class WindowedContext(Context):
     def _ending_with(
         self, process: Callable[[Context], object] | None, stop: Callable[[Context], object] | None
     ) -> Any:
-        """A `stop` hook that first serves the last window, which the resampler's filter holds until the sound ends."""
+        """A `stop` hook that first serves the last window, which the resampler's filter holds until the audio ends."""
 
         def end(ctx: Context) -> None:
             try:

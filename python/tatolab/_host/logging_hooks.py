@@ -71,7 +71,7 @@ def _adapt_logging() -> None:
     is_configured = False
 
     def basic_config(**options: Any) -> None:
-        """As it stands it would see our handler and do nothing, not even set the level."""
+        """The original would see our handler and do nothing, not even set the level."""
         nonlocal is_configured
         if is_configured and not options.get("force"):
             return

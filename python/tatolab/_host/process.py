@@ -61,15 +61,15 @@ def wait_for_threads() -> None:
     while threading._threading_atexits:
         threading._threading_atexits.pop()()
     threads = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.main_thread()]
-    give_up = time.monotonic() + THREAD_GRACE_S
-    while (names := [thread.name for thread in threads if thread.is_alive()]) and time.monotonic() < give_up:
+    deadline = time.monotonic() + THREAD_GRACE_S
+    while (names := [thread.name for thread in threads if thread.is_alive()]) and time.monotonic() < deadline:
         time.sleep(0.005)
     if names:
         advice = "Join them in `stop` or `teardown`, or start them with daemon=True"
         print(f"the node's exit cut its threads short: {', '.join(names)}. {advice}", file=sys.stderr)
 
 
-def leave(status: int) -> NoReturn:
+def exit_process(status: int) -> NoReturn:
     """Exits in the ordinary way, unless that would wait for a thread. The extension limits how long this takes."""
     if _thread._count() > 0:
         flush_open_files()  # first too, in case an executor or an exit handler hangs
@@ -114,4 +114,4 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
     sys.path[:0] = folders
     status = _native.run_node(prepare, describe)
     instances.clear()
-    leave(status)
+    exit_process(status)

@@ -1,4 +1,7 @@
-"""The loader: runs a stream's Python function and answers the runtime with the graph, as a plan."""
+"""The loader: runs a stream's function (`loader`) and sends the runtime (`channel`) its graph as a `plan`.
+
+Each `*_nodes` module makes the entries of one kind of node. `settings`, `values` and `secrets` handle their configs.
+"""
 
 
 class Refusal(Exception):

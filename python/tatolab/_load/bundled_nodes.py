@@ -39,7 +39,7 @@ def _ask(python: str, implementation: str, config_text: str) -> dict[str, Any]:
     if python == sys.executable:
         return _describe(implementation, config_text)
     try:
-        return programs.Question(python, [BOOT, "describe", implementation], config_text).answer(None)
+        return programs.Query(python, [BOOT, "describe", implementation], config_text).answer(None)
     except (OSError, programs.NoAnswer) as failure:
         return {"error": f"cannot check its config with Tatolab's own Python, {python}: {failure}. Reinstall Tatolab"}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 DESCRIPTOR = 3
 PROTOCOL = 2
-MOST_BYTES = 16 * 1024 * 1024
+MAX_BYTES = 16 * 1024 * 1024
 
 _HEADER = struct.Struct("<II")
 
@@ -32,7 +32,7 @@ def receive() -> dict[str, Any]:
 def answer(reply: dict[str, Any]) -> None:
     """Then waits to be killed, so that the runtime never sees the exit before the answer."""
     body = json.dumps(reply, ensure_ascii=False, allow_nan=False).encode(errors="replace")
-    if len(body) > MOST_BYTES:
+    if len(body) > MAX_BYTES:
         return answer({"error": "the stream's graph and config take over 16 MiB. Put large data in a file"})
     os.set_blocking(DESCRIPTOR, True)
     with open(DESCRIPTOR, "wb", closefd=False) as socket:

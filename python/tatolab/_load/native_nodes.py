@@ -9,11 +9,11 @@ from .._project import PACKAGE
 from ..stream._native_node import NativeNode, OwnNativeNode
 from . import Refusal, programs, values
 
-MOST_AT_ONCE = 16
+MAX_PARALLEL = 16
 
-# Nodes that are alike share one.
-_questions: dict[tuple[str, ...], programs.Question] = {}
-_verdicts: dict[tuple[str, ...], dict[str, Any]] = {}
+# Identical nodes share one check.
+_queries: dict[tuple[str, ...], programs.Query] = {}
+_results: dict[tuple[str, ...], dict[str, Any]] = {}
 
 
 def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
@@ -42,36 +42,36 @@ class Check:
         self.program = os.path.abspath(cls._program) if self.is_own else os.path.join(PACKAGE, "libexec", cls._program)
         words = ["--check", self.description["name"], ",".join(sorted(linked_ports))]
         self.asked = (self.program, json.dumps(self.config), *words)
-        if len(_questions) < MOST_AT_ONCE:
-            self._question()
+        if len(_queries) < MAX_PARALLEL:
+            self._query()
 
-    def _question(self) -> programs.Question:
+    def _query(self) -> programs.Query:
         program, config_text, *words = self.asked
         try:
-            if self.asked not in _questions:
-                _questions[self.asked] = programs.Question(program, words, config_text)
+            if self.asked not in _queries:
+                _queries[self.asked] = programs.Query(program, words, config_text)
         except OSError as error:
             if not self.is_own and (why := _parts.why_left_out(_parts.part_of(program))):
                 raise Refusal(f"node {self.name}: {why}") from None
             advice = "Build it again" if self.is_own else "Reinstall Tatolab"
             advice = "Raise `ulimit -u`" if isinstance(error, BlockingIOError) else advice
             raise Refusal(f"node {self.name}: cannot run {program}: {error.strerror}. {advice}") from None
-        return _questions[self.asked]
+        return _queries[self.asked]
 
-    def _verdict(self) -> dict[str, Any]:
-        question = self._question()
+    def _result(self) -> dict[str, Any]:
+        query = self._query()
         try:
-            if self.asked not in _verdicts:
-                _verdicts[self.asked] = question.answer(programs.PATIENCE_S if self.is_own else None)
-            verdict = _verdicts[self.asked]
+            if self.asked not in _results:
+                _results[self.asked] = query.answer(programs.PATIENCE_S if self.is_own else None)
+            result = _results[self.asked]
         except programs.NoAnswer as failure:
-            if not self.is_own and question.process.returncode == _parts.NO_LIBRARY:
+            if not self.is_own and query.process.returncode == _parts.NO_LIBRARY:
                 why = _parts.explain_no_library(_parts.part_of(self.program), f"Its program {failure}")
                 raise Refusal(f"node {self.name}: {why}") from None
             raise Refusal(f"node {self.name}: checking its config, {programs.shown(self.program)} {failure}") from None
-        if "error" in verdict:
-            raise Refusal(f"node {self.name}: {verdict['error']}")
-        return verdict
+        if "error" in result:
+            raise Refusal(f"node {self.name}: {result['error']}")
+        return result
 
     def entry(self) -> dict[str, Any]:
         return {
@@ -82,7 +82,7 @@ class Check:
             "description": self.description["help"],
             **self.shown,
             "config_text": json.dumps(self.config),
-            "unpaced": self._verdict().get("unpaced", False),
+            "unpaced": self._result().get("unpaced", False),
             # There is no telling what a user's program has read: itself, its libraries, its data.
             "survives_reload": not self.is_own,
             **({} if self.description["inputs"] else _fingerprint(self.config.get("path"))),

@@ -11,7 +11,7 @@ from ..stream._native_node import NativeNode, OwnNativeNode
 from . import bundled_nodes, native_nodes, programs, python_nodes, settings
 from .python_nodes import Imports
 
-LONGEST_NAME = 63
+MAX_NAME = 63
 
 
 def name_nodes(nodes: list[Node]) -> dict[Node, str]:
@@ -24,7 +24,7 @@ def name_nodes(nodes: list[Node]) -> dict[Node, str]:
         name = base = cast_name(cls.__name__) if cast_name(cls.__name__).strip("-") else "node"
         while name in taken:
             suffix = f"-{next(counters.setdefault(base, itertools.count(2)))}"
-            name = cast_name(base[: LONGEST_NAME - len(suffix)] + suffix)
+            name = cast_name(base[: MAX_NAME - len(suffix)] + suffix)
         taken.add(name)
         return name
 

@@ -37,7 +37,7 @@ def _text(output: bytearray) -> str:
     return output[:SHOWN_CHARACTERS].decode(errors="replace").strip()
 
 
-class Question:
+class Query:
     """Starts the program at once, with `stdin` to read."""
 
     def __init__(self, program: str, words: list[str], stdin: str = "") -> None:
@@ -48,10 +48,10 @@ class Question:
             pipe = subprocess.PIPE
             self.process = subprocess.Popen([program, *words], stdin=file, stdout=pipe, stderr=pipe, bufsize=0)
 
-    def _collect(self, patience_s: float | None) -> tuple[bytearray, bytearray]:
+    def _collect(self, timeout_s: float | None) -> tuple[bytearray, bytearray]:
         assert self.process.stdout and self.process.stderr
-        output, complaints = bytearray(), bytearray()
-        pipes = {self.process.stdout.fileno(): output, self.process.stderr.fileno(): complaints}
+        output, errors = bytearray(), bytearray()
+        pipes = {self.process.stdout.fileno(): output, self.process.stderr.fileno(): errors}
         poller = select.poll()
         for fd in pipes:
             poller.register(fd, select.POLLIN)
@@ -63,17 +63,17 @@ class Question:
                 if not more:
                     poller.unregister(fd)
                     del pipes[fd]
-            if len(output) + len(complaints) > channel.MOST_BYTES:
+            if len(output) + len(errors) > channel.MAX_BYTES:
                 raise NoAnswer("printed without end")
-            if patience_s is not None and time.monotonic() - start > patience_s:
-                raise NoAnswer(f"did not finish in {patience_s:g} s")
+            if timeout_s is not None and time.monotonic() - start > timeout_s:
+                raise NoAnswer(f"did not finish in {timeout_s:g} s")
             if not pipes and self.process.poll() is not None:
                 break
-        return output, complaints
+        return output, errors
 
-    def answer(self, patience_s: float | None) -> dict[str, Any]:
+    def answer(self, timeout_s: float | None) -> dict[str, Any]:
         try:
-            output, complaints = self._collect(patience_s)
+            output, errors = self._collect(timeout_s)
         finally:
             self.process.kill()
             for pipe in filter(None, (self.process.stdout, self.process.stderr)):
@@ -84,7 +84,7 @@ class Question:
             answer = None
         if isinstance(answer, dict):
             return answer
-        status, said = self.process.returncode, _text(complaints)
+        status, said = self.process.returncode, _text(errors)
         if status < 0:
             raise NoAnswer(f"crashed ({signal.strsignal(-status)}){said and ': '}{said}")
         if status > 0:
@@ -114,7 +114,7 @@ def _check_file(path: str) -> None:
 def _classes_of(path: str) -> list[dict[str, Any]]:
     _check_file(path)
     try:
-        answer = Question(path, ["--describe"]).answer(PATIENCE_S)
+        answer = Query(path, ["--describe"]).answer(PATIENCE_S)
     except OSError as error:
         raise Refusal(f"cannot run {shown(path)}: {error.strerror}. {_BUILD}, and let the build finish") from None
     except NoAnswer as failure:

@@ -12,13 +12,13 @@ from .._config import PAIRS
 from .._convert import Mismatch, is_model
 from . import secrets
 
-DEEPEST = 32
+MAX_DEPTH = 32
 
 
 def plain(value: Any, path: tuple[object, ...] = ()) -> Any:
     """A copy made of None, bools, numbers, text, lists and dicts."""
-    if len(path) > DEEPEST:
-        raise Mismatch(f"{{}} nests more than {DEEPEST} deep, or contains itself", path[0])
+    if len(path) > MAX_DEPTH:
+        raise Mismatch(f"{{}} nests more than {MAX_DEPTH} deep, or contains itself", path[0])
     if value is None or type(value) in (bool, int, float, str):
         return value
     if isinstance(value, enum.Enum):

@@ -1,1 +1,4 @@
-"""Recordings: their layout, and the nodes that write and replay them. They run in Tatolab's own Python."""
+"""Recordings, in the MCAP format of `layout`. These nodes run in Tatolab's own Python.
+
+`recorder` writes through `spool`, `writer` and `container`. `replayer` reads through `reader`.
+"""

@@ -2,7 +2,7 @@
 
 from .layout import Output
 
-# Between the passes through a file that has no rhythm to go by.
+# Between the passes through a file that has no regular interval.
 USUAL_PAUSE_NS = 100_000_000
 SHORTEST_LAP_NS = 1_000_000
 
@@ -45,5 +45,5 @@ class Lap:
         written = max(written, SHORTEST_LAP_NS)
         stamp_pause = min((span.step for span in stamps if span.step), default=1)
         stamped = max(written, max(span.highest - span.lowest for span in stamps) + stamp_pause)
-        # Stamps that are the clock's must not creep ahead of it. Those of an unpaced source never were the clock's.
+        # Stamps taken from the clock must not creep ahead of it. An unpaced source's were not.
         return stamped if stamped < 2 * written else written, stamped

@@ -18,11 +18,11 @@ from .writer import Frame, Writer
 HEADING = struct.Struct("=qqQII")
 
 # What is queued must reach the disk in the last second that a stopping node has.
-MOST_BYTES = 32 << 20
+MAX_BYTES = 32 << 20
 # What Python takes for a batch, beside its data.
 BATCH_OVERHEAD = 200
 # So that the queue has 128 frames at most, of the 256 that a node may hold.
-LEAST_FRAME_WEIGHT = MOST_BYTES // 128
+LEAST_FRAME_WEIGHT = MAX_BYTES // 128
 FLUSH_AFTER_S = 0.2
 
 
@@ -53,7 +53,7 @@ class Spool:
             self._batches.append((batch, frames, weight))
             self._weight += weight
             self._changed.notify()
-            while self._weight > MOST_BYTES and not self.failure:
+            while self._weight > MAX_BYTES and not self.failure:
                 self._changed.wait()
 
     def close(self) -> None:

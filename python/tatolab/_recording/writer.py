@@ -81,9 +81,9 @@ class Writer:
         if not named.keys() <= set([*self._stored, *missing][-layout.FRAME_WINDOW :]):
             missing = list(named)
         for name in missing:
-            picture, wall_ns = named[name].image, to_wall(named[name].timestamp_ns, self._offset)
-            preamble = image.preamble(picture, wall_ns, address)
-            self._container.add(self._ids[address] + 1, written_ns + self._offset, wall_ns, preamble, picture.pixels)
+            stored, wall_ns = named[name].image, to_wall(named[name].timestamp_ns, self._offset)
+            preamble = image.preamble(stored, wall_ns, address)
+            self._container.add(self._ids[address] + 1, written_ns + self._offset, wall_ns, preamble, stored.pixels)
             self._stored.append(name)
 
     def add_drops(self, address: str, count: int, noticed_ns: int) -> None:

@@ -1,4 +1,7 @@
-"""Write streams and their nodes: `@stream` builds a graph out of built-ins and `@node` classes."""
+"""Write streams and their nodes: `@stream` builds a graph out of built-ins and `@node` classes.
+
+The public modules are `clock`, `log` and `testing`. This one exports what the others define.
+"""
 
 # Every node imports these modules as it starts. So they import little, and `typing` only for type checkers.
 
@@ -38,21 +41,9 @@ else:
         """The built-ins, `Exposure` and `TimeSync`, which most nodes do not need."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name == "Exposure":
-            from ._exposure import Exposure
-
-            return Exposure
-        if name == "TimeSync":
-            from ._time_sync import TimeSync
-
-            return TimeSync
-        if name == "ReplaySource":
-            from ._replay import ReplaySource
-
-            return ReplaySource
-        from . import _builtins
-
-        return getattr(_builtins, name)
+        module = {"Exposure": "_exposure", "TimeSync": "_time_sync", "ReplaySource": "_replay"}.get(name, "_builtins")
+        found: type = getattr(__import__(module, globals(), level=1), name)
+        return found
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,4 +1,4 @@
-"""Blocks of sound, packets of it, and the windows that an input may ask for."""
+"""Audio blocks, Opus packets, and the windows that an input may ask for."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def _dtype(name: Any) -> str:
 
 
 class AudioBlock:
-    """Sound, as `ctx.inputs.read(port, into=AudioBlock)` gives it. To send one, write its `to_bag()`."""
+    """Audio, as `ctx.inputs.read(port, into=AudioBlock)` gives it. To send one, write its `to_bag()`."""
 
     __slots__ = ("first_sample_timestamp_ns", "sample_rate", "samples")
 

@@ -1,4 +1,4 @@
-"""Compressed pictures, as encoders and network cameras send them."""
+"""Encoded video, from encoders and network cameras."""
 
 from __future__ import annotations
 

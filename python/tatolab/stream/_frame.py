@@ -1,4 +1,4 @@
-"""Pictures in shared memory."""
+"""Frames in shared memory."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class _Pixels:
 
 
 class VideoFrame(_native.Frame):
-    """One RGBA picture. It stays valid while this object, or any array made from it, lives."""
+    """One RGBA image. It stays valid while this object, or any array made from it, lives."""
 
     __slots__ = ()
 

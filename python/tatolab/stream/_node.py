@@ -172,7 +172,7 @@ class NodeDecorator:
         """An input, named after the method unless it has `name`.
 
         A reader that falls behind gets the latest bag (`newest`), loses the oldest past `capacity` (`ordered`), or
-        makes the writer wait (`lossless`). With `audio_window`, it reads sound in windows of one size and format.
+        makes the writer wait (`lossless`). With `audio_window`, it reads audio in windows of one size and format.
         """
         expect("delivery_profile", delivery_profile, str)
         expect("audio_window", audio_window, AudioWindowContract, optional=True)

@@ -30,7 +30,7 @@ __tracebackhide__ = True  # pytest then goes from the test's line straight to th
 _Node = TypeVar("_Node")
 _T = TypeVar("_T")
 
-_PATIENCE_S = 10.0
+_TIMEOUT_S = 10.0
 _POLL_S = 0.001
 # An output is emptied after each write, so this only has to cover the threads that write at once.
 _OUTPUT_CAPACITY = 1024
@@ -57,7 +57,7 @@ class NodeHarness(Generic[_Node]):
         self._execution = options.execution or ("reactive" if inputs else "continuous")
         self._has_interval = options.interval_ms > 0
         # The bags that a lossless writer would be waiting to write.
-        self._waiting: dict[str, deque[bags.Parcel]] = {name: deque() for name in checks.names_of(inputs, "input")}
+        self._waiting: dict[str, deque[bags.HeldBag]] = {name: deque() for name in checks.names_of(inputs, "input")}
         self._outbox = bags.Outbox(checks.names_of(outputs, "output"))
         self._records: list[LogRecord] = []
         self._has_ended = self._is_closed = False
@@ -67,7 +67,7 @@ class NodeHarness(Generic[_Node]):
             self._name, tuple(map(checks.link_into, inputs)), links_out, self._outbox.collect
         )
         self._scope = Scope(self._native)
-        self._endings: list[Callable[[Any], object] | None] = []  # the hooks that the node has earned, last first
+        self._endings: list[Callable[[Any], object] | None] = []  # the `teardown` and `stop` that are due, last first
         try:
             self._begin(cls, config_text)
         except BaseException:
@@ -81,7 +81,7 @@ class NodeHarness(Generic[_Node]):
         """Queues a bag on an input, and runs nothing. A uint8 image, whether RGBA, RGB or grey, becomes a frame."""
         waiting = self._waiting[self._port(port, self._waiting, "input")]
         self._check_open()
-        waiting.append(bags.parcel_of(bag, timestamp_ns))
+        waiting.append(bags.hold_bag(bag, timestamp_ns))
         self._feed()
 
     def step(self) -> None:
@@ -93,8 +93,8 @@ class NodeHarness(Generic[_Node]):
         self._check_open()
         try:
             if self._execution == "manual":
-                self._wait(self._is_read_out, _PATIENCE_S, "read what was sent")
-            elif self._execution == "continuous" or (not self._read_out() and self._is_called_unasked()):
+                self._wait(self._is_drained, _TIMEOUT_S, "read what was sent")
+            elif self._execution == "continuous" or (not self._drain() and self._is_called_unasked()):
                 self._feed()
                 if self._is_running():
                     self._call(self._process, is_process=True)
@@ -105,7 +105,7 @@ class NodeHarness(Generic[_Node]):
     def sent(self, port: str, *, into: None = None, at_least: int = 0, timeout_s: float = ...) -> list[SentBag]: ...
     @overload
     def sent(self, port: str, *, into: type[_T], at_least: int = 0, timeout_s: float = ...) -> list[_T]: ...
-    def sent(self, port: str, *, into: Any = None, at_least: int = 0, timeout_s: float = _PATIENCE_S) -> list[Any]:
+    def sent(self, port: str, *, into: Any = None, at_least: int = 0, timeout_s: float = _TIMEOUT_S) -> list[Any]:
         """Every bag that the node has written to an output, oldest first. `into` is as in `ctx.inputs.read`.
 
         With `at_least`, it waits for the node's threads to write that many.
@@ -120,7 +120,7 @@ class NodeHarness(Generic[_Node]):
         if into is None:
             return written.copy()
         build = builder_for(into)
-        return [build(parcel.bag) for parcel in map(bags.revive, written.copy())]
+        return [build(held.bag) for held in map(bags.restore, written.copy())]
 
     def dropped(self, port: str) -> int:
         """How many of the bags sent to an input were lost. Once the node has ended, that is all it did not read."""
@@ -150,7 +150,7 @@ class NodeHarness(Generic[_Node]):
             if self._execution == "manual":
                 self._wait_while_it_reads()
             else:
-                self._read_out()
+                self._drain()
         finally:
             self._end()
 
@@ -216,10 +216,10 @@ class NodeHarness(Generic[_Node]):
     def _unread(self) -> int:
         return sum(self._native.counts(port)[0] + len(waiting) for port, waiting in self._waiting.items())
 
-    def _is_read_out(self) -> bool:
+    def _is_drained(self) -> bool:
         return not self._scope.threads or not self._unread()
 
-    def _read_out(self) -> bool:
+    def _drain(self) -> bool:
         """Returns whether it called the node."""
         was_called = False
         self._feed()
@@ -247,7 +247,7 @@ class NodeHarness(Generic[_Node]):
         def has_read_since(unread: int) -> bool:
             return self._unread() != unread
 
-        while self._is_running() and not self._is_read_out():
+        while self._is_running() and not self._is_drained():
             if not self._holds_within(partial(has_read_since, self._unread()), host.THREAD_GRACE_S):
                 return
 
