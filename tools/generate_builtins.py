@@ -27,8 +27,8 @@ from ._native_node import NativeNode
 def describe(build: Path) -> list[tuple[str, Entry]]:
     """Every built-in with its program's name, by class name."""
     found: list[tuple[str, Entry]] = []
-    for source in {file.parent for file in REPOSITORY.glob("src/builtins/*/*.c") if "TL_BUILTIN(" in file.read_text()}:
-        program = build / f"python/tatolab/libexec/tatolab-{source.name}"
+    for name in re.findall(r"^tl_builtins\((\w+)", (REPOSITORY / "src/builtins/CMakeLists.txt").read_text(), re.M):
+        program = build / f"python/tatolab/libexec/tatolab-{name}"
         if not program.exists():
             sys.exit(f"error: {program} is missing; build first")
         answer = subprocess.run([program, "--describe"], stdout=subprocess.PIPE, check=True).stdout
