@@ -1,14 +1,13 @@
 // The bridge: one process that carries this machine's public outputs to the NATS server, and brings those of others
-// back. Bags travel as packets, and machines control each other with JSON notes. A file calls only those on the lines
-// above its own.
+// back. Bags travel as packets, and control messages as JSON notes. A file calls only those on earlier lines:
 //
-//   presence.c, packet.c, offset.c, connect.c        subjects and notes, reassembly, clock offsets, login and TLS
-//   net_bag.c, congestion.c, lateness.c, server.c    a bag's format, flow control at each end, the connection
-//   bridge.c                                         sending to the runtime or a machine
-//   claim.c, export.c, import.c                      the machine's name, one output going out, one coming in
-//   lease.c, remote.c                                the machines that read from this one, and those that it reads
-//   dispatch.c                                       incoming notes and timers
-//   run.c, discovery.c                               the main loop, or listing the machines
+//   presence.c (subjects), packet.c (reassembly), offset.c (clocks), connect.c (login and TLS)
+//   net_bag.c (a bag's format), congestion.c and lateness.c (flow control), server.c (the connection)
+//   bridge.c (sending notes and messages)
+//   claim.c (the machine's name), export.c and import.c (one output, going out or coming in)
+//   lease.c (who reads from this machine), remote.c (whom it reads from)
+//   dispatch.c (incoming notes and timers)
+//   run.c (the main loop), discovery.c (listing the machines)
 //
 // The main thread does everything, except that libnats's one delivery thread writes arriving bags to their rings.
 #pragma once

@@ -16,23 +16,23 @@
 #define OVERDUE_SIZE (256 * TL_KIB)
 #define PROBE_NS (200 * TL_MILLISECOND)
 
-void tl_congestion_init(struct tl_congestion_window *window)
+void tl_cwnd_init(struct tl_cwnd *window)
 {
-    *window = (struct tl_congestion_window){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE, .target_ns = QUEUE_NS};
+    *window = (struct tl_cwnd){.size = AT_FIRST, .pacer = TL_ASKS_EVERYONE, .target_ns = QUEUE_NS};
 }
 
-size_t tl_congestion_part_size(const struct tl_congestion_window *window)
+size_t tl_cwnd_part_size(const struct tl_cwnd *window)
 {
     return TL_MIN(window->size / 4, LARGEST_PART);
 }
 
-void tl_congestion_send(struct tl_congestion_window *window, struct tl_packet *packet, int64_t now_ns)
+void tl_cwnd_send(struct tl_cwnd *window, struct tl_packet *packet, int64_t now_ns)
 {
     packet->position = window->sent += packet->size + OVERHEAD;
     packet->asks = TL_ASKS_NO_ONE;
     if (window->timed.in_flight && now_ns - window->timed.sent_ns > 3 * window->target_ns)
         window->size = TL_MIN(window->size, OVERDUE_SIZE);
-    bool is_full = tl_congestion_is_full(window);
+    bool is_full = tl_cwnd_is_full(window);
     uint64_t stride =
         (now_ns - window->last_activity_ns < ASK_EVERY_NS ? window->size : TL_MIN(window->size, AT_FIRST)) / 4;
     if (!is_full && window->sent - window->asked < stride)
@@ -50,13 +50,13 @@ void tl_congestion_send(struct tl_congestion_window *window, struct tl_packet *p
     }
 }
 
-int64_t tl_congestion_probe_ns(const struct tl_congestion_window *window)
+int64_t tl_cwnd_probe_ns(const struct tl_cwnd *window)
 {
     return window->last_activity_ns + (window->asked > window->acked ? PROBE_NS : 0);
 }
 
 // What was ahead of the timed packet took `delay_ns` to pass, which tells how much passes in `target_ns`.
-static void resize(struct tl_congestion_window *window, int64_t delay_ns)
+static void resize(struct tl_cwnd *window, int64_t delay_ns)
 {
     int64_t target_ns = window->target_ns;
     double passes = (double)window->timed.in_flight * (double)target_ns / (double)TL_MAX(delay_ns, 1);
@@ -67,8 +67,7 @@ static void resize(struct tl_congestion_window *window, int64_t delay_ns)
         window->size = TL_MIN(size, 2 * window->size);
 }
 
-void tl_congestion_ack(struct tl_congestion_window *window, uint64_t reader, uint64_t position, int64_t round_trip_ns,
-                       int64_t now_ns)
+void tl_cwnd_ack(struct tl_cwnd *window, uint64_t reader, uint64_t position, int64_t round_trip_ns, int64_t now_ns)
 {
     if (position <= window->acked || position > window->sent)
         return;

@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-#include "bridge/claim.h"
-#include "bridge/lease.h"
-#include "bridge/remote.h"
 #include "wire/json.h"
 
 static void answer_who(struct tl_bridge *bridge, const char *asker)

@@ -2,7 +2,9 @@
 // output.
 #pragma once
 
-#include "bridge/bridge.h"
+#include "bridge/claim.h"
+#include "bridge/lease.h"
+#include "bridge/remote.h"
 
 void tl_bridge_on_note(struct tl_bridge *bridge, const char *subject, const char *data, size_t size,
                        int64_t arrived_ns);

@@ -28,7 +28,7 @@ struct tl_export *tl_export_new(struct tl_bridge *bridge, const char *address)
     tl_text_copy(export->address, sizeof export->address, address);
     tl_text_copy(output.machine, sizeof output.machine, bridge->machine);
     tl_subject_output(export->subject, &output);
-    tl_congestion_init(&export->window);
+    tl_cwnd_init(&export->window);
     TL_APPEND(bridge->exports, export);
     return export;
 }
@@ -47,7 +47,7 @@ static void send_packet(struct tl_bridge *bridge, struct tl_export *export, size
     unsigned char *bytes = (unsigned char *)tl_buffer_reserve(&bridge->packet, TL_PACKET_HEADER_SIZE + size);
     if (!bytes || !bridge->is_online)
         return;
-    tl_congestion_send(&export->window, &packet, tl_now_ns());
+    tl_cwnd_send(&export->window, &packet, tl_now_ns());
     tl_packet_write_header(&packet, bytes);
     if (size)
         tl_net_bag_copy(&export->net_bag, export->sent, size, bytes + TL_PACKET_HEADER_SIZE);
@@ -200,11 +200,11 @@ bool tl_export_send(struct tl_bridge *bridge, struct tl_export *export)
 {
     if (!export->ends)
         return false;
-    if (!bridge->is_online || tl_congestion_is_full(&export->window)) {
+    if (!bridge->is_online || tl_cwnd_is_full(&export->window)) {
         if (!export->held_up_ns)
             export->held_up_ns = tl_now_ns();
         if (bridge->is_online)
-            tl_bridge_wake_by(bridge, tl_congestion_probe_ns(&export->window));
+            tl_bridge_wake_by(bridge, tl_cwnd_probe_ns(&export->window));
         return false;
     }
     if (!export->size && !take_bag(bridge, export)) {
@@ -215,7 +215,7 @@ bool tl_export_send(struct tl_bridge *bridge, struct tl_export *export)
     if (!export->size)
         return true;
     size_t room = TL_MAX(bridge->server.max_payload, 2 * TL_PACKET_HEADER_SIZE) - TL_PACKET_HEADER_SIZE;
-    size_t size = TL_MIN(export->size - export->sent, TL_MIN(room, tl_congestion_part_size(&export->window)));
+    size_t size = TL_MIN(export->size - export->sent, TL_MIN(room, tl_cwnd_part_size(&export->window)));
     send_packet(bridge, export, size);
     export->sent += size;
     if (export->sent == export->size)
@@ -227,8 +227,7 @@ void tl_export_tick(struct tl_bridge *bridge, struct tl_export *export, int64_t 
 {
     if (!export->ring || !bridge->is_online)
         return;
-    bool is_stuck =
-        export->ends && tl_congestion_is_full(&export->window) && now_ns >= tl_congestion_probe_ns(&export->window);
+    bool is_stuck = export->ends && tl_cwnd_is_full(&export->window) && now_ns >= tl_cwnd_probe_ns(&export->window);
     if (is_stuck || now_ns >= export->mark_ns) {
         if (export->ends && !export->size)
             export->reached = tl_later(export->reached, tl_reader_backlog(&export->ends->reader).first);

@@ -25,7 +25,7 @@ struct tl_export {
     bool has_news; // for its readers
 
     struct tl_reader_end *ends; // of its link, after those of ended streams that are still draining
-    struct tl_congestion_window window;
+    struct tl_cwnd window;
     int64_t held_up_ns; // when the network first kept it waiting since its queue was last empty, or 0
     int64_t mark_ns;
     uint64_t ring, reached; // for marks, which go on after the last link has ended

@@ -131,9 +131,9 @@ void tl_leases_on_got(struct tl_bridge *bridge, const struct tl_note *note)
     const json_t *body = note->body;
     for (size_t i = 0; lease && i < lease->count; i++)
         if (strcmp(lease->exports[i]->address, tl_json_get_text(body, "address", "")) == 0)
-            tl_congestion_ack(&lease->exports[i]->window, (uint64_t)tl_json_get_int(body, "instance", 0),
-                              (uint64_t)tl_json_get_int(body, "position", 0), tl_json_get_int(body, "round_trip_ns", 0),
-                              note->arrived_ns);
+            tl_cwnd_ack(&lease->exports[i]->window, (uint64_t)tl_json_get_int(body, "instance", 0),
+                        (uint64_t)tl_json_get_int(body, "position", 0), tl_json_get_int(body, "round_trip_ns", 0),
+                        note->arrived_ns);
 }
 
 void tl_leases_take_offer(struct tl_bridge *bridge, const json_t *body)

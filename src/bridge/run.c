@@ -4,14 +4,10 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "bridge/claim.h"
 #include "bridge/dispatch.h"
-#include "bridge/lease.h"
-#include "bridge/remote.h"
 #include "wire/json.h"
 
 // How long it sends before it looks at its sockets again.
@@ -28,8 +24,7 @@ static int take_setup(struct tl_bridge *bridge, struct tl_message *message, stru
     tl_text_copy(bridge->machine, sizeof bridge->machine, tl_json_get_text(body, "machine", ""));
     tl_text_copy(bridge->identity, sizeof bridge->identity, tl_json_get_text(joined, "identity", ""));
     uint64_t random = 0;
-    if (getrandom(&random, sizeof random, 0) < 0)
-        return tl_fail_errno(err, "cannot get a random number");
+    tl_random(&random, sizeof random);
     // Apart from the TL_ASKS values, and exact in any reader of JSON.
     bridge->instance = (int64_t)(random >> 12) + 2;
 

@@ -133,8 +133,11 @@ static void set_options(natsOptions *options, struct tl_server *server)
 static natsStatus connect_once(struct tl_server *server, natsConnection **connection, struct tl_error *err)
 {
     natsOptions *options = tl_connect_options(server->joined, err);
-    if (!options)
+    if (!options) {
+        // A file that it cannot use is no fault of the server.
+        tl_fail_as(err, tl_error_code(err) ? tl_error_code(err) : TL_ERR_NO_BRIDGE, "%s", err->message);
         return NATS_ERR;
+    }
     set_options(options, server);
     natsStatus status = natsConnection_Connect(connection, options);
     if (status != NATS_OK)

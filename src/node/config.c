@@ -1,8 +1,9 @@
 // A native node's config: checked against its class's fields, and read by name.
+#include "node/config.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "node/config.h"
 #include "node/log.h"
 #include "wire/json.h"
 

@@ -1,18 +1,15 @@
-// libtatolab.so: the loop that every node runs, and the context behind the public API. A file calls only those on the
-// lines above its own.
+// libtatolab.so: the loop that every node runs, and the public API's context. A file calls only those on earlier lines:
 //
-//   context.c                              the node's state, and its ports by name
-//   control.c                              the runtime's messages, and the lock that takes them in
-//   log.c, frame.c                         log records, frames
-//   config.c, input.c, output.c, effect.c  the config, reading, writing, GPU effects
-//   loop.c                                 when each hook runs
-//   main.c, harness.c                      the loop in a node's own process, or its steps in a test's
+//   context.c (the node's state and ports)
+//   control.c (the runtime's messages, and the lock)
+//   log.c, frame.c
+//   config.c, input.c, output.c, effect.c
+//   loop.c (when each hook runs)
+//   main.c (a node's own process), harness.c (a test's)
 #pragma once
 
 #include <pthread.h>
 #include <sys/uio.h>
-
-#include <tatolab/tatolab.h>
 
 #include "base/text.h"
 #include "endpoint/endpoint.h"

@@ -1,4 +1,6 @@
 // Sending log records to the runtime, a packet each.
+#include "node/log.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -8,7 +10,6 @@
 
 #include "base/bag.h"
 #include "node/control.h"
-#include "node/log.h"
 #include "wire/log_record.h"
 #include "wire/secrets_json.h"
 

@@ -1,4 +1,4 @@
-// The reading end of one link. One thread at a time.
+// Reads one link. One thread at a time.
 #pragma once
 
 #include "shm/holds.h"

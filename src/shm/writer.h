@@ -1,4 +1,4 @@
-// The writing end of a ring. One thread at a time, but for tl_writer_wait.
+// Writes a ring, for all of its links. One thread at a time, but for tl_writer_wait.
 #pragma once
 
 #include "shm/holds.h"

@@ -14,8 +14,8 @@ struct outcome {
 // A source that always has more to send, for 20 s. The outcome is of the last 10.
 static struct outcome flood(int64_t bytes_a_second, int64_t round_trip_ns)
 {
-    struct tl_congestion_window window;
-    tl_congestion_init(&window);
+    struct tl_cwnd window;
+    tl_cwnd_init(&window);
     struct {
         uint64_t position;
         int64_t at_ns;
@@ -24,11 +24,11 @@ static struct outcome flood(int64_t bytes_a_second, int64_t round_trip_ns)
     struct outcome outcome = {0};
     for (int64_t now_ns = 0, free_ns = 0; now_ns < 20 * TL_SECOND; now_ns += TL_MILLISECOND) {
         for (; answered < asked && answers[answered % ANSWERS].at_ns <= now_ns; answered++)
-            tl_congestion_ack(&window, READER, answers[answered % ANSWERS].position, round_trip_ns, now_ns);
-        while (!tl_congestion_is_full(&window) || now_ns >= tl_congestion_probe_ns(&window)) {
-            bool is_mark = tl_congestion_is_full(&window);
-            struct tl_packet packet = {.is_mark = is_mark, .size = is_mark ? 0 : tl_congestion_part_size(&window)};
-            tl_congestion_send(&window, &packet, now_ns);
+            tl_cwnd_ack(&window, READER, answers[answered % ANSWERS].position, round_trip_ns, now_ns);
+        while (!tl_cwnd_is_full(&window) || now_ns >= tl_cwnd_probe_ns(&window)) {
+            bool is_mark = tl_cwnd_is_full(&window);
+            struct tl_packet packet = {.is_mark = is_mark, .size = is_mark ? 0 : tl_cwnd_part_size(&window)};
+            tl_cwnd_send(&window, &packet, now_ns);
             free_ns = TL_MAX(free_ns, now_ns) + (int64_t)packet.size * TL_SECOND / bytes_a_second;
             if (packet.asks) {
                 answers[asked % ANSWERS].position = packet.position;
@@ -55,38 +55,38 @@ TEST(a_link_is_kept_busy_and_its_queue_short)
 
 TEST(a_fast_link_that_stops_is_not_filled)
 {
-    struct tl_congestion_window window;
-    tl_congestion_init(&window);
+    struct tl_cwnd window;
+    tl_cwnd_init(&window);
     struct tl_packet packet = {.size = 10 * TL_KIB};
     int64_t now_ns = TL_SECOND;
     for (; now_ns < 5 * TL_SECOND; now_ns += 10 * TL_MILLISECOND) {
-        tl_congestion_send(&window, &packet, now_ns);
+        tl_cwnd_send(&window, &packet, now_ns);
         if (packet.asks)
-            tl_congestion_ack(&window, READER, packet.position, 0, now_ns + TL_MICROSECOND);
+            tl_cwnd_ack(&window, READER, packet.position, 0, now_ns + TL_MICROSECOND);
     }
     assert_int_equal(window.size, 4 * TL_MIB);
-    for (; !tl_congestion_is_full(&window); now_ns += 10 * TL_MILLISECOND)
-        tl_congestion_send(&window, &packet, now_ns);
+    for (; !tl_cwnd_is_full(&window); now_ns += 10 * TL_MILLISECOND)
+        tl_cwnd_send(&window, &packet, now_ns);
     assert_in_range(now_ns, 5 * TL_SECOND, 5300 * TL_MILLISECOND);
 }
 
 TEST(when_its_reader_falls_silent_it_stops_and_asks_everyone)
 {
-    struct tl_congestion_window window;
-    tl_congestion_init(&window);
+    struct tl_cwnd window;
+    tl_cwnd_init(&window);
     struct tl_packet packet = {.size = 64 * TL_KIB}, mark = {.is_mark = true};
-    tl_congestion_send(&window, &packet, TL_SECOND);
-    tl_congestion_ack(&window, READER, packet.position, 0, TL_SECOND);
-    while (!tl_congestion_is_full(&window))
-        tl_congestion_send(&window, &packet, TL_SECOND);
+    tl_cwnd_send(&window, &packet, TL_SECOND);
+    tl_cwnd_ack(&window, READER, packet.position, 0, TL_SECOND);
+    while (!tl_cwnd_is_full(&window))
+        tl_cwnd_send(&window, &packet, TL_SECOND);
     assert_int_equal(packet.asks, READER);
 
-    tl_congestion_ack(&window, READER + 1, packet.position + 1, 0, TL_SECOND);
-    assert_true(tl_congestion_is_full(&window));
-    tl_congestion_send(&window, &mark, tl_congestion_probe_ns(&window));
+    tl_cwnd_ack(&window, READER + 1, packet.position + 1, 0, TL_SECOND);
+    assert_true(tl_cwnd_is_full(&window));
+    tl_cwnd_send(&window, &mark, tl_cwnd_probe_ns(&window));
     assert_int_equal(mark.asks, TL_ASKS_EVERYONE);
-    tl_congestion_ack(&window, READER + 1, mark.position, 0, 2 * TL_SECOND);
-    assert_false(tl_congestion_is_full(&window));
+    tl_cwnd_ack(&window, READER + 1, mark.position, 0, 2 * TL_SECOND);
+    assert_false(tl_cwnd_is_full(&window));
     assert_int_equal(window.pacer, READER + 1);
 }
 

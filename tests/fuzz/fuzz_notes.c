@@ -4,7 +4,6 @@
 
 #include "base/fd.h"
 #include "bridge/dispatch.h"
-#include "bridge/remote.h"
 #include "support/fuzz.h"
 #include "wire/json.h"
 

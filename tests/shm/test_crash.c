@@ -88,10 +88,10 @@ static bool kill_a_writer(unsigned step)
     REQUIRE_COUNTS(p.link, sent, 0, lost, CAPACITY);
     REQUIRE_EQUAL(receiver_take(&p.receiver), lost);
 
-    eventfd_t rings = 0;
-    eventfd_read(p.rig.links[0].bell, &rings);
+    eventfd_t wakes = 0;
+    eventfd_read(p.rig.links[0].wake_fd, &wakes);
     sender_open(&p.sender, &p.rig);
-    REQUIRE(eventfd_read(p.rig.links[0].bell, &rings) == 0);
+    REQUIRE(eventfd_read(p.rig.links[0].wake_fd, &wakes) == 0);
     sender_burst(&p.sender, 1, usual);
     receiver_drain(&p.receiver, lost + 1, sent + 1);
     for (uint64_t index = sent + 1; index < sent + 6; index++) {

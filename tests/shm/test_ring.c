@@ -94,15 +94,15 @@ TEST(a_sleep_costs_the_writer_one_system_call)
     AUTO_PAIR struct pair p;
     pair_open(&p, 16, false);
     const struct rig_link *end = &p.rig.links[0];
-    eventfd_t rings = 0;
+    eventfd_t wakes = 0;
     sender_burst(&p.sender, 3, small);
-    assert_int_equal(eventfd_read(end->bell, &rings), -1);
+    assert_int_equal(eventfd_read(end->wake_fd, &wakes), -1);
     // No sleep is ended: the second is that of a node which was killed in the first.
     for (int sleep = 0; sleep < 2; sleep++) {
         tl_sleep_begin(end->sleeps);
         sender_burst(&p.sender, 3, small);
-        assert_int_equal(eventfd_read(end->bell, &rings), 0);
-        assert_int_equal(rings, 1);
+        assert_int_equal(eventfd_read(end->wake_fd, &wakes), 0);
+        assert_int_equal(wakes, 1);
     }
 }
 

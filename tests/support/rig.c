@@ -24,7 +24,7 @@ void rig_close(struct rig *rig)
     for (size_t i = 0; i < rig->link_count; i++) {
         shared_free(rig->links[i].link.page, sizeof(struct tl_link_page));
         shared_free(rig->links[i].sleeps, sizeof(uint32_t));
-        close(rig->links[i].bell);
+        close(rig->links[i].wake_fd);
     }
     tl_ring_unmap(&rig->ring);
     close(rig->ring_fd);
@@ -38,7 +38,7 @@ struct tl_link *rig_link(struct rig *rig, uint32_t capacity, bool lossless)
     end->link.page = shared_new(sizeof(struct tl_link_page));
     end->link.wiring = (struct tl_wiring){.capacity = capacity, .lossless = lossless};
     end->sleeps = shared_new(sizeof(uint32_t));
-    end->bell = eventfd(0, EFD_NONBLOCK);
+    end->wake_fd = eventfd(0, EFD_NONBLOCK);
     tl_link_wire(&end->link, &rig->ring);
     tl_link_hold_writer(&end->link, true);
     return &end->link;
@@ -120,7 +120,7 @@ void sender_open(struct sender *sender, struct rig *rig)
     for (size_t i = 0; i < rig->link_count; i++) {
         const struct rig_link *end = &rig->links[i];
         sender->links[i] = (struct tl_writer_link){
-            .page = end->link.page, .wiring = end->link.wiring, .waker = {.sleeps = end->sleeps, .fd = end->bell}};
+            .page = end->link.page, .wiring = end->link.wiring, .waker = {.sleeps = end->sleeps, .fd = end->wake_fd}};
         tl_writer_add_link(&sender->writer, &sender->links[i]);
     }
 }
@@ -208,12 +208,12 @@ uint64_t receiver_take(struct receiver *receiver)
 
 void receiver_sleep(struct receiver *receiver)
 {
-    struct pollfd bell = {.fd = receiver->link->bell, .events = POLLIN};
-    eventfd_t rings = 0;
+    struct pollfd waiting = {.fd = receiver->link->wake_fd, .events = POLLIN};
+    eventfd_t wakes = 0;
     tl_sleep_begin(receiver->link->sleeps);
     if (!tl_reader_backlog(&receiver->reader).queued) {
-        bool was_woken = poll(&bell, 1, 30000) == 1;
-        REQUIRE(was_woken && eventfd_read(bell.fd, &rings) == 0);
+        bool was_woken = poll(&waiting, 1, 30000) == 1;
+        REQUIRE(was_woken && eventfd_read(waiting.fd, &wakes) == 0);
     }
     tl_sleep_end(receiver->link->sleeps);
 }

@@ -20,7 +20,7 @@ enum {
 struct rig_link {
     struct tl_link link;
     _Atomic uint32_t *sleeps;
-    int bell;
+    int wake_fd;
 };
 
 struct rig {
