@@ -97,6 +97,7 @@ def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
     site.server.kill()
     try:
         reader.wait_reason("server")
+        assert reader.link()["awaiting_remote_code"] == "no_server"
         send(7)
         restart()
         send(5)
@@ -106,12 +107,14 @@ def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
 
     site.garage.call("expose", "ending", "numbered", "out")
     reader.wait_reason("not exposed")
+    assert reader.link()["awaiting_remote_code"] == "not_exposed"
     site.garage.call("expose", "ending", "numbered", "out", "--public")
     reader.wait_wired()
     send(1)
     wait_sent(16)
     site.garage.call("stop", "ending")
     reader.wait_reason("not running")
+    assert reader.link()["awaiting_remote_code"] == "not_running"
     assert reader.link()["network"]["uncounted_gaps"] == 0
 
 
@@ -122,7 +125,9 @@ def test_a_later_machine_of_the_same_name_stands_back(site):
         (twin.folder / "state/tatolab").mkdir(0o700, parents=True)
         shutil.copy(site.garage.folder / "state/tatolab/joined.json", twin.folder / "state/tatolab")
         twin.start_runtime()
-        Reader(twin, "curious", "office/any/numbered/out").wait_reason("garage.home is in use")
+        curious = Reader(twin, "curious", "office/any/numbered/out")
+        curious.wait_reason("garage.home is in use")
+        assert curious.link()["awaiting_remote_code"] == "machine_name_in_use"
         Source(twin, "first").go()
         reader.wait_bags(20)
         reader.audit(source)
@@ -136,7 +141,7 @@ def test_another_version_is_a_reason_on_both_sides(site):
             wire.publish(b"tatolab.future.to.office", b'{"version": 3, "op": "version"}')
             return "future speaks version 3" in link.get("awaiting_remote_reason", "")
 
-        reader.wait_link(says_so, "the reason")
+        assert reader.wait_link(says_so, "the reason")["awaiting_remote_code"] == "other_version"
 
         def answers():
             wire.publish(b"tatolab.past.to.office", b'{"version": 1, "op": "want", "outputs": ["a/b/c"]}')
