@@ -6,47 +6,46 @@
 #include "base/text.h"
 #include "cli/interrupt.h"
 #include "cli/parse.h"
-#include "cli/render/diagram.h"
-#include "cli/render/findings.h"
 #include "cli/render/help.h"
 #include "cli/render/output.h"
 #include "cli/render/present.h"
 #include "wire/json.h"
 
+#define OWN(name) .usage = &tl_##name##_usage, .main = tl_##name##_main
 #define OPERATION(name) .usage = &tl_##name##_operation.usage, .operation = &tl_##name##_operation
 
 const struct tl_command tl_commands[] = {
-    {&tl_new_usage, .heading = "Make and run a stream", .main = tl_new_main},
+    {OWN(new), .heading = "Make and run a stream"},
     {OPERATION(run), .print_result = tl_print_kept, .print_item = tl_print_session_item, .attaches = true,
      .if_interrupted = "interrupted: `tatolab streams` shows whether the stream was kept"},
     {OPERATION(dev), .print_item = tl_print_session_item, .attaches = true},
-    {&tl_devices_usage, .main = tl_devices_main},
-    {&tl_nodes_usage, .main = tl_nodes_main},
-    {&tl_link_sdk_usage, .main = tl_link_sdk_main},
-    {&tl_c_flags_usage, .main = tl_c_flags_main},
+    {OWN(devices)},
+    {OWN(nodes)},
+    {OWN(link_sdk)},
+    {OWN(c_flags)},
     {OPERATION(streams), .heading = "Look inside", .print_result = tl_print_streams},
-    {OPERATION(diagnose), .print_result = tl_print_findings, .is_bad_news = tl_has_problems},
+    {OPERATION(diagnose), .print_result = tl_print_findings, .is_failure = tl_has_problems},
     {OPERATION(graph), .print_result = tl_print_graph},
-    {&tl_top_usage, .main = tl_top_main},
-    {&tl_ui_usage, .main = tl_ui_main},
+    {OWN(top)},
+    {OWN(ui)},
     {OPERATION(tap), .print_result = tl_print_json, .print_item = tl_print_json_line},
     {OPERATION(logs), .print_result = tl_print_log_list, .print_item = tl_print_record},
     {OPERATION(exchange), .print_item = tl_print_path},
     {OPERATION(record), .print_result = tl_print_recorded, .print_item = tl_print_progress, .emits_progress = true},
     {OPERATION(replay), .print_item = tl_print_session_item, .attaches = true},
-    {&tl_mcp_usage, .main = tl_mcp_main},
-    {OPERATION(stop), .heading = "Manage what runs", .print_result = tl_print_done, .done = "stopped"},
-    {OPERATION(start), .print_result = tl_print_done, .done = "started"},
-    {OPERATION(restart), .print_result = tl_print_done, .done = "restarted"},
-    {OPERATION(rm), .print_result = tl_print_done, .done = "removed"},
+    {OWN(mcp)},
+    {OPERATION(stop), .heading = "Manage what runs", .done = "stopped"},
+    {OPERATION(start), .done = "started"},
+    {OPERATION(restart), .done = "restarted"},
+    {OPERATION(rm), .done = "removed"},
     {OPERATION(expose), .print_result = tl_print_level},
-    {&tl_runtime_usage, .main = tl_runtime_main},
-    {&tl_service_usage, .main = tl_service_main},
+    {OWN(runtime)},
+    {OWN(service)},
     {OPERATION(join), .heading = "Reach other machines", .print_result = tl_print_joined, .dies_at_once = true},
     {OPERATION(leave), .print_result = tl_print_left, .dies_at_once = true},
     {OPERATION(machines), .print_item = tl_print_machines, .dies_at_once = true},
-    {&tl_help_usage, .heading = "Learn more", .main = tl_help_main},
-    {&tl_completion_usage, .main = tl_completion_main},
+    {OWN(help), .heading = "Learn more"},
+    {OWN(completion)},
     {0},
 };
 
@@ -65,8 +64,8 @@ const struct tl_command *tl_command_find(const char *name, struct tl_error *err)
 
 static int refuse_usage(const struct tl_usage *usage, const struct tl_error *err)
 {
-    tl_say_error(err->message);
-    tl_say("See `tatolab %s --help`.", usage->name);
+    tl_eprint_error(err->message);
+    tl_eprint("See `tatolab %s --help`.", usage->name);
     return TL_EXIT_USAGE;
 }
 
@@ -84,7 +83,7 @@ static bool print_item(void *user, const struct tl_item *item)
 static void print_note(void *user, const char *text)
 {
     (void)user;
-    tl_say("%s", text);
+    tl_eprint("%s", text);
 }
 
 int tl_command_present(const struct tl_command *command, const json_t *arguments)
@@ -97,24 +96,26 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
     if (!command->emits_progress || tl_is_screen(STDERR_FILENO))
         caller.emit = print_item;
     if (!command->dies_at_once && (caller.cancel_fd = tl_interrupt_open(follows, &err)) < 0)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
 
     json_auto_t *result = NULL;
     int status = tl_operation_run(command->operation, arguments, &caller, &result, &err);
     if (result && command->print_result)
-        command->print_result(command, arguments, result);
+        command->print_result(arguments, result);
+    if (result && command->done)
+        tl_print_done(command->done, result);
 
     if (status == TL_CANCELLED && !follows) {
         if (command->if_interrupted)
-            tl_say("%s", command->if_interrupted);
+            tl_eprint("%s", command->if_interrupted);
         tl_out_flush();
         tl_interrupt_pass_on();
     }
-    if (status == TL_FAILURE_EMITTED || (result && command->is_bad_news && command->is_bad_news(result)))
+    if (status == TL_FAILURE_EMITTED || (result && command->is_failure && command->is_failure(result)))
         return TL_EXIT_REFUSED;
     if (status == TL_BAD_ARGUMENTS)
         return refuse_usage(command->usage, &err);
-    return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
+    return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_eprint_error(err.message);
 }
 
 int tl_command_run(const struct tl_command *command, char *const *words)

@@ -5,23 +5,26 @@
 
 #include "client/operation.h"
 
+// A command of its own gets its arguments checked and with their defaults, and returns the exit status.
+typedef int tl_command_main(const json_t *arguments);
+typedef void tl_result_printer(const json_t *arguments, const json_t *result);
+typedef bool tl_item_printer(const json_t *arguments, const struct tl_item *item); // false cancels
+
 struct tl_command {
     const struct tl_usage *usage;
     const char *heading; // the group that begins with it in `tatolab help`
+    tl_command_main *main;
 
-    // A command of its own gets its arguments checked and with their defaults, and returns the exit status.
-    int (*main)(const json_t *arguments);
-
-    // Otherwise it runs this, and prints to tl_out with these two, which are optional.
+    // Without `main` it runs this operation. All that follows is optional.
     const struct tl_operation *operation;
-    void (*print_result)(const struct tl_command *command, const json_t *arguments, const json_t *result);
-    bool (*print_item)(const json_t *arguments, const struct tl_item *item);
-    bool (*is_bad_news)(const json_t *result); // optional: makes the exit status 1
-    const char *done;                          // "stopped", for an operation whose result says only that
-    const char *if_interrupted;                // optional: printed before it dies of the signal
-    bool attaches;                             // unless detached, it also ends when nothing reads its stdout
-    bool emits_progress;                       // its items are only for a terminal on stderr
-    bool dies_at_once;                         // of a signal, since its operation is slow to cancel
+    tl_result_printer *print_result;
+    tl_item_printer *print_item;
+    bool (*is_failure)(const json_t *result); // makes the exit status 1
+    const char *done;                         // "stopped", for an operation whose result says only that
+    const char *if_interrupted;               // printed before it dies of the signal
+    bool attaches;                            // unless detached, it also ends when nothing reads its stdout
+    bool emits_progress;                      // its items are only for a terminal on stderr
+    bool dies_at_once;                        // of a signal, since its operation is slow to cancel
 };
 
 // Ends with a zeroed one.
@@ -37,16 +40,10 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
 
 extern const struct tl_usage tl_new_usage, tl_devices_usage, tl_nodes_usage, tl_link_sdk_usage, tl_c_flags_usage,
     tl_top_usage, tl_ui_usage, tl_mcp_usage, tl_runtime_usage, tl_service_usage, tl_help_usage, tl_completion_usage;
+tl_command_main tl_new_main, tl_devices_main, tl_nodes_main, tl_link_sdk_main, tl_c_flags_main, tl_top_main, tl_ui_main,
+    tl_mcp_main, tl_runtime_main, tl_service_main, tl_help_main, tl_completion_main;
 
-int tl_new_main(const json_t *arguments);
-int tl_devices_main(const json_t *arguments);
-int tl_nodes_main(const json_t *arguments);
-int tl_link_sdk_main(const json_t *arguments);
-int tl_c_flags_main(const json_t *arguments);
-int tl_top_main(const json_t *arguments);
-int tl_ui_main(const json_t *arguments);
-int tl_mcp_main(const json_t *arguments);
-int tl_runtime_main(const json_t *arguments);
-int tl_service_main(const json_t *arguments);
-int tl_help_main(const json_t *arguments);
-int tl_completion_main(const json_t *arguments);
+// Links the package into the project's .streamlib/sdk. If the launcher runs and fails, it says why on stderr.
+int tl_link_sdk(const char *project, struct tl_error *err);
+// Adds each built-in to the list `types`, by name. After a failure it has those of the programs that did answer.
+int tl_builtins_describe(json_t *types, struct tl_error *err);

@@ -22,11 +22,11 @@ static int dispatch(char *const *words)
     if (!first) {
         TL_AUTO_BUFFER struct tl_buffer overview = {0};
         tl_add_overview(&overview);
-        tl_say("%s", tl_buffer_text(&overview));
+        tl_eprint("%s", tl_buffer_text(&overview));
         return TL_EXIT_USAGE;
     }
     if (strcmp(first, "--version") == 0 || strcmp(first, "-V") == 0) {
-        tl_buffer_add_text(tl_out(), "tatolab " TL_VERSION "\n");
+        tl_out_text("tatolab " TL_VERSION "\n");
         return TL_EXIT_DONE;
     }
     if (strcmp(first, TL_COMPLETE_COMMAND) == 0) {
@@ -41,7 +41,7 @@ static int dispatch(char *const *words)
     if (*first == '-')
         tl_fail(&err, "%.*s cannot come before the command: only --help and --version can", (int)strcspn(first, "="),
                 first);
-    tl_say_error(err.message);
+    tl_eprint_error(err.message);
     return TL_EXIT_USAGE;
 }
 

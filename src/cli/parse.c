@@ -90,13 +90,6 @@ static int take_letters(struct parser *parser, const char *word, struct tl_error
     return 0;
 }
 
-static bool has_stream_flag(const struct tl_option *option)
-{
-    while (option->name && strcmp(option->name, "stream") != 0)
-        option++;
-    return option->name && !option->positional;
-}
-
 static int take_positional(struct parser *parser, const char *word, struct tl_error *err)
 {
     for (const struct tl_option *option = parser->options; option->name; option++)
@@ -107,8 +100,9 @@ static int take_positional(struct parser *parser, const char *word, struct tl_er
     // And a NATS URL's login may be a bare token.
     if ((strstr(word, "nats://") || strstr(word, "tls://")) && strchr(word, '@'))
         size = TL_MIN(size, (int)(strstr(word, "://") + strlen("://") - word));
+    const struct tl_option *stream = tl_option_named(parser->options, "stream");
     return tl_fail(err, "\"%.*s%s\" is one argument too many%s", size, word, word[size] ? "..." : "",
-                   has_stream_flag(parser->options) ? ". A stream is named with --stream" : "");
+                   stream && !stream->positional ? ". A stream is named with --stream" : "");
 }
 
 json_t *tl_parse_words(const struct tl_option *options, char *const *words, struct tl_error *err)

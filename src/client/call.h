@@ -13,6 +13,7 @@ struct tl_call {
     const json_t *arguments; // checked, with their defaults
     const json_t *given;     // without the defaults
     json_t *result;
+    const struct tl_operation *operation;
 };
 
 // NULL when it has no value.

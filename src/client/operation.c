@@ -26,7 +26,7 @@ int tl_operation_run(const struct tl_operation *operation, const json_t *argumen
     json_auto_t *complete = tl_options_complete(operation->usage.options, arguments, err);
     if (!complete)
         return TL_BAD_ARGUMENTS;
-    struct tl_call call = {.caller = caller, .arguments = complete, .given = arguments};
+    struct tl_call call = {.caller = caller, .arguments = complete, .given = arguments, .operation = operation};
     int status = operation->run(&call, err);
     if (status == 0)
         *result = call.result;

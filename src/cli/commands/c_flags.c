@@ -17,14 +17,14 @@ int tl_c_flags_main(const json_t *arguments)
     struct tl_error err;
     char launcher[PATH_MAX];
     if (tl_own_launcher(launcher, &err) < 0)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
     char *argv[5] = {launcher, "c-flags"}, **next = argv + 2;
     for (const struct tl_option *option = options; option->name; option++)
         if (tl_json_get_bool(arguments, option->name))
             *next++ = (char *)option->name;
     execv(launcher, argv);
     tl_fail_errno(&err, "cannot run %s", launcher);
-    return tl_say_error(err.message);
+    return tl_eprint_error(err.message);
 }
 
 const struct tl_usage tl_c_flags_usage = {

@@ -23,7 +23,7 @@ static void add_camera(json_t *rows, const json_t *camera)
             tl_json_get_text(camera, "name", ""), tl_json_get_text(camera, "problem", tl_buffer_text(&note)));
 }
 
-static void add_sound_device(json_t *rows, const json_t *device)
+static void add_audio_device(json_t *rows, const json_t *device)
 {
     bool records = tl_json_get_bool(device, "microphone"), plays = tl_json_get_bool(device, "speaker");
     const char *note = records && plays ? "microphone, speaker" : records ? "microphone" : "speaker";
@@ -48,7 +48,7 @@ static void print_table(const json_t *found)
         void (*add)(json_t *rows, const json_t *device);
     } sections[] = {
         {"cameras", "camera", add_camera},
-        {"sound", "sound", add_sound_device},
+        {"sound", "sound", add_audio_device},
         {"gpus", "gpu", add_gpu},
         {"encoders", "encoder", add_encoder},
     };
@@ -86,17 +86,17 @@ int tl_devices_main(const json_t *arguments)
     struct tl_error err;
     for (size_t i = 0; i < TL_LENGTH(queries); i++)
         if (tl_query_start(&queries[i], "devices", -1, &err) < 0)
-            return tl_say_error(err.message);
+            return tl_eprint_error(err.message);
 
     int status = TL_EXIT_DONE;
     json_auto_t *found = json_object();
     for (size_t i = 0; i < TL_LENGTH(queries); i++) {
         json_auto_t *answer = tl_query_answer(&queries[i], &err);
         if (!answer)
-            status = tl_say_error(err.message);
+            status = tl_eprint_error(err.message);
         else if (json_object_get(answer, "unavailable"))
             add_unavailable(found, keys[i], json_object_get(answer, "unavailable"));
-        else if (json_is_array(answer)) // only sound comes as a bare list
+        else if (json_is_array(answer)) // only audio comes as a bare list
             json_object_set(found, "sound", answer);
         else
             json_object_update(found, answer);

@@ -1,6 +1,4 @@
 // `link-sdk`: asks the launcher, which alone knows where the package is installed.
-#include "cli/commands/link_sdk.h"
-
 #include <errno.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -32,7 +30,7 @@ int tl_link_sdk(const char *project, struct tl_error *err)
 int tl_link_sdk_main(const json_t *arguments)
 {
     struct tl_error err;
-    return tl_link_sdk(tl_json_get_text(arguments, "dir", "."), &err) < 0 ? tl_say_error(err.message) : TL_EXIT_DONE;
+    return tl_link_sdk(tl_json_get_text(arguments, "dir", "."), &err) < 0 ? tl_eprint_error(err.message) : TL_EXIT_DONE;
 }
 
 static const struct tl_option options[] = {

@@ -9,7 +9,7 @@ int tl_mcp_main(const json_t *arguments)
     struct tl_error err;
     struct tl_mcp_host host = {tl_json_get_bool(arguments, "control"), tl_operation_run};
     int cancel_fd = tl_interrupt_open(true, &err);
-    return cancel_fd < 0 || tl_mcp_serve(&host, cancel_fd, &err) < 0 ? tl_say_error(err.message) : TL_EXIT_DONE;
+    return cancel_fd < 0 || tl_mcp_serve(&host, cancel_fd, &err) < 0 ? tl_eprint_error(err.message) : TL_EXIT_DONE;
 }
 
 static const struct tl_option options[] = {

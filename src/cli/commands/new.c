@@ -12,11 +12,10 @@
 #include "base/name.h"
 #include "base/util.h"
 #include "cli/command.h"
-#include "cli/commands/link_sdk.h"
 #include "cli/render/output.h"
 #include "wire/json.h"
 
-#define MOST_CAMERAS 256
+#define MAX_CAMERAS 256
 
 static const struct template_file {
     const char *path;
@@ -62,7 +61,7 @@ static void name_after(const char *folder, char name[TL_NAME_SIZE])
     }
 }
 
-static int check_room(int folder, const char *dir, struct tl_error *err)
+static int check_clashes(int folder, const char *dir, struct tl_error *err)
 {
     TL_AUTO_BUFFER struct tl_buffer found = {0};
     struct stat status;
@@ -125,7 +124,7 @@ static int write_project(const char *dir, struct project *project, struct tl_err
     TL_AUTO_CLOSE int folder = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0)
         return tl_fail_errno(err, "cannot open the folder %s", dir);
-    if (check_room(folder, dir, err) < 0)
+    if (check_clashes(folder, dir, err) < 0)
         return -1;
     name_after(dir, project->name);
 
@@ -161,7 +160,7 @@ static void print_quoted(const char *path)
 
 static bool is_camera_plugged_in(void)
 {
-    for (int number = 0; number < MOST_CAMERAS; number++) {
+    for (int number = 0; number < MAX_CAMERAS; number++) {
         char path[32];
         snprintf(path, sizeof path, "/dev/video%d", number);
         if (access(path, F_OK) == 0)
@@ -176,22 +175,20 @@ int tl_new_main(const json_t *arguments)
     struct project project = {.has_test_pattern = tl_json_get_bool(arguments, "test_pattern")};
     const char *name = project.name, *dir = tl_json_get_text(arguments, "dir", "");
     if (write_project(dir, &project, &err) < 0)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
     if (tl_link_sdk(dir, &err) < 0)
-        tl_say_error(err.message); // the stream runs all the same
-    tl_buffer_printf(tl_out(), "Made the stream %s. Run it:\n\n  cd ", name);
+        tl_eprint_error(err.message); // the stream runs all the same
+    tl_out_printf("Made the stream %s. Run it:\n\n  cd ", name);
     print_quoted(dir);
-    tl_buffer_printf(tl_out(),
-                     "\n  tatolab dev\n\n"
-                     "Then edit nodes/inverter.py, test it with `pytest`, and look inside from another terminal:\n\n"
-                     "  tatolab graph --stream %s\n"
-                     "  tatolab exchange --channel %s/inverter/inverted --out frames/\n",
-                     name, name);
+    tl_out_printf("\n  tatolab dev\n\n"
+                  "Then edit nodes/inverter.py, test it with `pytest`, and look inside from another terminal:\n\n"
+                  "  tatolab graph --stream %s\n"
+                  "  tatolab exchange --channel %s/inverter/inverted --out frames/\n",
+                  name, name);
     if (!project.has_test_pattern && !is_camera_plugged_in())
-        tl_buffer_add_text(tl_out(),
-                           "\nNo camera is plugged in, so the stream will wait for one. To do without, change "
-                           "CameraSource to\nTestPatternSource in stream.py, as `tatolab new "
-                           "--test-pattern` does.\n");
+        tl_out_text("\nNo camera is plugged in, so the stream will wait for one. To do without, change "
+                    "CameraSource to\nTestPatternSource in stream.py, as `tatolab new "
+                    "--test-pattern` does.\n");
     return TL_EXIT_DONE;
 }
 
@@ -210,8 +207,7 @@ const struct tl_usage tl_new_usage = {
     .name = "new",
     .summary = "Write a small working project",
     .details = "It has a camera, a Python node with a test, and a window, and its stream is named after the folder. If "
-               "any of its "
-               "files is already there, nothing is written.",
+               "any of its files is already there, nothing is written.",
     .examples = "tatolab new porch",
     .options = options,
 };

@@ -1,5 +1,3 @@
-#include "cli/commands/nodes.h"
-
 #include <string.h>
 
 #include "base/text.h"
@@ -93,11 +91,11 @@ static void print_unavailable(const json_t *types)
         json_object_set_new(told, why, json_true());
         for (size_t at = i; at < json_array_size(types); at++) {
             if (strcmp(text_of(json_array_get(types, at), "unavailable"), why) == 0) {
-                tl_buffer_printf(tl_out(), "%s%s", lead, text_of(json_array_get(types, at), "name"));
+                tl_out_printf("%s%s", lead, text_of(json_array_get(types, at), "name"));
                 lead = ", ";
             }
         }
-        tl_buffer_printf(tl_out(), "\n  %s\n", why);
+        tl_out_printf("\n  %s\n", why);
     }
 }
 
@@ -139,18 +137,18 @@ static void add_field(struct tl_buffer *out, const json_t *field)
 static void print_section(const char *heading, const json_t *list, void (*add)(struct tl_buffer *, const json_t *))
 {
     if (json_array_size(list))
-        tl_buffer_printf(tl_out(), "\n%s:\n", heading);
+        tl_out_printf("\n%s:\n", heading);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        tl_buffer_printf(tl_out(), "  %s", text_of(json_array_get(list, i), "name"));
+        tl_out_printf("  %s", text_of(json_array_get(list, i), "name"));
         add(tl_out(), json_array_get(list, i));
     }
 }
 
 static void print_type(const json_t *type)
 {
-    tl_buffer_printf(tl_out(), "%s: %s\n", text_of(type, "name"), text_of(type, "help"));
+    tl_out_printf("%s: %s\n", text_of(type, "name"), text_of(type, "help"));
     if (*text_of(type, "unavailable"))
-        tl_buffer_printf(tl_out(), "\nNot available: %s\n", text_of(type, "unavailable"));
+        tl_out_printf("\nNot available: %s\n", text_of(type, "unavailable"));
     print_section("Inputs", json_object_get(type, "inputs"), add_port);
     print_section("Outputs", json_object_get(type, "outputs"), add_port);
     print_section("Config", json_object_get(type, "config"), add_field);
@@ -176,11 +174,11 @@ int tl_nodes_main(const json_t *arguments)
 {
     struct tl_error err;
     json_auto_t *types = json_array();
-    int status = tl_builtins_describe(types, &err) < 0 ? tl_say_error(err.message) : TL_EXIT_DONE;
+    int status = tl_builtins_describe(types, &err) < 0 ? tl_eprint_error(err.message) : TL_EXIT_DONE;
     const char *name = tl_json_get_text(arguments, "type", NULL);
     const json_t *type = name ? find_type(types, name, &err) : NULL;
     if (name && !type)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
     json_auto_t *all = json_pack("{sO}", "nodes", types);
     if (tl_json_get_bool(arguments, "json"))
         tl_out_json(type ? type : all);

@@ -8,7 +8,7 @@ int tl_runtime_main(const json_t *arguments)
     struct tl_error err;
     bool on_demand = tl_json_get_bool(arguments, "on_demand");
     int status = tl_runtime_serve(on_demand, &err);
-    return status == 0 || (on_demand && status == TL_RUNTIME_EXISTS) ? TL_EXIT_DONE : tl_say_error(err.message);
+    return status == 0 || (on_demand && status == TL_RUNTIME_EXISTS) ? TL_EXIT_DONE : tl_eprint_error(err.message);
 }
 
 static const struct tl_option options[] = {

@@ -96,7 +96,7 @@ static void compose(struct tl_buffer *unit, const char *program)
                              "WantedBy=default.target\n");
 }
 
-// Whether it worked. Its own complaint, such as that there is no bus, goes to stderr.
+// Whether it worked. Its own error, such as that there is no bus, goes to stderr.
 static bool systemctl(const char *verb, const char *unit)
 {
     pid_t pid = 0;
@@ -112,15 +112,15 @@ static void start_unit(void)
 {
     TL_AUTO_CLOSE int other = tl_socket_connect(NULL);
     if (!systemctl("daemon-reload", NULL))
-        tl_say("systemd could not be reached, so the service is not running yet. It starts with your next login, or "
-               "with `systemctl --user start tatolab`.");
+        tl_eprint("systemd could not be reached, so the service is not running yet. It starts with your next login, or "
+                  "with `systemctl --user start tatolab`.");
     else if (other >= 0)
-        tl_say("A runtime is running already, and keeps its streams. Unless it is the service's, hand over with:\n"
-               "  kill \"$(tatolab streams --json | jq .runtime.pid)\" && systemctl --user start tatolab");
+        tl_eprint("A runtime is running already, and keeps its streams. Unless it is the service's, hand over with:\n"
+                  "  kill \"$(tatolab streams --json | jq .runtime.pid)\" && systemctl --user start tatolab");
     else if (systemctl("start", UNIT))
-        tl_say("The service is running.");
+        tl_eprint("The service is running.");
     else
-        tl_say("The service did not start: see `systemctl --user status tatolab`.");
+        tl_eprint("The service did not start: see `systemctl --user status tatolab`.");
 }
 
 static void explain_lingering(void)
@@ -129,10 +129,11 @@ static void explain_lingering(void)
     const struct passwd *user = getpwuid(geteuid());
     snprintf(flag, sizeof flag, "/var/lib/systemd/linger/%s", user ? user->pw_name : "?");
     if (access(flag, F_OK) == 0)
-        tl_say("Lingering is on for you, so it starts at boot and outlasts your logins.");
+        tl_eprint("Lingering is on for you, so it starts at boot and outlasts your logins.");
     else
-        tl_say("systemd starts it only when you log in, and stops it when you log out, unless lingering is on. To have "
-               "it run from boot to shutdown:\n  loginctl enable-linger");
+        tl_eprint(
+            "systemd starts it only when you log in, and stops it when you log out, unless lingering is on. To have "
+            "it run from boot to shutdown:\n  loginctl enable-linger");
 }
 
 static int install(const struct unit_paths *paths, struct tl_error *err)
@@ -153,7 +154,7 @@ static int install(const struct unit_paths *paths, struct tl_error *err)
     if (chmod(paths->file, 0644) < 0 || (symlink(paths->file, paths->link) < 0 && errno != EEXIST))
         return tl_fail_errno(err, "cannot enable %s", paths->file);
     tl_out_printable(paths->file);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
     start_unit();
     explain_lingering();
     return 0;
@@ -162,7 +163,7 @@ static int install(const struct unit_paths *paths, struct tl_error *err)
 static int uninstall(const struct unit_paths *paths, bool is_installed, struct tl_error *err)
 {
     if (!is_installed) {
-        tl_say("The service is not installed: there is no %s.", paths->file);
+        tl_eprint("The service is not installed: there is no %s.", paths->file);
         return 0;
     }
     bool is_stopped = systemctl("stop", UNIT);
@@ -170,8 +171,8 @@ static int uninstall(const struct unit_paths *paths, bool is_installed, struct t
         return tl_fail_errno(err, "cannot remove %s", paths->file);
     if (is_stopped)
         systemctl("daemon-reload", NULL);
-    tl_say("Removed %s%s. Kept streams stay stored, and come back with the next runtime.", paths->file,
-           is_stopped ? ", and stopped the service" : "");
+    tl_eprint("Removed %s%s. Kept streams stay stored, and come back with the next runtime.", paths->file,
+              is_stopped ? ", and stopped the service" : "");
     return 0;
 }
 
@@ -184,7 +185,7 @@ int tl_service_main(const json_t *arguments)
         result = install(&paths, &err);
     else if (result >= 0)
         result = uninstall(&paths, result, &err);
-    return result < 0 ? tl_say_error(err.message) : TL_EXIT_DONE;
+    return result < 0 ? tl_eprint_error(err.message) : TL_EXIT_DONE;
 }
 
 static const struct tl_option options[] = {

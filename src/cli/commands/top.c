@@ -94,18 +94,18 @@ static int run_on_screen(const json_t *arguments)
     struct tl_error err;
     int interrupt_fd = tl_interrupt_open(false, &err);
     if (interrupt_fd < 0)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
     struct tl_screen screen;
     int status = tl_screen_open(&screen, &err);
     if (status == 0)
         status = run_with_sampler(&screen, arguments, interrupt_fd, &err);
     tl_screen_close(&screen);
-    return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_say_error(err.message);
+    return status == 0 || status == TL_CANCELLED ? TL_EXIT_DONE : tl_eprint_error(err.message);
 }
 
-static void print_tables(const struct tl_command *command, const json_t *arguments, const json_t *result)
+static void print_tables(const json_t *arguments, const json_t *result)
 {
-    (void)command, (void)arguments;
+    (void)arguments;
     add_tables(tl_out(), result);
 }
 
@@ -122,9 +122,9 @@ static bool print_next_tables(const json_t *arguments, const struct tl_item *ite
         return true;
     char now[TL_TIME_TEXT_SIZE];
     tl_format_time(time(NULL), true, now);
-    tl_buffer_printf(tl_out(), "%s\n", now);
+    tl_out_printf("%s\n", now);
     add_tables(tl_out(), item->value);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
     return tl_out_flush();
 }
 

@@ -1,7 +1,5 @@
 // `ui`: becomes the package's web server, ui/main.c.
-#include <limits.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/paths.h"
@@ -25,15 +23,15 @@ int tl_ui_main(const json_t *arguments)
     struct tl_error err;
     char launcher[PATH_MAX];
     if (tl_own_launcher(launcher, &err) < 0)
-        return tl_say_error(err.message);
+        return tl_eprint_error(err.message);
     json_auto_t *settings = TL_JSON_COPY(json_object(), arguments, "port", "host", "allow_host");
     TL_AUTO_FREE char *text = json_dumps(settings, JSON_COMPACT | JSON_ENSURE_ASCII);
     if (!text)
-        return tl_say_error("out of memory");
+        return tl_eprint_error("out of memory");
     hold_signals();
     execv(launcher, (char *[]){launcher, "ui", text, (char *)tl_json_get_text(arguments, "token_file", NULL), NULL});
     tl_fail_errno(&err, "cannot run %s", launcher);
-    return tl_say_error(err.message);
+    return tl_eprint_error(err.message);
 }
 
 static const struct tl_option options[] = {

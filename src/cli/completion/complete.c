@@ -8,11 +8,10 @@
 #include "base/address.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/commands/nodes.h"
 #include "cli/render/output.h"
 #include "wire/json.h"
 
-#define PATIENCE_SECONDS 1
+#define TIMEOUT_S 1
 
 // The command line so far.
 struct line {
@@ -31,11 +30,11 @@ static void offer(const struct line *line, const char *value, const char *about)
     const char *typed = line->word + line->value_at;
     if (strncmp(value, typed, strlen(typed)) != 0 || strpbrk(value, "\t\n"))
         return;
-    tl_buffer_printf(tl_out(), "%.*s", line->value_at, line->word);
+    tl_out_printf("%.*s", line->value_at, line->word);
     tl_out_printable(value);
-    tl_buffer_add_text(tl_out(), *about ? "\t" : "");
+    tl_out_text(*about ? "\t" : "");
     tl_text_add_printable(tl_out(), about, strcspn(about, "\n"), "");
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
 }
 
 static const char *name_of(const json_t *object)
@@ -61,7 +60,7 @@ static json_t *ask(const struct tl_operation *operation)
     struct tl_error err;
     json_t *result = NULL;
     signal(SIGALRM, give_up);
-    alarm(PATIENCE_SECONDS);
+    alarm(TIMEOUT_S);
     tl_operation_run(operation, NULL, &(struct tl_caller){.cancel_fd = -1}, &result, &err);
     alarm(0);
     return result;
@@ -115,7 +114,7 @@ static void offer_values(const struct line *line, const struct tl_option *option
     const char *kind = option->value_name ? option->value_name : "";
     if (option->type == TL_OPTION_PATH) {
         tl_buffer_clear(tl_out());
-        tl_buffer_add_text(tl_out(), strcmp(kind, "DIR") == 0 ? "folders\n" : "files\n");
+        tl_out_text(strcmp(kind, "DIR") == 0 ? "folders\n" : "files\n");
     } else if (option->choices) {
         for (const char *const *choice = option->choices; *choice; choice++)
             offer(line, *choice, "");
@@ -207,7 +206,7 @@ static void offer_arguments(struct line *line)
 
 void tl_complete(char *const *words)
 {
-    tl_buffer_add_text(tl_out(), "words\n");
+    tl_out_text("words\n");
     struct line line = {.takes_flags = true, .word = words[0] ? words[0] : ""};
     if (!words[0] || !words[1]) {
         offer_commands(&line);

@@ -72,7 +72,7 @@ static const char fish[] = "function __tatolab_complete\n"
 int tl_completion_main(const json_t *arguments)
 {
     const char *shell = tl_json_get_text(arguments, "shell", "");
-    tl_buffer_add_text(tl_out(), strcmp(shell, "bash") == 0 ? bash : strcmp(shell, "zsh") == 0 ? zsh : fish);
+    tl_out_text(strcmp(shell, "bash") == 0 ? bash : strcmp(shell, "zsh") == 0 ? zsh : fish);
     return TL_EXIT_DONE;
 }
 

@@ -1,7 +1,5 @@
-// Text from a stream appears only inside quoted labels. Boxes are known by number, so no name can be taken for a
-// keyword.
-#include "cli/render/diagram.h"
-
+// A graph as Graphviz or Mermaid source. Text from a stream appears only inside quoted labels. Boxes are known by
+// number, so no name can be taken for a keyword.
 #include <ctype.h>
 #include <string.h>
 
@@ -9,65 +7,66 @@
 #include "base/util.h"
 #include "cli/render/figure.h"
 #include "cli/render/output.h"
+#include "cli/render/present.h"
 #include "wire/json.h"
 
 #define LINE_BYTES 48
 #define TEXT_BYTES 240
 
-struct tone {
+struct style {
     const char *line, *fill;
     bool is_dashed;
 };
 
-static const struct tone healthy = {"#2e7d32", "#e8f5e9", false}, losing = {"#e65100", "#fff3e0", false},
-                         failed = {"#c62828", "#ffebee", false}, idle = {"#757575", "#f5f5f5", true};
+static const struct style healthy = {"#2e7d32", "#e8f5e9", false}, losing = {"#e65100", "#fff3e0", false},
+                          failed = {"#c62828", "#ffebee", false}, idle = {"#757575", "#f5f5f5", true};
 
 // Labels are printable UTF-8, with line breaks.
-struct language {
+struct syntax {
     const char *opening, *group_closing, *closing;
     void (*open_group)(size_t number, const char *label);
-    void (*box)(size_t number, const char *label, const struct tone *tone);
-    void (*arrow)(size_t number, size_t from, size_t to, const char *label, const struct tone *tone);
+    void (*box)(size_t number, const char *label, const struct style *style);
+    void (*arrow)(size_t number, size_t from, size_t to, const char *label, const struct style *style);
 };
 
 static void dot_label(const char *text)
 {
-    tl_buffer_add_text(tl_out(), "label=\"");
+    tl_out_text("label=\"");
     for (; *text; text++) {
         if (*text == '\n')
-            tl_buffer_add_text(tl_out(), "\\n");
+            tl_out_text("\\n");
         else if (*text == '&') // Graphviz reads entities in any label
-            tl_buffer_add_text(tl_out(), "&amp;");
+            tl_out_text("&amp;");
         else
-            tl_buffer_printf(tl_out(), "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+            tl_out_printf("%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
     }
-    tl_buffer_add_text(tl_out(), "\"");
+    tl_out_text("\"");
 }
 
 static void dot_group(size_t number, const char *label)
 {
-    tl_buffer_printf(tl_out(), "  subgraph cluster_%zu {\n  ", number);
+    tl_out_printf("  subgraph cluster_%zu {\n  ", number);
     dot_label(label);
-    tl_buffer_add_text(tl_out(), ";\n");
+    tl_out_text(";\n");
 }
 
-static void dot_box(size_t number, const char *label, const struct tone *tone)
+static void dot_box(size_t number, const char *label, const struct style *style)
 {
-    tl_buffer_printf(tl_out(), "  n%zu [", number);
+    tl_out_printf("  n%zu [", number);
     dot_label(label);
-    tl_buffer_printf(tl_out(), ", color=\"%s\", fillcolor=\"%s\", style=\"rounded,filled%s\"];\n", tone->line,
-                     tone->fill, tone->is_dashed ? ",dashed" : "");
+    tl_out_printf(", color=\"%s\", fillcolor=\"%s\", style=\"rounded,filled%s\"];\n", style->line, style->fill,
+                  style->is_dashed ? ",dashed" : "");
 }
 
-static void dot_arrow(size_t number, size_t from, size_t to, const char *label, const struct tone *tone)
+static void dot_arrow(size_t number, size_t from, size_t to, const char *label, const struct style *style)
 {
     (void)number;
-    tl_buffer_printf(tl_out(), "  n%zu -> n%zu [", from, to);
+    tl_out_printf("  n%zu -> n%zu [", from, to);
     dot_label(label);
-    tl_buffer_printf(tl_out(), ", color=\"%s\"%s];\n", tone->line, tone->is_dashed ? ", style=dashed" : "");
+    tl_out_printf(", color=\"%s\"%s];\n", style->line, style->is_dashed ? ", style=dashed" : "");
 }
 
-static const struct language dot = {
+static const struct syntax dot = {
     .opening = "digraph tatolab {\n"
                "  graph [rankdir=LR, fontname=Helvetica, color=\"#9e9e9e\"];\n"
                "  node [shape=box, fontname=Helvetica, fontsize=11];\n"
@@ -94,49 +93,49 @@ static bool is_plain_in_mermaid(const char *label, const char *at)
 
 static void mermaid_label(const char *label)
 {
-    tl_buffer_add_text(tl_out(), "\"");
+    tl_out_text("\"");
     for (const char *at = label; *at; at++) {
         if (*at == '\n')
-            tl_buffer_add_text(tl_out(), "<br/>");
+            tl_out_text("<br/>");
         else if (is_plain_in_mermaid(label, at))
             tl_buffer_add(tl_out(), at, 1);
         else
-            tl_buffer_printf(tl_out(), "#%d;", *at);
+            tl_out_printf("#%d;", *at);
     }
-    tl_buffer_add_text(tl_out(), "\"");
+    tl_out_text("\"");
 }
 
 static void mermaid_group(size_t number, const char *label)
 {
-    tl_buffer_printf(tl_out(), "  subgraph s%zu [", number);
+    tl_out_printf("  subgraph s%zu [", number);
     mermaid_label(label);
-    tl_buffer_add_text(tl_out(), "]\n");
+    tl_out_text("]\n");
 }
 
-static void mermaid_box(size_t number, const char *label, const struct tone *tone)
+static void mermaid_box(size_t number, const char *label, const struct style *style)
 {
-    tl_buffer_printf(tl_out(), "  n%zu(", number);
+    tl_out_printf("  n%zu(", number);
     mermaid_label(label);
-    tl_buffer_printf(tl_out(), ")\n  style n%zu stroke:%s,fill:%s,color:#000%s\n", number, tone->line, tone->fill,
-                     tone->is_dashed ? ",stroke-dasharray:4" : "");
+    tl_out_printf(")\n  style n%zu stroke:%s,fill:%s,color:#000%s\n", number, style->line, style->fill,
+                  style->is_dashed ? ",stroke-dasharray:4" : "");
 }
 
-static void mermaid_arrow(size_t number, size_t from, size_t to, const char *label, const struct tone *tone)
+static void mermaid_arrow(size_t number, size_t from, size_t to, const char *label, const struct style *style)
 {
-    tl_buffer_printf(tl_out(), "  n%zu %s|", from, tone->is_dashed ? "-.->" : "-->");
+    tl_out_printf("  n%zu %s|", from, style->is_dashed ? "-.->" : "-->");
     mermaid_label(label);
-    tl_buffer_printf(tl_out(), "| n%zu\n  linkStyle %zu stroke:%s\n", to, number, tone->line);
+    tl_out_printf("| n%zu\n  linkStyle %zu stroke:%s\n", to, number, style->line);
 }
 
-static const struct language mermaid = {"flowchart LR\n", "  end\n", "", mermaid_group, mermaid_box, mermaid_arrow};
+static const struct syntax mermaid = {"flowchart LR\n", "  end\n", "", mermaid_group, mermaid_box, mermaid_arrow};
 
 struct drawing {
-    const struct language *language;
+    const struct syntax *syntax;
     json_t *boxes; // the number of each, by `[machine/]stream/node`
     size_t arrows;
 };
 
-// On lines of its own, folded and cut so that one traceback does not become the picture.
+// On lines of its own, folded and cut so that one traceback does not fill the diagram.
 static void add_lines(struct tl_buffer *label, const char *text)
 {
     size_t size = strlen(text), left = tl_utf8_cut(text, size, TEXT_BYTES);
@@ -153,11 +152,11 @@ static void add_lines(struct tl_buffer *label, const char *text)
     tl_buffer_add_text(label, is_cut ? "..." : "");
 }
 
-static size_t add_box(struct drawing *drawing, const char *address, const char *label, const struct tone *tone)
+static size_t add_box(struct drawing *drawing, const char *address, const char *label, const struct style *style)
 {
     size_t number = json_object_size(drawing->boxes);
     tl_out()->failed |= json_object_set_new(drawing->boxes, address, json_integer((json_int_t)number)) < 0;
-    drawing->language->box(number, label, tone);
+    drawing->syntax->box(number, label, style);
     return number;
 }
 
@@ -173,12 +172,12 @@ static void draw_node(struct drawing *drawing, const char *stream, const json_t 
     add_lines(&label,
               tl_json_get_text(node, "error_reason", raises ? tl_json_get_text(node, "last_exception", "") : ""));
     const json_t *call = json_object_get(node, "current_call_ns");
-    bool lingers = json_integer_value(call) >= 2 * TL_SECOND;
-    if (lingers)
+    bool is_stalled = json_integer_value(call) >= 2 * TL_SECOND;
+    if (is_stalled)
         tl_buffer_printf(&label, "\nin one call for %s", tl_figure_duration(call).text);
-    const struct tone *tone = lingers ? &losing : strcmp(state, "Running") == 0 ? &healthy : &idle;
+    const struct style *style = is_stalled ? &losing : strcmp(state, "Running") == 0 ? &healthy : &idle;
     add_box(drawing, tl_buffer_text(&address), tl_buffer_text(&label),
-            raises || strcmp(state, "Error") == 0 ? &failed : tone);
+            raises || strcmp(state, "Error") == 0 ? &failed : style);
 }
 
 // A node that is in no stream of the drawing gets a box with only its address.
@@ -210,40 +209,39 @@ static void draw_link(struct drawing *drawing, const char *stream, const json_t 
     char network[TL_NETWORK_TEXT_SIZE];
     add_lines(&label, tl_network_text(link, network));
 
-    const struct tone *tone = is_dropping && strcmp(profile, "newest") != 0 ? &losing : &healthy;
+    const struct style *style = is_dropping && strcmp(profile, "newest") != 0 ? &losing : &healthy;
     if (strcmp(state, "wired") != 0) {
-        tone = strcmp(state, "error") == 0 ? &failed : &idle;
+        style = strcmp(state, "error") == 0 ? &failed : &idle;
         add_lines(&label, state);
         add_lines(&label, tl_state_reason(link));
     }
     size_t from = box_at(drawing, stream, source), to = box_at(drawing, stream, target);
-    drawing->language->arrow(drawing->arrows++, from, to, tl_buffer_text(&label), tone);
+    drawing->syntax->arrow(drawing->arrows++, from, to, tl_buffer_text(&label), style);
 }
 
-static void draw(const struct language *language, const json_t *streams)
+static void draw(const struct syntax *syntax, const json_t *streams)
 {
     json_auto_t *boxes = json_object();
-    struct drawing drawing = {language, boxes, 0};
-    size_t index = 0, place = 0;
+    struct drawing drawing = {syntax, boxes, 0};
+    size_t index = 0, at = 0;
     json_t *stream = NULL, *part = NULL;
-    tl_buffer_add_text(tl_out(), language->opening);
+    tl_out_text(syntax->opening);
     json_array_foreach(streams, index, stream) {
         const char *name = tl_json_get_text(stream, "stream", "");
-        language->open_group(index, name);
-        json_array_foreach(json_object_get(stream, "nodes"), place, part)
+        syntax->open_group(index, name);
+        json_array_foreach(json_object_get(stream, "nodes"), at, part)
             draw_node(&drawing, name, part);
-        tl_buffer_add_text(tl_out(), language->group_closing);
+        tl_out_text(syntax->group_closing);
     }
     // After every group, since an arrow inside one would pull its other end in.
     json_array_foreach(streams, index, stream)
-        json_array_foreach(json_object_get(stream, "links"), place, part)
+        json_array_foreach(json_object_get(stream, "links"), at, part)
             draw_link(&drawing, tl_json_get_text(stream, "stream", ""), part);
-    tl_buffer_add_text(tl_out(), language->closing);
+    tl_out_text(syntax->closing);
 }
 
-void tl_print_graph(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_graph(const json_t *arguments, const json_t *result)
 {
-    (void)command;
     const char *format = tl_json_get_text(arguments, "format", "json");
     if (strcmp(format, "json") == 0)
         tl_out_json(result);

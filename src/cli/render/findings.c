@@ -1,5 +1,4 @@
-#include "cli/render/findings.h"
-
+// How `diagnose` prints.
 #include <string.h>
 #include <unistd.h>
 
@@ -23,7 +22,7 @@ bool tl_has_problems(const json_t *result)
 
 static void print_indented(const char *label, const char *text)
 {
-    tl_buffer_printf(tl_out(), INDENT "%s", label);
+    tl_out_printf(INDENT "%s", label);
     tl_text_add_printable(tl_out(), text, strlen(text), INDENT);
 }
 
@@ -34,29 +33,29 @@ static void print_finding(const json_t *finding)
                          : has_severity(finding, "warn") ? "\033[1;33m"
                                                          : "\033[1m";
     const char *node = tl_json_get_text(finding, "node", "");
-    tl_buffer_printf(tl_out(), "%s%s%s %s%s%s: %s", has_colour ? colour : "", tl_json_get_text(finding, "severity", ""),
-                     has_colour ? "\033[0m" : "", tl_json_get_text(finding, "stream", ""), *node ? "/" : "", node,
-                     tl_json_get_text(finding, "code", ""));
+    tl_out_printf("%s%s%s %s%s%s: %s", has_colour ? colour : "", tl_json_get_text(finding, "severity", ""),
+                  has_colour ? "\033[0m" : "", tl_json_get_text(finding, "stream", ""), *node ? "/" : "", node,
+                  tl_json_get_text(finding, "code", ""));
     print_indented("", tl_json_get_text(finding, "message", ""));
     print_indented("Next: ", tl_json_get_text(finding, "advice", ""));
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
 }
 
-void tl_print_findings(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_findings(const json_t *arguments, const json_t *result)
 {
     if (tl_json_get_bool(arguments, "json")) {
-        tl_print_json(command, arguments, result);
+        tl_out_json(result);
         return;
     }
     const json_t *findings = json_object_get(result, "findings");
     intmax_t nodes = tl_json_get_int(result, "nodes_examined", 0);
     bool is_well = !tl_has_problems(result);
     if (is_well && nodes)
-        tl_buffer_printf(tl_out(), "No problem found in %jd node%s.\n", nodes, nodes == 1 ? "" : "s");
+        tl_out_printf("No problem found in %jd node%s.\n", nodes, nodes == 1 ? "" : "s");
     else if (is_well)
-        tl_buffer_add_text(tl_out(), "No node is running.\n");
+        tl_out_text("No node is running.\n");
     for (size_t i = 0; i < json_array_size(findings); i++) {
-        tl_buffer_add_text(tl_out(), i || is_well ? "\n" : "");
+        tl_out_text(i || is_well ? "\n" : "");
         print_finding(json_array_get(findings, i));
     }
 }

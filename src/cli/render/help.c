@@ -146,7 +146,7 @@ int tl_help_main(const json_t *arguments)
     const char *name = tl_json_get_text(arguments, "command", NULL);
     const struct tl_command *command = name ? tl_command_find(name, &err) : NULL;
     if (name && !command) {
-        tl_say_error(err.message);
+        tl_eprint_error(err.message);
         return TL_EXIT_USAGE;
     }
     if (command) {
@@ -156,7 +156,7 @@ int tl_help_main(const json_t *arguments)
             add_reference(tl_out(), command->usage);
     } else {
         tl_add_overview(tl_out());
-        tl_buffer_add_text(tl_out(), "\n");
+        tl_out_text("\n");
     }
     return TL_EXIT_DONE;
 }

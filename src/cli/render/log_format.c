@@ -22,7 +22,7 @@ static void set_style(const char *style)
     if (has_colour < 0)
         has_colour = tl_has_colour(STDOUT_FILENO);
     if (has_colour)
-        tl_buffer_add_text(tl_out(), style);
+        tl_out_text(style);
 }
 
 static void print_styled(const char *style, const char *text, const char *after)
@@ -30,7 +30,7 @@ static void print_styled(const char *style, const char *text, const char *after)
     set_style(style);
     tl_out_printable(text);
     set_style(PLAIN);
-    tl_buffer_add_text(tl_out(), after);
+    tl_out_text(after);
 }
 
 void tl_format_time(time_t seconds, bool with_date, char text[TL_TIME_TEXT_SIZE])
@@ -66,7 +66,7 @@ static void print_attributes(const json_t *attrs)
     const char *key = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)attrs, key, value) {
-        tl_buffer_add_text(tl_out(), " ");
+        tl_out_text(" ");
         print_styled(FAINT, key, "=");
         if (is_one_word(value))
             tl_out_printable(json_string_value(value));
@@ -88,5 +88,5 @@ void tl_print_record_text(const json_t *record, bool with_date)
     tl_text_add_printable(tl_out(), message, first, "");
     print_attributes(json_object_get(record, "attrs"));
     tl_text_add_printable(tl_out(), message + first, size - first, NEXT_LINE);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
 }

@@ -100,10 +100,10 @@ int tl_out_finish(int status)
     struct tl_error err;
     errno = failure;
     tl_fail_errno(&err, "cannot write to stdout");
-    return tl_say_error(err.message);
+    return tl_eprint_error(err.message);
 }
 
-static void say(const char *label, const char *text)
+static void eprint(const char *label, const char *text)
 {
     TL_AUTO_BUFFER struct tl_buffer line = {0};
     tl_buffer_add_text(&line, label);
@@ -117,7 +117,7 @@ static void say(const char *label, const char *text)
     write_out(STDERR_FILENO, shown, strlen(shown));
 }
 
-void tl_say(const char *format, ...)
+void tl_eprint(const char *format, ...)
 {
     TL_AUTO_FREE char *text = NULL;
     va_list arguments;
@@ -125,11 +125,11 @@ void tl_say(const char *format, ...)
     if (vasprintf(&text, format, arguments) < 0)
         text = NULL;
     va_end(arguments);
-    say("", text ? text : "out of memory");
+    eprint("", text ? text : "out of memory");
 }
 
-int tl_say_error(const char *message)
+int tl_eprint_error(const char *message)
 {
-    say(tl_has_colour(STDERR_FILENO) ? "\033[1;31merror:\033[0m " : "error: ", message);
+    eprint(tl_has_colour(STDERR_FILENO) ? "\033[1;31merror:\033[0m " : "error: ", message);
     return TL_EXIT_REFUSED;
 }

@@ -20,6 +20,8 @@ bool tl_has_colour(int fd);
 
 // Add to this, then flush. Text from outside goes in through tl_out_printable.
 struct tl_buffer *tl_out(void);
+#define tl_out_printf(...) tl_buffer_printf(tl_out(), __VA_ARGS__)
+#define tl_out_text(text) tl_buffer_add_text(tl_out(), text)
 void tl_out_printable(const char *text);
 void tl_out_json(const json_t *value);
 
@@ -34,6 +36,6 @@ int tl_out_finish(int status);
 void tl_set_status_line(const char *text);
 
 // A line on stderr, after what is waiting for stdout. Control characters are escaped and a URL's password is hidden.
-void tl_say(const char *format, ...) TL_PRINTF(1, 2);
+void tl_eprint(const char *format, ...) TL_PRINTF(1, 2);
 // The same after `error: `. Returns TL_EXIT_REFUSED.
-int tl_say_error(const char *message);
+int tl_eprint_error(const char *message);

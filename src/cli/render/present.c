@@ -10,9 +10,9 @@
 #include "cli/render/table.h"
 #include "wire/json.h"
 
-void tl_print_json(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_json(const json_t *arguments, const json_t *result)
 {
-    (void)command, (void)arguments;
+    (void)arguments;
     tl_out_json(result);
 }
 
@@ -32,10 +32,10 @@ static json_t *stream_row(const json_t *stream)
                      json_object_get(stream, "project_directory"));
 }
 
-void tl_print_streams(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_streams(const json_t *arguments, const json_t *result)
 {
     if (tl_json_get_bool(arguments, "json")) {
-        tl_print_json(command, arguments, result);
+        tl_out_json(result);
         return;
     }
     const json_t *streams = json_object_get(result, "streams");
@@ -44,10 +44,10 @@ void tl_print_streams(const struct tl_command *command, const json_t *arguments,
         const json_t *stream = json_array_get(streams, i);
         const char *cause = tl_json_get_text(stream, "failed_because", NULL);
         if (cause)
-            tl_say("%s failed: %s", tl_json_get_text(stream, "name", ""), cause);
+            tl_eprint("%s failed: %s", tl_json_get_text(stream, "name", ""), cause);
         if ((cause = tl_json_get_text(stream, "not_stored_because", NULL)))
-            tl_say("warning: %s is not stored as it is now. The runtime keeps trying: %s",
-                   tl_json_get_text(stream, "name", ""), cause);
+            tl_eprint("warning: %s is not stored as it is now. The runtime keeps trying: %s",
+                      tl_json_get_text(stream, "name", ""), cause);
     }
 }
 
@@ -69,58 +69,50 @@ static json_t *log_row(const json_t *log)
                      size_text(tl_json_get_int(log, "bytes", 0)));
 }
 
-void tl_print_log_list(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_log_list(const json_t *arguments, const json_t *result)
 {
     if (tl_json_get_bool(arguments, "json"))
-        tl_print_json(command, arguments, result);
+        tl_out_json(result);
     else
         print_list(json_object_get(result, "logs"), json_pack("[ssss]", "NAME", "STREAM", "LOADED", "SIZE"), log_row);
 }
 
-static void warn_of_failed_nodes(const json_t *result)
+void tl_print_done(const char *verb, const json_t *result)
 {
-    const char *stream = tl_json_get_text(result, "stream", ""), *node = NULL;
+    const char *stream = tl_json_get_text(result, "stream", ""), *node = tl_json_get_text(result, "node", "");
+    tl_out_printf("%s %s%s%s\n", verb, stream, *node ? "/" : "", node);
+    if (json_object_get(result, "replaced"))
+        tl_eprint("It replaces %s, which this command had kept under its function's old name.",
+                  tl_json_get_text(result, "replaced", ""));
     json_t *failed = json_object_get(result, "failed_nodes"), *reason = NULL;
     json_object_foreach(failed, node, reason) {
-        tl_say("warning: node %s failed: %s", node, json_is_string(reason) ? json_string_value(reason) : "see its log");
-        tl_say("The stream stays, and the node is being retried. See `tatolab logs --stream %s --processor %s`.",
-               stream, node);
+        tl_eprint("warning: node %s failed: %s", node,
+                  json_is_string(reason) ? json_string_value(reason) : "see its log");
+        tl_eprint("The stream stays, and the node is being retried. See `tatolab logs --stream %s --processor %s`.",
+                  stream, node);
     }
 }
 
-void tl_print_done(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_kept(const json_t *arguments, const json_t *result)
 {
     (void)arguments;
-    const char *node = tl_json_get_text(result, "node", "");
-    tl_buffer_printf(tl_out(), "%s %s%s%s\n", command->done, tl_json_get_text(result, "stream", ""), *node ? "/" : "",
-                     node);
-    warn_of_failed_nodes(result);
+    const char *stream = tl_json_get_text(result, "stream", "");
+    tl_print_done("started", result);
+    tl_eprint("It is kept until `tatolab rm %s`. Follow it with `tatolab logs --stream %s -f`.", stream, stream);
 }
 
-void tl_print_kept(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_level(const json_t *arguments, const json_t *result)
 {
-    (void)command, (void)arguments;
-    const char *stream = tl_json_get_text(result, "stream", ""), *replaced = tl_json_get_text(result, "replaced", NULL);
-    tl_buffer_printf(tl_out(), "started %s\n", stream);
-    if (replaced)
-        tl_say("It replaces %s, which this command had kept under its function's old name.", replaced);
-    warn_of_failed_nodes(result);
-    tl_say("It is kept until `tatolab rm %s`. Follow it with `tatolab logs --stream %s -f`.", stream, stream);
-}
-
-void tl_print_level(const struct tl_command *command, const json_t *arguments, const json_t *result)
-{
-    (void)command, (void)arguments;
-    tl_buffer_printf(tl_out(), "%s/%s/%s is %s\n", tl_json_get_text(result, "stream", ""),
-                     tl_json_get_text(result, "node", ""), tl_json_get_text(result, "port", ""),
-                     tl_json_get_text(result, "level", ""));
+    (void)arguments;
+    tl_out_printf("%s/%s/%s is %s\n", tl_json_get_text(result, "stream", ""), tl_json_get_text(result, "node", ""),
+                  tl_json_get_text(result, "port", ""), tl_json_get_text(result, "level", ""));
 }
 
 bool tl_print_json_line(const json_t *arguments, const struct tl_item *item)
 {
     (void)arguments;
     tl_json_add(tl_out(), item->value);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
     return tl_out_flush();
 }
 
@@ -134,7 +126,7 @@ static void print_line(const char *text, size_t size)
         tl_text_add_printable(tl_out(), text, size, "\\n");
     else
         tl_buffer_add(tl_out(), text, size);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
 }
 
 bool tl_print_record(const json_t *arguments, const struct tl_item *item)
@@ -159,7 +151,7 @@ bool tl_print_session_item(const json_t *arguments, const struct tl_item *item)
     (void)arguments;
     const json_t *records = json_object_get(item->value, "records");
     if (!records)
-        tl_say_error(tl_json_get_text(item->value, "error", ""));
+        tl_eprint_error(tl_json_get_text(item->value, "error", ""));
     for (size_t i = 0; i < json_array_size(records); i++)
         tl_print_record_text(json_array_get(records, i), false);
     return !records || tl_out_flush();
@@ -180,25 +172,23 @@ bool tl_print_progress(const json_t *arguments, const struct tl_item *item)
     return true;
 }
 
-void tl_print_recorded(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_recorded(const json_t *arguments, const json_t *result)
 {
-    (void)command;
     tl_out_printable(tl_json_get_text(arguments, "out", ""));
-    tl_buffer_printf(tl_out(), ": %.0f bags written, %.0f dropped, %.1f MB\n", number(result, "written"),
-                     number(result, "dropped"), number(result, "bytes") / 1e6);
+    tl_out_printf(": %.0f bags written, %.0f dropped, %.1f MB\n", number(result, "written"), number(result, "dropped"),
+                  number(result, "bytes") / 1e6);
 }
 
-void tl_print_joined(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_joined(const json_t *arguments, const json_t *result)
 {
-    (void)command, (void)arguments;
-    tl_buffer_printf(tl_out(), "joined %s as %s\n", tl_json_get_text(result, "url", ""),
-                     tl_json_get_text(result, "machine", ""));
+    (void)arguments;
+    tl_out_printf("joined %s as %s\n", tl_json_get_text(result, "url", ""), tl_json_get_text(result, "machine", ""));
 }
 
-void tl_print_left(const struct tl_command *command, const json_t *arguments, const json_t *result)
+void tl_print_left(const json_t *arguments, const json_t *result)
 {
-    (void)command, (void)arguments;
-    tl_buffer_printf(tl_out(), "left %s\n", tl_json_get_text(result, "url", "the server"));
+    (void)arguments;
+    tl_out_printf("left %s\n", tl_json_get_text(result, "url", "the server"));
 }
 
 static void add_machine_rows(json_t *rows, const json_t *machine)
@@ -207,10 +197,10 @@ static void add_machine_rows(json_t *rows, const json_t *machine)
     const char *here = tl_json_get_bool(machine, "this_machine") ? " (this one)" : "";
     const json_t *outputs = json_object_get(machine, "outputs");
     if (json_object_get(machine, "error"))
-        tl_say("%s", tl_json_get_text(machine, "error", ""));
+        tl_eprint("%s", tl_json_get_text(machine, "error", ""));
     if (json_object_get(machine, "unlisted"))
-        tl_say("%s has %jd more outputs than fit in its answer", name,
-               (intmax_t)tl_json_get_int(machine, "unlisted", 0));
+        tl_eprint("%s has %jd more outputs than fit in its answer", name,
+                  (intmax_t)tl_json_get_int(machine, "unlisted", 0));
     if (!json_array_size(outputs))
         json_array_append_new(rows, json_pack("[s+s]", name, here, "-"));
     for (size_t i = 0; i < json_array_size(outputs); i++)

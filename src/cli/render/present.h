@@ -1,21 +1,15 @@
-// How each operation's results and items are printed. See struct tl_command.
+// How each operation's result and items are printed. See struct tl_command.
 #pragma once
 
 #include "cli/command.h"
 
-void tl_print_json(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_streams(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_log_list(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_done(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_level(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_kept(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_recorded(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_joined(const struct tl_command *command, const json_t *arguments, const json_t *result);
-void tl_print_left(const struct tl_command *command, const json_t *arguments, const json_t *result);
+tl_result_printer tl_print_json, tl_print_streams, tl_print_log_list, tl_print_level, tl_print_kept, tl_print_recorded,
+    tl_print_joined, tl_print_left, tl_print_findings, tl_print_graph;
+tl_item_printer tl_print_json_line, tl_print_record, tl_print_path, tl_print_session_item, tl_print_progress,
+    tl_print_machines;
 
-bool tl_print_json_line(const json_t *arguments, const struct tl_item *item);
-bool tl_print_record(const json_t *arguments, const struct tl_item *item);
-bool tl_print_path(const json_t *arguments, const struct tl_item *item);
-bool tl_print_session_item(const json_t *arguments, const struct tl_item *item);
-bool tl_print_progress(const json_t *arguments, const struct tl_item *item);
-bool tl_print_machines(const json_t *arguments, const struct tl_item *item);
+// "stopped porch", and a warning for each of the result's `failed_nodes`.
+void tl_print_done(const char *verb, const json_t *result);
+
+// Whether any finding of `diagnose` is more than `info`.
+bool tl_has_problems(const json_t *result);

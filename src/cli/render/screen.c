@@ -46,33 +46,33 @@ static int watch(struct tl_screen *screen, int operation, int fd)
 
 static void set_modes(struct tl_screen *screen)
 {
-    struct termios modes = screen->found;
+    struct termios modes = screen->saved;
     modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     modes.c_cc[VMIN] = 1;
     modes.c_cc[VTIME] = 0;
     tcsetattr(STDOUT_FILENO, TCSANOW, &modes);
-    tl_buffer_add_text(tl_out(), ENTER);
+    tl_out_text(ENTER);
 }
 
-static void take(struct tl_screen *screen)
+static void enter(struct tl_screen *screen)
 {
-    tcgetattr(STDOUT_FILENO, &screen->found);
+    tcgetattr(STDOUT_FILENO, &screen->saved);
     set_modes(screen);
     if (isatty(STDIN_FILENO))
         watch(screen, EPOLL_CTL_ADD, STDIN_FILENO);
-    screen->is_taken = true;
+    screen->is_entered = true;
 }
 
-static void give_back(struct tl_screen *screen)
+static void leave(struct tl_screen *screen)
 {
-    if (!screen->is_taken)
+    if (!screen->is_entered)
         return;
-    screen->is_taken = false;
+    screen->is_entered = false;
     watch(screen, EPOLL_CTL_DEL, STDIN_FILENO);
-    tl_buffer_add_text(tl_out(), LEAVE);
+    tl_out_text(LEAVE);
     tl_out_flush();
     if (!is_in_background())
-        tcsetattr(STDOUT_FILENO, TCSANOW, &screen->found);
+        tcsetattr(STDOUT_FILENO, TCSANOW, &screen->saved);
 }
 
 int tl_screen_open(struct tl_screen *screen, struct tl_error *err)
@@ -90,7 +90,7 @@ int tl_screen_open(struct tl_screen *screen, struct tl_error *err)
 
 void tl_screen_close(struct tl_screen *screen)
 {
-    give_back(screen);
+    leave(screen);
     tl_close(&screen->events_fd);
     tl_close(&screen->signals_fd);
 }
@@ -101,7 +101,7 @@ static void suspend(struct tl_screen *screen)
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTSTP);
-    give_back(screen);
+    leave(screen);
     raise(SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
@@ -117,8 +117,8 @@ static bool take_signals(struct tl_screen *screen)
             suspend(screen);
         // SIGSTOP gives no notice, and the shell has had the terminal since.
         if (signal.ssi_signo == SIGCONT && is_in_background())
-            give_back(screen);
-        else if (signal.ssi_signo == SIGCONT && screen->is_taken)
+            leave(screen);
+        else if (signal.ssi_signo == SIGCONT && screen->is_entered)
             set_modes(screen);
     }
     return true;
@@ -149,7 +149,7 @@ static bool take_keys(struct tl_screen *screen)
 {
     char typed[256] = {0};
     struct pollfd keyboard = {.fd = STDIN_FILENO, .events = POLLIN};
-    if (!screen->is_taken || !isatty(STDIN_FILENO) || poll(&keyboard, 1, 0) <= 0)
+    if (!screen->is_entered || !isatty(STDIN_FILENO) || poll(&keyboard, 1, 0) <= 0)
         return true;
     ssize_t size = read(STDIN_FILENO, typed, sizeof typed - 1);
     for (ssize_t at = 0; at < size; at += (ssize_t)scroll(screen, typed + at))
@@ -165,22 +165,22 @@ bool tl_screen_take_events(struct tl_screen *screen)
 
 static void add_bottom_line(const struct tl_screen *screen, struct winsize size, int lines, const char *status)
 {
-    char place[80] = "", line[256];
+    char range[80] = "", line[256];
     if (lines > screen->page_lines)
-        snprintf(place, sizeof place, "  lines %d-%d of %d: arrows and space scroll", screen->first_line + 1,
+        snprintf(range, sizeof range, "  lines %d-%d of %d: arrows and space scroll", screen->first_line + 1,
                  screen->first_line + screen->page_lines, lines);
-    snprintf(line, sizeof line, "%s  q quits%s", status, place);
+    snprintf(line, sizeof line, "%s  q quits%s", status, range);
     bool has_colour = tl_has_colour(STDOUT_FILENO);
-    tl_buffer_printf(tl_out(), "\033[%d;1H\033[K%s%-*.*s%s", size.ws_row, has_colour ? "\033[7m" : "", size.ws_col,
-                     size.ws_col, line, has_colour ? "\033[0m" : "");
+    tl_out_printf("\033[%d;1H\033[K%s%-*.*s%s", size.ws_row, has_colour ? "\033[7m" : "", size.ws_col, size.ws_col,
+                  line, has_colour ? "\033[0m" : "");
 }
 
 bool tl_screen_show(struct tl_screen *screen, const char *text, const char *status)
 {
     if (is_in_background())
         return true;
-    if (!screen->is_taken)
-        take(screen);
+    if (!screen->is_entered)
+        enter(screen);
     struct winsize size = terminal_size();
     int lines = 0;
     for (const char *at = text; *at; at++)
@@ -192,7 +192,7 @@ bool tl_screen_show(struct tl_screen *screen, const char *text, const char *stat
     for (int row = -screen->first_line; row < screen->page_lines; row++) {
         size_t length = strcspn(text, "\n");
         if (row >= 0)
-            tl_buffer_printf(tl_out(), "\033[%d;1H\033[K%.*s", row + 1, (int)length, text);
+            tl_out_printf("\033[%d;1H\033[K%.*s", row + 1, (int)length, text);
         text += length + (text[length] != '\0');
     }
     add_bottom_line(screen, size, lines, status);

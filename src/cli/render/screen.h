@@ -11,8 +11,8 @@
 struct tl_screen {
     int events_fd; // call tl_screen_take_events when this is readable
     int signals_fd;
-    bool is_taken;
-    struct termios found;
+    bool is_entered;
+    struct termios saved;
     int first_line, page_lines;
 };
 

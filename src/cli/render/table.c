@@ -26,9 +26,9 @@ void tl_print_table(json_t *rows)
         for (size_t column = 0; column < columns; column++) {
             tl_out_printable(cell(row, column));
             if (column + 1 < columns)
-                tl_buffer_printf(tl_out(), "%*s", (int)(widths[column] + 2 - strlen(cell(row, column))), "");
+                tl_out_printf("%*s", (int)(widths[column] + 2 - strlen(cell(row, column))), "");
         }
-        tl_buffer_add_text(tl_out(), "\n");
+        tl_out_text("\n");
     }
     tl_out()->failed |= !rows;
     json_decref(rows);

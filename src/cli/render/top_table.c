@@ -39,7 +39,7 @@ static const struct column link_columns[COLUMNS] = {
     {"LATENCY", tl_figure_duration, "latency_ns", "p50"}, {"AGE", tl_figure_duration, "capture_age_ns", NULL},
 };
 
-struct sheet {
+struct table {
     struct tl_buffer *out;
     struct tl_buffer line; // the one being written
     int width, name_width, columns;
@@ -58,36 +58,36 @@ static size_t bytes_that_fit(const char *text, size_t size, int width)
     return size;
 }
 
-static void end_line(struct sheet *sheet, const char *style)
+static void end_line(struct table *table, const char *style)
 {
     TL_AUTO_BUFFER struct tl_buffer shown = {0};
-    tl_text_add_printable(&shown, tl_buffer_text(&sheet->line), sheet->line.size, " ");
+    tl_text_add_printable(&shown, tl_buffer_text(&table->line), table->line.size, " ");
     for (size_t i = 0; i < shown.size; i++)
         if (shown.data[i] == '\t')
             shown.data[i] = ' ';
     const char *text = tl_buffer_text(&shown);
-    int size = (int)bytes_that_fit(text, shown.size, sheet->width);
-    if (style && sheet->has_colour)
-        tl_buffer_printf(sheet->out, "\033[%sm%.*s\033[0m\n", style, size, text);
+    int size = (int)bytes_that_fit(text, shown.size, table->width);
+    if (style && table->has_colour)
+        tl_buffer_printf(table->out, "\033[%sm%.*s\033[0m\n", style, size, text);
     else
-        tl_buffer_printf(sheet->out, "%.*s\n", size, text);
-    sheet->out->failed |= shown.failed || sheet->line.failed;
-    tl_buffer_clear(&sheet->line);
+        tl_buffer_printf(table->out, "%.*s\n", size, text);
+    table->out->failed |= shown.failed || table->line.failed;
+    tl_buffer_clear(&table->line);
 }
 
 // Names are ASCII. Those that are alike mostly differ at an end, so it is the middle that goes.
-static void add_name(struct sheet *sheet, const char *name, int room)
+static void add_name(struct table *table, const char *name, int room)
 {
     int size = (int)strlen(name), tail = (room - 2) / 2;
     if (size <= room)
-        tl_buffer_add_text(&sheet->line, name);
+        tl_buffer_add_text(&table->line, name);
     else
-        tl_buffer_printf(&sheet->line, "%.*s..%s", room - 2 - tail, name, name + size - tail);
+        tl_buffer_printf(&table->line, "%.*s..%s", room - 2 - tail, name, name + size - tail);
 }
 
-static void pad_to(struct sheet *sheet, int column)
+static void pad_to(struct table *table, int column)
 {
-    tl_buffer_printf(&sheet->line, "%*s", TL_MAX(column - (int)sheet->line.size, 0), "");
+    tl_buffer_printf(&table->line, "%*s", TL_MAX(column - (int)table->line.size, 0), "");
 }
 
 static struct tl_figure figure_in(const struct column *column, const json_t *row)
@@ -100,11 +100,11 @@ static struct tl_figure figure_in(const struct column *column, const json_t *row
 }
 
 // With no `row`, their titles.
-static void add_columns(struct sheet *sheet, const struct column *columns, const json_t *row)
+static void add_columns(struct table *table, const struct column *columns, const json_t *row)
 {
-    pad_to(sheet, sheet->name_width);
-    for (int i = 0; i < sheet->columns; i++)
-        tl_buffer_printf(&sheet->line, "%*s", COLUMN_WIDTH, row ? figure_in(&columns[i], row).text : columns[i].title);
+    pad_to(table, table->name_width);
+    for (int i = 0; i < table->columns; i++)
+        tl_buffer_printf(&table->line, "%*s", COLUMN_WIDTH, row ? figure_in(&columns[i], row).text : columns[i].title);
 }
 
 static bool is_positive(const json_t *value)
@@ -113,48 +113,48 @@ static bool is_positive(const json_t *value)
 }
 
 // A line under a row, such as "  in one call for 12s".
-static void add_remark(struct sheet *sheet, const char *style, const char *lead, const char *figure, const char *rest)
+static void add_remark(struct table *table, const char *style, const char *lead, const char *figure, const char *rest)
 {
-    tl_buffer_printf(&sheet->line, "  %s%s%s", lead, figure, rest);
-    end_line(sheet, style);
+    tl_buffer_printf(&table->line, "  %s%s%s", lead, figure, rest);
+    end_line(table, style);
 }
 
-static void add_node_remarks(struct sheet *sheet, const json_t *node)
+static void add_node_remarks(struct table *table, const json_t *node)
 {
     const json_t *call = json_object_get(node, "current_call_ns"), *lost = json_object_get(node, "lost_at_source");
     if (*tl_state_reason(node))
-        add_remark(sheet, RED, "", "", tl_state_reason(node));
+        add_remark(table, RED, "", "", tl_state_reason(node));
     else if (is_positive(json_object_get(node, "errors_per_s")))
-        add_remark(sheet, RED, "raises ", "", tl_json_get_text(node, "last_exception", ""));
+        add_remark(table, RED, "raises ", "", tl_json_get_text(node, "last_exception", ""));
     if (json_integer_value(call) >= 2 * TL_SECOND)
-        add_remark(sheet, YELLOW, "in one call for ", tl_figure_duration(call).text, "");
+        add_remark(table, YELLOW, "in one call for ", tl_figure_duration(call).text, "");
     if (is_positive(lost))
-        add_remark(sheet, YELLOW, "lost at the source: ", tl_figure_count(lost).text, "");
+        add_remark(table, YELLOW, "lost at the source: ", tl_figure_count(lost).text, "");
 
     const char *port = NULL;
     json_t *refusals = json_object_get(node, "refused_bags_by_output_port"), *refused = NULL;
     json_object_foreach(refusals, port, refused) {
         if (!is_positive(refused))
             continue;
-        tl_buffer_printf(&sheet->line, "  writes refused on %s: %s", port, tl_figure_count(refused).text);
-        end_line(sheet, YELLOW);
+        tl_buffer_printf(&table->line, "  writes refused on %s: %s", port, tl_figure_count(refused).text);
+        end_line(table, YELLOW);
     }
 }
 
-static void start_node_row(struct sheet *sheet, const char *name, const char *state)
+static void start_node_row(struct table *table, const char *name, const char *state)
 {
-    add_name(sheet, name, sheet->name_width - STATE_WIDTH);
-    pad_to(sheet, sheet->name_width - STATE_WIDTH + 1);
-    tl_buffer_add_text(&sheet->line, state);
+    add_name(table, name, table->name_width - STATE_WIDTH);
+    pad_to(table, table->name_width - STATE_WIDTH + 1);
+    tl_buffer_add_text(&table->line, state);
 }
 
-static void add_node(struct sheet *sheet, const json_t *node)
+static void add_node(struct table *table, const json_t *node)
 {
     const char *state = tl_json_get_text(node, "state", "");
-    start_node_row(sheet, tl_json_get_text(node, "name", ""), state);
-    add_columns(sheet, node_columns, node);
-    end_line(sheet, strcmp(state, "Running") == 0 ? NULL : strcmp(state, "Error") == 0 ? RED : FAINT);
-    add_node_remarks(sheet, node);
+    start_node_row(table, tl_json_get_text(node, "name", ""), state);
+    add_columns(table, node_columns, node);
+    end_line(table, strcmp(state, "Running") == 0 ? NULL : strcmp(state, "Error") == 0 ? RED : FAINT);
+    add_node_remarks(table, node);
 }
 
 struct ends {
@@ -176,7 +176,7 @@ static bool have_same_node(const json_t *link, const json_t *other, const char *
 }
 
 // Whether only its ports tell it from another.
-static bool has_twin(const json_t *link, const json_t *links)
+static bool has_parallel(const json_t *link, const json_t *links)
 {
     for (size_t i = 0; i < json_array_size(links); i++) {
         const json_t *other = json_array_get(links, i);
@@ -186,74 +186,74 @@ static bool has_twin(const json_t *link, const json_t *links)
     return false;
 }
 
-static void add_link(struct sheet *sheet, const json_t *link, const json_t *links)
+static void add_link(struct table *table, const json_t *link, const json_t *links)
 {
     struct ends ends;
-    if (name_ends(link, true, &ends) > sheet->name_width && !has_twin(link, links))
+    if (name_ends(link, true, &ends) > table->name_width && !has_parallel(link, links))
         name_ends(link, false, &ends);
-    int room = sheet->name_width - (int)strlen(ARROW);
-    add_name(sheet, ends.from, TL_MAX(room / 2, room - (int)strlen(ends.to)));
-    tl_buffer_add_text(&sheet->line, ARROW);
-    add_name(sheet, ends.to, sheet->name_width - (int)sheet->line.size);
-    add_columns(sheet, link_columns, link);
+    int room = table->name_width - (int)strlen(ARROW);
+    add_name(table, ends.from, TL_MAX(room / 2, room - (int)strlen(ends.to)));
+    tl_buffer_add_text(&table->line, ARROW);
+    add_name(table, ends.to, table->name_width - (int)table->line.size);
+    add_columns(table, link_columns, link);
 
     const char *state = tl_json_get_text(link, "state", ""), *reason = tl_state_reason(link);
     bool is_losing = is_positive(json_object_get(link, "dropped_per_s")) &&
                      strcmp(tl_json_get_text(link, "delivery_profile", ""), "newest") != 0;
     const char *style = strcmp(state, "error") == 0 ? RED : strcmp(state, "wired") != 0 ? FAINT : NULL;
-    end_line(sheet, !style && is_losing ? YELLOW : style);
+    end_line(table, !style && is_losing ? YELLOW : style);
     if (*reason)
-        add_remark(sheet, style, state, ": ", reason);
+        add_remark(table, style, state, ": ", reason);
     char network[TL_NETWORK_TEXT_SIZE];
     if (*tl_network_text(link, network)) {
-        tl_buffer_printf(&sheet->line, "  from %s: %s",
+        tl_buffer_printf(&table->line, "  from %s: %s",
                          tl_json_get_text(json_object_get(link, "source"), "machine", ""), network);
-        end_line(sheet, FAINT);
+        end_line(table, FAINT);
     }
 }
 
-static void add_stream(struct sheet *sheet, const json_t *stream)
+static void add_stream(struct table *table, const json_t *stream)
 {
     const json_t *nodes = json_object_get(stream, "nodes"), *links = json_object_get(stream, "links");
-    tl_buffer_printf(&sheet->line, "stream %s", tl_json_get_text(stream, "stream", ""));
-    end_line(sheet, BOLD);
-    start_node_row(sheet, "NODE", "STATE");
-    add_columns(sheet, node_columns, NULL);
-    end_line(sheet, BOLD);
+    tl_buffer_printf(&table->line, "stream %s", tl_json_get_text(stream, "stream", ""));
+    end_line(table, BOLD);
+    start_node_row(table, "NODE", "STATE");
+    add_columns(table, node_columns, NULL);
+    end_line(table, BOLD);
     for (size_t i = 0; i < json_array_size(nodes); i++)
-        add_node(sheet, json_array_get(nodes, i));
+        add_node(table, json_array_get(nodes, i));
     if (!json_array_size(links))
         return;
-    tl_buffer_add_text(&sheet->line, "LINK");
-    add_columns(sheet, link_columns, NULL);
-    end_line(sheet, BOLD);
+    tl_buffer_add_text(&table->line, "LINK");
+    add_columns(table, link_columns, NULL);
+    end_line(table, BOLD);
     for (size_t i = 0; i < json_array_size(links); i++)
-        add_link(sheet, json_array_get(links, i), links);
+        add_link(table, json_array_get(links, i), links);
 }
 
 static int widest_name(const json_t *streams)
 {
     int widest = NARROWEST_NAME;
-    size_t index = 0, place = 0;
+    size_t index = 0, at = 0;
     json_t *stream = NULL, *part = NULL;
     struct ends ends;
     json_array_foreach(streams, index, stream) {
-        json_array_foreach(json_object_get(stream, "nodes"), place, part)
+        json_array_foreach(json_object_get(stream, "nodes"), at, part)
             widest = TL_MAX(widest, (int)strlen(tl_json_get_text(part, "name", "")) + STATE_WIDTH);
-        json_array_foreach(json_object_get(stream, "links"), place, part)
+        json_array_foreach(json_object_get(stream, "links"), at, part)
             widest = TL_MAX(widest, name_ends(part, true, &ends));
     }
     return widest;
 }
 
 // An error ends with what to do next, so it is folded and not cut.
-static void add_folded(struct sheet *sheet, const char *text)
+static void add_folded(struct table *table, const char *text)
 {
     while (*text) {
-        size_t left = strlen(text), size = TL_MAX(bytes_that_fit(text, left, sheet->width), (size_t)1);
+        size_t left = strlen(text), size = TL_MAX(bytes_that_fit(text, left, table->width), (size_t)1);
         const char *space = size < left ? memrchr(text, ' ', size + 1) : NULL;
-        tl_buffer_add(&sheet->line, text, space ? (size_t)(space - text) : size);
-        end_line(sheet, YELLOW);
+        tl_buffer_add(&table->line, text, space ? (size_t)(space - text) : size);
+        end_line(table, YELLOW);
         text = space ? space + 1 : text + size;
     }
 }
@@ -261,16 +261,16 @@ static void add_folded(struct sheet *sheet, const char *text)
 void tl_top_add_tables(struct tl_buffer *out, const json_t *measurement, int width, bool has_colour)
 {
     const json_t *streams = json_object_get(measurement, "streams");
-    struct sheet sheet = {.out = out, .width = width > 0 ? width : INT_MAX, .has_colour = has_colour};
-    sheet.columns = TL_MIN(TL_MAX(sheet.width - NARROWEST_NAME, 0) / COLUMN_WIDTH, COLUMNS);
-    int room = TL_MAX(sheet.width - sheet.columns * COLUMN_WIDTH, NARROWEST_NAME), widest = widest_name(streams);
-    sheet.name_width = TL_MIN(widest, room);
+    struct table table = {.out = out, .width = width > 0 ? width : INT_MAX, .has_colour = has_colour};
+    table.columns = TL_MIN(TL_MAX(table.width - NARROWEST_NAME, 0) / COLUMN_WIDTH, COLUMNS);
+    int room = TL_MAX(table.width - table.columns * COLUMN_WIDTH, NARROWEST_NAME), widest = widest_name(streams);
+    table.name_width = TL_MIN(widest, room);
 
     if (!json_array_size(streams))
-        add_folded(&sheet, tl_json_get_text(measurement, "error", "no stream is loaded"));
+        add_folded(&table, tl_json_get_text(measurement, "error", "no stream is loaded"));
     for (size_t i = 0; i < json_array_size(streams); i++) {
         tl_buffer_add_text(out, i ? "\n" : "");
-        add_stream(&sheet, json_array_get(streams, i));
+        add_stream(&table, json_array_get(streams, i));
     }
-    tl_buffer_free(&sheet.line);
+    tl_buffer_free(&table.line);
 }

@@ -29,7 +29,7 @@ static int prepare_guard(struct tl_web_guard *guard, const json_t *settings, con
     if (tl_web_token_read(token_file, guard->token, &is_exposed, err) < 0)
         return -1;
     if (is_exposed)
-        tl_say("warning: other users can read %s. `chmod o-r` on it keeps the token from them", token_file);
+        tl_eprint("warning: other users can read %s. `chmod o-r` on it keeps the token from them", token_file);
     return 0;
 }
 
@@ -43,15 +43,16 @@ static int serve(const json_t *settings, const char *token_file, struct tl_error
     if (tl_web_listen(&listener, guard.host, (uint16_t)tl_json_get_int(settings, "port", 0), err) < 0)
         return -1;
     if (!listener.is_loopback)
-        tl_say("warning: this is plain HTTP, so whoever can watch the network sees the token and the pictures. An SSH "
-               "tunnel to the default address is safer");
+        tl_eprint(
+            "warning: this is plain HTTP, so whoever can watch the network sees the token and the pictures. An SSH "
+            "tunnel to the default address is safer");
 
     struct tl_web_server *server = tl_web_server_start(listener.fd, &guard, cancel_fd, err);
     if (!server)
         return -1;
-    tl_buffer_printf(tl_out(), "http://%s/?token=", listener.authority);
+    tl_out_printf("http://%s/?token=", listener.authority);
     tl_web_token_add_escaped(tl_out(), guard.token);
-    tl_buffer_add_text(tl_out(), "\n");
+    tl_out_text("\n");
     tl_out_flush();
     int status = tl_wait(cancel_fd, NULL, 0, TL_FOREVER, err);
     tl_web_server_stop(server);
@@ -62,10 +63,10 @@ int main(int argc, char **argv)
 {
     json_auto_t *settings = argc > 1 ? json_loads(argv[1], 0, NULL) : NULL;
     if (!settings)
-        return tl_say_error("this program is run by `tatolab ui`");
+        return tl_eprint_error("this program is run by `tatolab ui`");
     signal(SIGPIPE, SIG_IGN);
     // On a busy machine the streams come first.
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
     struct tl_error err;
-    return tl_out_finish(serve(settings, argv[2], &err) < 0 ? tl_say_error(err.message) : TL_EXIT_DONE);
+    return tl_out_finish(serve(settings, argv[2], &err) < 0 ? tl_eprint_error(err.message) : TL_EXIT_DONE);
 }

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/paths.h"
-#include "base/text.h"
 #include "client/machines/machines.h"
 #include "wire/joined.h"
 #include "wire/servers.h"

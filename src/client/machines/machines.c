@@ -57,14 +57,15 @@ static int add_machines(json_t *report, const json_t *joined, struct tl_error *e
 static void explain_absence(const struct tl_call *call, const json_t *joined, const json_t *runtime)
 {
     const char *reason = tl_json_get_text(runtime, "reason", NULL);
+    bool is_connected = tl_json_get_bool(runtime, "connected");
     if (!joined)
         tl_call_note(call, "this machine has not joined a server: see %s",
                      TL_NEXT_STEP(call->caller, "join", {"help", "--help"}));
     else if (!runtime)
         tl_call_note(call, "no runtime is running, so other machines do not see this one");
-    else if (!tl_json_get_bool(runtime, "connected") && reason)
+    else if (!is_connected && reason)
         tl_call_note(call, "this machine's runtime is not connected: %s", reason);
-    else if (!tl_json_get_bool(runtime, "connected"))
+    else if (!is_connected)
         tl_call_note(call, "this machine's runtime is not connected: run %s again",
                      TL_NEXT_STEP(call->caller, "join", {0}));
 }

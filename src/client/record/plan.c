@@ -1,8 +1,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/paths.h"
-#include "base/text.h"
 #include "client/inspect/probe.h"
 #include "client/record/record.h"
 #include "client/run/recipe.h"

@@ -2,9 +2,8 @@
 // Those of `start` and `restart` also have `failed_nodes`.
 #include <string.h>
 
-#include "client/call.h"
 #include "client/run/launch.h"
-#include "client/run/stored.h"
+#include "client/run/run.h"
 
 #define NAME_OPTION(key, shown, is_required, text)                                                                     \
     {                                                                                                                  \
@@ -15,8 +14,10 @@
 
 static const struct tl_option stream_only[] = {STREAM_OPTION, {0}};
 
-static int control(struct tl_call *call, const char *op, const char *level, struct tl_error *err)
+// The request has the operation's name.
+static int ask(struct tl_call *call, const char *level, struct tl_error *err)
 {
+    const char *op = call->operation->usage.name;
     char stream[TL_NAME_SIZE], node[TL_NAME_SIZE], port[TL_NAME_SIZE];
     json_t *names =
         json_pack("{ssss*ss*ss*}", "stream", tl_call_name(call, "stream", stream), "node",
@@ -34,18 +35,16 @@ static int control(struct tl_call *call, const char *op, const char *level, stru
         json_object_set(call->result, "failed_nodes", failed);
     if (status != TL_NO_RUNTIME)
         return status;
-    if (strcmp(op, "stop") == 0)
-        return tl_stored_stop(stream, err);
-    if (strcmp(op, "rm") == 0)
-        return tl_stored_remove(stream, err);
+    if (strcmp(op, "stop") == 0 || strcmp(op, "rm") == 0)
+        return tl_stored_stop(stream, strcmp(op, "rm") == 0, err);
     tl_fail(err, "cannot %s %s: no runtime is running. %s starts a kept stream", op, stream,
             TL_NEXT_STEP(call->caller, "start", {"stream", stream}));
     return status;
 }
 
-static int stop(struct tl_call *call, struct tl_error *err)
+static int control(struct tl_call *call, struct tl_error *err)
 {
-    return control(call, "stop", NULL, err);
+    return ask(call, NULL, err);
 }
 
 const struct tl_operation tl_stop_operation = {
@@ -56,7 +55,7 @@ const struct tl_operation tl_stop_operation = {
               .examples = "tatolab stop porch",
               .options = stream_only},
     .changes_streams = true,
-    .run = stop,
+    .run = control,
 };
 
 static int start(struct tl_call *call, struct tl_error *err)
@@ -64,7 +63,7 @@ static int start(struct tl_call *call, struct tl_error *err)
     // This connection keeps a runtime that has nothing to do from exiting before the request reaches it.
     TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
     int status = tl_launch_and_connect(&connection, 0, err);
-    return status < 0 ? status : control(call, "start", NULL, err);
+    return status < 0 ? status : control(call, err);
 }
 
 const struct tl_operation tl_start_operation = {
@@ -77,11 +76,6 @@ const struct tl_operation tl_start_operation = {
     .changes_streams = true,
     .run = start,
 };
-
-static int restart(struct tl_call *call, struct tl_error *err)
-{
-    return control(call, "restart", NULL, err);
-}
 
 static const struct tl_option restart_options[] = {
     STREAM_OPTION,
@@ -98,13 +92,8 @@ const struct tl_operation tl_restart_operation = {
                           "tatolab restart porch camera",
               .options = restart_options},
     .changes_streams = true,
-    .run = restart,
+    .run = control,
 };
-
-static int forget(struct tl_call *call, struct tl_error *err)
-{
-    return control(call, "rm", NULL, err);
-}
 
 const struct tl_operation tl_rm_operation = {
     .usage = {.name = "rm",
@@ -113,7 +102,7 @@ const struct tl_operation tl_rm_operation = {
               .examples = "tatolab rm porch",
               .options = stream_only},
     .changes_streams = true,
-    .run = forget,
+    .run = control,
 };
 
 static int expose(struct tl_call *call, struct tl_error *err)
@@ -122,7 +111,7 @@ static int expose(struct tl_call *call, struct tl_error *err)
     if (public && remove)
         return tl_call_misused(err, "give %s or %s, not both", TL_FLAG(call->caller, "public"),
                                TL_FLAG(call->caller, "remove"));
-    return control(call, "expose", public ? "public" : remove ? "internal" : "private", err);
+    return ask(call, public ? "public" : remove ? "internal" : "private", err);
 }
 
 static const struct tl_option expose_options[] = {

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/util.h"
 
 #define SAVE_ENDS (IN_CLOSE_WRITE | IN_MOVED_TO)
 #define SELF_GONE (IN_DELETE_SELF | IN_MOVE_SELF)
@@ -237,7 +236,7 @@ void tl_watcher_close(struct tl_watcher *watcher)
     watcher->targets = watcher->programs = NULL;
 }
 
-static void take_event(struct tl_watcher *watcher, const struct inotify_event *event, int64_t now)
+static void on_event(struct tl_watcher *watcher, const struct inotify_event *event, int64_t now)
 {
     const char *name = event->len ? event->name : "";
     bool is_folder = (event->mask & (IN_Q_OVERFLOW | SELF_GONE)) || ((event->mask & IN_ISDIR) && may_hold_code(name));
@@ -253,13 +252,13 @@ static void take_event(struct tl_watcher *watcher, const struct inotify_event *e
     watcher->due_ns = TL_MIN(settled_ns, watcher->first_event_ns + LONGEST_DELAY_NS);
 }
 
-static void take_events(struct tl_watcher *watcher, int64_t now)
+static void read_events(struct tl_watcher *watcher, int64_t now)
 {
     char events[16 * TL_KIB] __attribute__((aligned(__alignof__(struct inotify_event))));
     ssize_t size = read(watcher->fd, events, sizeof events);
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const void *)(events + at);
-        take_event(watcher, event, now);
+        on_event(watcher, event, now);
         at += (ssize_t)(sizeof *event + event->len);
     }
 }
@@ -267,14 +266,14 @@ static void take_events(struct tl_watcher *watcher, int64_t now)
 void tl_watcher_accept_any_save(struct tl_watcher *watcher)
 {
     // What the load itself wrote is no save, or one that fails would be tried for ever.
-    take_events(watcher, tl_now_ns());
+    read_events(watcher, tl_now_ns());
     watcher->accepts_any_save = true;
 }
 
 bool tl_watcher_changed(struct tl_watcher *watcher)
 {
     int64_t now = tl_now_ns();
-    take_events(watcher, now);
+    read_events(watcher, now);
     if (now < watcher->due_ns)
         return false;
 

@@ -10,9 +10,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/paths.h"
-#include "base/text.h"
-#include "base/util.h"
 
 #define STREAM_FILE "stream.py"
 

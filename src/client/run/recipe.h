@@ -1,8 +1,7 @@
 // From the arguments of `run`, `dev` and `replay` to a recipe: see docs/protocols.md.
 #pragma once
 
-#include <limits.h>
-
+#include "base/paths.h"
 #include "client/call.h"
 
 // Finds the project and its file, and takes this process's environment. NULL on failure.

@@ -17,3 +17,6 @@ enum tl_session_mode {
 // Takes `recipe`; NULL is a failure that `err` holds. Emits `{"records"}` of the stream's log, and `{"error"}` for a
 // load or a stream that failed. Cancelling ends an attached stream, which is no failure.
 int tl_session_run(struct tl_call *call, json_t *recipe, enum tl_session_mode mode, struct tl_error *err);
+
+// Stops or removes a kept stream while no runtime runs, so that it does not come back with the next one.
+int tl_stored_stop(const char *name, bool removes, struct tl_error *err);

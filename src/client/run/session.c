@@ -1,7 +1,6 @@
 #include <string.h>
 
 #include "base/paths.h"
-#include "base/text.h"
 #include "client/run/file_watcher.h"
 #include "client/run/launch.h"
 #include "client/run/run.h"

@@ -1,5 +1,3 @@
-#include "client/run/stored.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -8,8 +6,7 @@
 
 #include "base/fd.h"
 #include "base/paths.h"
-#include "base/text.h"
-#include "wire/json.h"
+#include "client/run/run.h"
 #include "wire/kept.h"
 
 // The runtime's own lock, so that none reads the file meanwhile. With no state folder there is nothing to guard.
@@ -54,28 +51,14 @@ static int mark_stopped(const char *path, json_t *kept, struct tl_error *err)
     return text.failed ? tl_fail(err, "out of memory for %s", path) : tl_replace_file(path, text.data, text.size, err);
 }
 
-static int remove_file(const char *path, json_t *kept, struct tl_error *err)
-{
-    (void)kept;
-    return unlink(path) < 0 ? tl_fail_errno(err, "cannot remove %s", path) : 0;
-}
-
-static int change(const char *name, int (*how)(const char *, json_t *, struct tl_error *), struct tl_error *err)
+int tl_stored_stop(const char *name, bool removes, struct tl_error *err)
 {
     char path[PATH_MAX];
     TL_AUTO_CLOSE int lock = -1;
     if (tl_kept_path(path, name, err) < 0 || lock_store(&lock, err) < 0)
         return -1;
     json_auto_t *kept = find(name, err);
-    return kept ? how(path, kept, err) : -1;
-}
-
-int tl_stored_stop(const char *name, struct tl_error *err)
-{
-    return change(name, mark_stopped, err);
-}
-
-int tl_stored_remove(const char *name, struct tl_error *err)
-{
-    return change(name, remove_file, err);
+    if (kept && removes)
+        return unlink(path) < 0 ? tl_fail_errno(err, "cannot remove %s", path) : 0;
+    return kept ? mark_stopped(path, kept, err) : -1;
 }
