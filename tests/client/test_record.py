@@ -199,6 +199,16 @@ def test_it_outlasts_a_restart_and_a_killed_recorder_leaves_what_it_had(desk):
     assert numbers_before_the_cut(child.path) == [0, 1, 2, 3, 4]
 
 
+def test_it_says_when_its_source_is_away_and_when_it_is_back(desk):
+    project = desk.launch("away", "b.add(Puppet)", NODES).project
+    child = start(desk, "away.mcap", "away/puppet/out")
+    desk.call("stop", "away")
+    desk.call("run", "-d", "--dir", project)
+    wait_for(lambda: "the recorder found away/puppet/out" in child.transcript.read_text(), "the source's return")
+    assert "the recorder waits for away/puppet/out: the stream away is not running" in end(child)
+    desk.call("rm", "away")
+
+
 def test_a_disk_that_takes_no_more_is_an_error_with_true_counts(desk):
     child = start(desk, "full.mcap")
     order(desk, "count", 0, 3)
