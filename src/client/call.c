@@ -60,8 +60,7 @@ int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, st
 {
     json_auto_t *body = request;
     TL_AUTO_MESSAGE struct tl_message reply = {0};
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
-    connection.caller = call->caller;
+    TL_AUTO_CONNECTION struct tl_connection connection = tl_connection_for(call->caller);
     connection.on_event = note_loader_output;
     connection.user = (void *)call;
     int status = tl_connection_open(&connection, err);

@@ -4,14 +4,15 @@
 // asked something trivial, and given up on if it does not answer that.
 #pragma once
 
+#include "client/operation.h"
 #include "client/wait.h"
 #include "wire/channel.h"
 
-// Starts as TL_CONNECTION_INIT.
+// Starts as tl_connection_for gives it.
 struct tl_connection {
     struct tl_channel channel;
     int cancel_fd;                  // borrowed; see wait.h
-    const struct tl_caller *caller; // words the advice in a refusal; may be NULL
+    const struct tl_caller *caller; // words the advice in a refusal
 
     // Optional: gets the events that come while tl_connection_ask waits.
     void (*on_event)(void *user, const json_t *event);
@@ -22,11 +23,10 @@ struct tl_connection {
     int64_t quiet_since_ns; // since the last message either way
 };
 
-#define TL_CONNECTION_INIT(cancel)                                                                                     \
-    (struct tl_connection)                                                                                             \
-    {                                                                                                                  \
-        .channel.fd = -1, .cancel_fd = (cancel)                                                                        \
-    }
+static inline struct tl_connection tl_connection_for(const struct tl_caller *caller)
+{
+    return (struct tl_connection){.channel.fd = -1, .cancel_fd = caller->cancel_fd, .caller = caller};
+}
 
 // Closes any earlier connection first. Returns 0, TL_NO_RUNTIME or -1.
 int tl_connection_open(struct tl_connection *connection, struct tl_error *err);

@@ -1,4 +1,5 @@
-// Everything that a client can ask of the runtime and its logs, each written once. The commands only present these.
+// The client: every operation, each written once and listed in operation.c. An operation declares its options
+// (option.h), gets a call (call.h), talks to the runtime (connection.h), and advises through its caller (advice.h).
 // Nothing here prints, exits or shares state, so any number may run at once, on any threads.
 #pragma once
 

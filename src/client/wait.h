@@ -16,7 +16,7 @@
 // passed it looks once.
 int tl_wait(int cancel_fd, struct pollfd *fds, size_t count, int64_t until_ns, struct tl_error *err);
 
-static inline int tl_pause(int cancel_fd, int64_t duration_ns, struct tl_error *err)
+static inline int tl_sleep(int cancel_fd, int64_t duration_ns, struct tl_error *err)
 {
     return tl_wait(cancel_fd, NULL, 0, tl_now_ns() + duration_ns, err);
 }

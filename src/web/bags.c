@@ -82,13 +82,13 @@ static int send_newest(struct tap *tap, struct tl_error *err)
 
 static int write_bags(struct tl_call *call, struct tl_error *err)
 {
-    struct tap tap = {TL_PROBE_INIT(call), MAX_CREDIT};
+    struct tap tap = {tl_probe_for(call), MAX_CREDIT};
     struct tl_probe *probe = &tap.probe;
     probe->is_passive = probe->outlasts_reloads = true;
     int status = tl_probe_open(probe, err);
     if (status == 0)
         tl_feed_begin(call);
-    while (status == 0 && (status = tl_pause(call->caller->cancel_fd, TICK_NS, err)) == 0) {
+    while (status == 0 && (status = tl_sleep(call->caller->cancel_fd, TICK_NS, err)) == 0) {
         status = send_newest(&tap, err);
         if (status == TL_RUNTIME_LOST) {
             tl_call_note(call, "the runtime has gone; waiting for %s to come back", probe->channel);

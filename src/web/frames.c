@@ -38,7 +38,7 @@ static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl
             *frame = tl_holder_hold(&probe->holder, choose_surface(probe), NULL);
         if (*frame || is_late)
             break;
-        status = tl_pause(probe->connection.cancel_fd, POLL_NS, err);
+        status = tl_sleep(probe->connection.cancel_fd, POLL_NS, err);
     }
     return status;
 }
@@ -71,7 +71,7 @@ static void add_number(struct MHD_Response *response, const char *header, uint32
 
 static int answer_image(struct tl_web_request *request, __typeof__(encode_full) *encode, struct tl_error *err)
 {
-    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&request->call);
+    TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(&request->call);
     struct tl_frame *frame = NULL;
     if (hold_frame(&probe, &frame, err) < 0)
         return -1;

@@ -61,7 +61,7 @@ static bool mark_outputs_of(struct tl_probe *probe, const char *stream, const js
 
 static void mark_outputs(const struct tl_call *call, const json_t *graphs)
 {
-    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
+    TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(call);
     probe.is_passive = true;
     for (size_t i = 0; i < json_array_size(graphs); i++) {
         const json_t *graph = json_array_get(graphs, i), *nodes = json_object_get(graph, "nodes");

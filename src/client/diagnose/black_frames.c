@@ -14,7 +14,7 @@ static bool is_black(const uint8_t *pixels, size_t size)
     return true;
 }
 
-static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_observed_node *node)
+static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_diag_node *node)
 {
     struct tl_frame *frame = tl_holder_hold(&probe->holder, surface, NULL);
     if (!frame)
@@ -27,12 +27,12 @@ static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_
     tl_holder_release(frame);
 }
 
-static int look_at_output(const struct tl_diagnosis *diagnosis, struct tl_observed_node *node, const char *port,
+static int look_at_output(const struct tl_diagnosis *diag, struct tl_diag_node *node, const char *port,
                           struct tl_error *err)
 {
     json_auto_t *arguments = json_pack("{ss++++}", "channel", node->stream, "/", node->name, "/", port);
-    struct tl_call call = {.caller = diagnosis->call->caller, .arguments = arguments};
-    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(&call);
+    struct tl_call call = {.caller = diag->call->caller, .arguments = arguments};
+    TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(&call);
     int status = arguments ? tl_probe_open(&probe, err) : -1;
     if (status < 0)
         return status == TL_CANCELLED ? status : 0; // it may have gone since the look
@@ -47,14 +47,14 @@ static int look_at_output(const struct tl_diagnosis *diagnosis, struct tl_observ
 }
 
 // One picture with colour clears the node: a mask beside it may rightly be black.
-int tl_sample_frames(const struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err)
+int tl_sample_frames(const struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err)
 {
     const json_t *outputs = tl_at(node->snapshots.now, "ports/outputs");
     int status = 0;
     for (size_t i = 0; i < json_array_size(outputs) && !node->has_colour && status == 0; i++) {
         const char *port = tl_text_at(json_array_get(outputs, i), "name");
         if (tl_int_at(tl_at(node->snapshots.now, "components/metrics/sent_bags_by_output_port"), port))
-            status = look_at_output(diagnosis, node, port, err);
+            status = look_at_output(diag, node, port, err);
     }
     return status;
 }

@@ -3,69 +3,69 @@
 
 #define WATCH_NS TL_SECOND
 
-static int look(const struct tl_diagnosis *diagnosis, json_t **result, struct tl_error *err)
+static int look(const struct tl_diagnosis *diag, json_t **result, struct tl_error *err)
 {
-    return tl_call_ask(diagnosis->call, json_pack("{ssss*}", "op", "vitals", "stream", diagnosis->stream), result, err);
+    return tl_call_ask(diag->call, json_pack("{ssss*}", "op", "vitals", "stream", diag->stream), result, err);
 }
 
 // `cleared` lists the nodes that have shown a picture with colour. It outlasts the graph, which each snapshot makes
 // anew.
-static int look_at_all_pictures(struct tl_diagnosis *diagnosis, json_t *cleared, struct tl_error *err)
+static int look_at_all_pictures(struct tl_diagnosis *diag, json_t *cleared, struct tl_error *err)
 {
-    int status = tl_diagnosis_join(diagnosis, err);
-    TL_EACH_NODE(node, diagnosis)
+    int status = tl_diag_join(diag, err);
+    TL_EACH_NODE(node, diag)
     {
         const char *id = tl_text_at(node->snapshots.now, "id");
-        if (status == 0 && node->matters && tl_observed_node_is(node, "Running") && !json_object_get(cleared, id))
-            status = tl_sample_frames(diagnosis, node, err);
+        if (status == 0 && node->matters && tl_diag_node_is(node, "Running") && !json_object_get(cleared, id))
+            status = tl_sample_frames(diag, node, err);
         if (node->has_colour)
             json_object_set_new(cleared, id, json_true());
     }
     return status;
 }
 
-static int watch(struct tl_diagnosis *diagnosis, struct tl_error *err)
+static int watch(struct tl_diagnosis *diag, struct tl_error *err)
 {
     json_auto_t *cleared = json_object();
-    int status = look(diagnosis, &diagnosis->before, err);
+    int status = look(diag, &diag->before, err);
     if (status < 0)
         return status;
     int64_t until_ns = tl_now_ns() + WATCH_NS;
-    diagnosis->now = json_incref(diagnosis->before);
-    status = look_at_all_pictures(diagnosis, cleared, err);
+    diag->now = json_incref(diag->before);
+    status = look_at_all_pictures(diag, cleared, err);
     if (status == 0)
-        status = tl_wait(diagnosis->call->caller->cancel_fd, NULL, 0, until_ns, err);
+        status = tl_wait(diag->call->caller->cancel_fd, NULL, 0, until_ns, err);
     if (status < 0)
         return status;
-    json_decref(diagnosis->now);
-    status = look(diagnosis, &diagnosis->now, err);
-    return status < 0 ? status : look_at_all_pictures(diagnosis, cleared, err);
+    json_decref(diag->now);
+    status = look(diag, &diag->now, err);
+    return status < 0 ? status : look_at_all_pictures(diag, cleared, err);
 }
 
-static int check(struct tl_diagnosis *diagnosis, struct tl_error *err)
+static int check(struct tl_diagnosis *diag, struct tl_error *err)
 {
-    tl_check_streams(diagnosis);
-    TL_EACH_NODE(node, diagnosis)
+    tl_check_streams(diag);
+    TL_EACH_NODE(node, diag)
     {
-        tl_check_network(diagnosis, node);
-        tl_check_health(diagnosis, node);
+        tl_check_network(diag, node);
+        tl_check_health(diag, node);
     }
     // Sources first, as a node that waits for a silent or stuck one is its victim.
     for (int has_inputs = 0; has_inputs <= 1; has_inputs++) {
-        TL_EACH_NODE(node, diagnosis)
+        TL_EACH_NODE(node, diag)
         {
             if ((node->inbound != NULL) != has_inputs)
                 continue;
-            if (tl_check_progress(diagnosis, node, err) < 0)
+            if (tl_check_progress(diag, node, err) < 0)
                 return TL_CANCELLED;
-            tl_check_source(diagnosis, node);
+            tl_check_source(diag, node);
         }
     }
-    TL_EACH_NODE(node, diagnosis)
+    TL_EACH_NODE(node, diag)
     {
-        tl_check_relay(diagnosis, node);
-        tl_check_reader(diagnosis, node);
-        tl_check_media(diagnosis, node);
+        tl_check_relay(diag, node);
+        tl_check_reader(diag, node);
+        tl_check_media(diag, node);
     }
     return 0;
 }
@@ -73,12 +73,12 @@ static int check(struct tl_diagnosis *diagnosis, struct tl_error *err)
 static int diagnose(struct tl_call *call, struct tl_error *err)
 {
     char name[TL_NAME_SIZE];
-    __attribute__((cleanup(tl_diagnosis_close))) struct tl_diagnosis diagnosis = {
+    __attribute__((cleanup(tl_diag_close))) struct tl_diagnosis diag = {
         .call = call, .stream = tl_call_name(call, "stream", name), .findings = json_array()};
-    int status = watch(&diagnosis, err);
+    int status = watch(&diag, err);
     if (status == 0)
-        status = check(&diagnosis, err);
-    return status < 0 ? status : tl_call_answer(call, tl_findings_report(&diagnosis), err);
+        status = check(&diag, err);
+    return status < 0 ? status : tl_call_answer(call, tl_findings_report(&diag), err);
 }
 
 static const struct tl_option options[] = {

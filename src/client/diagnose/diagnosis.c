@@ -46,27 +46,26 @@ static bool is_queue_long(const json_t *json)
     return tl_int_at(json, "metrics/queued") >= (TL_MIN(room, TL_HOLD_MAX_FRAMES) + 1) / 2;
 }
 
-bool tl_observed_link_is_backed_up(const struct tl_observed_link *link)
+bool tl_diag_link_is_backed_up(const struct tl_diag_link *link)
 {
     return tl_is_at(link->snapshots.now, "delivery_profile", "lossless") && is_queue_long(link->snapshots.before) &&
-           is_queue_long(link->snapshots.now) && !tl_observed_node_is(link->target, "Stopped") &&
-           !tl_observed_node_is(link->target, "Error");
+           is_queue_long(link->snapshots.now) && !tl_diag_node_is(link->target, "Stopped") &&
+           !tl_diag_node_is(link->target, "Error");
 }
 
-const struct tl_observed_link *tl_observed_node_held_by(const struct tl_observed_node *node)
+const struct tl_diag_link *tl_diag_node_held_by(const struct tl_diag_node *node)
 {
     TL_EACH_OUTBOUND(link, node)
-        if (tl_observed_link_is_backed_up(link))
+        if (tl_diag_link_is_backed_up(link))
             return link;
     return NULL;
 }
 
-static void add_to_walk(const struct tl_diagnosis *diagnosis, struct tl_observed_node **last,
-                        struct tl_observed_node *node)
+static void add_to_walk(const struct tl_diagnosis *diag, struct tl_diag_node **last, struct tl_diag_node *node)
 {
-    if (!node || node->visit == diagnosis->visits)
+    if (!node || node->visit == diag->visits)
         return;
-    node->visit = diagnosis->visits;
+    node->visit = diag->visits;
     node->next = NULL;
     if (*last)
         (*last)->next = node;
@@ -74,54 +73,52 @@ static void add_to_walk(const struct tl_diagnosis *diagnosis, struct tl_observed
 }
 
 // Lists, through `next`, all that is upstream of `first`; and if asked, the readers that hold any of those up.
-static struct tl_observed_node *walk_from(struct tl_diagnosis *diagnosis, struct tl_observed_node *first,
-                                          bool with_holders)
+static struct tl_diag_node *walk_from(struct tl_diagnosis *diag, struct tl_diag_node *first, bool with_holders)
 {
-    struct tl_observed_node *last = NULL;
-    diagnosis->visits++;
-    add_to_walk(diagnosis, &last, first);
+    struct tl_diag_node *last = NULL;
+    diag->visits++;
+    add_to_walk(diag, &last, first);
     TL_EACH(node, first) {
         TL_EACH_INBOUND(link, node)
-            add_to_walk(diagnosis, &last, link->source);
+            add_to_walk(diag, &last, link->source);
         TL_EACH_OUTBOUND(link, node)
-            if (with_holders && tl_observed_link_is_backed_up(link))
-                add_to_walk(diagnosis, &last, link->target);
+            if (with_holders && tl_diag_link_is_backed_up(link))
+                add_to_walk(diag, &last, link->target);
     }
     return first;
 }
 
-static bool comes_before(const struct tl_observed_node *one, const struct tl_observed_node *other)
+static bool comes_before(const struct tl_diag_node *one, const struct tl_diag_node *other)
 {
     return one->depth < other->depth || (one->depth == other->depth && one < other);
 }
 
-const struct tl_observed_node *tl_diagnosis_upstream(struct tl_diagnosis *diagnosis, struct tl_observed_node *node,
-                                                     bool (*test)(const struct tl_observed_node *node))
+const struct tl_diag_node *tl_diag_upstream(struct tl_diagnosis *diag, struct tl_diag_node *node,
+                                            bool (*test)(const struct tl_diag_node *node))
 {
-    const struct tl_observed_node *first = node;
-    TL_EACH(other, walk_from(diagnosis, node, false))
+    const struct tl_diag_node *first = node;
+    TL_EACH(other, walk_from(diag, node, false))
         if (comes_before(other, first) && test(other))
             first = other;
     return first == node ? NULL : first;
 }
 
-static bool has_fault(const struct tl_observed_node *node)
+static bool has_fault(const struct tl_diag_node *node)
 {
     return node->has_fault || node->awaits;
 }
 
-const struct tl_observed_node *tl_diagnosis_upstream_fault(struct tl_diagnosis *diagnosis,
-                                                           struct tl_observed_node *node)
+const struct tl_diag_node *tl_diag_upstream_fault(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    return node->awaits ? node : tl_diagnosis_upstream(diagnosis, node, has_fault);
+    return node->awaits ? node : tl_diag_upstream(diag, node, has_fault);
 }
 
-static struct tl_observed_node *find_patient(const struct tl_diagnosis *diagnosis, const char *stream, const char *name)
+static struct tl_diag_node *find_patient(const struct tl_diagnosis *diag, const char *stream, const char *name)
 {
     char key[2 * TL_NAME_SIZE];
     snprintf(key, sizeof key, "%s/%s", stream, name);
-    const json_t *place = json_object_get(diagnosis->index, key);
-    return place ? &diagnosis->nodes[json_integer_value(place)] : NULL;
+    const json_t *place = json_object_get(diag->index, key);
+    return place ? &diag->nodes[json_integer_value(place)] : NULL;
 }
 
 static struct tl_snapshots snapshots_at(struct tl_snapshots stream, const char *list, size_t index)
@@ -131,41 +128,40 @@ static struct tl_snapshots snapshots_at(struct tl_snapshots stream, const char *
     return (struct tl_snapshots){before ? before : now, now};
 }
 
-static void add_patients(struct tl_diagnosis *diagnosis, struct tl_snapshots stream)
+static void add_patients(struct tl_diagnosis *diag, struct tl_snapshots stream)
 {
     for (size_t i = 0; i < json_array_size(tl_at(stream.now, "nodes")); i++) {
         struct tl_snapshots snapshots = snapshots_at(stream, "nodes", i);
-        struct tl_observed_node node = {.diagnosis = diagnosis,
-                                        tl_text_at(stream.now, "name"),
-                                        tl_text_at(snapshots.now, "name"),
-                                        snapshots,
-                                        tl_at(snapshots.now, "vitals")};
+        struct tl_diag_node node = {.diag = diag,
+                                    tl_text_at(stream.now, "name"),
+                                    tl_text_at(snapshots.now, "name"),
+                                    snapshots,
+                                    tl_at(snapshots.now, "vitals")};
         if (!node.vitals)
             continue;
         char key[2 * TL_NAME_SIZE];
         snprintf(key, sizeof key, "%s/%s", node.stream, node.name);
-        diagnosis->is_out_of_memory |=
-            json_object_set_new(diagnosis->index, key, json_integer((json_int_t)diagnosis->node_count)) < 0;
-        diagnosis->nodes[diagnosis->node_count++] = node;
+        diag->is_out_of_memory |= json_object_set_new(diag->index, key, json_integer((json_int_t)diag->node_count)) < 0;
+        diag->nodes[diag->node_count++] = node;
     }
 }
 
 // Last first, so that each node's lists come out in the order added.
-static void add_paths(struct tl_diagnosis *diagnosis, struct tl_snapshots stream)
+static void add_paths(struct tl_diagnosis *diag, struct tl_snapshots stream)
 {
     const char *name = tl_text_at(stream.now, "name");
     for (size_t i = json_array_size(tl_at(stream.now, "links")); i-- > 0;) {
         struct tl_snapshots snapshots = snapshots_at(stream, "links", i);
-        struct tl_observed_node *target = find_patient(diagnosis, name, tl_text_at(snapshots.now, "target/node"));
+        struct tl_diag_node *target = find_patient(diag, name, tl_text_at(snapshots.now, "target/node"));
         if (!target)
             continue;
-        struct tl_observed_link *link = &diagnosis->links[diagnosis->link_count++];
-        *link = (struct tl_observed_link){snapshots, .target = target, .next_inbound = target->inbound};
+        struct tl_diag_link *link = &diag->links[diag->link_count++];
+        *link = (struct tl_diag_link){snapshots, .target = target, .next_inbound = target->inbound};
         target->inbound = link;
 
         const char *from = tl_text_at(snapshots.now, "source/stream");
-        if (!tl_observed_link_is_from_other_machine(link) && !tl_is_at(snapshots.now, "state", "awaiting_remote"))
-            link->source = find_patient(diagnosis, *from ? from : name, tl_text_at(snapshots.now, "source/node"));
+        if (!tl_diag_link_crosses_machines(link) && !tl_is_at(snapshots.now, "state", "awaiting_remote"))
+            link->source = find_patient(diag, *from ? from : name, tl_text_at(snapshots.now, "source/node"));
         if (link->source) {
             link->next_outbound = link->source->outbound;
             link->source->outbound = link;
@@ -173,62 +169,60 @@ static void add_paths(struct tl_diagnosis *diagnosis, struct tl_snapshots stream
     }
 }
 
-static void each_stream(struct tl_diagnosis *diagnosis,
-                        void (*add)(struct tl_diagnosis *diagnosis, struct tl_snapshots stream))
+static void each_stream(struct tl_diagnosis *diag, void (*add)(struct tl_diagnosis *diag, struct tl_snapshots stream))
 {
-    const json_t *streams = tl_at(diagnosis->now, "streams");
+    const json_t *streams = tl_at(diag->now, "streams");
     for (size_t i = 0; i < json_array_size(streams); i++) {
         const json_t *now = json_array_get(streams, i);
-        add(diagnosis, (struct tl_snapshots){
-                           tl_item_with(tl_at(diagnosis->before, "streams"), "name", tl_text_at(now, "name")), now});
+        add(diag,
+            (struct tl_snapshots){tl_item_with(tl_at(diag->before, "streams"), "name", tl_text_at(now, "name")), now});
     }
 }
 
-static size_t count_all(const struct tl_diagnosis *diagnosis, const char *list)
+static size_t count_all(const struct tl_diagnosis *diag, const char *list)
 {
-    const json_t *streams = tl_at(diagnosis->now, "streams");
+    const json_t *streams = tl_at(diag->now, "streams");
     size_t count = 0;
     for (size_t i = 0; i < json_array_size(streams); i++)
         count += json_array_size(tl_at(json_array_get(streams, i), list));
     return count;
 }
 
-static void forget_graph(struct tl_diagnosis *diagnosis)
+static void forget_graph(struct tl_diagnosis *diag)
 {
-    free(diagnosis->nodes);
-    free(diagnosis->links);
-    json_decref(diagnosis->index);
-    diagnosis->node_count = diagnosis->link_count = 0;
+    free(diag->nodes);
+    free(diag->links);
+    json_decref(diag->index);
+    diag->node_count = diag->link_count = 0;
 }
 
-int tl_diagnosis_join(struct tl_diagnosis *diagnosis, struct tl_error *err)
+int tl_diag_join(struct tl_diagnosis *diag, struct tl_error *err)
 {
-    forget_graph(diagnosis);
-    diagnosis->nodes = calloc(count_all(diagnosis, "nodes") + 1, sizeof *diagnosis->nodes);
-    diagnosis->links = calloc(count_all(diagnosis, "links") + 1, sizeof *diagnosis->links);
-    diagnosis->index = json_object();
-    if (!diagnosis->nodes || !diagnosis->links || !diagnosis->index)
+    forget_graph(diag);
+    diag->nodes = calloc(count_all(diag, "nodes") + 1, sizeof *diag->nodes);
+    diag->links = calloc(count_all(diag, "links") + 1, sizeof *diag->links);
+    diag->index = json_object();
+    if (!diag->nodes || !diag->links || !diag->index)
         return tl_fail(err, "out of memory for the diagnosis");
-    diagnosis->seconds =
-        (double)tl_growth((struct tl_snapshots){diagnosis->before, diagnosis->now}, "now_ns") / TL_SECOND;
-    each_stream(diagnosis, add_patients);
-    each_stream(diagnosis, add_paths);
+    diag->seconds = (double)tl_growth((struct tl_snapshots){diag->before, diag->now}, "now_ns") / TL_SECOND;
+    each_stream(diag, add_patients);
+    each_stream(diag, add_paths);
 
-    TL_EACH_NODE(node, diagnosis)
+    TL_EACH_NODE(node, diag)
     {
-        TL_EACH(other, walk_from(diagnosis, node, false))
+        TL_EACH(other, walk_from(diag, node, false))
             node->depth++;
-        if (!node->matters && (!diagnosis->stream || strcmp(node->stream, diagnosis->stream) == 0))
-            TL_EACH(other, walk_from(diagnosis, node, true))
+        if (!node->matters && (!diag->stream || strcmp(node->stream, diag->stream) == 0))
+            TL_EACH(other, walk_from(diag, node, true))
                 other->matters = true;
     }
     return 0;
 }
 
-void tl_diagnosis_close(struct tl_diagnosis *diagnosis)
+void tl_diag_close(struct tl_diagnosis *diag)
 {
-    forget_graph(diagnosis);
-    json_decref(diagnosis->before);
-    json_decref(diagnosis->now);
-    json_decref(diagnosis->findings);
+    forget_graph(diag);
+    json_decref(diag->before);
+    json_decref(diag->now);
+    json_decref(diag->findings);
 }

@@ -19,12 +19,12 @@ struct tl_snapshots {
     const json_t *before, *now;
 };
 
-struct tl_observed_node {
-    const struct tl_diagnosis *diagnosis;
+struct tl_diag_node {
+    const struct tl_diagnosis *diag;
     const char *stream, *name;
     struct tl_snapshots snapshots;
     const json_t *vitals;
-    struct tl_observed_link *inbound, *outbound;
+    struct tl_diag_link *inbound, *outbound;
 
     size_t depth;   // how many nodes its bags may have come through; the same all round a cycle
     bool matters;   // to the stream that was asked about
@@ -34,15 +34,14 @@ struct tl_observed_node {
     bool is_black, has_colour;
 
     uint64_t visit;
-    struct tl_observed_node *next; // in a walk
+    struct tl_diag_node *next; // in a walk
 };
 
-// A link.
-struct tl_observed_link {
+struct tl_diag_link {
     struct tl_snapshots snapshots;
-    struct tl_observed_node *source; // NULL while it is not on this machine
-    struct tl_observed_node *target;
-    struct tl_observed_link *next_inbound, *next_outbound;
+    struct tl_diag_node *source; // NULL while it is not on this machine
+    struct tl_diag_node *target;
+    struct tl_diag_link *next_inbound, *next_outbound;
 };
 
 struct tl_diagnosis {
@@ -50,8 +49,8 @@ struct tl_diagnosis {
     const char *stream; // NULL for all
     json_t *before, *now;
     json_t *index; // from "stream/node" to its place among the nodes
-    struct tl_observed_node *nodes;
-    struct tl_observed_link *links;
+    struct tl_diag_node *nodes;
+    struct tl_diag_link *links;
     size_t node_count, link_count;
     double seconds; // between the snapshots
     uint64_t visits;
@@ -61,32 +60,30 @@ struct tl_diagnosis {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare
-#define TL_EACH_NODE(node, diagnosis)                                                                                  \
-    for (struct tl_observed_node *node = (diagnosis)->nodes; node < (diagnosis)->nodes + (diagnosis)->node_count;      \
-         node++)
+#define TL_EACH_NODE(node, diag)                                                                                       \
+    for (struct tl_diag_node *node = (diag)->nodes; node < (diag)->nodes + (diag)->node_count; node++)
 #define TL_EACH_INBOUND(link, node)                                                                                    \
-    for (const struct tl_observed_link *link = (node)->inbound; link; link = link->next_inbound)
+    for (const struct tl_diag_link *link = (node)->inbound; link; link = link->next_inbound)
 #define TL_EACH_OUTBOUND(link, node)                                                                                   \
-    for (const struct tl_observed_link *link = (node)->outbound; link; link = link->next_outbound)
+    for (const struct tl_diag_link *link = (node)->outbound; link; link = link->next_outbound)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // diagnosis.c
 
 // Makes the graph afresh from `before` and `now`.
-int tl_diagnosis_join(struct tl_diagnosis *diagnosis, struct tl_error *err);
-void tl_diagnosis_close(struct tl_diagnosis *diagnosis);
+int tl_diag_join(struct tl_diagnosis *diag, struct tl_error *err);
+void tl_diag_close(struct tl_diagnosis *diag);
 
 // The first node upstream of `node` that passes `test`, or NULL. In a cycle, the nodes count in the order added.
-const struct tl_observed_node *tl_diagnosis_upstream(struct tl_diagnosis *diagnosis, struct tl_observed_node *node,
-                                                     bool (*test)(const struct tl_observed_node *node));
+const struct tl_diag_node *tl_diag_upstream(struct tl_diagnosis *diag, struct tl_diag_node *node,
+                                            bool (*test)(const struct tl_diag_node *node));
 // A node upstream that has a fault or awaits, which would explain why this one gets nothing; or NULL.
-const struct tl_observed_node *tl_diagnosis_upstream_fault(struct tl_diagnosis *diagnosis,
-                                                           struct tl_observed_node *node);
+const struct tl_diag_node *tl_diag_upstream_fault(struct tl_diagnosis *diag, struct tl_diag_node *node);
 
 // A `lossless` link whose writer has had to wait all the while.
-bool tl_observed_link_is_backed_up(const struct tl_observed_link *link);
+bool tl_diag_link_is_backed_up(const struct tl_diag_link *link);
 // Such a link out of `node`, or NULL.
-const struct tl_observed_link *tl_observed_node_held_by(const struct tl_observed_node *node);
+const struct tl_diag_link *tl_diag_node_held_by(const struct tl_diag_node *node);
 
 // What lies at `keys`, such as "metrics/sent": NULL, 0 or "" when there is nothing.
 const json_t *tl_at(const json_t *value, const char *keys);
@@ -102,18 +99,18 @@ static inline bool tl_is_at(const json_t *value, const char *keys, const char *t
     return strcmp(tl_text_at(value, keys), text) == 0;
 }
 
-static inline bool tl_observed_node_is(const struct tl_observed_node *node, const char *state)
+static inline bool tl_diag_node_is(const struct tl_diag_node *node, const char *state)
 {
     return tl_is_at(node->snapshots.now, "components/state", state);
 }
 
-static inline enum tl_error_code tl_observed_link_awaiting_code(const struct tl_observed_link *link)
+static inline enum tl_error_code tl_diag_link_awaiting_code(const struct tl_diag_link *link)
 {
     return tl_error_code_named(tl_text_at(link->snapshots.now, "awaiting_remote_code"));
 }
 
 // Whether it comes from another machine.
-static inline bool tl_observed_link_is_from_other_machine(const struct tl_observed_link *link)
+static inline bool tl_diag_link_crosses_machines(const struct tl_diag_link *link)
 {
     return tl_at(link->snapshots.now, "source/machine") != NULL;
 }
@@ -121,23 +118,22 @@ static inline bool tl_observed_link_is_from_other_machine(const struct tl_observ
 // findings.c
 
 // Adds a finding and returns it, for the next three. They accept the NULL that stands for out of memory.
-json_t *tl_finding_add(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, enum tl_severity severity,
+json_t *tl_finding_add(struct tl_diagnosis *diag, const struct tl_diag_node *node, enum tl_severity severity,
                        const char *code);
-json_t *tl_finding_add_to_stream(struct tl_diagnosis *diagnosis, const char *stream, enum tl_severity severity,
+json_t *tl_finding_add_to_stream(struct tl_diagnosis *diag, const char *stream, enum tl_severity severity,
                                  const char *code);
 // These append to its message and its advice.
-void tl_finding_say(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
-void tl_finding_advise(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
+void tl_explain(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
+void tl_advise(json_t *finding, const char *format, ...) TL_PRINTF(2, 3);
 // For a `%s` in its advice, as TL_NEXT_STEP is. The step also joins its `steps`, so use one in a statement.
-#define TL_FINDING_STEP(diagnosis, finding, operation, ...)                                                            \
-    tl_finding_add_step(diagnosis, finding, &(struct tl_next_step){operation, {__VA_ARGS__}}).text
-struct tl_phrase tl_finding_add_step(const struct tl_diagnosis *diagnosis, json_t *finding,
-                                     const struct tl_next_step *step);
+#define TL_FINDING_STEP(diag, finding, operation, ...)                                                                 \
+    tl_finding_add_step(diag, finding, &(struct tl_next_step){operation, {__VA_ARGS__}}).text
+struct tl_phrase tl_finding_add_step(const struct tl_diagnosis *diag, json_t *finding, const struct tl_next_step *step);
 // Appends the node's latest warning, if it has logged one, and the advice to read its log.
-void tl_finding_refer_to_log(json_t *finding, const struct tl_observed_node *node);
+void tl_refer_to_log(json_t *finding, const struct tl_diag_node *node);
 
 // The answer, first causes first. NULL when out of memory.
-json_t *tl_findings_report(const struct tl_diagnosis *diagnosis);
+json_t *tl_findings_report(const struct tl_diagnosis *diag);
 
 // As in `tl_duration_text(ns).text`: "3.2 ms", "14 s".
 struct tl_duration_text {
@@ -148,28 +144,27 @@ struct tl_duration_text tl_duration_text(int64_t ns);
 // stack.c
 
 // Appends a Python node's stack to the message. Returns 0 also when there is none to be had, or TL_CANCELLED.
-int tl_tell_stack(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, json_t *finding,
-                  struct tl_error *err);
+int tl_explain_stack(struct tl_diagnosis *diag, const struct tl_diag_node *node, json_t *finding, struct tl_error *err);
 
 // The checks, in the order that they run: each may rely on `has_fault` from those before it.
 
-void tl_check_streams(struct tl_diagnosis *diagnosis);
-void tl_check_network(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
-void tl_check_health(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
-int tl_check_progress(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err);
-void tl_check_source(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
-void tl_check_relay(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
-void tl_check_reader(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
-void tl_check_media(struct tl_diagnosis *diagnosis, struct tl_observed_node *node);
+void tl_check_streams(struct tl_diagnosis *diag);
+void tl_check_network(struct tl_diagnosis *diag, struct tl_diag_node *node);
+void tl_check_health(struct tl_diagnosis *diag, struct tl_diag_node *node);
+int tl_check_progress(struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err);
+void tl_check_source(struct tl_diagnosis *diag, struct tl_diag_node *node);
+void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node);
+void tl_check_reader(struct tl_diagnosis *diag, struct tl_diag_node *node);
+void tl_check_media(struct tl_diagnosis *diag, struct tl_diag_node *node);
 
 // sources.c
 
 // Whether every output of it that is read has been quiet for unusually long.
-bool tl_observed_node_is_silent(const struct tl_observed_node *node);
+bool tl_diag_node_is_silent(const struct tl_diag_node *node);
 // For such a node, appends "has sent nothing…".
-void tl_tell_silence(json_t *finding, const struct tl_observed_node *node);
+void tl_explain_silence(json_t *finding, const struct tl_diag_node *node);
 
 // black_frames.c
 
 // Sets `is_black` or `has_colour` by the latest frames that the node sent. Returns 0 or TL_CANCELLED.
-int tl_sample_frames(const struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err);
+int tl_sample_frames(const struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err);

@@ -8,7 +8,7 @@
 // Of one addition to a text: a node's words may run to many KiB, and an answer has to stay readable.
 #define LONGEST_PART 1500
 
-static json_t *add_finding(struct tl_diagnosis *diagnosis, const char *stream, const struct tl_observed_node *node,
+static json_t *add_finding(struct tl_diagnosis *diag, const char *stream, const struct tl_diag_node *node,
                            enum tl_severity severity, const char *code)
 {
     static const char *const severities[] = {"error", "warn", "info"};
@@ -18,25 +18,25 @@ static json_t *add_finding(struct tl_diagnosis *diagnosis, const char *stream, c
     json_t *finding =
         json_pack("{ssssssss?sssss[]sI}", "severity", severities[severity], "code", code, "stream", stream, "node",
                   node ? node->name : NULL, "message", "", "advice", "", "steps", "rank", rank);
-    size_t place = json_array_size(diagnosis->findings);
-    while (place && tl_int_at(json_array_get(diagnosis->findings, place - 1), "rank") > rank)
+    size_t place = json_array_size(diag->findings);
+    while (place && tl_int_at(json_array_get(diag->findings, place - 1), "rank") > rank)
         place--;
-    if (json_array_insert_new(diagnosis->findings, place, finding) == 0)
+    if (json_array_insert_new(diag->findings, place, finding) == 0)
         return finding;
-    diagnosis->is_out_of_memory = true;
+    diag->is_out_of_memory = true;
     return NULL;
 }
 
-json_t *tl_finding_add(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, enum tl_severity severity,
+json_t *tl_finding_add(struct tl_diagnosis *diag, const struct tl_diag_node *node, enum tl_severity severity,
                        const char *code)
 {
-    return add_finding(diagnosis, node->stream, node, severity, code);
+    return add_finding(diag, node->stream, node, severity, code);
 }
 
-json_t *tl_finding_add_to_stream(struct tl_diagnosis *diagnosis, const char *stream, enum tl_severity severity,
+json_t *tl_finding_add_to_stream(struct tl_diagnosis *diag, const char *stream, enum tl_severity severity,
                                  const char *code)
 {
-    return add_finding(diagnosis, stream, NULL, severity, code);
+    return add_finding(diag, stream, NULL, severity, code);
 }
 
 TL_PRINTF(3, 0) static void append(json_t *finding, const char *key, const char *format, va_list arguments)
@@ -49,7 +49,7 @@ TL_PRINTF(3, 0) static void append(json_t *finding, const char *key, const char 
     json_object_set_new(finding, key, tl_json_text(tl_buffer_text(&text)));
 }
 
-void tl_finding_say(json_t *finding, const char *format, ...)
+void tl_explain(json_t *finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -57,7 +57,7 @@ void tl_finding_say(json_t *finding, const char *format, ...)
     va_end(arguments);
 }
 
-void tl_finding_advise(json_t *finding, const char *format, ...)
+void tl_advise(json_t *finding, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -65,32 +65,29 @@ void tl_finding_advise(json_t *finding, const char *format, ...)
     va_end(arguments);
 }
 
-struct tl_phrase tl_finding_add_step(const struct tl_diagnosis *diagnosis, json_t *finding,
-                                     const struct tl_next_step *step)
+struct tl_phrase tl_finding_add_step(const struct tl_diagnosis *diag, json_t *finding, const struct tl_next_step *step)
 {
     json_array_append_new(json_object_get(finding, "steps"),
                           json_pack("{ssso}", "operation", step->operation, "arguments", tl_next_step_arguments(step)));
-    return tl_word_step(diagnosis->call->caller, step);
+    return tl_word_step(diag->call->caller, step);
 }
 
-void tl_finding_refer_to_log(json_t *finding, const struct tl_observed_node *node)
+void tl_refer_to_log(json_t *finding, const struct tl_diag_node *node)
 {
     if (tl_at(node->vitals, "remarks/warning"))
-        tl_finding_say(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
-    tl_finding_advise(
-        finding, "See %s",
-        TL_FINDING_STEP(node->diagnosis, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
+        tl_explain(finding, ". Its last warning: %s", tl_text_at(node->vitals, "remarks/warning"));
+    tl_advise(finding, "See %s",
+              TL_FINDING_STEP(node->diag, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
 }
 
-json_t *tl_findings_report(const struct tl_diagnosis *diagnosis)
+json_t *tl_findings_report(const struct tl_diagnosis *diag)
 {
-    for (size_t i = 0; i < json_array_size(diagnosis->findings); i++)
-        json_object_del(json_array_get(diagnosis->findings, i), "rank");
+    for (size_t i = 0; i < json_array_size(diag->findings); i++)
+        json_object_del(json_array_get(diag->findings, i), "rank");
     json_int_t nodes = 0;
-    TL_EACH_NODE(node, diagnosis)
+    TL_EACH_NODE(node, diag)
     nodes += node->matters;
-    return diagnosis->is_out_of_memory ? NULL
-                                       : json_pack("{sOsI}", "findings", diagnosis->findings, "nodes_examined", nodes);
+    return diag->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", diag->findings, "nodes_examined", nodes);
 }
 
 struct tl_duration_text tl_duration_text(int64_t ns)

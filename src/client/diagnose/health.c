@@ -8,56 +8,56 @@
 #define RECENT_NS (60 * TL_SECOND)
 #define RAISES_LATELY_NS (30 * TL_SECOND)
 
-static json_t *add_fault(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, const char *code)
+static json_t *add_fault(struct tl_diagnosis *diag, struct tl_diag_node *node, const char *code)
 {
     node->has_fault = true;
-    return tl_finding_add(diagnosis, node, TL_SEVERITY_ERROR, code);
+    return tl_finding_add(diag, node, TL_SEVERITY_ERROR, code);
 }
 
-static void advise_traceback(json_t *finding, const struct tl_observed_node *node)
+static void advise_traceback(json_t *finding, const struct tl_diag_node *node)
 {
-    tl_finding_advise(finding, "%s has the details",
-                      TL_FINDING_STEP(node->diagnosis, finding, "logs", {"stream", node->stream},
-                                      {"processor", node->name}, {"level", "warn"}));
+    tl_advise(finding, "%s has the details",
+              TL_FINDING_STEP(node->diag, finding, "logs", {"stream", node->stream}, {"processor", node->name},
+                              {"level", "warn"}));
 }
 
-// It may be Running at both looks. It has recovered once it has clearly outlived its last run.
-static bool keeps_failing(const struct tl_observed_node *node)
+// It may be Running at both snapshots. It has recovered once it has clearly outlived its last run.
+static bool keeps_failing(const struct tl_diag_node *node)
 {
     bool is_on_trial = tl_int_at(node->vitals, "running_ns") / 2 < tl_int_at(node->vitals, "last_run_ns") + TL_SECOND;
     return tl_growth(node->snapshots, "vitals/failures") || (tl_int_at(node->vitals, "crashes") > 1 && is_on_trial);
 }
 
-static void check_failures(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_failures(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     const char *reason = tl_text_at(node->vitals, "last_failure");
     int64_t failures = tl_int_at(node->vitals, "failures"), running_ns = tl_int_at(node->vitals, "running_ns");
     json_t *finding = NULL;
-    if (tl_observed_node_is(node, "Error") || (!tl_observed_node_is(node, "Stopped") && keeps_failing(node))) {
-        finding = add_fault(diagnosis, node, "node_failed");
+    if (tl_diag_node_is(node, "Error") || (!tl_diag_node_is(node, "Stopped") && keeps_failing(node))) {
+        finding = add_fault(diag, node, "node_failed");
         if (failures > 1)
-            tl_finding_say(finding, "it keeps failing, %jd times so far: %s", (intmax_t)failures, reason);
+            tl_explain(finding, "it keeps failing, %jd times so far: %s", (intmax_t)failures, reason);
         else
-            tl_finding_say(finding, "it failed: %s", reason);
-        tl_finding_advise(finding, "Mend that; it is started again by itself. ");
+            tl_explain(finding, "it failed: %s", reason);
+        tl_advise(finding, "Mend that; it is started again by itself. ");
     } else if (failures && running_ns && running_ns < RECENT_NS) {
-        finding = tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "node_restarted");
-        tl_finding_say(finding, "it has run for %s since it failed: %s", tl_duration_text(running_ns).text, reason);
+        finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_restarted");
+        tl_explain(finding, "it has run for %s since it failed: %s", tl_duration_text(running_ns).text, reason);
     }
     advise_traceback(finding, node);
 }
 
-static void check_suspension(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_suspension(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     if (!tl_json_get_bool(node->vitals, "suspended"))
         return;
     intmax_t pid = tl_int_at(node->snapshots.now, "components/pid");
-    json_t *finding = add_fault(diagnosis, node, "node_suspended");
-    tl_finding_say(finding, "its process, %jd, was suspended by a signal such as SIGSTOP", pid);
-    tl_finding_advise(finding, "`kill -CONT %jd` lets it go on", pid);
+    json_t *finding = add_fault(diag, node, "node_suspended");
+    tl_explain(finding, "its process, %jd, was suspended by a signal such as SIGSTOP", pid);
+    tl_advise(finding, "`kill -CONT %jd` lets it go on", pid);
 }
 
-static void check_exceptions(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_exceptions(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     const json_t *metrics = tl_at(node->snapshots.now, "components/metrics");
     intmax_t errors = tl_int_at(metrics, "process_errors"), calls = tl_int_at(metrics, "process_calls");
@@ -68,40 +68,40 @@ static void check_exceptions(struct tl_diagnosis *diagnosis, struct tl_observed_
     // A node that is seldom called, or raises only now and then, may not have while this watched.
     int64_t since_ns = tl_int_at(node->vitals, "since_error_ns");
     bool goes_on = new_errors || errors >= calls || (errors > 1 && since_ns < RAISES_LATELY_NS);
-    json_t *finding = goes_on ? add_fault(diagnosis, node, "node_raising")
-                              : tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "node_raised");
+    json_t *finding =
+        goes_on ? add_fault(diag, node, "node_raising") : tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_raised");
     if (new_errors)
-        tl_finding_say(finding, "%jd of %jd calls raised while watching", new_errors, TL_MAX(new_calls, new_errors));
+        tl_explain(finding, "%jd of %jd calls raised while watching", new_errors, TL_MAX(new_calls, new_errors));
     else
-        tl_finding_say(finding, "%jd of its %jd calls raised, the last %s ago", errors, TL_MAX(calls, errors),
-                       tl_duration_text(since_ns).text);
-    tl_finding_say(finding, ": %s", tl_text_at(node->snapshots.now, "components/last_exception"));
+        tl_explain(finding, "%jd of its %jd calls raised, the last %s ago", errors, TL_MAX(calls, errors),
+                   tl_duration_text(since_ns).text);
+    tl_explain(finding, ": %s", tl_text_at(node->snapshots.now, "components/last_exception"));
     advise_traceback(finding, node);
 }
 
-void tl_check_health(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+void tl_check_health(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    check_failures(diagnosis, node);
+    check_failures(diag, node);
     if (!node->has_fault)
-        check_suspension(diagnosis, node);
+        check_suspension(diag, node);
     if (!node->has_fault)
-        check_exceptions(diagnosis, node);
+        check_exceptions(diag, node);
 }
 
-static int check_setup(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err)
+static int check_setup(struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err)
 {
     int64_t setup_ns = tl_int_at(node->vitals, "setup_ns");
     bool is_stuck = setup_ns > STUCK_IN_SETUP_NS;
     node->has_fault = true;
-    json_t *finding = is_stuck ? add_fault(diagnosis, node, "node_stuck")
-                               : tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "node_starting");
-    tl_finding_say(finding, "it has been importing or in `setup` for %s", tl_duration_text(setup_ns).text);
-    tl_finding_advise(finding, "If it is loading something large, wait; else give what it waits for a time limit. ");
-    tl_finding_refer_to_log(finding, node);
-    return is_stuck ? tl_tell_stack(diagnosis, node, finding, err) : 0;
+    json_t *finding =
+        is_stuck ? add_fault(diag, node, "node_stuck") : tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_starting");
+    tl_explain(finding, "it has been importing or in `setup` for %s", tl_duration_text(setup_ns).text);
+    tl_advise(finding, "If it is loading something large, wait; else give what it waits for a time limit. ");
+    tl_refer_to_log(finding, node);
+    return is_stuck ? tl_explain_stack(diag, node, finding, err) : 0;
 }
 
-static bool has_bags_waiting(const struct tl_observed_node *node)
+static bool has_bags_waiting(const struct tl_diag_node *node)
 {
     TL_EACH_INBOUND(link, node)
         if (tl_int_at(link->snapshots.before, "metrics/queued") && tl_int_at(link->snapshots.now, "metrics/queued"))
@@ -109,15 +109,15 @@ static bool has_bags_waiting(const struct tl_observed_node *node)
     return false;
 }
 
-static bool is_stuck_in_start(const struct tl_observed_node *node)
+static bool is_stuck_in_start(const struct tl_diag_node *node)
 {
     const json_t *now = node->snapshots.now;
     bool is_due =
         tl_is_at(now, "execution", "continuous") || (tl_is_at(now, "execution", "reactive") && has_bags_waiting(node));
-    return is_due && tl_int_at(node->vitals, "start_ns") > STUCK_NS && !tl_observed_node_held_by(node);
+    return is_due && tl_int_at(node->vitals, "start_ns") > STUCK_NS && !tl_diag_node_held_by(node);
 }
 
-static void check_calls(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_calls(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     const json_t *metrics = tl_at(node->snapshots.now, "components/metrics");
     if (!tl_is_at(node->snapshots.now, "execution", "reactive") || !has_bags_waiting(node) ||
@@ -128,49 +128,45 @@ static void check_calls(struct tl_diagnosis *diagnosis, struct tl_observed_node 
         if (tl_int_at(link->snapshots.now, "metrics/received"))
             return; // by a thread of its own
     node->has_fault = true;
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_WARN, "slow_reader");
-    tl_finding_say(finding, "it has never read a bag, as it has no `process` to call");
-    tl_finding_advise(finding, "Give its class a `process(self, ctx)`, spelt just so");
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "slow_reader");
+    tl_explain(finding, "it has never read a bag, as it has no `process` to call");
+    tl_advise(finding, "Give its class a `process(self, ctx)`, spelt just so");
 }
 
-static int report_call(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, int64_t call_ns,
-                       struct tl_error *err)
+static int report_call(struct tl_diagnosis *diag, struct tl_diag_node *node, int64_t call_ns, struct tl_error *err)
 {
     // A call that waits for a bag is only as stuck as what feeds it.
-    const struct tl_observed_node *starver =
-        has_bags_waiting(node) ? NULL : tl_diagnosis_upstream_fault(diagnosis, node);
+    const struct tl_diag_node *cause = has_bags_waiting(node) ? NULL : tl_diag_upstream_fault(diag, node);
     int64_t usual_ns = tl_int_at(node->vitals, "usual_call_ns");
-    json_t *finding = starver ? tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "node_stuck")
-                              : add_fault(diagnosis, node, "node_stuck");
-    tl_finding_say(finding, "it has been in one call of `process` for %s", tl_duration_text(call_ns).text);
+    json_t *finding =
+        cause ? tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_stuck") : add_fault(diag, node, "node_stuck");
+    tl_explain(finding, "it has been in one call of `process` for %s", tl_duration_text(call_ns).text);
     if (usual_ns)
-        tl_finding_say(finding, "; a call usually takes %s", tl_duration_text(usual_ns).text);
-    if (starver)
-        tl_finding_advise(finding, "It may only be waiting for a bag: see to %s/%s first. ", starver->stream,
-                          starver->name);
-    tl_finding_advise(finding, "%s frees it",
-                      TL_FINDING_STEP(diagnosis, finding, "restart", {"stream", node->stream}, {"node", node->name}));
+        tl_explain(finding, "; a call usually takes %s", tl_duration_text(usual_ns).text);
+    if (cause)
+        tl_advise(finding, "It may only be waiting for a bag: see to %s/%s first. ", cause->stream, cause->name);
+    tl_advise(finding, "%s frees it",
+              TL_FINDING_STEP(diag, finding, "restart", {"stream", node->stream}, {"node", node->name}));
     if (tl_json_get_bool(node->vitals, "python"))
-        tl_finding_advise(finding, ". Give what it waits for a time limit, or the node a `timeout_s`");
-    return tl_tell_stack(diagnosis, node, finding, err);
+        tl_advise(finding, ". Give what it waits for a time limit, or the node a `timeout_s`");
+    return tl_explain_stack(diag, node, finding, err);
 }
 
-int tl_check_progress(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, struct tl_error *err)
+int tl_check_progress(struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err)
 {
     int64_t call_ns = tl_int_at(node->snapshots.now, "components/metrics/current_call_ns");
     if (node->has_fault)
         return 0;
     if (tl_int_at(node->vitals, "setup_ns"))
-        return check_setup(diagnosis, node, err);
+        return check_setup(diag, node, err);
     if (call_ns > STUCK_NS && call_ns / STUCK_TIMES_USUAL > tl_int_at(node->vitals, "usual_call_ns"))
-        return report_call(diagnosis, node, call_ns, err);
+        return report_call(diag, node, call_ns, err);
     if (!is_stuck_in_start(node)) {
-        check_calls(diagnosis, node);
+        check_calls(diag, node);
         return 0;
     }
-    json_t *finding = add_fault(diagnosis, node, "node_stuck");
-    tl_finding_say(finding, "it has been in `start` for %s",
-                   tl_duration_text(tl_int_at(node->vitals, "start_ns")).text);
-    tl_finding_advise(finding, "`process` is not called until `start` returns: move the long work to a thread");
-    return tl_tell_stack(diagnosis, node, finding, err);
+    json_t *finding = add_fault(diag, node, "node_stuck");
+    tl_explain(finding, "it has been in `start` for %s", tl_duration_text(tl_int_at(node->vitals, "start_ns")).text);
+    tl_advise(finding, "`process` is not called until `start` returns: move the long work to a thread");
+    return tl_explain_stack(diag, node, finding, err);
 }

@@ -8,27 +8,27 @@
 // A file starts at a sync point, which by default is 2 s away at most.
 #define NO_SYNC_POINT_NS (6 * TL_SECOND)
 
-static bool is_black(const struct tl_observed_node *node)
+static bool is_black(const struct tl_diag_node *node)
 {
     return node->is_black;
 }
 
-static void check_black(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_black(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    if (!node->is_black || !node->outbound || tl_diagnosis_upstream(diagnosis, node, is_black))
+    if (!node->is_black || !node->outbound || tl_diag_upstream(diag, node, is_black))
         return;
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_WARN, "black_frames");
-    tl_finding_say(finding, "the pictures that it sends are black%s", node->inbound ? ", and none before it are" : "");
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "black_frames");
+    tl_explain(finding, "the pictures that it sends are black%s", node->inbound ? ", and none before it are" : "");
     char channel[TL_ADDRESS_SIZE];
     snprintf(channel, sizeof channel, "%s/%s/%s", node->stream, node->name,
              tl_text_at(node->outbound->snapshots.now, "source/port"));
-    tl_finding_advise(finding, "%s. %s saves one",
-                      node->inbound ? "Check what it draws" : "Check the lens, the light or what it draws",
-                      TL_FINDING_STEP(diagnosis, finding, "exchange", {"channel", channel}, {"out", "frames/"}));
+    tl_advise(finding, "%s. %s saves one",
+              node->inbound ? "Check what it draws" : "Check the lens, the light or what it draws",
+              TL_FINDING_STEP(diag, finding, "exchange", {"channel", channel}, {"out", "frames/"}));
 }
 
 // Returns the number of links on `port`.
-static int count_input(const struct tl_observed_node *node, const char *port, int64_t *received)
+static int count_input(const struct tl_diag_node *node, const char *port, int64_t *received)
 {
     int links = 0;
     *received = 0;
@@ -42,82 +42,81 @@ static int count_input(const struct tl_observed_node *node, const char *port, in
 }
 
 // For a sink that gets nothing on `port`. A node in between may be silent by design, so only this makes it a cause.
-static void find_hunger(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, const char *port,
-                        const char *code, const char *symptom)
+static void find_hunger(struct tl_diagnosis *diag, struct tl_diag_node *node, const char *port, const char *code,
+                        const char *symptom)
 {
     int64_t received = 0;
-    const struct tl_observed_node *starver = tl_diagnosis_upstream_fault(diagnosis, node);
-    const struct tl_observed_node *silent = tl_diagnosis_upstream(diagnosis, node, tl_observed_node_is_silent);
-    json_t *finding = tl_finding_add(diagnosis, node, starver ? TL_SEVERITY_INFO : TL_SEVERITY_WARN, code);
-    tl_finding_say(finding, "%s", symptom);
+    const struct tl_diag_node *cause = tl_diag_upstream_fault(diag, node);
+    const struct tl_diag_node *silent = tl_diag_upstream(diag, node, tl_diag_node_is_silent);
+    json_t *finding = tl_finding_add(diag, node, cause ? TL_SEVERITY_INFO : TL_SEVERITY_WARN, code);
+    tl_explain(finding, "%s", symptom);
     if (!count_input(node, port, &received)) {
-        tl_finding_say(finding, ": nothing is linked to its input %s", port);
-        tl_finding_advise(finding, "Add a `b.connect` to %s", port);
-    } else if (starver) {
-        tl_finding_say(finding, ", which follows from the finding for %s/%s", starver->stream, starver->name);
-        tl_finding_advise(finding, "See to that first");
+        tl_explain(finding, ": nothing is linked to its input %s", port);
+        tl_advise(finding, "Add a `b.connect` to %s", port);
+    } else if (cause) {
+        tl_explain(finding, ", which follows from the finding for %s/%s", cause->stream, cause->name);
+        tl_advise(finding, "See to that first");
     } else if (silent) {
-        tl_finding_say(finding, ": %s/%s ", silent->stream, silent->name);
-        tl_tell_silence(finding, silent);
-        tl_finding_refer_to_log(finding, silent);
+        tl_explain(finding, ": %s/%s ", silent->stream, silent->name);
+        tl_explain_silence(finding, silent);
+        tl_refer_to_log(finding, silent);
     } else {
-        tl_finding_say(finding, ": %s",
-                       received ? "its tracks have sent no sync point to start from" : "no bag has reached it");
-        tl_finding_refer_to_log(finding, node);
+        tl_explain(finding, ": %s",
+                   received ? "its tracks have sent no sync point to start from" : "no bag has reached it");
+        tl_refer_to_log(finding, node);
     }
 }
 
-static void check_recording(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_recording(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     int64_t fed = 0, events = 0, running_ns = tl_int_at(node->vitals, "running_ns");
     bool is_on_demand = count_input(node, "record", &events);
     count_input(node, "tracks", &fed);
-    bool is_overdue = tl_observed_node_is(node, "Stopped") || running_ns > (fed ? NO_SYNC_POINT_NS : EMPTY_NS);
+    bool is_overdue = tl_diag_node_is(node, "Stopped") || running_ns > (fed ? NO_SYNC_POINT_NS : EMPTY_NS);
     if (!is_overdue || tl_at(node->vitals, "remarks/recording"))
         return;
     if (!is_on_demand || !fed) {
-        find_hunger(diagnosis, node, "tracks", "recording_empty", "it has recorded nothing");
+        find_hunger(diag, node, "tracks", "recording_empty", "it has recorded nothing");
         return;
     }
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "recording_empty");
-    tl_finding_say(finding, "it has recorded nothing, as it waits for {\"on\": true} on its input record");
-    tl_finding_advise(finding, "Nothing to do, unless an event was due: then tap what is linked to record");
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "recording_empty");
+    tl_explain(finding, "it has recorded nothing, as it waits for {\"on\": true} on its input record");
+    tl_advise(finding, "Nothing to do, unless an event was due: then tap what is linked to record");
 }
 
-static void check_window(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_window(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     int64_t fed = 0;
     count_input(node, "video", &fed);
-    if (tl_int_at(node->vitals, "running_ns") <= EMPTY_NS || tl_diagnosis_upstream_fault(diagnosis, node))
+    if (tl_int_at(node->vitals, "running_ns") <= EMPTY_NS || tl_diag_upstream_fault(diag, node))
         return;
     if (!fed)
-        find_hunger(diagnosis, node, "video", "window_empty", "it has had no picture to show");
-    else if (node->inbound->source && !node->inbound->next_inbound && tl_observed_node_is_silent(node->inbound->source))
-        find_hunger(diagnosis, node, "video", "window_empty", "its picture stands still");
+        find_hunger(diag, node, "video", "window_empty", "it has had no picture to show");
+    else if (node->inbound->source && !node->inbound->next_inbound && tl_diag_node_is_silent(node->inbound->source))
+        find_hunger(diag, node, "video", "window_empty", "its picture stands still");
 }
 
-static void pass_on_remark(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, const char *code,
+static void pass_on_remark(struct tl_diagnosis *diag, const struct tl_diag_node *node, const char *code,
                            const char *advice)
 {
     const char *remark = tl_text_at(tl_at(node->vitals, "remarks"), code);
     if (!*remark)
         return;
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, code);
-    tl_finding_say(finding, "%s", remark);
-    tl_finding_advise(finding, "%s", advice);
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, code);
+    tl_explain(finding, "%s", remark);
+    tl_advise(finding, "%s", advice);
 }
 
-void tl_check_media(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+void tl_check_media(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     if (node->has_fault)
         return;
-    check_black(diagnosis, node);
+    check_black(diag, node);
     if (tl_is_at(node->snapshots.now, "type", "tatolab.stream:Mp4Sink"))
-        check_recording(diagnosis, node);
+        check_recording(diag, node);
     if (tl_is_at(node->snapshots.now, "type", "tatolab.stream:DisplayWindow"))
-        check_window(diagnosis, node);
-    pass_on_remark(diagnosis, node, "software_encoder",
+        check_window(diag, node);
+    pass_on_remark(diag, node, "software_encoder",
                    "It works, but costs CPU. Install the GPU's video driver, or set `encoder` to `software`");
-    pass_on_remark(diagnosis, node, "no_display",
-                   "For a window, load the stream where DISPLAY or WAYLAND_DISPLAY is set");
+    pass_on_remark(diag, node, "no_display", "For a window, load the stream where DISPLAY or WAYLAND_DISPLAY is set");
 }

@@ -9,7 +9,7 @@
 #define RHYTHM_BAGS 5
 #define RHYTHM_SPAN_NS (20 * TL_MILLISECOND)
 
-static void check_refusals(struct tl_diagnosis *diagnosis, struct tl_observed_node *node, const char *port)
+static void check_refusals(struct tl_diagnosis *diag, struct tl_diag_node *node, const char *port)
 {
     char keys[2 * TL_NAME_SIZE];
     snprintf(keys, sizeof keys, "components/metrics/refused_bags_by_output_port/%s", port);
@@ -18,41 +18,41 @@ static void check_refusals(struct tl_diagnosis *diagnosis, struct tl_observed_no
     if (!refused)
         return;
     bool goes_on = new_refused || !sent;
-    json_t *finding = tl_finding_add(diagnosis, node, goes_on ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "writes_refused");
-    tl_finding_say(finding, "%jd writes to %s were refused, %jd of them while watching, and %jd went out", refused,
-                   port, new_refused, sent);
+    json_t *finding = tl_finding_add(diag, node, goes_on ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "writes_refused");
+    tl_explain(finding, "%jd writes to %s were refused, %jd of them while watching, and %jd went out", refused, port,
+               new_refused, sent);
     if (tl_at(node->vitals, "remarks/refusal"))
-        tl_finding_say(finding, ". Its log says: %s", tl_text_at(node->vitals, "remarks/refusal"));
-    tl_finding_advise(finding, "Keep a bag within 16 MiB and 16 frames");
+        tl_explain(finding, ". Its log says: %s", tl_text_at(node->vitals, "remarks/refusal"));
+    tl_advise(finding, "Keep a bag within 16 MiB and 16 frames");
     node->has_fault |= goes_on;
 }
 
-static void check_losses(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node)
+static void check_losses(struct tl_diagnosis *diag, const struct tl_diag_node *node)
 {
     intmax_t lost = tl_int_at(node->snapshots.now, "components/metrics/lost_at_source");
     intmax_t new_lost = tl_growth(node->snapshots, "components/metrics/lost_at_source");
     // A source that is made to wait cannot empty its device in time.
-    const struct tl_observed_link *held_by = tl_observed_node_held_by(node);
+    const struct tl_diag_link *held_by = tl_diag_node_held_by(node);
     if (!lost)
         return;
     json_t *finding =
-        tl_finding_add(diagnosis, node, new_lost && !held_by ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "lost_at_source");
-    tl_finding_say(finding, "%jd frames or blocks were lost outside the stream, %jd of them while watching", lost,
-                   new_lost);
+        tl_finding_add(diag, node, new_lost && !held_by ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "lost_at_source");
+    tl_explain(finding, "%jd frames or blocks were lost outside the stream, %jd of them while watching", lost,
+               new_lost);
     if (held_by)
-        tl_finding_advise(finding, "It waits for %s, over a lossless link. ", held_by->target->name);
+        tl_advise(finding, "It waits for %s, over a lossless link. ", held_by->target->name);
     else
-        tl_finding_advise(finding, "Check its device, network or file, and the machine's load; or ask for less. ");
-    tl_finding_refer_to_log(finding, node);
+        tl_advise(finding, "Check its device, network or file, and the machine's load; or ask for less. ");
+    tl_refer_to_log(finding, node);
 }
 
-static const json_t *rhythm_of(const struct tl_observed_link *link)
+static const json_t *rhythm_of(const struct tl_diag_link *link)
 {
     return tl_at(tl_at(link->source->vitals, "outputs"), tl_text_at(link->snapshots.now, "source/port"));
 }
 
 // Judged by its own habits, so that one that speaks once a minute is not silent in between.
-static bool is_silent(const struct tl_observed_link *link)
+static bool is_silent(const struct tl_diag_link *link)
 {
     const json_t *vitals = link->source->vitals, *rhythm = rhythm_of(link);
     int64_t quiet_ns = tl_int_at(vitals, "running_ns"), bags = tl_int_at(rhythm, "bags");
@@ -64,29 +64,29 @@ static bool is_silent(const struct tl_observed_link *link)
                      quiet_ns / SILENT_TIMES_USUAL > tl_int_at(rhythm, "longest_gap_ns"));
 }
 
-bool tl_observed_node_is_silent(const struct tl_observed_node *node)
+bool tl_diag_node_is_silent(const struct tl_diag_node *node)
 {
     TL_EACH_OUTBOUND(link, node)
         if (!is_silent(link))
             return false;
-    return node->outbound && tl_observed_node_is(node, "Running") && !tl_observed_node_held_by(node);
+    return node->outbound && tl_diag_node_is(node, "Running") && !tl_diag_node_held_by(node);
 }
 
-void tl_tell_silence(json_t *finding, const struct tl_observed_node *node)
+void tl_explain_silence(json_t *finding, const struct tl_diag_node *node)
 {
     const json_t *rhythm = rhythm_of(node->outbound);
     const char *port = tl_text_at(node->outbound->snapshots.now, "source/port");
     int64_t bags = tl_int_at(rhythm, "bags");
     if (bags > 1)
-        tl_finding_say(finding, "has sent nothing on %s for %s, after a bag every %s", port,
-                       tl_duration_text(tl_int_at(rhythm, "quiet_ns")).text,
-                       tl_duration_text(tl_int_at(rhythm, "span_ns") / (bags - 1)).text);
+        tl_explain(finding, "has sent nothing on %s for %s, after a bag every %s", port,
+                   tl_duration_text(tl_int_at(rhythm, "quiet_ns")).text,
+                   tl_duration_text(tl_int_at(rhythm, "span_ns") / (bags - 1)).text);
     else
-        tl_finding_say(finding, "has sent nothing on %s in the %s that it has run", port,
-                       tl_duration_text(tl_int_at(node->vitals, "running_ns")).text);
+        tl_explain(finding, "has sent nothing on %s in the %s that it has run", port,
+                   tl_duration_text(tl_int_at(node->vitals, "running_ns")).text);
 }
 
-static bool is_linked(const struct tl_observed_node *node, const char *port)
+static bool is_linked(const struct tl_diag_node *node, const char *port)
 {
     TL_EACH_INBOUND(link, node)
         if (tl_is_at(link->snapshots.now, "target/port", port))
@@ -94,58 +94,57 @@ static bool is_linked(const struct tl_observed_node *node, const char *port)
     return false;
 }
 
-static void tell_of_unlinked_inputs(json_t *finding, const struct tl_observed_node *node)
+static void explain_of_unlinked_inputs(json_t *finding, const struct tl_diag_node *node)
 {
     const json_t *inputs = tl_at(node->snapshots.now, "ports/inputs");
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const char *port = tl_text_at(json_array_get(inputs, i), "name");
         if (is_linked(node, port))
             continue;
-        tl_finding_say(finding, "; nothing is linked to its input %s", port);
-        tl_finding_advise(finding, "Add a `b.connect` to %s. ", port);
+        tl_explain(finding, "; nothing is linked to its input %s", port);
+        tl_advise(finding, "Add a `b.connect` to %s. ", port);
     }
 }
 
-static void check_silence(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+static void check_silence(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    if (node->has_fault || node->inbound || !tl_observed_node_is_silent(node))
+    if (node->has_fault || node->inbound || !tl_diag_node_is_silent(node))
         return;
     node->has_fault = true;
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_WARN, "source_silent");
-    tl_finding_say(finding, "it ");
-    tl_tell_silence(finding, node);
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "source_silent");
+    tl_explain(finding, "it ");
+    tl_explain_silence(finding, node);
     if (json_array_size(tl_at(node->snapshots.now, "ports/inputs")))
-        tell_of_unlinked_inputs(finding, node);
+        explain_of_unlinked_inputs(finding, node);
     else
-        tl_finding_advise(finding,
-                          "Unless it speaks only of rare events, check what it reads from, and that it writes. ");
-    tl_finding_refer_to_log(finding, node);
+        tl_advise(finding, "Unless it speaks only of rare events, check what it reads from, and that it writes. ");
+    tl_refer_to_log(finding, node);
 }
 
 // Only a note: a detector or a filter is silent by design.
-void tl_check_relay(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    if (node->has_fault || node->awaits || !node->inbound || !tl_observed_node_is_silent(node) ||
-        tl_diagnosis_upstream_fault(diagnosis, node))
+    if (node->has_fault || node->awaits || !node->inbound || !tl_diag_node_is_silent(node) ||
+        tl_diag_upstream_fault(diag, node))
         return;
     intmax_t received = 0;
     TL_EACH_INBOUND(link, node)
         received += tl_int_at(link->snapshots.now, "metrics/received");
-    if (!received || tl_diagnosis_upstream(diagnosis, node, tl_observed_node_is_silent))
+    if (!received || tl_diag_upstream(diag, node, tl_diag_node_is_silent))
         return;
-    json_t *finding = tl_finding_add(diagnosis, node, TL_SEVERITY_INFO, "node_silent");
-    tl_finding_say(finding, "it has read %jd bags, but ", received);
-    tl_tell_silence(finding, node);
-    tell_of_unlinked_inputs(finding, node);
-    tl_finding_advise(finding, "Unless it speaks only of rare events, check that its code writes. ");
-    tl_finding_refer_to_log(finding, node);
+    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_silent");
+    tl_explain(finding, "it has read %jd bags, but ", received);
+    tl_explain_silence(finding, node);
+    explain_of_unlinked_inputs(finding, node);
+    tl_advise(finding, "Unless it speaks only of rare events, check that its code writes. ");
+    tl_refer_to_log(finding, node);
 }
 
-void tl_check_source(struct tl_diagnosis *diagnosis, struct tl_observed_node *node)
+void tl_check_source(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     const json_t *outputs = tl_at(node->snapshots.now, "ports/outputs");
-    check_losses(diagnosis, node);
+    check_losses(diag, node);
     for (size_t i = 0; i < json_array_size(outputs); i++)
-        check_refusals(diagnosis, node, tl_text_at(json_array_get(outputs, i), "name"));
-    check_silence(diagnosis, node);
+        check_refusals(diag, node, tl_text_at(json_array_get(outputs, i), "name"));
+    check_silence(diag, node);
 }

@@ -10,14 +10,14 @@
 #define FRAMES_SHOWN 20
 #define OTHER_THREADS_SHOWN 4
 
-static int read_to_end(struct tl_diagnosis *diagnosis, int fd, struct tl_buffer *dump, struct tl_error *err)
+static int read_to_end(struct tl_diagnosis *diag, int fd, struct tl_buffer *dump, struct tl_error *err)
 {
-    if (!diagnosis->stacks_until_ns)
-        diagnosis->stacks_until_ns = tl_now_ns() + PATIENCE_IN_ALL_NS;
-    int64_t until_ns = TL_MIN(tl_now_ns() + PATIENCE_NS, diagnosis->stacks_until_ns);
+    if (!diag->stacks_until_ns)
+        diag->stacks_until_ns = tl_now_ns() + PATIENCE_IN_ALL_NS;
+    int64_t until_ns = TL_MIN(tl_now_ns() + PATIENCE_NS, diag->stacks_until_ns);
     while (dump->size < LONGEST_DUMP) {
         char data[4096];
-        int status = tl_wait(diagnosis->call->caller->cancel_fd, &(struct pollfd){fd, POLLIN, 0}, 1, until_ns, err);
+        int status = tl_wait(diag->call->caller->cancel_fd, &(struct pollfd){fd, POLLIN, 0}, 1, until_ns, err);
         ssize_t size = status > 0 ? read(fd, data, sizeof data) : 0;
         if (size <= 0)
             return TL_MIN(status, 0);
@@ -26,16 +26,16 @@ static int read_to_end(struct tl_diagnosis *diagnosis, int fd, struct tl_buffer 
     return 0;
 }
 
-static int fetch(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, struct tl_buffer *dump,
+static int fetch(struct tl_diagnosis *diag, const struct tl_diag_node *node, struct tl_buffer *dump,
                  struct tl_error *err)
 {
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(diagnosis->call->caller->cancel_fd);
+    TL_AUTO_CONNECTION struct tl_connection connection = tl_connection_for(diag->call->caller);
     TL_AUTO_MESSAGE struct tl_message reply = {0};
     int status = tl_connection_open(&connection, err);
     if (status == 0)
         status = tl_connection_ask(
             &connection, json_pack("{ssssss}", "op", "stack", "stream", node->stream, "node", node->name), &reply, err);
-    return status == 0 && reply.fd_count == 1 ? read_to_end(diagnosis, reply.fds[0], dump, err) : status;
+    return status == 0 && reply.fd_count == 1 ? read_to_end(diag, reply.fds[0], dump, err) : status;
 }
 
 static bool is_users_frame(const char *line)
@@ -44,19 +44,19 @@ static bool is_users_frame(const char *line)
 }
 
 // Returns whether the thread has any such frame. Cuts up `lines`.
-static bool tell_thread(json_t *finding, const char *title, char *lines)
+static bool explain_thread(json_t *finding, const char *title, char *lines)
 {
     int frames = 0;
     for (const char *line; (line = strsep(&lines, "\n"));) {
         if (!is_users_frame(line))
             continue;
         if (!frames++)
-            tl_finding_say(finding, "\n%s, most recent call first:", title);
+            tl_explain(finding, "\n%s, most recent call first:", title);
         if (frames <= FRAMES_SHOWN)
-            tl_finding_say(finding, "\n%s", line);
+            tl_explain(finding, "\n%s", line);
     }
     if (frames > FRAMES_SHOWN)
-        tl_finding_say(finding, "\n  and %d more", frames - FRAMES_SHOWN);
+        tl_explain(finding, "\n  and %d more", frames - FRAMES_SHOWN);
     return frames;
 }
 
@@ -77,23 +77,22 @@ static bool is_cut_short(const struct tl_buffer *dump)
     return dump->data[dump->size - 1] != '\n' || strstr(dump->data, "\n...\n");
 }
 
-int tl_tell_stack(struct tl_diagnosis *diagnosis, const struct tl_observed_node *node, json_t *finding,
-                  struct tl_error *err)
+int tl_explain_stack(struct tl_diagnosis *diag, const struct tl_diag_node *node, json_t *finding, struct tl_error *err)
 {
     if (!finding || !tl_json_get_bool(node->vitals, "python"))
         return 0;
     TL_AUTO_BUFFER struct tl_buffer dump = {0};
-    if (fetch(diagnosis, node, &dump, err) == TL_CANCELLED)
+    if (fetch(diag, node, &dump, err) == TL_CANCELLED)
         return TL_CANCELLED;
     if (!dump.size) {
-        tl_finding_say(finding, "\nIt did not answer when asked for its stack");
+        tl_explain(finding, "\nIt did not answer when asked for its stack");
         return 0;
     }
     if (is_cut_short(&dump))
-        tl_finding_say(finding, "\nIt has too many threads to show the one that runs its hooks");
+        tl_explain(finding, "\nIt has too many threads to show the one that runs its hooks");
     else
-        tell_thread(finding, "Its stack", take_last_thread(&dump));
+        explain_thread(finding, "Its stack", take_last_thread(&dump));
     for (int shown = 0; dump.size && shown < OTHER_THREADS_SHOWN;)
-        shown += tell_thread(finding, "Another of its threads", take_last_thread(&dump));
+        shown += explain_thread(finding, "Another of its threads", take_last_thread(&dump));
     return 0;
 }

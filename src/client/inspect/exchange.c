@@ -236,7 +236,7 @@ static int exchange(struct tl_call *call, struct tl_error *err)
                                    TL_FLAG(call->caller, "channel"), SURFACE_ID(call));
         }
     }
-    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
+    TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(call);
     return id ? save_by_id(call, &probe, id, err) : save_from_channel(call, &probe, err);
 }
 

@@ -46,7 +46,7 @@ static int visit_whole_lines(struct tl_buffer *text, struct tl_line_visitor visi
 // Returns how many bytes it added.
 static ssize_t append(struct tl_buffer *text, int fd, off_t offset, size_t size, int cancel_fd, struct tl_error *err)
 {
-    int status = tl_pause(cancel_fd, 0, err);
+    int status = tl_sleep(cancel_fd, 0, err);
     if (status < 0)
         return status;
     char *room = tl_buffer_reserve(text, size);

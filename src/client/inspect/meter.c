@@ -161,7 +161,7 @@ int tl_meter_once(struct tl_call *call, struct tl_error *err)
     AUTO_LOOK struct look before = {0}, now = {0};
     int status = take_look(call, &before, err);
     if (status == 0)
-        status = tl_pause(call->caller->cancel_fd, INTERVAL_NS, err);
+        status = tl_sleep(call->caller->cancel_fd, INTERVAL_NS, err);
     if (status == 0)
         status = take_look(call, &now, err);
     return status < 0 ? status : tl_call_answer(call, measure(&before, &now), err);
@@ -181,7 +181,7 @@ static int follow(struct tl_call *call, struct tl_error *err)
                         : json_pack("{sns[]so}", "interval_ns", "streams", "error", tl_json_text(err->message));
         status = tl_call_emit(call, (struct tl_item){.value = measurement}, err);
         if (status == 0)
-            status = tl_pause(call->caller->cancel_fd, INTERVAL_NS, err);
+            status = tl_sleep(call->caller->cancel_fd, INTERVAL_NS, err);
         if (status < 0)
             break;
         forget(&before);

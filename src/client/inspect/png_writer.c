@@ -204,6 +204,6 @@ int tl_png_writer_finish(struct tl_png_writer *writer, struct tl_error *err)
 {
     int status = 0;
     while (status == 0 && (status = tl_png_writer_collect(writer, err)) == 0 && tl_png_writer_pending(writer))
-        status = tl_pause(writer->call->caller->cancel_fd, COLLECT_EVERY_NS, err);
+        status = tl_sleep(writer->call->caller->cancel_fd, COLLECT_EVERY_NS, err);
     return status;
 }

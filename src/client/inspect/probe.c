@@ -57,8 +57,8 @@ static int map_output(struct tl_probe *probe, struct tl_error *err)
     return 0;
 }
 
-int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_address *address,
-                       char shown[TL_ADDRESS_SIZE], struct tl_error *err)
+int tl_channel_resolve(const struct tl_caller *caller, const char *typed, const char *typed_stream,
+                       struct tl_address *address, char shown[TL_ADDRESS_SIZE], struct tl_error *err)
 {
     char stream[TL_NAME_SIZE], machine[TL_NAME_SIZE];
     tl_text_copy(shown, (size_t)TL_ADDRESS_SIZE, typed);
@@ -70,9 +70,10 @@ int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_ad
     tl_address_format(address, shown);
 
     if (!*address->stream)
-        return tl_fail(err, "it names no stream: write <stream>/%s, or add --stream", shown);
+        return tl_fail(err, "it names no stream: write <stream>/%s, or add %s", shown, TL_FLAG(caller, "stream"));
     if (*stream && strcmp(stream, address->stream) != 0)
-        return tl_fail(err, "it is not in the stream %s, which --stream names: leave one of them out", stream);
+        return tl_fail(err, "it is not in the stream %s, which %s names: leave one of them out", stream,
+                       TL_FLAG(caller, "stream"));
     tl_joined_machine_name(machine);
     if (*address->machine && strcmp(address->machine, machine) != 0)
         return tl_fail(err,
@@ -101,8 +102,8 @@ int tl_probe_move(struct tl_probe *probe, const struct tl_address *address, stru
 int tl_probe_open(struct tl_probe *probe, struct tl_error *err)
 {
     struct tl_address address;
-    int status = tl_channel_resolve(tl_call_text(probe->call, "channel"), tl_call_text(probe->call, "stream"), &address,
-                                    probe->channel, err);
+    int status = tl_channel_resolve(probe->call->caller, tl_call_text(probe->call, "channel"),
+                                    tl_call_text(probe->call, "stream"), &address, probe->channel, err);
     if (status == 0)
         status = tl_probe_move(probe, &address, err);
     if (status < 0)
@@ -124,7 +125,7 @@ int tl_probe_reconnect(struct tl_probe *probe, struct tl_error *err)
     tl_probe_close(probe);
     probe->is_gone = true;
     int status = TL_NO_RUNTIME;
-    while (status == TL_NO_RUNTIME && (status = tl_pause(probe->connection.cancel_fd, RETRY_NS, err)) == 0)
+    while (status == TL_NO_RUNTIME && (status = tl_sleep(probe->connection.cancel_fd, RETRY_NS, err)) == 0)
         status = tl_connection_open(&probe->connection, err);
     return status;
 }

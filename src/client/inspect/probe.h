@@ -8,7 +8,7 @@
 #include "shm/holder.h"
 #include "shm/ring.h"
 
-// Starts as TL_PROBE_INIT, and must not move.
+// Starts as tl_probe_for, and must not move.
 struct tl_probe {
     const struct tl_call *call;
     struct tl_connection connection;
@@ -33,19 +33,14 @@ struct tl_probe {
     struct tl_ring_bag about;
 };
 
-#define TL_PROBE_INIT(the_call)                                                                                        \
-    (struct tl_probe)                                                                                                  \
-    {                                                                                                                  \
-        .call = (the_call), .connection = {                                                                            \
-            .channel.fd = -1,                                                                                          \
-            .cancel_fd = (the_call)->caller->cancel_fd,                                                                \
-            .caller = (the_call)->caller                                                                               \
-        }                                                                                                              \
-    }
+static inline struct tl_probe tl_probe_for(const struct tl_call *call)
+{
+    return (struct tl_probe){.call = call, .connection = tl_connection_for(call->caller)};
+}
 
 // The address that a CHANNEL and a `--stream`, which may be NULL, stand for. `shown` is filled even on failure.
-int tl_channel_resolve(const char *typed, const char *typed_stream, struct tl_address *address,
-                       char shown[TL_ADDRESS_SIZE], struct tl_error *err);
+int tl_channel_resolve(const struct tl_caller *caller, const char *typed, const char *typed_stream,
+                       struct tl_address *address, char shown[TL_ADDRESS_SIZE], struct tl_error *err);
 
 // Opens the output that the call's `channel`, `stream` and `attach` name. Only later bags are seen.
 int tl_probe_open(struct tl_probe *probe, struct tl_error *err);

@@ -190,7 +190,7 @@ static int tap(struct tl_call *call, struct tl_error *err)
     bool follows = tl_call_flag(call, "follow");
     if (follows && (tl_call_was_given(call, "window") || tl_call_was_given(call, "max_bag_bytes")))
         return tl_call_misused(err, "--follow takes no --window or --max-bag-bytes: it decodes each bag until stopped");
-    TL_AUTO_PROBE struct tl_probe probe = TL_PROBE_INIT(call);
+    TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(call);
     int status = tl_probe_open(&probe, err);
     if (status < 0)
         return status;

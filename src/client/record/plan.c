@@ -50,7 +50,8 @@ static int add_named(struct tl_connection *connection, const char *typed, const 
     struct tl_address at;
     char shown[TL_ADDRESS_SIZE];
     json_auto_t *nodes = NULL;
-    if (tl_channel_resolve(typed, stream, &at, shown, err) < 0 || ask_for_nodes(connection, at.stream, &nodes, err) < 0)
+    if (tl_channel_resolve(connection->caller, typed, stream, &at, shown, err) < 0 ||
+        ask_for_nodes(connection, at.stream, &nodes, err) < 0)
         return tl_fail(err, "cannot record %s: %s", shown, err->message);
     struct tl_choices near_nodes = {.typed = at.node}, near_ports = {.typed = at.port};
     const json_t *node = find_named(nodes, &near_nodes);

@@ -31,8 +31,7 @@ static int record(struct tl_call *call, struct tl_error *err)
     if (!json_array_size(json_object_get(call->arguments, "channels")) && !tl_call_text(call, "stream"))
         return tl_call_misused(err, "name the outputs to record, or a whole stream with %s",
                                TL_FLAG(call->caller, "stream"));
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
-    connection.caller = call->caller;
+    TL_AUTO_CONNECTION struct tl_connection connection = tl_connection_for(call->caller);
     json_auto_t *channels =
         tl_connection_open(&connection, err) < 0 ? NULL : tl_record_channels(&connection, call->arguments, err);
     const char *path = tl_call_text(call, "out");

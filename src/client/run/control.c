@@ -61,7 +61,7 @@ const struct tl_operation tl_stop_operation = {
 static int start(struct tl_call *call, struct tl_error *err)
 {
     // This connection keeps a runtime that has nothing to do from exiting before the request reaches it.
-    TL_AUTO_CONNECTION struct tl_connection connection = TL_CONNECTION_INIT(call->caller->cancel_fd);
+    TL_AUTO_CONNECTION struct tl_connection connection = tl_connection_for(call->caller);
     int status = tl_launch_and_connect(&connection, 0, err);
     return status < 0 ? status : control(call, err);
 }

@@ -201,7 +201,7 @@ int tl_session_run(struct tl_call *call, json_t *recipe, enum tl_session_mode mo
 {
     const char *project = tl_json_get_text(recipe, "project", ""), *file = tl_json_get_text(recipe, "file", "");
     struct session session = {
-        call, recipe, mode, err, TL_CONNECTION_INIT(call->caller->cancel_fd), .watcher = {call, project, file, -1}};
+        call, recipe, mode, err, tl_connection_for(call->caller), .watcher = {call, project, file, -1}};
     bool is_ready = recipe && (mode != TL_SESSION_DEV || tl_watcher_open(&session.watcher, err) == 0);
     int status = is_ready ? connect_and_load(&session, 0) : -1;
     while (status == GO_ON)
