@@ -10,7 +10,7 @@ import pytest
 from support.desk import Desk, wait_for
 from support.machines import Reader, Source, end_streams, flowing
 from support.nats import Server
-from support.wire import Wire
+from support.nats_client import Wire
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from support.desk import Desk, wait_for
 from support.footage import KEEPER, ffmpeg, kept_frames, number_of
 from support.machines import Reader, Source, bridge_of, end_streams, flowing, listing_with
 from support.nats import Server
-from support.wire import Wire
+from support.nats_client import Wire
 
 MAX_PAYLOAD = 16384
 
@@ -205,7 +205,7 @@ def test_h264_is_decoded_and_recorded_on_another_machine(site):
 
     wait_for(lambda: [link["state"] for link in links()] == ["wired", "wired"], "the wiring")
     (camera.project / "go").touch()
-    wait_for(lambda: [link["metrics"]["received"] for link in links()] == [30, 30], "every picture")
+    wait_for(lambda: [link["metrics"]["received"] for link in links()] == [30, 30], "every frame")
     end_streams(site.office)
     assert [number_of(frame) for frame in kept_frames(screen.project)["h264decoder"]] == list(range(30))
     levels = ffmpeg("-xerror -i", screen.project / "out.mp4", "-vsync passthrough -s 2x2 -f rawvideo -pix_fmt gray -")

@@ -110,11 +110,11 @@ def test_a_speaker_comes_back_after_a_replug(desk):
     """
     desk.launch("play", wiring)
     card = desk.folder / "card.raw"
-    wait_for(lambda: card.stat().st_size, "some sound")
+    wait_for(lambda: card.stat().st_size, "some audio")
     card.unlink()
     desk.wait_logged("play", "the speaker card was unplugged")
     card.touch()
-    wait_for(lambda: card.stat().st_size, "more sound")
+    wait_for(lambda: card.stat().st_size, "more audio")
     assert abs(played_on(card)).max() == pytest.approx(0.125, abs=0.01)
 
 

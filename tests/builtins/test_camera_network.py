@@ -40,7 +40,7 @@ class Collector:
 
 @pytest.fixture(scope="module")
 def rtsp(tmp_path_factory):
-    """The server's port. Each film is a minute of pictures 0 to 49, again and again."""
+    """The server's port. Each film is a minute of frames 0 to 49, again and again."""
     folder = tmp_path_factory.mktemp("films")
     films = {
         "h264": "-c:v libx264 -g 10 -bf 0",
@@ -137,9 +137,9 @@ def web_camera(port, connection):
     else:
         connection.sendall(b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=next\r\n\r\n")
         for number in itertools.takewhile(lambda _: port.is_on, itertools.count()):
-            picture = b"damaged" if number == 8 else jpeg(number)
+            data = b"damaged" if number == 8 else jpeg(number)
             part = b"--next\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
-            connection.sendall(part % (len(picture), picture))
+            connection.sendall(part % (len(data), data))
             time.sleep(0.03)
 
 
@@ -180,7 +180,7 @@ def numbers_in(bags):
     return [round((level - 10) / 4) for level in numpy.frombuffer(grey, "u1").reshape(-1, 64 * 48).mean(1)]
 
 
-def test_rtsp_gives_frames_the_cameras_own_video_and_sound(desk, rtsp):
+def test_rtsp_gives_frames_the_cameras_own_video_and_audio(desk, rtsp):
     cameras = {
         name: ({"device_id": url(rtsp, name)}, "video", "encoded_video") for name in ("h264", "h265", "reordered")
     }
@@ -215,8 +215,8 @@ def test_rtsp_gives_frames_the_cameras_own_video_and_sound(desk, rtsp):
     assert numpy.median(numpy.diff([frame.timestamp_ns for frame in kept["small"]])) > 1.8 * FRAME_NS
     blocks = collected(run.project, "h264/audio")
     assert {(block.sample_rate, block.channels, block.dtype) for block in blocks} == {(8000, 1, "i16")}
-    sound = numpy.frombuffer(b"".join(block.samples for block in blocks), "<i2")[:2000]
-    assert abs(numpy.fft.rfft(sound)).argmax() * 4 == 400
+    audio = numpy.frombuffer(b"".join(block.samples for block in blocks), "<i2")[:2000]
+    assert abs(numpy.fft.rfft(audio)).argmax() * 4 == 400
     assert (
         abs(blocks[0].first_sample_timestamp_ns - collected(run.project, "h264/encoded_video")[0].timestamp_ns)
         < 2 * 10**9
@@ -325,7 +325,7 @@ def test_http_gives_annex_b_from_any_container(desk):
         assert numbers_in(collected(run.project, f"{name}/encoded_video")[10:20]) == [*range(10, 20)], name
 
 
-def test_https_takes_a_cameras_own_certificate_and_gaps_in_sound_are_counted(desk):
+def test_https_takes_a_cameras_own_certificate_and_gaps_in_audio_are_counted(desk):
     sources = "-f lavfi -i color=s=64x48:d=12 -f lavfi -i sine=r=8000:d=12:samples_per_frame=160"
     film = ffmpeg(sources, r"-af aselect=not(between(n\,10\,12)) -c:v libx264 -bf 0 -c:a pcm_alaw -f matroska -")
     pem = desk.folder / "camera.pem"

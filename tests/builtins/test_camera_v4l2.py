@@ -71,7 +71,7 @@ def finish(desk, run):
 
 
 def test_every_format_gives_the_true_colours_with_the_drivers_stamp(desk, plug):
-    cases = {  # the mode, the driver's options, the picture, the config, and the size that comes out
+    cases = {  # the mode, the driver's options, the frame, the config, and the size that comes out
         "yuyv": ((b"YUYV", 96, 48), {}, raw(b"YUYV", 96, 48), {}, (96, 48)),
         "padded": ((b"YUYV", 90, 50), {"padding": 12}, raw(b"YUYV", 90, 50, padding=12), {}, (90, 50)),
         "brimful": ((b"YUYV", 90, 3), {"padding": 32498}, raw(b"YUYV", 90, 3, padding=32498)[:65536], {}, (90, 3)),
@@ -116,7 +116,7 @@ def test_the_mode_is_the_largest_that_fits_and_is_fast_enough(desk, plug):
     desk.wait_logged("cams", "1280x720 nv12 at 10 fps")
 
 
-def test_every_lost_or_damaged_picture_is_counted(desk, plug):
+def test_every_lost_or_damaged_frame_is_counted(desk, plug):
     plain, compressed, thinned = plug(0), plug(1, {(b"MJPG", 96, 48): [30]}), plug(2)
     configs = {"plain": {}, "jpeg": {"device_id": "/dev/video1"}, "thinned": {"device_id": "/dev/video2", "fps": 0.001}}
     run = watch(desk, configs)
@@ -129,7 +129,7 @@ def test_every_lost_or_damaged_picture_is_counted(desk, plug):
     plain.capture(GREY, flags=0)  # stamped by some other clock
     after = time.monotonic_ns()
     whole = jpeg(96, 48)
-    for data in whole, b"not a picture", whole[:-40], whole:
+    for data in whole, b"not a frame", whole[:-40], whole:
         compressed.capture(data)
         thinned.capture(GREY)
     for _ in range(12):  # of which the last two are let through

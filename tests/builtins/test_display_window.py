@@ -8,11 +8,11 @@ import numpy
 import pytest
 
 from support.desk import is_alive, wait_at_rest, wait_for, wakeups_during
-from support.screen import Screen
+from support.xvfb import Screen
 
 BLACK, RED, GREEN, BLUE, WHITE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
-# Sends one picture for each file `show-<width>x<height>` that appears: four upright stripes under a white band.
+# Sends one image for each file `show-<width>x<height>` that appears: four upright stripes under a white band.
 STRIPES = """
 import glob
 
@@ -61,24 +61,24 @@ def no_session(monkeypatch):
 
 
 def stripes(width, height, box):
-    """A window of that size with the picture at `box` (left, top, width, height), and a mask of its clear parts."""
+    """A window of that size with the image at `box` (left, top, width, height), and a mask of its clear parts."""
     y, x = numpy.mgrid[:height, :width]
     across, down = (x + 0.5 - box[0]) / box[2], (y + 0.5 - box[1]) / box[3]
-    picture = numpy.array([RED, GREEN, BLUE, RED])[(across * 4).astype(int).clip(0, 3)]
-    picture[down < 0.25] = WHITE
-    picture[(across < 0) | (across > 1) | (down < 0) | (down > 1)] = BLACK
-    near_an_edge = [(picture != numpy.roll(picture, step, axis)).any(-1) for step in (-3, 3) for axis in (0, 1)]
-    return picture, ~numpy.any(near_an_edge, axis=0)
+    image = numpy.array([RED, GREEN, BLUE, RED])[(across * 4).astype(int).clip(0, 3)]
+    image[down < 0.25] = WHITE
+    image[(across < 0) | (across > 1) | (down < 0) | (down > 1)] = BLACK
+    near_an_edge = [(image != numpy.roll(image, step, axis)).any(-1) for step in (-3, 3) for axis in (0, 1)]
+    return image, ~numpy.any(near_an_edge, axis=0)
 
 
 def wait_showing(screen, x, y, width, height, box):
-    picture, clear = stripes(width, height, box)
+    image, clear = stripes(width, height, box)
 
     def shows():
         seen = screen.screenshot()[y : y + height, x : x + width]
-        return numpy.abs(seen - picture)[clear].max() <= 3
+        return numpy.abs(seen - image)[clear].max() <= 3
 
-    wait_for(shows, f"the picture at {box}")
+    wait_for(shows, f"the image at {box}")
 
 
 def check_it_sleeps(pid, *peers):

@@ -11,7 +11,7 @@ from support.footage import ffmpeg
 
 LEVELS = "-f lavfi -i aevalsrc=0.25|-0.5:s=44100:d=1"
 TONE = "-f lavfi -i sine=d=1:r=44100"
-PICTURES = "-f lavfi -i color=s=32x32:r=10:d=1"
+VIDEO = "-f lavfi -i color=s=32x32:r=10:d=1"
 # A flash and a click, both at 0.5 s.
 CLAP = "-f lavfi -i color=s=32x32:r=10:d=1 -f lavfi -i aevalsrc=between(t\\,0.5\\,0.6)*sin(6000*t):s=48000:d=1"
 
@@ -36,8 +36,8 @@ def test_any_sample_format_and_layout_gives_its_samples(desk):
         "planar.m4a": ("-c alac -sample_fmt s16p", "i16"),
         "cover.flac": ("-c:v copy -disposition:v attached_pic -sample_fmt s16", "i16"),
     }
-    lossy = {"song.mp3": "", "song.ogg": "", "song.mka": "-c aac", "surround.ac3": "-ac 6", "film.mp4": PICTURES}
-    ffmpeg(PICTURES, "-frames:v 1", desk.folder / "cover.png")
+    lossy = {"song.mp3": "", "song.ogg": "", "song.mka": "-c aac", "surround.ac3": "-ac 6", "film.mp4": VIDEO}
+    ffmpeg(VIDEO, "-frames:v 1", desk.folder / "cover.png")
     for name, (options, _) in exact.items():
         ffmpeg(LEVELS, *(["-i", desk.folder / "cover.png"] if "cover" in name else []), options, desk.folder / name)
     for name, options in lossy.items():
@@ -56,7 +56,7 @@ def test_any_sample_format_and_layout_gives_its_samples(desk):
         }
 
 
-def test_sound_keeps_its_place_against_the_picture(desk):
+def test_audio_keeps_its_place_against_the_video(desk):
     clicks = {"clap.mp4": 0.5, "clap.ts": 0.5, "late.mkv": 0.8, "early.mkv": 0.2}
     shifts = {"late.mkv": "-af asetpts=PTS+0.3/TB -c:a flac", "early.mkv": "-vf setpts=PTS+3 -vsync 0 -c:a flac"}
     for name in clicks:
@@ -71,7 +71,7 @@ def test_sound_keeps_its_place_against_the_picture(desk):
         assert (numpy.diff([bag["position_ns"] for bag in bags[name]]) >= 0).all(), "not sent in the order of play"
 
 
-def test_a_loop_has_no_gap_and_a_late_reader_gets_the_sound(desk):
+def test_a_loop_has_no_gap_and_a_late_reader_gets_the_audio(desk):
     ffmpeg("-f lavfi -i sine=d=0.11", desk.folder / "short.wav")
     ffmpeg(CLAP, desk.folder / "clap.mp4")
     wiring = """
@@ -90,7 +90,7 @@ def test_a_loop_has_no_gap_and_a_late_reader_gets_the_sound(desk):
     assert all(bag["arrival_ns"] >= start_of(bag) for bag in bags)
 
 
-def test_pictures_are_decoded_only_for_a_reader_and_still_set_the_length_of_a_loop(desk):
+def test_frames_are_decoded_only_for_a_reader_and_still_set_the_length_of_a_loop(desk):
     ffmpeg(TONE, "-f lavfi -i testsrc=s=32x32:r=50:d=1.2 -bf 3 -g 10", desk.folder / "film.mp4")
     ffmpeg("-i", desk.folder / "film.mp4", "-c copy -bsf:v noise=amount=gt(n\\,40)", desk.folder / "spoilt.mp4")
     wiring = """
@@ -104,7 +104,7 @@ def test_pictures_are_decoded_only_for_a_reader_and_still_set_the_length_of_a_lo
     desk.wait_flowing("skim", "ear", 3 * 50)
     tapped = desk.ask("tap", "skim/film/video", "--attach", "--decode", "--count", 5, "--window", 20)["bags"]
     assert len(tapped) == 5 and all(bag["bag"]["position_ns"] % (SECOND // 50) == 0 for bag in tapped)
-    wait_for(lambda: desk.nodes("skim")["seen"]["metrics"]["lost_at_source"], "the spoilt pictures")
+    wait_for(lambda: desk.nodes("skim")["seen"]["metrics"]["lost_at_source"], "the spoilt frames")
     wait_for(
         lambda: desk.nodes("skim")["heard"]["metrics"]["sent_bags_by_output_port"]["audio"] > 50, "the second pass"
     )
@@ -115,7 +115,7 @@ def test_pictures_are_decoded_only_for_a_reader_and_still_set_the_length_of_a_lo
     assert set(numpy.diff(starts)) == {1_200_000_000}
 
 
-def test_damaged_sound_gives_what_can_be_read_and_says_so(desk):
+def test_damaged_audio_gives_what_can_be_read_and_says_so(desk):
     names = "cut.flac", "cut.wav", "cut.m4a", "hole.m4a"
     for name in names:
         path = desk.folder / name
@@ -134,7 +134,7 @@ def test_damaged_sound_gives_what_can_be_read_and_says_so(desk):
 
 
 def test_a_port_that_the_file_cannot_feed_is_refused_or_warned_of(desk):
-    ffmpeg(PICTURES, desk.folder / "silent.mp4")
+    ffmpeg(VIDEO, desk.folder / "silent.mp4")
     ffmpeg(TONE, desk.folder / "tone.wav")
     for name, port, words in ("silent.mp4", "audio", "it has no sound"), ("tone.wav", "video", "link only `audio`"):
         wiring = (

@@ -65,13 +65,13 @@ def play(tmp_path_factory, make_files):
     }
 
 
-def sound_frames(played):
+def undamaged_frames(played):
     """The frames of a file that has nothing wrong with it."""
     assert (played.lost, played.warnings) == (0, [])
     return played.frames
 
 
-# Pictures
+# Images
 
 MATRICES = {
     "bt601": (BT601, (1280, 32), "-colorspace smpte170m", 8),
@@ -97,14 +97,14 @@ LAYOUTS = {
     "bottom-up.avi": ((97, 33), "-c:v rawvideo -pix_fmt bgr24"),
     "palette.gif": ((96, 32), "-vf split[a][b];[a]palettegen[p];[b][p]paletteuse"),
 }
-# The corner of a display matrix, and what it does to a picture.
+# The corner of a display matrix, and what it does to an image.
 TURNS = {
-    "right": ((0, 1, -1, 0), lambda picture: numpy.rot90(picture, -1)),
+    "right": ((0, 1, -1, 0), lambda image: numpy.rot90(image, -1)),
     "left": ((0, -1, 1, 0), numpy.rot90),
-    "over": ((-1, 0, 0, -1), lambda picture: numpy.rot90(picture, 2)),
+    "over": ((-1, 0, 0, -1), lambda image: numpy.rot90(image, 2)),
     "mirrored": ((-1, 0, 0, 1), numpy.fliplr),
     "flipped": ((1, 0, 0, -1), numpy.flipud),
-    "transposed": ((0, 1, 1, 0), lambda picture: picture.swapaxes(0, 1)),
+    "transposed": ((0, 1, 1, 0), lambda image: image.swapaxes(0, 1)),
 }
 # Black, the signals for 26 nits (a grey card) and 203 nits (a white page), and the peak.
 HDR = {"pq": ("smpte2084", [0, 0.38, 0.58, 1]), "hlg": ("arib-std-b67", [0, 0.38, 0.75, 1])}
@@ -115,7 +115,7 @@ def with_matrix(movie, a, b, c, d):
     return movie[:start] + struct.pack(">5i", a << 16, b << 16, 0, c << 16, d << 16) + movie[start + 20 :]
 
 
-def make_pictures(folder):
+def make_images(folder):
     for name, (weights, size, tags, bits) in MATRICES.items():
         encode_yuv(folder / f"{name}.mkv", patches(*size), weights, "-c:v ffv1", tags, bits=bits)
     for name, (options, bits, full) in RAMPS.items():
@@ -139,64 +139,64 @@ def make_pictures(folder):
 
 
 @pytest.fixture(scope="module")
-def pictures(tmp_path_factory):
-    played = play(tmp_path_factory, make_pictures)
-    assert {name: len(sound_frames(file)) for name, file in played.items()} == dict.fromkeys(played, 1)
+def images(tmp_path_factory):
+    played = play(tmp_path_factory, make_images)
+    assert {name: len(undamaged_frames(file)) for name, file in played.items()} == dict.fromkeys(played, 1)
     return {name: file.frames[0] for name, file in played.items()}
 
 
 @pytest.mark.parametrize("name", MATRICES)
-def test_colours_come_back_under_each_matrix(pictures, name):
-    assert patch_error(pictures[name]) <= 1
+def test_colours_come_back_under_each_matrix(images, name):
+    assert patch_error(images[name]) <= 1
 
 
 @pytest.mark.parametrize("name", RAMPS)
-def test_either_range_gives_0_to_255(pictures, name):
-    pixels = pictures[name].pixels
+def test_either_range_gives_0_to_255(images, name):
+    pixels = images[name].pixels
     assert numpy.abs(pixels[:, :, :3] - RAMP).max() <= 1
     assert (pixels[:, 0] == (0, 0, 0, 255)).all() and (pixels[:, -1] == 255).all()
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-def test_any_size_and_pixel_format(pictures, name):
-    frame = pictures[name.split(".")[0]]
+def test_any_size_and_pixel_format(images, name):
+    frame = images[name.split(".")[0]]
     assert (frame.width, frame.height) == LAYOUTS[name][0]
     assert patch_error(frame) <= 3
     assert numpy.abs(frame.pixels[:, [0, -1], :3] - COLORS[[0, -1]]).max() <= 3, "the rows' ends"
     assert (frame.pixels[:, :, 3] == 255).all()
 
 
-def test_rgb_and_alpha_are_exact_and_one_pixel_is_enough(pictures):
-    assert numpy.array_equal(pictures["alpha"].pixels, NOISE)
-    assert numpy.array_equal(pictures["upright"].pixels[:, :, :3], NOISE[:, :, :3])
-    assert pictures["dot"].pixels.shape == (1, 1, 4)
-    assert numpy.abs(pictures["dot"].pixels[0, 0, :3] - COLORS[0]).max() <= 2
+def test_rgb_and_alpha_are_exact_and_one_pixel_is_enough(images):
+    assert numpy.array_equal(images["alpha"].pixels, NOISE)
+    assert numpy.array_equal(images["upright"].pixels[:, :, :3], NOISE[:, :, :3])
+    assert images["dot"].pixels.shape == (1, 1, 4)
+    assert numpy.abs(images["dot"].pixels[0, 0, :3] - COLORS[0]).max() <= 2
 
 
 @pytest.mark.parametrize("name", TURNS)
-def test_a_picture_is_turned_as_its_file_says(pictures, name):
-    assert numpy.array_equal(pictures[name].pixels[:, :, :3], TURNS[name][1](NOISE[:, :, :3]))
+def test_an_image_is_turned_as_its_file_says(images, name):
+    assert numpy.array_equal(images[name].pixels[:, :, :3], TURNS[name][1](NOISE[:, :, :3]))
 
 
-def test_pixels_are_made_square(pictures):
-    wide = pictures["anamorphic"]
+def test_pixels_are_made_square(images):
+    wide = images["anamorphic"]
     assert (wide.width, wide.height) == (128, 32) and patch_error(wide) <= 4
-    assert numpy.array_equal(pictures["anamorphic-turned"].pixels, numpy.rot90(wide.pixels, -1))
+    assert numpy.array_equal(images["anamorphic-turned"].pixels, numpy.rot90(wide.pixels, -1))
 
 
 @pytest.mark.parametrize("name", HDR)
-def test_hdr_is_shown_with_its_greys_in_place(pictures, name):
-    greys = pictures[name].pixels[0, 4::8, :3].astype(int)
+def test_hdr_is_shown_with_its_greys_in_place(images, name):
+    greys = images[name].pixels[0, 4::8, :3].astype(int)
     assert numpy.abs(greys - numpy.array([0, 100, 225, 252])[:, None]).max() <= 3
 
 
-def test_color_info_describes_the_frame(pictures):
+def test_color_info_describes_the_frame(images):
     def info(primaries, transfer):
         return {"primaries": primaries, "transfer": transfer, "matrix": "identity", "range": "full"}
 
-    assert pictures["untagged-hd"].color_info == info("bt709", "bt709")
-    assert pictures["bt2020"].color_info == info("bt2020", "bt2020-10")
-    assert pictures["alpha"].color_info == pictures["pq"].color_info == info("bt709", "iec61966-2-1")
+    assert images["untagged-hd"].color_info == info("bt709", "bt709")
+    assert images["bt2020"].color_info == info("bt2020", "bt2020-10")
+    assert images["alpha"].color_info == images["pq"].color_info == info("bt709", "iec61966-2-1")
 
 
 # Time
@@ -210,7 +210,7 @@ TIMINGS = {
     "late-start": STEADY,
     "jumping": STEADY,
     "repeated-stamps": STEADY,
-    "longer-sound": STEADY,
+    "longer-audio": STEADY,
     "with-cover": STEADY,
     "uneven": UNEVEN,
     "paused": STEADY[:10] + [60_000 + time for time in STEADY[10:]],
@@ -223,7 +223,7 @@ def make_timings(folder):
     ffmpeg("-i", source, "-c copy", folder / "unstamped.h264")
     encode(folder / "decode-stamps-only.avi", clip, H264)
     ffmpeg("-i", source, "-c copy -output_ts_offset 5000", folder / "late-start.mkv")
-    ffmpeg("-i", source, "-f lavfi -i sine=d=3 -c:v copy", folder / "longer-sound.mkv")
+    ffmpeg("-i", source, "-f lavfi -i sine=d=3 -c:v copy", folder / "longer-audio.mkv")
     ffmpeg("-ss 0.2 -i", source, "-c copy", folder / "trimmed.mp4")
     cover = "-f lavfi -i color=red:s=320x320:d=0.04 -map 1 -map 0 -c:v:0 png -c:v:1 copy -disposition:v:0 attached_pic"
     ffmpeg("-i", source, cover, folder / "with-cover.mp4")
@@ -248,19 +248,19 @@ def timings(tmp_path_factory):
 
 @pytest.mark.parametrize("name", TIMINGS)
 def test_every_frame_comes_in_order_with_the_files_spacing(timings, name):
-    frames = sound_frames(timings[name])
+    frames = undamaged_frames(timings[name])
     assert [number_of(frame) for frame in frames] == list(range(20))
     assert [frame.position_ns / MS for frame in frames] == TIMINGS[name]
     assert len({frame.timestamp_ns - frame.position_ns for frame in frames}) == 1
 
 
 def test_what_an_edit_list_cuts_is_neither_shown_nor_lost(timings):
-    frames = sound_frames(timings["trimmed"])
+    frames = undamaged_frames(timings["trimmed"])
     assert [(number_of(frame), frame.position_ns / MS) for frame in frames] == list(enumerate(STEADY[:15], 5))
 
 
 def test_frames_follow_a_change_of_size(timings):
-    frames = sound_frames(timings["resized"])
+    frames = undamaged_frames(timings["resized"])
     assert [number_of(frame) for frame in frames] == list(range(20))
     assert [frame.pixels.shape for frame in frames] == [(48, 64, 4)] * 10 + [(70, 90, 4)] * 10
 

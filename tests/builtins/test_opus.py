@@ -15,7 +15,7 @@ TONES = {
 }
 
 
-def test_sound_of_any_shape_comes_back_at_its_own_time(desk):
+def test_audio_of_any_shape_comes_back_at_its_own_time(desk):
     wiring = f"""
         ear = b.add(Ear)
         for name, config in {TONES!r}.items():
@@ -97,7 +97,7 @@ class Sloppy:
     assert gaps_in(heard(child.project)["opusdecoder"]) == pytest.approx([0.04, 0.02, 0.02, 0.02])
 
 
-def test_two_sounds_are_not_chopped_together(desk):
+def test_two_audio_links_are_not_chopped_together(desk):
     wiring = """
         encoder = b.add(OpusEncoder)
         for _ in range(2):

@@ -30,10 +30,10 @@ class Script:
 
     def process(self, ctx):
         bag = self.bags.pop(0)
-        if (picture := bag.pop("picture", None)) is not None:
-            frame = ctx.new_frame(picture.shape[1], picture.shape[0])
+        if (image := bag.pop("image", None)) is not None:
+            frame = ctx.new_frame(image.shape[1], image.shape[0])
             with frame.cpu() as pixels:
-                pixels[:, :, :3], pixels[:, :, 3] = picture, 255
+                pixels[:, :, :3], pixels[:, :, 3] = image, 255
             bag = frame.to_bag() | bag
         ctx.outputs.write("out", bag)
         if not self.bags:
@@ -108,9 +108,9 @@ def words(case, *levels):
     return "\n".join(record["message"] for record in case.records if record["level"] in levels)
 
 
-def timed(pictures, times_ms, **keys):
-    pairs = zip(pictures, times_ms, strict=True)
-    return [{"picture": picture.astype("u1"), "timestamp_ns": START + ms * MS, **keys} for picture, ms in pairs]
+def timed(images, times_ms, **keys):
+    pairs = zip(images, times_ms, strict=True)
+    return [{"image": image.astype("u1"), "timestamp_ns": START + ms * MS, **keys} for image, ms in pairs]
 
 
 def bars(width, height):
@@ -234,11 +234,11 @@ def test_a_frame_is_decoded_before_the_next_one_comes(desk):
     wait_for(lambda: all(link["metrics"]["received"] == 1 for link in desk.graph("live")["links"]), "both frames")
 
 
-def camera_bags(folder, codec, pictures, options=""):
-    """What a camera would send of `pictures`: 25 a second, with B-frames, in groups of 10."""
+def camera_bags(folder, codec, images, options=""):
+    """What a camera would send of `images`: 25 a second, with B-frames, in groups of 10."""
     library = {"h264": "libx264 -x264-params ", "h265": "libx265 -x265-params log-level=none:open-gop=0:"}[codec]
     settings = f"-c:v {library}bframes=3:b-adapt=0:scenecut=0:keyint=10 -crf 8 -pix_fmt yuv420p {options}"
-    path = encode(folder / "camera.mp4", pictures, f"{settings} -video_track_timescale 1000")
+    path = encode(folder / "camera.mp4", images, f"{settings} -video_track_timescale 1000")
     copy = f"-map 0 -c copy -bsf {FORMATS[codec]}_mp4toannexb"
     data = ffmpeg("-i", path, f"{copy} -f framecrc", folder / "index", f"{copy} -f data -")
     rows = [line.split(",") for line in (folder / "index").read_text().splitlines() if not line.startswith("#")]
@@ -257,7 +257,7 @@ SITES = {"left": 0, "center": 0.5}  # how far a chroma sample is to the right of
 
 
 def sited(site):
-    """A lossless grey picture whose U rises by 6 with each column, and its V with each row."""
+    """A lossless grey image whose U rises by 6 with each column, and its V with each row."""
     v, u = numpy.mgrid[:8, :8] * 12 + [[[80 + 3]], [[80 + 6 * SITES[site]]]]
     planes = numpy.concatenate([numpy.full(256, 128), u.ravel(), v.ravel()]).astype("u1").tobytes()
     source = "-f rawvideo -pix_fmt yuv420p -s 16x16 -i -"
@@ -313,7 +313,7 @@ def test_damage_is_an_error_and_costs_the_rest_of_its_group(decoded, codec):
     assert f"the video from {codec}-damage-script/out is damaged" in words(case, "error")
 
 
-def test_a_picture_that_was_patched_up_is_sent_and_reported(decoded):
+def test_an_image_that_was_patched_up_is_sent_and_reported(decoded):
     case = decoded["cut"]
     assert (len(case.frames), case.lost) == (1, 0)
     assert "may be smeared" in words(case, "error")

@@ -16,7 +16,7 @@ import pytest
 from support.desk import REPOSITORY, Desk, parse, status_of, wait_for
 
 HELPERS = """
-from ailments import *
+from faulty_nodes import *
 
 PATTERN = TestPatternSource, {"width": 64, "height": 64, "fps": 2}
 DEEP = 1024
@@ -217,7 +217,7 @@ HEALTHY = {
 
 def load(desk, name, steps):
     project = desk.write_project(name, f"if end := chain(b, {steps}):\n    b.expose(end)", HELPERS)
-    shutil.copy(REPOSITORY / "tests/support/ailments.py", project)
+    shutil.copy(REPOSITORY / "tests/support/faulty_nodes.py", project)
     if name == "no_log":
         (project / ".streamlib").touch()
     desk.background("run", cwd=project)

@@ -1,4 +1,4 @@
-"""`exchange` on sound: exactly the blocks' samples, and never a splice."""
+"""`exchange` on audio: exactly the blocks' samples, and never a splice."""
 
 import re
 import signal
@@ -55,7 +55,7 @@ def studio(tmp_path_factory):
         desk.close()
 
 
-def saving(port, count, out="sound"):
+def saving(port, count, out="audio"):
     return "exchange", "--channel", f"studio/mic/{port}", "--count", count, "--out", out
 
 
@@ -71,16 +71,16 @@ def blocks_in(path, dtype="i16", channels=1):
 
 
 def test_the_file_has_exactly_the_samples_and_overwrites_nothing(studio):
-    (studio.folder / "sound").mkdir(exist_ok=True)
-    (mine := studio.folder / "sound/studio-mic-i16-000001.wav").write_text("mine")
+    (studio.folder / "audio").mkdir(exist_ok=True)
+    (mine := studio.folder / "audio/studio-mic-i16-000001.wav").write_text("mine")
     done = studio.call(*saving("i16", 5))
-    assert (done.stdout, done.stderr, mine.read_text()) == ("sound/studio-mic-i16-000002.wav\n", "", "mine")
+    assert (done.stdout, done.stderr, mine.read_text()) == ("audio/studio-mic-i16-000002.wav\n", "", "mine")
     assert blocks_in(studio.folder / done.stdout.strip()) == 5
     done = studio.call(*saving("f32", 3))
     assert blocks_in(studio.folder / done.stdout.strip(), "f32", 6) == 3 and "jump in 2 places" in done.stderr
 
 
-def test_what_cannot_be_one_sound_is_refused(studio):
+def test_what_cannot_be_one_recording_is_refused(studio):
     done = studio.call(*saving("changing", 11), status=1)
     saved = re.search(r"only (\d+) of 11 blocks were saved: .* changed its format", done.stderr)
     assert blocks_in(studio.folder / done.stdout.strip()) == int(saved[1])

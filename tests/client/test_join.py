@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from support.credentials import make_certificate, make_credentials
 from support.desk import REPOSITORY, TATOLAB, Desk, wait_for
 from support.machines import NODES, listing_with
 from support.nats import Server
 from support.nats_proxy import AnswerFirstProxy, LossyProxy
-from support.trust import make_certificate, make_credentials
 from support.ui import Ui
 
 PASSWORD = 'hush"\\,@/:1'

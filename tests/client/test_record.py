@@ -147,17 +147,17 @@ def test_bags_timestamps_and_frames_are_kept_exactly_by_two_recordings_at_once(d
         assert message.data == msgpack.packb({"stamp": stamp, "odd": [b"\xff", 0.1, None, "4000#1"]})
         assert layout.to_monotonic(message.publish_time, offset) == stamp
 
-    topics, (*pictures, pair, copy) = zip(*messages[len(stamps) :], strict=True)
+    topics, (*frames, pair, copy) = zip(*messages[len(stamps) :], strict=True)
     assert topics == (*["stage/puppet/out/frames"] * 2, "stage/puppet/out", "stage/puppet/copy")
     pair = msgpack.unpackb(pair.data)
-    for i, (message, name) in enumerate(zip(pictures, [pair["left"], pair["deep"][0]["right"]], strict=True)):
+    for i, (message, name) in enumerate(zip(frames, [pair["left"], pair["deep"][0]["right"]], strict=True)):
         assert image.decode(message.data) == (name, 3 + i, 2, random.Random(i).randbytes((3 + i) * 8))
         assert message.publish_time - offset == 70 + i
 
     end(part)
     _, messages = read_whole(part.path.read_bytes())
     assert [message.data for _, message in messages[1:]] == [copy.data]
-    assert image.decode(messages[0][1].data) == image.decode(pictures[1].data)
+    assert image.decode(messages[0][1].data) == image.decode(frames[1].data)
     assert not (desk.folder / ".streamlib").exists()
 
 

@@ -256,7 +256,7 @@ def test_unpaced_it_loses_nothing_and_needs_no_mcap_in_the_project(lab):
     check_robot(done.project, 5, shifted_by=0)
 
 
-def test_the_times_in_sound_and_packets_move_and_other_bytes_stay(lab):
+def test_the_times_in_audio_and_packets_move_and_other_bytes_stay(lab):
     def fill(out):
         out.add_bag(IMU.address, pack({"samples": 0, "first_sample_timestamp_ns": START}), START, START)
         out.add_drops(IMU.address, 3, START)
@@ -267,8 +267,8 @@ def test_the_times_in_sound_and_packets_move_and_other_bytes_stay(lab):
     path = save(lab, "media.mcap", recording([IMU], fill))
     wiring = source_wiring(["out"], path=str(path)).replace("capacity=1", "capacity=2")
     done = lab.run_to_end("media", wiring, NOTES, "--strict")
-    (stamp, sound, _), (_, packet, _) = notes(done.project)
-    assert stamp != START and sound == {"samples": 0, "first_sample_timestamp_ns": stamp}
+    (stamp, audio, _), (_, packet, _) = notes(done.project)
+    assert stamp != START and audio == {"samples": 0, "first_sample_timestamp_ns": stamp}
     assert packet == {"timestamp_ns": stamp, "decode_timestamp_ns": stamp - 5, "bitstream": 0, "position_ns": 9}
     assert "the recorder dropped 7 bags of robot/imu/out" in done.stdout
 

@@ -15,12 +15,12 @@ VISITS = [range(50, 60), range(170, 180)]
 
 def porch():
     """20 s of a grainy scene that someone crosses twice. In between, it gets brighter all at once."""
-    pictures = numpy.random.default_rng(1).integers(70, 90, (200, HEIGHT, WIDTH, 3))
-    pictures[130:] += 40
+    images = numpy.random.default_rng(1).integers(70, 90, (200, HEIGHT, WIDTH, 3))
+    images[130:] += 40
     for visit in VISITS:
         for step, index in enumerate(visit):
-            pictures[index, 32:64, 20 + 10 * step : 44 + 10 * step] = 255
-    return pictures
+            images[index, 32:64, 20 + 10 * step : 44 + 10 * step] = 255
+    return images
 
 
 def copy_example(desk):
@@ -28,7 +28,7 @@ def copy_example(desk):
     return shutil.copytree(REPOSITORY / "examples/doorbell", desk.folder / "doorbell", ignore=ignored)
 
 
-def test_a_visit_outlasts_the_recorders_death_and_ends_with_the_picture(desk):
+def test_a_visit_outlasts_the_recorders_death_and_ends_with_the_image(desk):
     project = copy_example(desk)
     restless = numpy.random.default_rng(1).integers(0, 256, (10, HEIGHT, WIDTH, 3))
     desk.env["DOORBELL_VIDEO"] = str(encode(desk.folder / "busy.mp4", restless, "-c:v libx264 -pix_fmt yuv420p", RATE))

@@ -48,7 +48,7 @@ def test_the_watcher_finds_motion_in_noisy_h264(desk, size):
     desk.wait_logged("motion_watcher", "motion stopped")
 
 
-def test_the_watcher_tints_the_picture_on_request(desk):
+def test_the_watcher_tints_the_image_on_request(desk):
     desk.env["MOTION_TINT"] = "1"
     start(desk, "motion-watcher", *SMALL_PATTERN)
     desk.wait_flowing("motion_watcher", "displaywindow")

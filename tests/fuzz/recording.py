@@ -42,8 +42,8 @@ def read(data):
 def check_contents(kind, data):
     try:
         if kind == layout.FRAMES:
-            picture = image.decode(data)
-            assert len(picture.pixels) == picture.width * picture.height * 4 > 0
+            raw_image = image.decode(data)
+            assert len(raw_image.pixels) == raw_image.width * raw_image.height * 4 > 0
         elif kind == layout.BAGS:
             assert _native.rewrite_bag(bytes(data), 0, lambda text: None) == data
             rewritten = _native.rewrite_bag(bytes(data), 1, lambda text: "1#2")
@@ -80,10 +80,10 @@ def check_as_chunk(data):
 def check_round_trip(data):
     """The input's parts are recorded. They all come back, and from a file that is cut anywhere the first ones do."""
     bags, file = data.split(b"\xff", 4), io.BytesIO()
-    picture = image.Image("1#1", 1, 1, data[:4].ljust(4))
+    raw_image = image.Image("1#1", 1, 1, data[:4].ljust(4))
     writer = Writer(file, [OUTPUT], started_ns=0, wall_offset_ns=0)
     for number, bag in enumerate(bags):
-        writer.add_bag(OUTPUT.address, bag, number, number, [Frame(picture, 0)])
+        writer.add_bag(OUTPUT.address, bag, number, number, [Frame(raw_image, 0)])
         if len(bag) % 2:
             writer.flush()
     writer.add_drops(OUTPUT.address, len(data), len(bags))
@@ -92,7 +92,7 @@ def check_round_trip(data):
 
     items, written = read(whole)
     frame, *middle, drops = items
-    assert image.decode(frame[3]) == picture and json.loads(bytes(drops[3])) == {"dropped": len(data)}
+    assert image.decode(frame[3]) == raw_image and json.loads(bytes(drops[3])) == {"dropped": len(data)}
     assert middle == [((OUTPUT, layout.BAGS), number, number, bag) for number, bag in enumerate(bags)]
     assert written == len(bags)
 

@@ -17,10 +17,10 @@ def compile(ctx, body, **dials):
     glsl = f"vec4 effect(vec4 source, ivec2 at) {{ {body} }}"
     return GlslPixelEffect.compile(ctx.gpu, effect_glsl=glsl, dials=dials)
 
-def frame_of(ctx, picture):
-    frame = ctx.new_frame(picture.shape[1], picture.shape[0])
+def frame_of(ctx, image):
+    frame = ctx.new_frame(image.shape[1], image.shape[0])
     with frame.cpu() as pixels:
-        pixels[:] = picture
+        pixels[:] = image
     return frame
 
 def pixels_of(bag):
@@ -92,12 +92,12 @@ def test_every_pixel_is_exact_as_sizes_change_and_slots_are_reused(desk, wish, p
                  (5000, 1), (33, 5)]
         slots = set()
         for i, size in enumerate(sizes * 2):
-            picture = pattern(i, *size)
-            source = frame_of(ctx, picture)
+            image = pattern(i, *size)
+            source = frame_of(ctx, image)
             bag = invert.apply_to_frame(ctx.gpu, source)
             assert (bag["width"], bag["height"], bag["timestamp_ns"]) == (*size, source.timestamp_ns)
-            assert (pixels_of(bag) == 255 - picture).all(), (i, size)
-            assert (pixels_of(source.to_bag()) == picture).all()
+            assert (pixels_of(bag) == 255 - image).all(), (i, size)
+            assert (pixels_of(source.to_bag()) == image).all()
             slots |= {bag["surface_id"].split("#")[0], source.surface_id.split("#")[0]}
             del source
         assert len(slots) == 3
@@ -115,9 +115,9 @@ def test_every_pixel_is_exact_as_sizes_change_and_slots_are_reused(desk, wish, p
 def test_dials_and_helpers(desk):
     body = """
         assert ctx.gpu is ctx.gpu_full_access is ctx.gpu_limited_access
-        picture = pattern(1, 7, 5).astype(int)
+        image = pattern(1, 7, 5).astype(int)
         color = {"primaries": "bt709", "transfer": "bt709", "matrix": "bt709", "range": "full"}
-        kept = frame_of(ctx, picture)
+        kept = frame_of(ctx, image)
         source = VideoFrame.from_bag(kept.to_bag() | {"color_info": color, "timestamp_ns": 77})
 
         cases = [
@@ -142,12 +142,12 @@ def test_dials_and_helpers(desk):
         began = time.monotonic()
         assert (run(0) == (10, 20, 30, 40)).all()
         assert run(1).tolist() == [[[x, y, 7, 5] for x in range(7)] for y in range(5)]
-        padded = numpy.pad(picture, ((1, 1), (0, 2), (0, 0)), "edge")
+        padded = numpy.pad(image, ((1, 1), (0, 2), (0, 0)), "edge")
         assert (run(2) == padded[:5, 2:]).all()
-        assert (run(3) == picture).all()
+        assert (run(3) == image).all()
         across = 0.75 * padded[:, :7] + 0.25 * padded[:, 1:8]
         assert abs(run(4) - (across[1:6] + across[2:]) / 2).max() < 0.7
-        assert (run(5) == (0, 255, *picture[-1, 0, 2:])).all()
+        assert (run(5) == (0, 255, *image[-1, 0, 2:])).all()
         assert (run(6, time.monotonic() - began) == (0, 255, 0, 0)).all()
         assert (run(6, 600) == 0).all()
     """
@@ -165,12 +165,12 @@ def test_threads_chain_and_replace_effects(desk, wish, path):
         def work(number):
             paint = compile(ctx, "return vec4(source.rgb, float(dials.alpha) / 255.0);", alpha="int")
             for i in range(15):
-                picture = pattern(number * 100 + i, 20 + number, 9 + i)
-                bag = invert.apply_to_frame(ctx.gpu, frame_of(ctx, picture))
+                image = pattern(number * 100 + i, 20 + number, 9 + i)
+                bag = invert.apply_to_frame(ctx.gpu, frame_of(ctx, image))
                 bag = paint.apply_to_frame(ctx.gpu, bag, dials={"alpha": number + i})
-                picture = 255 - picture
-                picture[:, :, 3] = number + i
-                assert (pixels_of(bag) == picture).all()
+                image = 255 - image
+                image[:, :, 3] = number + i
+                assert (pixels_of(bag) == image).all()
 
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(work, range(3)))
@@ -308,8 +308,8 @@ def test_a_gpu_that_refuses_memory_gets_copies_and_one_that_is_reset_restarts_it
             def process(self, ctx):
                 os.environ["FAIL"] = self.fates[self.i]
                 self.i += 1
-                picture = pattern(self.i, 100 * self.i, 30)
-                assert (pixels_of(self.effect.apply_to_frame(ctx.gpu, frame_of(ctx, picture))) == 255 - picture).all()
+                image = pattern(self.i, 100 * self.i, 30)
+                assert (pixels_of(self.effect.apply_to_frame(ctx.gpu, frame_of(ctx, image))) == 255 - image).all()
                 log.info("exact")
                 if self.i == len(self.fates):
                     ctx.finish()
@@ -325,7 +325,7 @@ def test_a_node_with_no_effect_loads_no_vulkan(desk):
     check(desk, 'assert ctx.gpu and "vulkan" not in open("/proc/self/maps").read().replace(os.getcwd(), "")')
 
 
-def test_the_watcher_tints_its_picture_during_motion(desk):
+def test_the_watcher_tints_its_image_during_motion(desk):
     desk.env.update(MOTION_TINT="1", MOTION_VIDEO="pattern")
     start(desk, "motion-watcher", *SMALL_PATTERN)
     desk.wait_flowing("motion_watcher", "displaywindow")  # the driver may take long over an effect's first frame

@@ -90,8 +90,8 @@ def check_a_new_project(desk):
 
     source = desk.graph(stream)["links"][0]["source"]
     saved = desk.call("exchange", "--channel", f"{stream}/{source['node']}/{source['port']}", "--out", "frames")
-    with Image.open(desk.folder / saved.stdout.strip()) as picture:
-        assert picture.size == (1280, 720)
+    with Image.open(desk.folder / saved.stdout.strip()) as image:
+        assert image.size == (1280, 720)
 
     ui = Ui(desk)
     assert ui.get("/").body == (REPOSITORY / "src/web/page/index.html").read_bytes()

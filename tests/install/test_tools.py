@@ -73,8 +73,8 @@ def test_the_demo_shows_five_commands_and_saves_a_frame(start, tmp_path, video):
     assert "motion started" in out
     (path,) = tmp_path.glob("saved frames/*.png")
     assert f"saved as\n  {path}\n" in out
-    with Image.open(path) as picture:
-        assert picture.size == ((320, 240) if video else (1280, 720))
+    with Image.open(path) as image:
+        assert image.size == ((320, 240) if video else (1280, 720))
 
 
 @pytest.mark.parametrize("video", ["missing.mp4", "notes.mp4"])

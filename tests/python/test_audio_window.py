@@ -1,4 +1,4 @@
-"""`audio_window=`, and the SDK's types for sound."""
+"""`audio_window=`, and the SDK's types for audio."""
 
 from pathlib import Path
 
@@ -142,7 +142,7 @@ def test_the_last_window_is_not_left_in_the_filter(desk):
     assert len(heard(desk.run_to_end("short", wiring, NODES + WINDOWS, "--strict").project)["windows"]) == 1
 
 
-def test_the_types_of_sound_check_what_they_are_given(monkeypatch):
+def test_the_types_of_audio_check_what_they_are_given(monkeypatch):
     monkeypatch.syspath_prepend(BUILD / "python")
     from tatolab.stream import AudioBlock, AudioWindowContract, EncodedAudioPacket, node
 

@@ -307,7 +307,7 @@ def test_misuse_is_refused_with_the_cause():
     assert harness.dropped("in") == 0
 
 
-def test_sound_comes_in_windows():
+def test_audio_comes_in_windows():
     window = AudioWindowContract(sample_rate=8000, dtype="f32", window_size=100)
     block = {"sample_rate": 16000, "channels": 1, "dtype": "f32", "sample_count": 1000, "first_sample_timestamp_ns": 0}
     with NodeHarness(make(window=window, process=relay)) as harness:

@@ -1,4 +1,4 @@
-"""Text is never taken for a frame, and an ID names one picture for good."""
+"""Text is never taken for a frame, and an ID names one frame for good."""
 
 import msgpack
 from mcap.reader import make_reader

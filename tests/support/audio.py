@@ -1,4 +1,4 @@
-"""Nodes that send and keep sound, and ways to judge it."""
+"""Nodes that send and keep audio, and ways to judge it."""
 
 import pickle
 from collections import defaultdict

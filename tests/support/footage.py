@@ -59,18 +59,18 @@ def ffmpeg(*args, data=None):
     return done.stdout
 
 
-def encode(path, pictures, options, rate=25):
-    """Writes RGB or RGBA `pictures` as a video."""
-    pictures = numpy.array(pictures, dtype=numpy.uint8)
-    _, height, width, channels = pictures.shape
+def encode(path, images, options, rate=25):
+    """Writes RGB or RGBA `images` as a video."""
+    images = numpy.array(images, dtype=numpy.uint8)
+    _, height, width, channels = images.shape
     source = f"-f rawvideo -pix_fmt {'rgba' if channels == 4 else 'rgb24'} -s {width}x{height} -r {rate} -i -"
-    ffmpeg(source, options, path, data=pictures.tobytes())
+    ffmpeg(source, options, path, data=images.tobytes())
     return path
 
 
-def encode_yuv(path, picture, weights, options, tags="", *, bits=8, full=False):
-    """Writes one RGB picture, of 0 to 255, as 4:4:4 planes worked out here rather than by FFmpeg."""
-    red, green, blue = numpy.moveaxis(numpy.asarray(picture) / 255, -1, 0)
+def encode_yuv(path, image, weights, options, tags="", *, bits=8, full=False):
+    """Writes one RGB image, of 0 to 255, as 4:4:4 planes worked out here rather than by FFmpeg."""
+    red, green, blue = numpy.moveaxis(numpy.asarray(image) / 255, -1, 0)
     red_weight, blue_weight = weights
     luma = red_weight * red + (1 - red_weight - blue_weight) * green + blue_weight * blue
     chroma = numpy.array([(blue - luma) / (2 - 2 * blue_weight), (red - luma) / (2 - 2 * red_weight)])
@@ -90,7 +90,7 @@ def encode_yuv(path, picture, weights, options, tags="", *, bits=8, full=False):
 
 
 def numbered(count, width=64, height=48):
-    """Pictures whose brightness is their number."""
+    """Images whose brightness is their number."""
     return [numpy.full((height, width, 3), 10 + 4 * index) for index in range(count)]
 
 

@@ -60,7 +60,7 @@ class Driver:
         self.memory.close()
 
     def capture(self, data, *, skip=0, flags=MONOTONIC):
-        """Hands over one picture, after `skip` that were lost, and waits until it is dealt with. Returns its stamp."""
+        """Hands over one frame, after `skip` that were lost, and waits until it is dealt with. Returns its stamp."""
         wait_for(lambda: self.is_streaming, "the start of the capture")
         index, stamp_us = self.empty.popleft(), time.monotonic_ns() // 1000
         os.pwrite(self.memory.fileno(), data, index * BUFFER_SIZE)
@@ -155,7 +155,7 @@ class Driver:
 
     def dqbuf(self, argument):
         if not self.filled:
-            raise OSError(errno.EAGAIN, "no picture yet")
+            raise OSError(errno.EAGAIN, "no frame yet")
         index, size, flags, stamp_us, sequence = self.filled.popleft()
         struct.pack_into("4I8x2q16xI", argument, 0, index, 1, size, flags, *divmod(stamp_us, 10**6), sequence)
         struct.pack_into("2I", argument, 60, 1, index * BUFFER_SIZE)

@@ -96,7 +96,7 @@ def end(ui, number):
     assert ui.process.transcript.read_text() == ""
 
 
-def picture(response):
+def image(response):
     assert (response.status, response.headers["Content-Type"]) == (200, "image/png"), response.body
     return numpy.asarray(Image.open(io.BytesIO(response.body)))
 
@@ -171,13 +171,13 @@ def test_state_and_findings_are_the_commands(ui):
     ]
 
 
-def test_pictures_are_small_or_exact(ui):
+def test_images_are_small_or_exact(ui):
     small, exact = (ui.get(path, channel="art/painter/video") for path in ("/api/thumbnail", "/api/frame"))
-    assert numpy.array_equal(picture(small), quarters(320, 90))
-    assert numpy.array_equal(picture(exact), quarters(1280, 360))
+    assert numpy.array_equal(image(small), quarters(320, 90))
+    assert numpy.array_equal(image(exact), quarters(1280, 360))
     assert (small.headers["X-Frame-Width"], small.headers["X-Frame-Height"]) == ("1280", "360")
     assert re.fullmatch(r"\d+#\d+", exact.headers["X-Surface-Id"])
-    assert numpy.array_equal(picture(ui.get("/api/thumbnail", channel="art/painter/nested")), quarters(4, 2))
+    assert numpy.array_equal(image(ui.get("/api/thumbnail", channel="art/painter/nested")), quarters(4, 2))
     assert ui.get("/api/thumbnail", channel="art/painter/plain").status == 204
 
 
