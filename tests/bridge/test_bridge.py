@@ -96,8 +96,7 @@ def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
 
     site.server.kill()
     try:
-        reader.wait_reason("server")
-        assert reader.link()["awaiting_remote_code"] == "no_server"
+        reader.wait_awaiting("no_server")
         send(7)
         restart()
         send(5)
@@ -106,15 +105,13 @@ def test_a_run_that_ends_is_counted_to_its_end_also_in_an_outage(site):
     assert wait_sent(15)["network"]["lost"] == 12
 
     site.garage.call("expose", "ending", "numbered", "out")
-    reader.wait_reason("not exposed")
-    assert reader.link()["awaiting_remote_code"] == "not_exposed"
+    reader.wait_awaiting("not_exposed")
     site.garage.call("expose", "ending", "numbered", "out", "--public")
     reader.wait_wired()
     send(1)
     wait_sent(16)
     site.garage.call("stop", "ending")
-    reader.wait_reason("not running")
-    assert reader.link()["awaiting_remote_code"] == "not_running"
+    reader.wait_awaiting("not_running")
     assert reader.link()["network"]["uncounted_gaps"] == 0
 
 
@@ -126,8 +123,7 @@ def test_a_later_machine_of_the_same_name_stands_back(site):
         shutil.copy(site.garage.folder / "state/tatolab/joined.json", twin.folder / "state/tatolab")
         twin.start_runtime()
         curious = Reader(twin, "curious", "office/any/numbered/out")
-        curious.wait_reason("garage.home is in use")
-        assert curious.link()["awaiting_remote_code"] == "machine_name_in_use"
+        assert "garage.home is in use" in curious.wait_awaiting("machine_name_in_use")
         Source(twin, "first").go()
         reader.wait_bags(20)
         reader.audit(source)
@@ -138,10 +134,11 @@ def test_another_version_is_a_reason_on_both_sides(site):
         reader = Reader(site.office, "modern", "future/any/numbered/out")
 
         def says_so(link):
+            """Like a real machine it keeps answering, since one that falls silent is soon taken to be away."""
             wire.publish(b"tatolab.future.to.office", b'{"version": 3, "op": "version"}')
-            return "future speaks version 3" in link.get("awaiting_remote_reason", "")
+            return link.get("awaiting_remote_code") == "other_version"
 
-        assert reader.wait_link(says_so, "the reason")["awaiting_remote_code"] == "other_version"
+        assert "future speaks version 3" in reader.wait_link(says_so, "the reason")["awaiting_remote_reason"]
 
         def answers():
             wire.publish(b"tatolab.past.to.office", b'{"version": 1, "op": "want", "outputs": ["a/b/c"]}')

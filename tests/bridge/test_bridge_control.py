@@ -171,11 +171,10 @@ def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     desk, (file, next_bridge) = bare_desk, joined
     bridge, level = next_bridge(), "garage/porch/meter/level"
 
-    def wait_link(state, words=""):
+    def wait_link(state, code=None):
         def fits():
             link = desk.link("reader", "second")
-            reason = link.get("awaiting_remote_reason", link.get("error_reason", ""))
-            return link["state"] == state and words in reason and link
+            return (link["state"], link.get("awaiting_remote_code")) == (state, code) and link
 
         return wait_for(fits, f"the link to be {state}")
 
@@ -188,16 +187,22 @@ def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     assert network.pop("uncounted_gaps") == 0
     assert network == {"clock_offset_ns": -5, "round_trip_ns": 9, "bytes": 100, "lost": 0, "frames": False}
     bridge.say("import", output=level, flowing=True, failed=True)
-    wait_link("error", "garage/porch/meter failed")
+    assert "garage/porch/meter failed" in wait_link("error")["error_reason"]
 
     for harm in lambda it: os.kill(it.pid, signal.SIGKILL), lambda it: it.peer.sendall(b"\xff" * 64):
         harm(bridge)
         bridge = next_bridge()
         assert ops(bridge.until("catalog")) == ["output", "add_reader", "add_reader", "output", "add_reader"]
-    bridge.say("import", output=level, flowing=False, reason="it is not exposed", bytes=20)
-    assert wait_link("awaiting_remote", "not exposed")["network"]["bytes"] == 120
-    bridge.say("server", connected=False, reason="no answer")
-    wait_link("awaiting_remote", "the server nats://127.0.0.1:1: no answer")
+    bridge.say("import", output=level, flowing=False, code="not_exposed", reason="it is not exposed", bytes=20)
+    link = wait_link("awaiting_remote", "not_exposed")
+    assert (link["awaiting_remote_reason"], link["network"]["bytes"]) == ("it is not exposed", 120)
+    bridge.say("server", connected=False, code="no_server", reason="no answer")
+    assert wait_link("awaiting_remote", "no_server")["awaiting_remote_reason"] == "no answer"
+    bridge.say("server", connected=False, code="no_bridge", reason="no answer")
+    assert (
+        "the server nats://127.0.0.1:1: no answer"
+        in wait_link("awaiting_remote", "no_bridge")["awaiting_remote_reason"]
+    )
 
     twice = READERS.replace("garage/porch/meter/other", "porch/meter/level").replace("garage", "office")
     assert "connected twice" in desk.run_to_end("twice", twice, status=1).stderr
@@ -206,7 +211,7 @@ def test_imports_outlast_a_bridge_and_say_what_is_missing(bare_desk, joined):
     wait_for(lambda: rings() == 2, "one ring for each output")
     assert str(file) in ask(desk, "rejoin")["reason"]
     assert not is_alive(bridge.pid)
-    assert str(file) in wait_link("awaiting_remote", "not joined")["awaiting_remote_reason"]
+    assert str(file) in wait_link("awaiting_remote", "not_joined")["awaiting_remote_reason"]
     assert rings() == 2, "the links' counts run on, so their rings stay"
     assert (file.read_text(), desk.graph("reader")["machine"]) == ("{", "desk")
     assert "sesame" not in desk.runtime.transcript.read_text()

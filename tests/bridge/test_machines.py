@@ -101,7 +101,7 @@ def test_only_what_is_public_and_read_leaves_its_machine(site):
             written = source.hold()
             site.garage.call("expose", "porch", "numbered", "out", *flags)
             source.go()
-            reader.wait_reason("not exposed")
+            reader.wait_awaiting("not_exposed")
             source.wait_written(30)
             assert max(numbers_on(wire, "open")) < written
             listing = listing_with(site.office, site.garage)
@@ -218,29 +218,32 @@ def test_a_link_says_what_is_missing_and_wires_itself(site):
         desk.call("leave")
         assert not bridge_of(desk)
     reader = Reader(office, "patient", "garage/late/numbered/out")
-    reader.wait_reason("not joined")
+    assert "not joined" in reader.wait_awaiting("not_joined")
 
     office.call("join", site.server.url)
-    reader.wait_reason("the machine garage is not there")
+    reader.wait_awaiting("no_machine")
+    # The code is the same while the first answer may still come, so only the words show that it has given up.
+    reader.wait_link(lambda link: "the machine garage is not there" in link["awaiting_remote_reason"], "its verdict")
     Source(office, "unheard")
     site.server.kill()
-    reader.wait_reason("the server")
+    assert "the server" in reader.wait_awaiting("no_server")
     findings = office.ask("diagnose", "--json", "--stream", "unheard", status=1)["findings"]
     assert "not_connected" in [finding["code"] for finding in findings]
     office.call("stop", "unheard")
     site.server.start()
-    reader.wait_reason("the machine garage is not there")
+    reader.wait_awaiting("no_machine")
 
     garage.call("join", site.server.url)
-    reader.wait_reason("late", "not running")
+    reason = reader.wait_awaiting("not_running")
+    assert "late" in reason and "not running" in reason
     source = Source(garage, "late", level="PRIVATE")
-    reader.wait_reason("not exposed")
+    assert "not exposed" in reader.wait_awaiting("not_exposed")
     assert [finding["code"] for finding in office.ask("diagnose", "--json", status=1)["findings"]] == [
         "awaiting_remote"
     ]
 
     garage.call("expose", "late", "numbered", "out", "--public")
-    assert "awaiting_remote_reason" not in reader.wait_wired()
+    assert not {"awaiting_remote_code", "awaiting_remote_reason"} & reader.wait_wired().keys()
     source.send(5)
     assert reader.audit(source) == 0
 

@@ -54,7 +54,7 @@ def test_timestamps_are_moved_onto_the_readers_clock(site):
 def test_what_is_sent_while_the_readers_cable_is_cut_counts_as_dropped(site):
     source, reader = flowing(site.garage, site.office, "unheard", size=SIZE)
     with site.network.cut("office"):
-        reader.wait_reason()
+        reader.wait_awaiting("no_machine", "no_server")  # whichever silence it notices first
         source.wait_unwanted()
         before = site.network.hosts["garage"].bytes_sent()
         source.wait_written(20)
@@ -68,7 +68,7 @@ def test_what_is_sent_while_the_readers_cable_is_cut_counts_as_dropped(site):
 def test_the_last_bags_before_a_pause_are_accounted_for_though_the_sources_cable_was_cut(site):
     source, reader = flowing(site.garage, site.office, "unsent", size=SIZE)
     with site.network.cut("garage"):
-        reader.wait_reason("garage")
+        reader.wait_awaiting("no_machine")
         source.hold()
     reader.audit(source)
     source.go()
@@ -82,7 +82,7 @@ def test_a_killed_server_loses_only_what_is_counted(site):
         source.wait_written(5)  # these die with the server
         site.server.kill()
     try:
-        reader.wait_reason("server")
+        reader.wait_awaiting("no_server")
         source.wait_written(20)
     finally:
         site.server.start()
@@ -95,7 +95,7 @@ def test_a_killed_source_is_read_again_when_it_is_back(site):
     doomed = [site.garage.nodes("mortal")["numbered"]["pid"], bridge_of(site.garage)]
     os.kill(site.garage.runtime.pid, signal.SIGKILL)
     wait_for(lambda: not any(map(is_alive, doomed)), "the end of the runtime's children")
-    reader.wait_reason("garage")
+    reader.wait_awaiting("no_machine")
     before, notes = reader.settled_counts(), reader.notes()
     numbers = [note.i for note in notes]
     assert numbers == sorted(set(numbers)) and all(note.is_exact for note in notes)

@@ -173,8 +173,8 @@ def wait_link(desk, address, is_ready):
     wait_for(lambda: is_ready(link()), f"the state of the link from {address}")
 
 
-def awaits(words):
-    return lambda link: words in link.get("awaiting_remote_reason", "")
+def awaits(code):
+    return lambda link: link.get("awaiting_remote_code") == code
 
 
 @pytest.fixture
@@ -223,9 +223,9 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
     for name in "plain", "video":
         wait_link(office, f"garage/shed/{name}/out", lambda link: link["state"] == "wired" and link["network"]["lost"])
     wait_link(office, "garage/shed/broken/out", lambda link: link["state"] == "error")
-    wait_link(office, "garage/shed/kept/out", awaits("not exposed"))
-    wait_link(office, "garage/barn/a/out", awaits("not running"))
-    wait_link(office, "attic/shed/a/out", awaits("is not there"))
+    wait_link(office, "garage/shed/kept/out", awaits("not_exposed"))
+    wait_link(office, "garage/barn/a/out", awaits("not_running"))
+    wait_link(office, "attic/shed/a/out", awaits("no_machine"))
     said = advice_by_address(office)
     assert said.keys() == advice.keys()
     for address, (code, words) in advice.items():
@@ -244,5 +244,5 @@ def test_a_link_from_another_machine_is_shown_and_diagnosed(site):
         assert float(re.search(f'tatolab_link_{name}{{.*"garage".*"plain".*}} (.*)', metrics)[1]) > 0
 
     site.server.kill()
-    wait_link(office, "garage/barn/a/out", awaits("the server"))
+    wait_link(office, "garage/barn/a/out", awaits("no_server"))
     assert "Check the server" in advice_by_address(office)["garage/barn/a/out"][1]

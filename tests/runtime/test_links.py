@@ -81,8 +81,14 @@ def test_a_remote_link_says_what_it_waits_for(desk):
     desk.launch("reader", wiring)
     *waiting, wired = desk.graph("reader")["links"]
     assert {link["state"] for link in waiting} == {"awaiting_remote"}
-    for link, words in zip(waiting, ["not running", "not exposed", "no such output", "garage"], strict=True):
-        assert words in link["awaiting_remote_reason"]
+    expected = {
+        "not_running": "not running",
+        "not_exposed": "not exposed",
+        "no_port": "no such output",
+        "not_joined": "garage",
+    }
+    for link, (code, words) in zip(waiting, expected.items(), strict=True):
+        assert link["awaiting_remote_code"] == code and words in link["awaiting_remote_reason"]
     assert "Its outputs: out" in waiting[2]["awaiting_remote_reason"]
     assert (wired["state"], wired["source"]) == ("wired", {"stream": "origin", "node": "ticker", "port": "out"})
     assert desk.graph("origin")["links"] == []
@@ -107,7 +113,7 @@ def test_taking_exposure_away_cuts_the_flow_and_giving_it_back_restores_it(desk)
     desk.wait_flowing("reader", "drain")
     desk.call("expose", "origin", "ticker", "out", "--remove")
     cut = wait_for(lambda: (link := desk.link("reader", "drain"))["metrics"]["queued"] == 0 and link, "an empty queue")
-    assert "not exposed" in cut["awaiting_remote_reason"] and desk.graph("origin")["exposed"] == []
+    assert cut["awaiting_remote_code"] == "not_exposed" and desk.graph("origin")["exposed"] == []
 
     desk.call("expose", "Origin", "Ticker", "out", "--public")
     assert desk.graph("origin")["exposed"] == [{"node": "ticker", "port": "out", "level": "public"}]

@@ -59,15 +59,16 @@ def test_rubbish_and_silence_harm_no_one_else(desk):
             connection.sendall(data)
             assert reply(connection) is None
     requests = {
-        "another version": {"protocol": 99, "op": "streams"},
-        "no operation": {"protocol": 2, "op": 7},
-        "recipe": {"protocol": 2, "op": "load", "mode": "run", "recipe": {"project": 1}},
-        "no stream named": {"protocol": 2, "op": "stop", "stream": None},
+        ("other_version", "another version"): {"protocol": 99, "op": "streams"},
+        ("other", "no operation"): {"protocol": 2, "op": 7},
+        ("other", "recipe"): {"protocol": 2, "op": "load", "mode": "run", "recipe": {"project": 1}},
+        ("no_stream", "no stream named"): {"protocol": 2, "op": "stop", "stream": None},
     }
-    for words, request in requests.items():
+    for (code, words), request in requests.items():
         with connect(desk) as connection:
             connection.sendall(frame(request))
-            assert words in reply(connection)["error"]
+            refusal = reply(connection)
+            assert refusal["code"] == code and words in refusal["error"]
 
     desk.wait_flowing("pair", "drain")
     assert desk.link("pair", "drain")["metrics"]["dropped"] == 0

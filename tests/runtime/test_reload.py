@@ -62,7 +62,7 @@ def test_unchanged_built_ins_run_on_and_readers_elsewhere_rewire(desk):
     assert kept == {"window", "direct"}
     desk.wait_flowing("chain", "window")
     desk.wait_flowing("chain", "direct")
-    assert "no such output" in desk.link("afar", "drain")["awaiting_remote_reason"]
+    assert desk.link("afar", "drain")["awaiting_remote_code"] == "no_node"
 
 
 def test_renaming_the_function_renames_the_stream(desk):

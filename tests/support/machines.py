@@ -154,11 +154,11 @@ class Reader:
     def wait_wired(self):
         return self.wait_link(lambda link: link["state"] == "wired", "the wiring")
 
-    def wait_reason(self, *words):
-        def says_so(link):
-            return link["state"] == "awaiting_remote" and all(word in link["awaiting_remote_reason"] for word in words)
-
-        return self.wait_link(says_so, f"a reason with {words}")["awaiting_remote_reason"]
+    def wait_awaiting(self, *codes):
+        """Until the link waits for its source, with one of those codes. Returns the reason."""
+        link = self.wait_link(lambda link: link.get("awaiting_remote_code") in codes, f"a wait with a code of {codes}")
+        assert link["state"] == "awaiting_remote"
+        return link["awaiting_remote_reason"]
 
     def wait_bags(self, count=5):
         goal = len(self.notes()) + count
