@@ -180,6 +180,11 @@ def numbers_in(bags):
     return [round((level - 10) / 4) for level in numpy.frombuffer(grey, "u1").reshape(-1, 64 * 48).mean(1)]
 
 
+def count_skipped(numbers):
+    """Of the frames up to the last of these. A film's numbers start again at 50."""
+    return sum((after - before - 1) % 50 for before, after in itertools.pairwise([-1, *numbers]))
+
+
 def test_rtsp_gives_frames_the_cameras_own_video_and_audio(desk, rtsp):
     cameras = {
         name: ({"device_id": url(rtsp, name)}, "video", "encoded_video") for name in ("h264", "h265", "reordered")
@@ -203,11 +208,12 @@ def test_rtsp_gives_frames_the_cameras_own_video_and_audio(desk, rtsp):
         # The second group plays by itself, though the camera sent its parameter sets only once.
         assert numbers_in(bags[10:20]) == [*range(10, 20)]
 
-        # A machine that is too busy loses frames, but then says so.
-        if not lost[name]:
-            assert [number_of(frame) for frame in frames[:22]] == list(range(22))
-        stamps = sorted(bag.timestamp_ns for bag in bags)
-        assert [frame.timestamp_ns for frame in frames[:10]] == stamps[:10] or lost[name]
+        # A machine that is too busy loses frames, but then says so, and those that come are still right.
+        stamps, numbers = sorted(bag.timestamp_ns for bag in bags), [number_of(frame) for frame in frames[:22]]
+        assert count_skipped(numbers) <= lost[name]
+        early = [frame for frame in frames if frame.timestamp_ns <= stamps[19]]
+        assert [frame.timestamp_ns for frame in early] == [stamps[number_of(frame)] for frame in early]
+        assert len(early) >= 20 - lost[name]
         assert numpy.median(numpy.diff(stamps)) == pytest.approx(FRAME_NS, rel=0.06)
         assert all(bag.timestamp_ns < bag.arrival_ns + 10**9 + 3 * FRAME_NS for bag in bags)
 
@@ -308,8 +314,9 @@ def test_http_gives_mjpeg_stamped_on_arrival(desk):
         lost = desk.nodes("cams")["camera"]["metrics"]["lost_at_source"]
         stop(run)
     frames = kept_frames(run.project)["camera"]
-    assert lost > 1 or [number_of(frame) for frame in frames[:12]] == [*range(8), *range(9, 13)]
-    assert lost >= 1 and all(before < frame.timestamp_ns < frame.arrival_ns + 10**6 for frame in frames)
+    numbers = [number_of(frame) for frame in frames[:12]]
+    assert 8 not in numbers and 1 <= count_skipped(numbers) <= lost  # the damaged one, and any that a busy machine lost
+    assert all(before < frame.timestamp_ns < frame.arrival_ns + 10**6 for frame in frames)
 
 
 def test_http_gives_annex_b_from_any_container(desk):
