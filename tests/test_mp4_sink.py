@@ -472,3 +472,34 @@ def test_a_pre_roll_past_the_memory_limit_is_shortened_and_says_so(desk, tmp_pat
 def test_a_path_that_cannot_be_written_refuses_the_load(desk, path, words):
     project = desk.write_project("tape", f"b.add(Mp4Sink, config={{'path': {path!r}}})")
     assert words in desk.refusal("run", cwd=project)
+
+
+def test_a_sink_that_has_finished_no_file_is_not_called_silent(desk):
+    """A node that starts later and sends nothing shows when the sink has been quiet for long enough."""
+    wiring = """
+        camera = b.add(TestPatternSource, config={"width": 64, "height": 64, "fps": 10})
+        encoder, sink = b.add(H264Encoder, config={"encoder": "software"}), b.add(Mp4Sink, config={"path": "out.mp4"})
+        b.connect(camera.output("video"), encoder.input("video"))
+        b.connect(encoder.output("encoded_video"), sink.input("tracks"))
+        b.connect(sink.output("clips"), b.add(Drain).input("inp"))
+    """
+    wait_for((desk.launch("tape", wiring).project / "out.mp4").exists, "the file")
+    wiring = """
+        gate = b.add(Gate)
+        b.connect(b.add(Ticker).output("out"), gate.input("inp"), delivery_profile="newest")
+        b.connect(gate.output("out"), b.add(Drain).input("inp"))
+    """
+    gate = """
+        @node
+        class Gate(Forward):
+            def process(self, ctx):
+                ctx.inputs.read("inp")
+    """
+    desk.launch("later", wiring, gate)
+
+    def silent_nodes():
+        findings = desk.ask("diagnose", "--json", status=None)["findings"]
+        names = {finding["node"] for finding in findings if finding["code"] == "node_silent"}
+        return "gate" in names and names
+
+    assert wait_for(silent_nodes, "the note on the gate") == {"gate"}

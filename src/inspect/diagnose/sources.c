@@ -119,6 +119,21 @@ static void check_silence(struct tl_study *study, struct tl_patient *node)
     tl_refer_to_log(finding, node);
 }
 
+// An Mp4Sink announces each file as it ends, which may be never. Whether it works is for `recording_empty` to say.
+static bool tells_of_events(const struct tl_path *path)
+{
+    return tl_is_at(path->source->looks.now, "type", "tatolab.stream:Mp4Sink") &&
+           tl_is_at(path->looks.now, "source/port", "clips");
+}
+
+static bool owes_bags(const struct tl_patient *node)
+{
+    TL_EACH_OUTBOUND(path, node)
+        if (!tells_of_events(path))
+            return true;
+    return false;
+}
+
 // Only a note: a detector or a filter is silent by design.
 void tl_check_relay(struct tl_study *study, struct tl_patient *node)
 {
@@ -127,7 +142,7 @@ void tl_check_relay(struct tl_study *study, struct tl_patient *node)
     intmax_t received = 0;
     TL_EACH_INBOUND(path, node)
         received += tl_int_at(path->looks.now, "metrics/received");
-    if (!received || tl_study_upstream(study, node, tl_patient_is_silent))
+    if (!received || !owes_bags(node) || tl_study_upstream(study, node, tl_patient_is_silent))
         return;
     json_t *finding = tl_find(study, node, TL_SEVERITY_INFO, "node_silent");
     tl_tell(finding, "it has read %jd bags, but ", received);
