@@ -1,10 +1,13 @@
 """The sizes that must work, and those that are refused."""
 
+import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from support.desk import status_of, wait_for
+from support.faults import Injector
 
 # Built-ins start in a few milliseconds, where 200 Pythons would take much of the suite's time.
 SOURCE = 'b.add(TestPatternSource, config={"width": 2, "height": 2, "fps": 2})'
@@ -67,6 +70,25 @@ def test_a_limit_on_file_size_is_raised_or_named(bare_desk):
     assert "ulimit -f" in bare_desk.refusal("runtime")
     bare_desk.prefix = ("prlimit", f"--fsize={1 << 30}:unlimited")
     bare_desk.run_to_end("brief", 'b.add(Ticker, config={"limit": 1})')
+
+
+def test_a_limit_on_processes_is_named_when_a_load_meets_it(bare_desk):
+    """Root is exempt from `ulimit -u`, so the call is failed as that limit would fail it."""
+    injector, project = Injector(bare_desk), bare_desk.write_project("one", SOURCE)
+    with injector.failing("descriptor", 1, "clone"):
+        error = bare_desk.refusal("run", "-d", cwd=project)
+    assert "cannot start a process (raise `ulimit -u`" in error
+    assert bare_desk.streams() == {}
+
+
+def test_a_limit_on_processes_is_named_when_a_restart_meets_it(bare_desk):
+    injector = Injector(bare_desk)
+    bare_desk.launch("one", SOURCE)
+    with injector.failing("descriptor", 1, "clone"):
+        os.kill(bare_desk.nodes("one")["testpatternsource"]["pid"], signal.SIGKILL)
+        record = bare_desk.wait_logged("one", "cannot start a process")
+    assert "raise `ulimit -u`" in record["message"]
+    bare_desk.wait_running("one")
 
 
 def test_starting_and_killing_streams_leaves_the_runtime_as_it_was(desk):

@@ -98,6 +98,65 @@ def test_a_reader_of_another_stream_restarts(desk, command):
     assert unseen - before[0] == dropped - before[1] >= 24
 
 
+@pytest.mark.parametrize("pause", [0, 0.2], ids=["read_out", "too_slow"])
+def test_the_backlog_of_a_cycle_is_read_or_counted_in_a_reload(desk, pause):
+    """100 bags circle between two nodes. Each node numbers what it sends, and notes the numbers that it reads."""
+    nodes = """
+        @node
+        class Runner(Forward):
+            def __init__(self, config):
+                self.sent = open(f"{config['name']}.sent", "a+", buffering=1)
+                self.seen = open(f"{config['name']}.seen", "a", buffering=1)
+                self.sent.seek(0)
+                self.count = len(self.sent.readlines())
+
+            def send(self, ctx):
+                ctx.outputs.write("out", {"i": self.count})
+                self.sent.write(f"{self.count}\\n")
+                self.count += 1
+
+            def start(self, ctx):
+                for _ in range(ctx.config["bags"]):
+                    self.send(ctx)
+
+            def process(self, ctx):
+                if bag := ctx.inputs.read("inp"):
+                    self.seen.write(f"{bag['i']}\\n")
+                    if ctx.config["bags"]:
+                        self.send(ctx)
+                        time.sleep(ctx.config["pause"])
+
+            def stop(self, ctx):
+                self.send(ctx)
+    """
+    wiring = """
+        a, z = (b.add(Runner, name=name, config={"name": name, "bags": %d, "pause": %r}) for name in "az")
+        b.connect(a.output("out"), z.input("inp"), capacity=1024)
+        b.connect(z.output("out"), a.input("inp"), capacity=1024)
+    """
+    project = keep(desk, "circle", wiring % (50, pause), nodes)
+    for name in "az":
+        desk.wait_flowing("circle", name)
+    links = {name: desk.link("circle", name)["id"] for name in "az"}
+    keep(desk, "circle", wiring % (0, 0), nodes)  # these pass nothing on, so the cycle comes to rest
+
+    def numbers(file):
+        return [int(line) for line in (project / file).read_text().split("\n")[:-1]]
+
+    def at_rest(name):
+        link = desk.link("circle", name)
+        return link["metrics"]["queued"] == 0 and link["metrics"]["received"] == len(numbers(f"{name}.seen")) and link
+
+    dropped = 0
+    for source, target in "az", "za":
+        link = wait_for(lambda target=target: at_rest(target), "an empty queue")
+        sent, read, counts = numbers(f"{source}.sent"), numbers(f"{target}.seen"), link["metrics"]
+        assert link["id"] == links[target] and read == sorted(set(read) & set(sent))
+        assert (counts["sent"], counts["dropped"]) == (len(sent), len(sent) - len(read))
+        dropped += counts["dropped"]
+    assert dropped or not pause
+
+
 def test_sources_stop_first_and_start_last_across_streams(desk):
     farewell = """
         @node(interval_ms=20)
