@@ -19,7 +19,8 @@ from mcap.writer import MCAP0_MAGIC
 
 CHUNK_BYTES = 1 << 20
 # The index of the chunks goes to a nameless file once it is this big.
-INDEX_BYTES_IN_MEMORY = 1 << 18
+INDEX_BYTES_IN_MEMORY = 1 << 13
+_COPY_BYTES = 1 << 18
 
 _MESSAGE = struct.Struct("<BQHIQQ")
 _MESSAGE_FIELDS_SIZE = _MESSAGE.size - 9
@@ -151,7 +152,7 @@ class Container:
                 self._write_group(Opcode.SCHEMA, [_encode(*self._schemas)]),
                 self._write_group(Opcode.CHANNEL, [_encode(*self._channels)]),
                 self._write_group(Opcode.STATISTICS, [_encode(self._statistics())]),
-                self._write_group(Opcode.CHUNK_INDEX, iter(lambda: indexes.read(INDEX_BYTES_IN_MEMORY), b"")),
+                self._write_group(Opcode.CHUNK_INDEX, iter(lambda: indexes.read(_COPY_BYTES), b"")),
                 self._write_group(Opcode.METADATA_INDEX, [_encode(*self._metadata_indexes)]),
             ]
         # The CRC is the footer's last field, and covers the others.
