@@ -91,3 +91,26 @@ def test_the_soak_tells_a_slow_leak_from_a_passing_peak():
     assert not soak.is_flat("private", [10_000_000 + 500 * second for second in range(900)])
     assert not soak.is_flat("descriptors", [12] * 500 + [13] * 400)
     assert soak.is_flat("private", [10_000_000 + 5_000_000 * (second % 10 == 9) for second in range(900)])
+
+
+@pytest.mark.parametrize("leak", [0, 600])
+def test_the_soak_sees_a_small_leak_among_large_passing_blocks(leak):
+    """Each line stands for a second, in which the process leaks that many bytes."""
+    program = f"""if True:
+        import random, sys
+        leaked, rng = [], random.Random(0)
+        for _ in sys.stdin:
+            blocks = [b"x" * rng.randrange(900_000) for _ in range(5)]
+            leaked.append(bytearray({leak}))
+            del blocks
+            print(flush=True)
+    """
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    env = os.environ | soak.PROMPT_MALLOC | {"LD_PRELOAD": ""}
+    samples = []
+    with subprocess.Popen([sys.executable, "-c", program], env=env, **options) as child:
+        for _ in range(900):
+            child.stdin.write(b"\n")
+            assert child.stdout.readline()
+            samples.append(processes.private_bytes(child.pid))
+    assert soak.is_flat("private", samples) == (not leak)

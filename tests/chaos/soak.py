@@ -1,6 +1,7 @@
 """`./x soak`: leaves streams running while it looks inside them, and checks that memory and descriptors stay flat."""
 
 import argparse
+import os
 import random
 import statistics
 import time
@@ -14,8 +15,11 @@ from .network import Network
 from .onlookers import Onlookers
 from .recorder import Recorder
 
-# Longer than the minute for which the runtime keeps tapped frames.
-WARM_UP = 75
+# The runtime keeps a sample's frames for a minute, and their slots stay for a few seconds more.
+FRAMES_STAY = 70
+WARM_UP = FRAMES_STAY + 20
+# A fifth has to span the recorder's saw-tooth: zstd makes its workspace anew about twice a minute.
+LEAST_MINUTES = 5
 KIB = 1024
 # The largest bag with the largest frame.
 LARGEST_PARCEL = 910_000
@@ -24,6 +28,12 @@ MUST_HAPPEN += ("log records", "clips played", "bags recorded", "links audited b
 # How far a figure may rise, as a share of itself plus an amount. Queues come and go in shared memory, and a ring
 # doubles the first time that a reader falls far behind.
 ALLOWANCES = {"private": (0, 256 * KIB), "shared": (0.25, 64 * KIB), "descriptors": (0, 0)}
+# Once it has freed a large block, glibc keeps megabytes of free heap resident. That amount wanders, and a leak can fill
+# it unseen. With these it gives back what is freed, so that resident memory is memory in use.
+PROMPT_MALLOC = {
+    "GLIBC_TUNABLES": "glibc.malloc.mmap_threshold=4096:glibc.malloc.trim_threshold=4096:glibc.malloc.top_pad=0"
+    ":glibc.malloc.tcache_count=0"
+}
 
 
 def watched_processes(machine, network, recorder):
@@ -36,10 +46,7 @@ def measure(pids):
     figures = {(name, "shared"): size for name, size in processes.shared_bytes(pids["runtime"]).items()}
     for name, pid in pids.items():
         figures[name, "private"] = processes.private_bytes(pid)
-        # A recorder moves the index of its chunks to one nameless file, once that has grown.
-        targets = processes.open_files(pid).values()
-        has_index = name == "recorder" and any("/recordings/" in t and t.endswith("(deleted)") for t in targets)
-        figures[name, "descriptors"] = len(targets) - has_index
+        figures[name, "descriptors"] = len(processes.open_files(pid))
     return figures
 
 
@@ -53,6 +60,11 @@ def is_flat(kind, samples):
     share, amount = ALLOWANCES[kind]
     first, last = first_and_last(samples)
     return last <= first * (1 + share) + amount
+
+
+def may_sample_frames(second, length):
+    """How many frames are kept depends on how fast the taps ran. So none is kept in the fifths that are compared."""
+    return second < -FRAMES_STAY or length / 5 < second < length * 4 / 5 - FRAMES_STAY
 
 
 def print_table(history):
@@ -83,9 +95,10 @@ def main():
     parser = argparse.ArgumentParser(prog="./x soak", description=__doc__.partition(": ")[2])
     parser.add_argument("--minutes", type=float, default=15, help=f"after a warm-up of {WARM_UP} s; 15 by default")
     minutes = parser.parse_args().minutes
-    if not minutes >= 0.5:
-        parser.error("--minutes takes 0.5 or more")
+    if not minutes >= LEAST_MINUTES:
+        parser.error(f"--minutes takes {LEAST_MINUTES} or more")
 
+    os.environ.update(PROMPT_MALLOC)
     with running_machine() as machine:
         network, clips, recorder = Network(machine), Clips(machine), Recorder(machine)
         ledger = Ledger(machine, network.far)
@@ -105,15 +118,19 @@ def main():
         onlookers = Onlookers(machine, random.Random(0))
         history = defaultdict(list)
         warm = time.monotonic() + WARM_UP
-        while time.monotonic() < warm + 60 * minutes:
+        while (second := time.monotonic() - warm) < 60 * minutes:
+            onlookers.may_sample_frames = may_sample_frames(second, 60 * minutes)
             look_inside(machine, onlookers)
             network.far.wait_flowing()
             clips.check()
             time.sleep(0.5)
             require(watched_processes(machine, network, recorder) == pids, "a process was restarted")
             if time.monotonic() > warm:
+                # A figure for each second, so that a fifth is one of time however the machine's load changes.
+                seconds = int(time.monotonic() - warm) + 1
                 for key, figure in measure(pids).items():
-                    history[key].append(figure)
+                    history[key] += [figure] * (seconds - len(history[key]))
+                machine.checked["samples"] += 1
 
         recorder.finish()
         ledger.audit()
@@ -121,10 +138,10 @@ def main():
         network.far.check_logs()
         machine.count_what_nodes_checked()
         metrics = machine.nodes()["cellar/grumbler"]["components"]["metrics"]
-        machine.checked.update(exceptions=metrics["process_errors"], samples=len(history["runtime", "private"]))
+        machine.checked.update(exceptions=metrics["process_errors"])
         print_table(history)
         print_counts("Checked", machine.checked)
-        is_enough = all(machine.checked[name] for name in MUST_HAPPEN) and machine.checked["samples"] >= 5
+        is_enough = all(machine.checked[name] for name in MUST_HAPPEN) and machine.checked["samples"] >= 25
         require(is_enough, "too little happened to tell")
         risen = [f"{name} ({kind})" for (name, kind), samples in history.items() if not is_flat(kind, samples)]
         require(not risen, f"these did not stay flat: {', '.join(risen)}")
