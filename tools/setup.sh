@@ -48,7 +48,7 @@ install_packages() {
 # install_python VENV -r|-c FILE [PACKAGE...]: pip runs again only when FILE has changed.
 install_python() {
     venv=$1
-    stamp=$venv/installed$2.txt
+    stamp=$venv/installed$2-${3##*/}
     shift
     # The system's Python, since python3-dev has that one's headers. A venv that has moved is made again.
     "$venv/bin/pip" --version >/dev/null 2>&1 || quietly /usr/bin/python3 -m venv --clear "$venv"
