@@ -121,6 +121,16 @@ static void check_silence(struct tl_diagnosis *diag, struct tl_diag_node *node)
     tl_refer_to_log(finding, node);
 }
 
+// An Mp4Sink announces each file as it ends, which may be never. Whether it works is for `recording_empty` to say.
+static bool owes_bags(const struct tl_diag_node *node)
+{
+    bool is_mp4_sink = tl_is_at(node->snapshots.now, "type", "tatolab.stream:Mp4Sink");
+    TL_EACH_OUTBOUND(link, node)
+        if (!is_mp4_sink || !tl_is_at(link->snapshots.now, "source/port", "clips"))
+            return true;
+    return false;
+}
+
 // Only a note: a detector or a filter is silent by design.
 void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
@@ -130,7 +140,7 @@ void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node)
     intmax_t received = 0;
     TL_EACH_INBOUND(link, node)
         received += tl_int_at(link->snapshots.now, "metrics/received");
-    if (!received || tl_diag_upstream(diag, node, tl_diag_node_is_silent))
+    if (!received || !owes_bags(node) || tl_diag_upstream(diag, node, tl_diag_node_is_silent))
         return;
     json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_silent");
     tl_explain(finding, "it has read %jd bags, but ", received);
