@@ -51,7 +51,8 @@ static void outline(struct tl_mcp_answer *answer, json_t *graph)
         json_array_set_new(nodes, i, node);
     }
     json_array_foreach(links, i, item) {
-        json_t *link = TL_JSON_COPY(json_object(), item, "source", "target", "state", "awaiting_remote_reason", "awaiting_remote_code");
+        json_t *link = TL_JSON_COPY(json_object(), item, "source", "target", "state", "awaiting_remote_reason",
+                                    "awaiting_remote_code");
         json_object_set_new(link, "metrics",
                             TL_JSON_COPY(json_object(), json_object_get(item, "metrics"), "sent", "dropped"));
         json_array_set_new(links, i, link);
@@ -80,6 +81,15 @@ static void cut_lists(struct tl_mcp_answer *answer, json_t *graphs)
                 nodes, links, exposed, streams);
 }
 
+// A waiting reason is worded for the log, so any command in it is a shell's.
+static void advise_on_waits(struct tl_mcp_answer *answer, const json_t *graph)
+{
+    const json_t *links = json_object_get(graph, "links");
+    for (size_t i = 0; i < json_array_size(links) && !json_array_size(answer->hints); i++)
+        if (json_object_get(json_array_get(links, i), "awaiting_remote_code"))
+            tl_mcp_hint(answer, "A link is `awaiting_remote`. diagnose gives the call that would wire it");
+}
+
 int tl_mcp_present_graph(struct tl_mcp_answer *answer, struct tl_error *err)
 {
     const char *node = tl_json_get_text(answer->arguments, "node", NULL);
@@ -90,6 +100,8 @@ int tl_mcp_present_graph(struct tl_mcp_answer *answer, struct tl_error *err)
         return -1;
     json_auto_t *graphs = all ? json_incref(all) : json_pack("[O]", answer->value);
     size_t i = 0;
+    json_array_foreach(graphs, i, graph)
+        advise_on_waits(answer, graph);
     if (fits(answer))
         return 0;
     json_array_foreach(graphs, i, graph)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.desk import status_of, wait_for
+from support.desk import status_of, wait_at_rest, wait_for
 from support.faults import Injector
 
 # Built-ins start in a few milliseconds, where 200 Pythons would take much of the suite's time.
@@ -107,7 +107,8 @@ def test_starting_and_killing_streams_leaves_the_runtime_as_it_was(desk):
         return len(descriptors), (process / "maps").read_text().count("memfd:"), int(status_of(process)["Threads"])
 
     cycle()
-    before = wait_for(lambda: (first := holdings()) == holdings() and first, "rest")
+    wait_at_rest(desk.runtime.pid)
+    before = holdings()
     for _ in range(100):
         cycle()
     wait_for(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)), "everything's return")

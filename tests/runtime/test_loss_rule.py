@@ -183,21 +183,34 @@ def test_sources_stop_first_and_start_last_across_streams(desk):
 
 
 def test_what_a_late_source_writes_at_a_shutdown_is_counted_in_the_readers_stream(desk):
+    # The reader gives up on its source after 4 s. It suspends the runtime, which would soon kill that source.
+    impatient = """
+        import signal
+
+        @node
+        class Late(Drain):
+            def stop(self, ctx):
+                os.kill(os.getppid(), signal.SIGSTOP)
+                open("stopped", "w").close()
+    """
     slow = """
+        import signal
+
         @node(interval_ms=20)
         class Ticker(Ticker):
             def stop(self, ctx):
-                time.sleep(4.3)  # its reader stops after 4 s
+                while not os.path.exists("../reader/stopped"):
+                    time.sleep(0.01)
                 ctx.outputs.write("out", {"i": -1})
-                open("written", "w").close()
+                os.kill(os.getppid(), signal.SIGCONT)
     """
-    project = keep(desk, "reader", READER % 1024, LATE)
-    source = keep(desk, "source", SOURCE, slow)
+    project = keep(desk, "reader", READER % 1024, impatient)
+    keep(desk, "source", SOURCE, slow)
     wait_seen(project)
     desk.runtime.terminate()
     assert desk.runtime.wait(30) == 0
     log = "".join(file.read_text() for file in project.glob(".streamlib/logs/*"))
-    assert -1 in seen(project) or "dropped 1 of" in log or not (source / "written").exists()
+    assert -1 not in seen(project) and "dropped 1 of" in log
 
 
 def test_a_link_that_a_stop_has_cut_begins_again(desk):

@@ -13,8 +13,7 @@ static int look(const struct tl_diagnosis *diag, json_t **result, struct tl_erro
 static int look_at_all_pictures(struct tl_diagnosis *diag, json_t *cleared, struct tl_error *err)
 {
     int status = tl_diag_join(diag, err);
-    TL_EACH_NODE(node, diag)
-    {
+    TL_EACH_NODE(node, diag) {
         const char *id = tl_text_at(node->snapshots.now, "id");
         if (status == 0 && node->matters && tl_diag_node_is(node, "Running") && !json_object_get(cleared, id))
             status = tl_sample_frames(diag, node, err);
@@ -45,15 +44,13 @@ static int watch(struct tl_diagnosis *diag, struct tl_error *err)
 static int check(struct tl_diagnosis *diag, struct tl_error *err)
 {
     tl_check_streams(diag);
-    TL_EACH_NODE(node, diag)
-    {
+    TL_EACH_NODE(node, diag) {
         tl_check_network(diag, node);
         tl_check_health(diag, node);
     }
     // Sources first, as a node that waits for a silent or stuck one is its victim.
     for (int has_inputs = 0; has_inputs <= 1; has_inputs++) {
-        TL_EACH_NODE(node, diag)
-        {
+        TL_EACH_NODE(node, diag) {
             if ((node->inbound != NULL) != has_inputs)
                 continue;
             if (tl_check_progress(diag, node, err) < 0)
@@ -61,8 +58,7 @@ static int check(struct tl_diagnosis *diag, struct tl_error *err)
             tl_check_source(diag, node);
         }
     }
-    TL_EACH_NODE(node, diag)
-    {
+    TL_EACH_NODE(node, diag) {
         tl_check_relay(diag, node);
         tl_check_reader(diag, node);
         tl_check_media(diag, node);

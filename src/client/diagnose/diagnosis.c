@@ -208,8 +208,7 @@ int tl_diag_join(struct tl_diagnosis *diag, struct tl_error *err)
     each_stream(diag, add_patients);
     each_stream(diag, add_paths);
 
-    TL_EACH_NODE(node, diag)
-    {
+    TL_EACH_NODE(node, diag) {
         TL_EACH(other, walk_from(diag, node, false))
             node->depth++;
         if (!node->matters && (!diag->stream || strcmp(node->stream, diag->stream) == 0))

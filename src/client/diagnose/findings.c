@@ -86,7 +86,7 @@ json_t *tl_findings_report(const struct tl_diagnosis *diag)
         json_object_del(json_array_get(diag->findings, i), "rank");
     json_int_t nodes = 0;
     TL_EACH_NODE(node, diag)
-    nodes += node->matters;
+        nodes += node->matters;
     return diag->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", diag->findings, "nodes_examined", nodes);
 }
 

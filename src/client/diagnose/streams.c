@@ -127,7 +127,7 @@ void tl_check_streams(struct tl_diagnosis *diag)
     for (size_t i = 0; i < json_array_size(streams); i++)
         check_stream(diag, json_array_get(streams, i));
     TL_EACH_NODE(node, diag)
-    TL_EACH_INBOUND(link, node)
-        if (is_awaiting(link) && !tl_diag_link_crosses_machines(link) && !tl_diag_node_is(node, "Stopped"))
-            check_remote(diag, link);
+        TL_EACH_INBOUND(link, node)
+            if (is_awaiting(link) && !tl_diag_link_crosses_machines(link) && !tl_diag_node_is(node, "Stopped"))
+                check_remote(diag, link);
 }

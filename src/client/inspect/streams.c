@@ -23,8 +23,8 @@ static int list_stored(struct tl_call *call, struct tl_error *err)
     for (size_t i = 0; i < json_array_size(stored); i++)
         if (json_array_append_new(rows, stored_row(json_array_get(stored, i))) < 0)
             return tl_fail(err, "out of memory for the list of streams");
-    tl_call_note(call, "no runtime is running; %s and %s launch one", TL_NEXT_STEP(call->caller, "run", {0}),
-                 TL_NEXT_STEP(call->caller, "start", {0}));
+    tl_call_note(call, "no runtime is running; %s, %s and %s launch one", TL_NEXT_STEP(call->caller, "run", {0}),
+                 TL_NEXT_STEP(call->caller, "dev", {0}), TL_NEXT_STEP(call->caller, "start", {0}));
     return tl_call_answer(call, json_pack("{snsO}", "runtime", "streams", rows), err);
 }
 

@@ -8,7 +8,7 @@
 
 static bool is_listened_to(const struct tl_peer *peer)
 {
-    return peer->has_send_failed || peer->mail || peer->channel.backlog < BACKLOG_THAT_PAUSES;
+    return peer->has_send_failed || peer->messages_sent || peer->channel.backlog < BACKLOG_THAT_PAUSES;
 }
 
 static void after_sending(struct tl_peer *peer, int result)
@@ -17,8 +17,8 @@ static void after_sending(struct tl_peer *peer, int result)
         peer->has_send_failed = true;
         shutdown(peer->channel.fd, SHUT_WR);
     }
-    if (peer->mail)
-        atomic_fetch_add(peer->mail, 1);
+    if (peer->messages_sent)
+        atomic_fetch_add(peer->messages_sent, 1);
     tl_watch_set(peer->watch, is_listened_to(peer), !peer->has_send_failed && peer->channel.backlog);
 }
 

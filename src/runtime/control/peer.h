@@ -11,7 +11,7 @@
 struct tl_peer {
     void (*on_message)(void *owner, const json_t *body);
     void *owner;
-    _Atomic uint32_t *mail; // optional: advanced after each send, for a node that is too busy to poll
+    _Atomic uint32_t *messages_sent; // optional: advanced after each send, for a node that is too busy to poll
 
     struct tl_runtime *runtime;
     struct tl_channel channel;

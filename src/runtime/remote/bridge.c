@@ -1,4 +1,5 @@
-// Joining and leaving, and the bridge's processes: starting one, handling its messages, and starting another when it ends.
+// Joining and leaving, and the bridge's processes: starting one, handling its messages, and starting another when it
+// ends.
 #include "runtime/remote/bridge.h"
 
 #include <string.h>
@@ -125,9 +126,9 @@ static void launch(struct tl_bridge_process *bridge)
         fail(bridge, err.message);
         return;
     }
-    node->process->control.mail = &node->page->messages_sent;
+    node->process->control.messages_sent = &node->page->messages_sent;
     node->is_started = true;
-    int fds[] = {node->page_fd, node->bell, tl_frames_pool(runtime->frames)->fd};
+    int fds[] = {node->page_fd, node->wake_fd, tl_frames_pool(runtime->frames)->fd};
     tl_node_send(node,
                  json_pack("{sssisssssOsI}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id", runtime->id,
                            "machine", runtime->machine, "joined", bridge->joined, "holder", (json_int_t)node->holder),

@@ -164,7 +164,7 @@ void tl_imports_after_exit(struct tl_bridge_process *bridge)
         import->uncounted_gaps = 0;
         // It may have been about to wake them.
         TL_EACH(link, import->output.readers)
-            eventfd_write(link->target->bell, 1);
+            eventfd_write(link->target->wake_fd, 1);
     }
 }
 

@@ -23,8 +23,8 @@ static int make_memory(struct tl_node *node, struct tl_error *err)
 {
     const struct tl_plan_ports *outputs = &node->spec->outputs;
     node->outputs = tl_calloc(outputs->count + 1, sizeof *node->outputs);
-    node->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (!node->outputs || node->bell < 0)
+    node->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!node->outputs || node->wake_fd < 0)
         return tl_fail_errno(err, "cannot make the node %s", node->spec->name);
     if (!(node->page = tl_memory_new("tatolab-node", sizeof *node->page, &node->page_fd, err)) ||
         !(node->holder = tl_frames_add_holder(node->runtime->frames, err)))
@@ -42,7 +42,7 @@ struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_
         tl_fail_errno(err, "cannot make the node %s", spec->name);
         return NULL;
     }
-    *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .bell = -1};
+    *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .wake_fd = -1};
     if (make_memory(node, err) == 0)
         return node;
     tl_node_destroy(node);
@@ -71,7 +71,7 @@ void tl_node_destroy(struct tl_node *node)
     tl_frames_remove_holder(node->runtime->frames, node->holder);
     tl_memory_unmap(node->page, sizeof *node->page);
     tl_close(&node->page_fd);
-    tl_close(&node->bell);
+    tl_close(&node->wake_fd);
     free(node->error_reason);
     json_decref(node->remarks);
     free(node);

@@ -38,7 +38,7 @@ struct tl_node {
     struct tl_stream *stream;
     const struct tl_plan_node *spec;
     struct tl_node_page *page;
-    int page_fd, bell;
+    int page_fd, wake_fd;
     uint32_t holder;
     struct tl_graph_output *outputs;
     size_t output_count;
@@ -93,11 +93,10 @@ void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_
 void tl_node_reconcile(struct tl_node *node);
 // Asks its process to end, and kills it if that takes too long.
 void tl_node_end(struct tl_node *node, enum tl_told how);
-
-// log/node_log.c
-
 // Sends `event`, which it takes, to the command that its stream is attached to, if the recipe has `wants_events`.
 void tl_node_send_event(const struct tl_node *node, json_t *event);
+
+// log/node_log.c
 
 // The runtime's words about a node.
 void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...) TL_PRINTF(3, 4);

@@ -143,7 +143,7 @@ static json_t *describe_ports(const struct tl_plan_ports *ports)
 static void send_setup(struct tl_node *node)
 {
     const struct tl_plan_node *spec = node->spec;
-    int fds[] = {node->page_fd, node->bell, tl_frames_pool(node->runtime->frames)->fd};
+    int fds[] = {node->page_fd, node->wake_fd, tl_frames_pool(node->runtime->frames)->fd};
     json_t *body = json_pack("{sssi ssssss sssIss sIsoso}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id",
                              node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
                              tl_execution_names[spec->execution], "interval_ns",
@@ -184,7 +184,7 @@ static void launch(struct tl_node *node)
         fail(node, err.message, NULL);
         return;
     }
-    node->process->control.mail = &node->page->messages_sent;
+    node->process->control.messages_sent = &node->page->messages_sent;
     send_setup(node);
     tl_wiring_announce(node);
     send_order(node, "wired");

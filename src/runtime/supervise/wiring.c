@@ -27,7 +27,7 @@ static json_t *describe_wiring(const struct tl_graph_link *link, const char *op,
 
 static void tell_writer(const struct tl_graph_link *link, bool is_wired)
 {
-    int fds[] = {link->page_fd, link->target->page_fd, link->target->bell};
+    int fds[] = {link->page_fd, link->target->page_fd, link->target->wake_fd};
     const char *port = link->source->imported_as ? link->source->imported_as : link->spec->source.port;
     tl_node_send(link->source->node, describe_wiring(link, is_wired ? "add_reader" : "remove_reader", "output", port),
                  fds, is_wired ? TL_LENGTH(fds) : 0);
@@ -302,7 +302,7 @@ void tl_wiring_after_exit(struct tl_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
         TL_EACH(link, node->outputs[i].readers)
-            eventfd_write(link->target->bell, 1);
+            eventfd_write(link->target->wake_fd, 1);
     const struct tl_graph *graph = &node->stream->graph;
     for (size_t i = 0; i < graph->plan->link_count; i++) {
         struct tl_graph_link *link = graph->links[i];
