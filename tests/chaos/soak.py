@@ -30,10 +30,11 @@ MUST_HAPPEN += ("log records", "clips played", "bags recorded", "links audited b
 ALLOWANCES = {"private": (0, 256 * KIB), "shared": (0.25, 64 * KIB), "descriptors": (0, 0)}
 # Once it has freed a large block, glibc keeps megabytes of free heap resident. That amount wanders, and a leak can fill
 # it unseen. With these it gives back what is freed, so that resident memory is memory in use.
-PROMPT_MALLOC = {
-    "GLIBC_TUNABLES": "glibc.malloc.mmap_threshold=4096:glibc.malloc.trim_threshold=4096:glibc.malloc.top_pad=0"
-    ":glibc.malloc.tcache_count=0"
-}
+TUNABLES = "glibc.malloc.mmap_threshold=4096:glibc.malloc.top_pad=0:glibc.malloc.tcache_count=0"
+PROMPT_MALLOC = {"GLIBC_TUNABLES": f"{TUNABLES}:glibc.malloc.trim_threshold=4096"}
+# The runtime builds each answer to `graph` of small blocks, whose pages go back only if no other block lies above them.
+# So its heap is left at its peak, which every answer reaches and any leak raises.
+PEAK_MALLOC = {"GLIBC_TUNABLES": f"{TUNABLES}:glibc.malloc.trim_threshold={1 << 30}"}
 
 
 def watched_processes(machine, network, recorder):
@@ -98,8 +99,10 @@ def main():
     if not minutes >= LEAST_MINUTES:
         parser.error(f"--minutes takes {LEAST_MINUTES} or more")
 
-    os.environ.update(PROMPT_MALLOC)
+    os.environ.update(PEAK_MALLOC)
     with running_machine() as machine:
+        for env in os.environ, machine.env:
+            env.update(PROMPT_MALLOC)
         network, clips, recorder = Network(machine), Clips(machine), Recorder(machine)
         ledger = Ledger(machine, network.far)
         machine.start_devs()
