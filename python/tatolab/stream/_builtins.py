@@ -38,6 +38,8 @@ class CameraSource(NativeNode):
         transport ("tcp" or "udp"; default "tcp"): How RTSP carries the media.
         stall_timeout_seconds (float, 0.1 to 3600; default 5): A camera that sends no picture for this long is opened
             anew.
+        decoder ("auto", "nvdec", "vaapi" or "software"; default "auto"): What decodes video; `auto` takes the first of
+            the others that works.
     """
 
     _program: ClassVar[str] = "tatolab-ffmpeg"
@@ -125,6 +127,19 @@ class CameraSource(NativeNode):
                 "min": 0.1,
                 "max": 3600.0,
             },
+            {
+                "name": "decoder",
+                "help": "What decodes video; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvdec",
+                    "vaapi",
+                    "software",
+                ],
+            },
         ],
     }
 
@@ -210,6 +225,8 @@ class FileSource(NativeNode):
         loop (bool; default False): Start again at the end, and never finish.
         realtime (bool; default True): Play at the file's own speed; otherwise as fast as the stream can, losing
             nothing.
+        decoder ("auto", "nvdec", "vaapi" or "software"; default "auto"): What decodes video; `auto` takes the first of
+            the others that works.
     """
 
     _program: ClassVar[str] = "tatolab-ffmpeg"
@@ -250,6 +267,19 @@ class FileSource(NativeNode):
                 "required": False,
                 "default": True,
             },
+            {
+                "name": "decoder",
+                "help": "What decodes video; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvdec",
+                    "vaapi",
+                    "software",
+                ],
+            },
         ],
     }
 
@@ -260,6 +290,10 @@ class H264Decoder(NativeNode):
     Ports:
         encoded_video (input, ordered): Access units from one encoder or camera.
         video (output): The frames, in the order in which they are shown.
+
+    Config:
+        decoder ("auto", "nvdec", "vaapi" or "software"; default "auto"): What decodes video; `auto` takes the first of
+            the others that works.
     """
 
     _program: ClassVar[str] = "tatolab-ffmpeg"
@@ -282,7 +316,21 @@ class H264Decoder(NativeNode):
                 "description": "The frames, in the order in which they are shown",
             },
         ],
-        "config": [],
+        "config": [
+            {
+                "name": "decoder",
+                "help": "What decodes video; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvdec",
+                    "vaapi",
+                    "software",
+                ],
+            },
+        ],
     }
 
 
@@ -360,6 +408,10 @@ class H265Decoder(NativeNode):
     Ports:
         encoded_video (input, ordered): Access units from one encoder or camera.
         video (output): The frames, in the order in which they are shown.
+
+    Config:
+        decoder ("auto", "nvdec", "vaapi" or "software"; default "auto"): What decodes video; `auto` takes the first of
+            the others that works.
     """
 
     _program: ClassVar[str] = "tatolab-ffmpeg"
@@ -382,7 +434,21 @@ class H265Decoder(NativeNode):
                 "description": "The frames, in the order in which they are shown",
             },
         ],
-        "config": [],
+        "config": [
+            {
+                "name": "decoder",
+                "help": "What decodes video; `auto` takes the first of the others that works",
+                "type": "str",
+                "required": False,
+                "default": "auto",
+                "choices": [
+                    "auto",
+                    "nvdec",
+                    "vaapi",
+                    "software",
+                ],
+            },
+        ],
     }
 
 

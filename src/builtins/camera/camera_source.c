@@ -5,6 +5,7 @@
 #include "camera/camera_url.h"
 #include "common/builtins.h"
 #include "ffmpeg/av_log.h"
+#include "ffmpeg/hw_decode.h"
 
 struct camera_source {
     struct tl_camera_config config;
@@ -55,6 +56,8 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     tl_av_log_route(ctx);
     self->config = read_config(ctx);
     self->kind = is_url(self->config.device_id) ? &tl_network_camera : &tl_v4l2_camera;
+    if (self->kind == &tl_network_camera && tl_hw_decode_open(ctx, err) < 0)
+        return -1;
     self->camera = self->kind->open(ctx, &self->config, err);
     // A stop while connecting is no failure.
     return self->camera || tl_is_ending(ctx) ? 0 : -1;
@@ -81,6 +84,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     struct camera_source *self = state;
     if (self->camera)
         self->kind->close(self->camera);
+    tl_hw_decode_close();
     tl_av_log_route(NULL);
     return 0;
 }
@@ -124,6 +128,7 @@ static const struct tl_config_field config[] = {
      .min = 0.1,
      .max = 3600,
      .help = "A camera that sends no picture for this long is opened anew"},
+    TL_DECODER_FIELD,
     {0},
 };
 

@@ -7,6 +7,7 @@
 
 #include "common/util.h"
 #include "ffmpeg/converter.h"
+#include "ffmpeg/hw_decode.h"
 
 #define MAX_FRAME_THREADS 4
 #define MAX_FAILURES_IN_A_ROW 10
@@ -47,6 +48,7 @@ static int open_decoder(struct tl_camera_video *video, const AVCodecParameters *
     video->is_intra_only = coded->codec_id == AV_CODEC_ID_MJPEG;
     if (video->is_intra_only)
         decoder->err_recognition |= AV_EF_EXPLODE; // else a torn frame shows part of the last
+    tl_hw_decode_attach(decoder);
     int status = avcodec_open2(decoder, codec, NULL);
     return status < 0 ? tl_fail(err, "its %s video cannot be decoded (%s)", codec->name, av_err2str(status)) : 0;
 }
@@ -160,7 +162,7 @@ void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packe
         return;
 
     int status = avcodec_send_packet(video->decoder, packet);
-    while (status >= 0 && (status = avcodec_receive_frame(video->decoder, video->decoded)) >= 0) {
+    while (status >= 0 && (status = tl_hw_decode_receive(video->decoder, video->decoded)) >= 0) {
         if (video->is_intra_only)
             convert_and_write(video, video->decoded);
         else

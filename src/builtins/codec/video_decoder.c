@@ -6,6 +6,7 @@
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/compat.h"
 #include "ffmpeg/converter.h"
+#include "ffmpeg/hw_decode.h"
 
 struct video_decoder {
     enum tl_codec codec;
@@ -39,6 +40,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     tl_converter_free(self->converter);
     tl_bag_free(&self->in);
     tl_bag_free(&self->out);
+    tl_hw_decode_close();
     tl_av_log_route(NULL);
     return 0;
 }
@@ -59,6 +61,7 @@ static int open_decoder(struct video_decoder *self, struct tl_error *err)
     self->decoder->flags |= AV_CODEC_FLAG_UNALIGNED;
     self->decoder->thread_count = 0;
     self->decoder->thread_type = FF_THREAD_SLICE; // a thread for each frame would hold as many frames back
+    tl_hw_decode_attach(self->decoder);
     int status = avcodec_open2(self->decoder, codec, NULL);
     if (status >= 0)
         return 0;
@@ -79,7 +82,7 @@ static int setup(struct tl_context *ctx, struct video_decoder *self, enum tl_cod
     self->converter = tl_converter_new();
     if (!self->packet || !self->image || !self->converter)
         tl_fail(err, "out of memory");
-    else if (open_decoder(self, err) == 0)
+    else if (tl_hw_decode_open(ctx, err) == 0 && open_decoder(self, err) == 0)
         return 0;
     teardown(ctx, self, NULL);
     return -1;
@@ -124,7 +127,7 @@ static int send_frame(struct tl_context *ctx, struct video_decoder *self, struct
 static int send_frames(struct tl_context *ctx, struct video_decoder *self, struct tl_error *err)
 {
     int result = 0;
-    while (avcodec_receive_frame(self->decoder, self->image) >= 0) {
+    while (tl_hw_decode_receive(self->decoder, self->image) >= 0) {
         self->held = FFMAX(self->held - 1, 0);
         if (self->image->decode_error_flags || self->image->flags & AV_FRAME_FLAG_CORRUPT)
             result = tl_fail(err, "the video from %s is damaged: pictures may be smeared until its next sync point",
@@ -256,7 +259,7 @@ static const struct tl_port outputs[] = {
     {0},
 };
 
-static const struct tl_config_field config[] = {{0}};
+static const struct tl_config_field config[] = {TL_DECODER_FIELD, {0}};
 
 #define DECODER(class_name, standard, its_setup)                                                                       \
     .name = (class_name), .help = "Decodes " standard " video, from its next sync point on.", .inputs = inputs,        \

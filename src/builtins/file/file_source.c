@@ -4,6 +4,7 @@
 #include "common/path.h"
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/converter.h"
+#include "ffmpeg/hw_decode.h"
 #include "file/file_pass.h"
 
 // How long the load, and then each call, may search a damaged file for something to play.
@@ -81,6 +82,7 @@ static void close_all(struct file_source *self)
     tl_bag_free(&self->bag);
     tl_file_pass_close(&self->pass);
     tl_converter_free(self->converter);
+    tl_hw_decode_close();
     *self = (struct file_source){0};
 }
 
@@ -114,7 +116,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
         return -1;
     self->links_video = tl_output_is_linked(self->video);
     self->links_audio = tl_output_is_linked(self->audio);
-    if (open_all(ctx, self, err) == 0)
+    if (tl_hw_decode_open(ctx, err) == 0 && open_all(ctx, self, err) == 0)
         return 0;
     close_all(self);
     return -1;
@@ -253,6 +255,7 @@ static const struct tl_config_field config[] = {
      .type = TL_CONFIG_BOOL,
      .fallback = "true",
      .help = "Play at the file's own speed; otherwise as fast as the stream can, losing nothing"},
+    TL_DECODER_FIELD,
     {0},
 };
 

@@ -6,6 +6,7 @@
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/compat.h"
 #include "ffmpeg/container.h"
+#include "ffmpeg/hw_decode.h"
 #include "file/timeline.h"
 
 // A demuxer or decoder often gets past damage if it is asked again, but some repeat one error for ever.
@@ -48,6 +49,7 @@ static int open_decoder(struct tl_video_reader *reader, struct tl_error *err)
     reader->decoder->pkt_timebase = reader->stream->time_base;
     reader->decoder->thread_count = 0;                 // by the number of cores
     reader->decoder->flags |= AV_CODEC_FLAG_UNALIGNED; // else a crop on the left is rounded down
+    tl_hw_decode_attach(reader->decoder);
     int status = avcodec_open2(reader->decoder, codec, NULL);
     if (status < 0)
         return tl_fail(err, "its %s video cannot be decoded (%s). Try another copy", codec->name, av_err2str(status));
@@ -182,7 +184,7 @@ static void describe(struct tl_video_reader *reader, struct tl_file_image *image
 
 enum tl_step tl_video_reader_step(struct tl_video_reader *reader, bool demux_only, struct tl_file_image *image)
 {
-    int status = avcodec_receive_frame(reader->decoder, reader->frame);
+    int status = tl_hw_decode_receive(reader->decoder, reader->frame);
     if (status >= 0) {
         reader->errors_in_a_row = 0;
         tl_damage_note_frame(&reader->damage, reader->frame);
