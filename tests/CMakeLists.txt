@@ -30,6 +30,8 @@ foreach(name test_packets test_offset test_window)
     target_link_libraries(${name} PRIVATE tl_bridge)
 endforeach()
 
+target_link_libraries(test_convert PRIVATE tl_frame)
+
 add_subdirectory(fakes)
 add_subdirectory(fuzz)
 add_subdirectory(node/c_nodes)

@@ -103,7 +103,9 @@ TL_API bool tl_bag_get(const struct tl_bag *bag, const char *key, struct tl_valu
 // The integer under a top-level key, or `fallback` when there is none.
 TL_API int64_t tl_bag_int(const struct tl_bag *bag, const char *key, int64_t fallback);
 
-// False unless `value` is an array. Whether its size fits its dtype and shape is for the caller to check.
+// False unless `value` is an array whose elements are in the bag: tl_array_open takes shared ones too. A structured
+// array's dtype gives only the size of its records, such as "|V10". Whether its size fits its dtype and shape
+// is for the caller to check.
 TL_API bool tl_value_array(const struct tl_value *value, struct tl_array *array);
 
 #endif

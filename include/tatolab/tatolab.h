@@ -7,6 +7,7 @@
 #include "error.h"
 #include "frame.h"
 #include "gpu.h"
+#include "image.h"
 #include "log.h"
 #include "node.h"
 #include "port.h"

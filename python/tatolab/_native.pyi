@@ -1,10 +1,11 @@
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar, final, overload
+from typing import Any, Self, TypeAlias, TypeVar, final, overload
 
-import numpy
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 _T = TypeVar("_T")
+# The members of `struct tl_tensor`.
+_Tensor: TypeAlias = tuple[str, int, int, int, bool, bool]
 
 class Frame:
     @property
@@ -25,11 +26,35 @@ class Frame:
         """A new video bag that names this frame."""
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def _yuv(self) -> tuple[int, int, int] | None:
+        """The matrix, whether the range is full, and whether the chroma is centred."""
+
+    @property
+    def _nbytes(self) -> int: ...
     @classmethod
-    def _blank(cls, width: int, height: int, timestamp_ns: int | None, /) -> Self: ...
+    def _make(
+        cls,
+        format: str,
+        width: int,
+        height: int,
+        timestamp_ns: int | None,
+        data: object = None,
+        yuv: tuple[int, int, int] | None = None,
+        data_format: str = ...,
+        /,
+    ) -> Self:
+        """Zeros, or the buffer `data`, converted if it has another format. An array's memory has the format "bytes"."""
+
     @classmethod
-    def _copy(cls, frame: Frame, /) -> Self: ...
-    def _array(self) -> NDArray[numpy.uint8]: ...
+    def _copy(cls, frame: Frame, format: str, /) -> Self: ...
+    def _bytes(self, format: str, /) -> memoryview: ...
+    def _array(self, format: str, shape: tuple[int, ...], dtype: DTypeLike, offset: int, /) -> NDArray[Any]: ...
+    def _fill_tensor(self, tensor: _Tensor, array: NDArray[Any], /) -> None: ...
+    def _placement(self, tensor: _Tensor, /) -> tuple[tuple[int, int, int, int], tuple[int, int, int, int]]:
+        """See tl_tensor_placement."""
 
 @final
 class Effect:
@@ -156,6 +181,12 @@ def log(level: int, message: str, target: str, attrs: dict[str, object], /) -> b
 
 def pack(bag: Mapping[str, Any], /) -> bytes: ...
 def unpack(packed: bytes, /) -> dict[str, Any]: ...
+def as_received(bag: Mapping[str, Any], /) -> dict[str, Any]:
+    """A copy, by way of its packed form."""
+
+def numpy() -> Any:
+    """Imports it, or says how to install it."""
+
 def hide_secrets(text: str, config_json: str, /) -> str: ...
 def is_being_interrupted() -> bool:
     """Whether the node is to end, and its main thread is still in `start` or `process`."""

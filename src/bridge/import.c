@@ -63,10 +63,10 @@ static int make_frames(struct tl_holder *holder, struct tl_net_bag *net_bag, int
     for (size_t i = 0; i < net_bag->frame_count; i++) {
         struct tl_net_bag_frame *sent = &net_bag->frames[i];
         struct tl_frame *frame =
-            tl_holder_make(holder, sent->width, sent->height, tl_time_moved(sent->timestamp_ns, offset_ns), err);
+            tl_holder_make(holder, &sent->layout, tl_time_moved(sent->timestamp_ns, offset_ns), err);
         if (!frame)
             return -1;
-        memcpy(frame->pixels, sent->pixels, tl_frame_size(frame));
+        memcpy(frame->pixels, sent->pixels, frame->size);
         frames->items[frames->count++] = frame;
         sent->local_id = frame->info.surface_id;
     }

@@ -6,7 +6,7 @@
 
 static size_t head_size(size_t frame_count)
 {
-    return 13 + 24 * frame_count;
+    return 13 + 28 * frame_count;
 }
 
 size_t tl_net_bag_size(const struct tl_net_bag *net_bag)
@@ -25,8 +25,9 @@ static void write_head(const struct tl_net_bag *net_bag, unsigned char *at)
     for (size_t i = 0; i < net_bag->frame_count; i++) {
         const struct tl_net_bag_frame *frame = &net_bag->frames[i];
         tl_put_number(&at, frame->code, 8);
-        tl_put_number(&at, frame->width, 4);
-        tl_put_number(&at, frame->height, 4);
+        tl_put_number(&at, frame->layout.width, 4);
+        tl_put_number(&at, frame->layout.height, 4);
+        tl_put_number(&at, tl_layout_code(&frame->layout), 4);
         tl_put_number(&at, (uint64_t)frame->timestamp_ns, 8);
     }
 }
@@ -67,12 +68,11 @@ int tl_net_bag_parse(const unsigned char *data, size_t size, struct tl_net_bag *
     for (size_t i = 0; i < net_bag->frame_count; i++) {
         struct tl_net_bag_frame *frame = &net_bag->frames[i];
         frame->code = tl_take_number(&data, 8);
-        frame->width = (uint32_t)tl_take_number(&data, 4);
-        frame->height = (uint32_t)tl_take_number(&data, 4);
+        uint32_t width = (uint32_t)tl_take_number(&data, 4), height = (uint32_t)tl_take_number(&data, 4);
+        frame->layout = tl_layout_from_code((uint32_t)tl_take_number(&data, 4), width, height);
         frame->timestamp_ns = (int64_t)tl_take_number(&data, 8);
-        uint64_t pixels = (uint64_t)frame->width * frame->height;
-        if (!pixels || pixels > TL_FRAME_MAX_BYTES / 4)
-            return tl_fail(err, "one of its frames has an impossible size");
+        if (!tl_net_bag_frame_size(frame))
+            return tl_fail(err, "one of its frames has an impossible size or format");
     }
     if (tl_net_bag_size(net_bag) != size)
         return tl_fail(err, "its size is not that of its map and frames");

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "base/address.h"
+#include "shm/layout.h"
 #include "wire/bag_rewrite.h"
 
 #define TL_NET_BAG_MAX_FRAMES 16
-#define TL_NET_BAG_HEAD_MAX_SIZE (13 + 24 * TL_NET_BAG_MAX_FRAMES)
+#define TL_NET_BAG_HEAD_MAX_SIZE (13 + 28 * TL_NET_BAG_MAX_FRAMES)
 
 struct tl_net_bag_frame {
     uint64_t code; // of its ID in the map
-    uint32_t width, height;
+    struct tl_layout layout;
     int64_t timestamp_ns;
     const unsigned char *pixels;
     const char *local_id; // the receiver sets it, for tl_net_bag_localize
@@ -24,7 +25,7 @@ struct tl_net_bag {
 
 static inline size_t tl_net_bag_frame_size(const struct tl_net_bag_frame *frame)
 {
-    return (size_t)frame->width * frame->height * 4;
+    return tl_layout_size(&frame->layout, NULL);
 }
 
 size_t tl_net_bag_size(const struct tl_net_bag *net_bag);

@@ -12,7 +12,7 @@
 #include "base/util.h"
 
 // Of every message between machines.
-#define TL_BRIDGE_VERSION 2
+#define TL_BRIDGE_VERSION 3
 
 #define TL_SUBJECT_SIZE (TL_ADDRESS_SIZE + 16)
 #define TL_NOTE_MAX_SIZE (256 * TL_KIB)

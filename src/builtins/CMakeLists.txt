@@ -30,6 +30,3 @@ tl_builtins(ffmpeg SOURCES camera/*.c codec/*.c ffmpeg/*.c file/*.c mp4/*.c netw
 tl_builtins(alsa SOURCES audio/alsa_device.c audio/devices.c audio/microphone_source.c audio/speaker_sink.c
             LIBRARIES PkgConfig::alsa PkgConfig::jansson tl_resampler)
 tl_builtins(sdl SOURCES display/*.c LIBRARIES PkgConfig::sdl)
-
-# Its loops are written to be vectorized, which GCC does not do at -O2.
-set_source_files_properties(ffmpeg/yuv420.c PROPERTIES COMPILE_OPTIONS -O3)

@@ -3,6 +3,8 @@
 // Nothing here prints, exits or shares state, so any number may run at once, on any threads.
 #pragma once
 
+#include <tatolab/frame.h>
+
 #include "client/option.h"
 #include "client/status.h"
 
@@ -29,9 +31,9 @@ struct tl_caller {
     void (*word_step)(void *user, const struct tl_next_step *step, struct tl_buffer *out);
     bool (*word_option)(void *user, const char *option, struct tl_phrase *out);
 
-    // With this, `exchange` writes no file, and hands over each frame's packed RGBA8 instead. It runs on another
+    // With this, `exchange` writes no file, and hands over each frame instead. It runs on another
     // thread, beside `note`, one frame at a time.
-    int (*take_frame)(void *user, const struct tl_frame_info *frame, const uint8_t *pixels, struct tl_error *err);
+    int (*take_frame)(void *user, const struct tl_frame_info *frame, const struct tl_image *image, struct tl_error *err);
 };
 
 // What a person needs in order to use it.

@@ -178,7 +178,7 @@ static int reserve(struct tl_gpu *gpu, struct tl_gpu_buffer *buffer, size_t size
 
 static int run_on_copies(struct tl_gpu *gpu, const struct tl_gpu_job *job, struct tl_error *err)
 {
-    size_t size = tl_frame_size(job->source);
+    size_t size = job->source->size;
     if (reserve(gpu, &gpu->source_copy, size, err) < 0 || reserve(gpu, &gpu->target_copy, size, err) < 0)
         return -1;
     memcpy(gpu->source_copy.data, job->source->pixels, size);

@@ -27,7 +27,7 @@ static struct tl_gpu_import *entry_for(struct tl_gpu_imports *imports, const str
 static int import_frame(struct tl_gpu_buffer *buffer, struct tl_device *device, const struct tl_frame *frame,
                         struct tl_error *err)
 {
-    size_t page = (size_t)getpagesize(), size = (tl_frame_size(frame) + page - 1) / page * page;
+    size_t page = (size_t)getpagesize(), size = (frame->size + page - 1) / page * page;
     size_t offset = tl_pool_offset(tl_surface_slot(frame->surface));
     void *pages = tl_memory_map(frame->holder->pool->fd, offset, size, true, err);
     if (pages && tl_gpu_buffer_import(device, buffer, pages, size, err) == 0)
@@ -43,7 +43,7 @@ const struct tl_gpu_buffer *tl_gpu_imports_get(struct tl_gpu_imports *imports, s
     // Relaxed, like the slot's size: it changed before the frame was sent, and cannot while the frame is held.
     uint32_t punches = tl_load(&slot->punches, relaxed);
     struct tl_gpu_import *import = entry_for(imports, slot);
-    if (import->slot != slot || import->punches != punches || import->buffer.size < tl_frame_size(frame)) {
+    if (import->slot != slot || import->punches != punches || import->buffer.size < frame->size) {
         forget(import, device);
         if (import_frame(&import->buffer, device, frame, err) < 0)
             return NULL;

@@ -120,6 +120,11 @@ static inline bool tl_context_in_call(const struct tl_context *ctx)
     return pthread_equal(pthread_self(), ctx->main_thread) && ctx->call.is_running;
 }
 
+static inline struct tl_context *tl_frame_context(const struct tl_frame *frame)
+{
+    return TL_CONTAINER(frame->holder, struct tl_context, holder);
+}
+
 // Raises the order and wakes the loop. TL_ORDER_WAIT only wakes it.
 void tl_context_order(struct tl_context *ctx, enum tl_order order);
 // The stamp for a write or a frame that was given none.

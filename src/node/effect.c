@@ -1,5 +1,5 @@
 // GPU effects, as a node sees them: they share one device, which is open while any of them lives.
-#include "node/context.h"
+#include "node/view.h"
 
 #if TL_HAS_VULKAN
 
@@ -83,11 +83,12 @@ void tl_effect_free(struct tl_effect *effect)
 int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl_frame *target,
                     const union tl_dial_value *values, struct tl_error *err)
 {
-    if (!tl_frame_pixels(source, err))
+    source = tl_frame_as(source, TL_FORMAT_RGBA, err);
+    if (!source)
         return -1;
-    if (target == source || !tl_frame_canvas(target) || target->info.width != source->info.width ||
+    if (target == source || !tl_frame_canvas(target) || target->layout.format != TL_FORMAT_RGBA || target->info.width != source->info.width ||
         target->info.height != source->info.height)
-        return tl_fail(err, "an effect's target must be a new frame of its source's size, %ux%u", source->info.width,
+        return tl_fail(err, "an effect's target must be a new RGBA frame of its source's size, %ux%u", source->info.width,
                        source->info.height);
 
     take_device(effect);

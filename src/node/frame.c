@@ -1,16 +1,13 @@
 // Frames, as a node sees them: the holder's references, under the lock and within the limits.
 #include "node/control.h"
 
-static struct tl_context *context_of(const struct tl_frame *frame)
-{
-    return TL_CONTAINER(frame->holder, struct tl_context, holder);
-}
-
-static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
+static struct tl_frame *make(struct tl_context *ctx, const struct tl_layout *layout, int64_t timestamp_ns,
                              struct tl_error *err)
 {
     bool in_call = tl_context_in_call(ctx);
-    size_t size = TL_MIN((uint64_t)width * height, TL_FRAME_MAX_BYTES / 4) * 4;
+    size_t size = tl_layout_size(layout, err);
+    if (!size)
+        return NULL;
     // One call may send a whole clip. The node did not ask to keep those frames, so they are not held against it.
     struct tl_holds *made = &ctx->call.made;
     while (in_call && made->count && !tl_holder_has_room(&ctx->holder, 1, size) &&
@@ -24,23 +21,42 @@ static struct tl_frame *make(struct tl_context *ctx, uint32_t width, uint32_t he
     }
     if (timestamp_ns == TL_NO_TIME)
         timestamp_ns = tl_context_default_time(ctx, tl_now_ns());
-    struct tl_frame *frame = tl_holder_make(&ctx->holder, width, height, timestamp_ns, err);
+    struct tl_frame *frame = tl_holder_make(&ctx->holder, layout, timestamp_ns, err);
     tl_context_plan_trim(ctx);
     if (frame && in_call)
         tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
     return frame;
 }
 
-struct tl_frame *tl_frame_new(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
-                              struct tl_error *err)
+struct tl_frame *tl_frame_new_as(struct tl_context *ctx, const struct tl_layout *layout, int64_t timestamp_ns,
+                                 struct tl_error *err)
 {
     if (!tl_context_lock(ctx)) {
         tl_context_fail_locked_out(ctx, err);
         return NULL;
     }
-    struct tl_frame *frame = make(ctx, width, height, timestamp_ns, err);
+    struct tl_frame *frame = make(ctx, layout, timestamp_ns, err);
     tl_context_unlock(ctx);
     return frame;
+}
+
+struct tl_frame *tl_frame_new(struct tl_context *ctx, uint32_t width, uint32_t height, int64_t timestamp_ns,
+                              struct tl_error *err)
+{
+    return tl_frame_new_as(ctx, &(struct tl_layout){TL_FORMAT_RGBA, width, height}, timestamp_ns, err);
+}
+
+struct tl_frame *tl_frame_from_image(struct tl_context *ctx, const struct tl_image *image, int64_t timestamp_ns,
+                                     struct tl_error *err)
+{
+    struct tl_frame *frame = tl_frame_new_as(ctx, &image->layout, timestamp_ns, err);
+    if (!frame)
+        return NULL;
+    struct tl_image canvas = tl_image_at(&frame->layout, frame->pixels);
+    if (tl_image_convert(image, &canvas, err) == 0)
+        return frame;
+    tl_frame_release(frame);
+    return NULL;
 }
 
 struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, size_t size, struct tl_error *err)
@@ -77,7 +93,7 @@ struct tl_frame *tl_frame_from_bag(struct tl_context *ctx, const struct tl_bag *
 
 void tl_frame_release(struct tl_frame *frame)
 {
-    struct tl_context *ctx = frame ? context_of(frame) : NULL;
+    struct tl_context *ctx = frame ? tl_frame_context(frame) : NULL;
     if (!ctx || !tl_context_lock(ctx))
         return;
     tl_holder_release(frame);
@@ -89,21 +105,14 @@ const struct tl_frame_info *tl_frame_info(const struct tl_frame *frame)
     return &frame->info;
 }
 
-const uint8_t *tl_frame_pixels(struct tl_frame *frame, struct tl_error *err)
+const struct tl_layout *tl_frame_layout(const struct tl_frame *frame)
 {
-    struct tl_context *ctx = context_of(frame);
-    if (!tl_context_lock(ctx)) {
-        tl_context_fail_locked_out(ctx, err);
-        return NULL;
-    }
-    const uint8_t *pixels = tl_holder_pixels(frame, err);
-    tl_context_unlock(ctx);
-    return pixels;
+    return &frame->layout;
 }
 
 uint8_t *tl_frame_canvas(struct tl_frame *frame)
 {
-    struct tl_context *ctx = context_of(frame);
+    struct tl_context *ctx = tl_frame_context(frame);
     if (!tl_context_lock(ctx))
         return NULL;
     uint8_t *pixels = frame->unsent ? frame->pixels : NULL;
@@ -113,13 +122,15 @@ uint8_t *tl_frame_canvas(struct tl_frame *frame)
 
 void tl_pack_frame(struct tl_bag *bag, const struct tl_frame *frame, size_t extra)
 {
-    tl_pack_map(bag, 4 + extra);
+    tl_pack_map(bag, 5 + extra);
     tl_pack_text(bag, "surface_id");
     tl_pack_text(bag, frame->info.surface_id);
     tl_pack_text(bag, "width");
     tl_pack_int(bag, frame->info.width);
     tl_pack_text(bag, "height");
     tl_pack_int(bag, frame->info.height);
+    tl_pack_text(bag, "format");
+    tl_pack_text(bag, tl_format_name(frame->layout.format));
     tl_pack_text(bag, "timestamp_ns");
     tl_pack_int(bag, frame->info.timestamp_ns);
 }

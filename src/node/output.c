@@ -74,9 +74,11 @@ static enum tl_write_result send_bag(struct tl_output *output, const struct tl_b
                                      const struct tl_held_frames *frames, bool may_wait)
 {
     struct tl_outgoing_bag outgoing = {bag->data, bag->size, timestamp_ns, tl_now_ns(), frames->items, frames->count};
-    if (timestamp_ns == TL_NO_TIME)
-        outgoing.timestamp_ns =
-            frames->count ? frames->items[0]->info.timestamp_ns : tl_context_default_time(output->ctx, outgoing.now_ns);
+    for (size_t i = 0; i < frames->count && outgoing.timestamp_ns == TL_NO_TIME; i++)
+        if (frames->items[i]->layout.format != TL_FORMAT_BYTES)
+            outgoing.timestamp_ns = frames->items[i]->info.timestamp_ns;
+    if (outgoing.timestamp_ns == TL_NO_TIME)
+        outgoing.timestamp_ns = tl_context_default_time(output->ctx, outgoing.now_ns);
 
     struct tl_obstacle obstacle;
     while (is_written(output) && !tl_writer_write(&output->writer, &outgoing, &obstacle)) {
@@ -103,7 +105,7 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
 {
     struct tl_context *ctx = output->ctx;
     if (!ctx->is_forked && (bag->overflowed || bag->size > TL_BAG_MAX_SIZE))
-        return refuse(output, "the bag is over 16 MiB. Send pictures as frames, and other large data in parts");
+        return refuse(output, "the bag is over 16 MiB, or an array in it over 256 MiB. Send pictures as frames, and other large data as arrays or in parts");
     if (!tl_context_lock(ctx))
         return TL_WRITE_FORKED;
 
@@ -115,7 +117,7 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
     if (tl_writer_has_excess(&output->writer))
         tl_context_plan_trim(ctx);
     tl_context_unlock(ctx);
-    return fits ? result : refuse(output, "the bag names more than 16 frames");
+    return fits ? result : refuse(output, "the bag names more than 16 frames and shared arrays");
 }
 
 enum tl_write_result tl_write(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns)

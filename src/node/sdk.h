@@ -5,6 +5,8 @@
 
 #include "../base/error_code.h"
 #include "../base/name.h"
+#include "../shm/layout.h"
+#include "../wire/array.h"
 #include "../wire/bag_rewrite.h"
 
 // The config as it was given. A class whose `config` is NULL reads this: it is not checked when the node runs.

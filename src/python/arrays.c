@@ -1,9 +1,12 @@
 // numpy values in bags. numpy is reached through Python calls and the buffer protocol only, so any version serves, and
 // a node that meets no array never imports it.
-#include "native.h"
+#include "frame.h"
 
 #include <stdio.h>
 #include <string.h>
+
+// When a bag has no room for its arrays, those of this size or more go to shared memory.
+#define SPILL_BYTES ((size_t)1024 * 1024)
 
 // The dtype kinds whose bytes are the whole value: numbers, times and fixed-width strings.
 static const char plain_kinds[] = "biufcmMSU";
@@ -39,6 +42,18 @@ PyObject *tl_py_numpy(void)
                             PySys_GetObject("prefix"), "the project's .venv");
     }
     return module && adopt(module) == 0 ? numpy : NULL;
+}
+
+PyObject *tl_py_array_type(void)
+{
+    return tl_py_numpy() ? array_type : NULL;
+}
+
+// Calls a function of _records.py, which only a node that meets a structured array imports.
+static PyObject *call_records(const char *function, PyObject *argument)
+{
+    TL_OWNED PyObject *module = argument ? PyImport_ImportModule("tatolab.stream._records") : NULL;
+    return module ? PyObject_CallMethod(module, function, "(O)", argument) : NULL;
 }
 
 enum tl_py_numpy_kind tl_py_numpy_kind(PyObject *value)
@@ -120,20 +135,51 @@ static int view_in_c_order(PyObject *value, Py_buffer *view)
     return copy ? PyObject_GetBuffer(copy, view, PyBUF_SIMPLE) : -1;
 }
 
-int tl_py_pack_array(struct tl_bag *bag, PyObject *value)
+// Notes in `preface` where the elements lie, if that is in shared memory and in order, as for a slice of rows.
+static int find_shared(PyObject *value, struct tl_array_preface *preface)
 {
-    struct tl_array array = {0};
-    if (dtype_text(value, "str", array.dtype, sizeof array.dtype) < 0 || read_shape(value, &array) < 0)
+    static PyObject *base_key;
+    if (!base_key && !(base_key = PyUnicode_InternFromString("base")))
         return -1;
-    bool masked = (PyObject *)Py_TYPE(value) != array_type && PyObject_HasAttrString(value, "mask");
-    if (masked || !is_plain(array.dtype))
-        return 1;
+    TL_OWNED PyObject *owner = Py_NewRef(value);
+    while (owner && PyObject_TypeCheck(owner, (PyTypeObject *)array_type)) {
+        TL_OWNED PyObject *child = owner;
+        owner = PyObject_GetAttr(child, base_key);
+    }
+    const uint8_t *start = NULL;
+    const struct tl_frame *frame = owner ? tl_py_shared_memory(owner, &start) : NULL;
+    Py_buffer view;
+    if (!frame || PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0) {
+        if (frame)
+            PyErr_Clear(); // it has gaps, and is copied
+        return owner ? 0 : -1;
+    }
+    preface->offset = (uint32_t)((const uint8_t *)view.buf - start);
+    preface->size = (uint32_t)view.len;
+    memcpy(preface->surface_id, tl_frame_info(frame)->surface_id, sizeof preface->surface_id);
+    PyBuffer_Release(&view);
+    return 0;
+}
 
+static int spill(const struct tl_array *array, struct tl_array_preface *preface, PyObject *spilled)
+{
+    TL_OWNED PyObject *memory = (PyObject *)tl_py_copy_memory(array->data, array->size);
+    if (!memory)
+        return -1;
+    preface->size = (uint32_t)array->size;
+    preface->is_copy = true;
+    memcpy(preface->surface_id, tl_frame_info(((struct frame *)memory)->handle)->surface_id, sizeof preface->surface_id);
+    return PyList_Append(spilled, memory);
+}
+
+static int pack_elements(struct tl_bag *bag, PyObject *value, struct tl_array_preface *preface, struct tl_array *array,
+                         PyObject *spilled)
+{
     // Asked first, as a small broadcast array may stand for more bytes than there is memory.
     Py_ssize_t size = size_attribute(value, "nbytes");
     if (size < 0)
         return -1;
-    if ((size_t)size > TL_BAG_MAX_SIZE) {
+    if ((size_t)size > (spilled ? TL_FRAME_MAX_BYTES : TL_BAG_MAX_SIZE)) {
         bag->overflowed = true;
         return 0;
     }
@@ -141,10 +187,39 @@ int tl_py_pack_array(struct tl_bag *bag, PyObject *value)
     Py_buffer view;
     if (view_in_c_order(value, &view) < 0)
         return -1;
-    array.data = view.buf;
-    array.size = (size_t)view.len;
-    tl_pack_array(bag, &array);
+    array->data = view.buf;
+    array->size = (size_t)view.len;
+    int status = spilled && array->size >= SPILL_BYTES ? spill(array, preface, spilled) : 0;
+    if (status == 0)
+        tl_pack_prefaced_array(bag, preface, array);
     PyBuffer_Release(&view);
+    return status;
+}
+
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value, PyObject *spilled)
+{
+    struct tl_array array = {0};
+    struct tl_array_preface preface = {0};
+    if (dtype_text(value, "str", array.dtype, sizeof array.dtype) < 0 || read_shape(value, &array) < 0)
+        return -1;
+    if ((PyObject *)Py_TYPE(value) != array_type && PyObject_HasAttrString(value, "_mask"))
+        return 1;
+
+    TL_OWNED PyObject *fields = NULL;
+    if (!is_plain(array.dtype)) {
+        TL_OWNED PyObject *dtype = PyObject_GetAttrString(value, "dtype");
+        if (!(fields = call_records("encode", dtype)))
+            return -1;
+        if (fields == Py_None)
+            return 1;
+        preface.fields = PyBytes_AsString(fields);
+        preface.fields_size = (size_t)PyBytes_Size(fields);
+    }
+    if (find_shared(value, &preface) < 0)
+        return -1;
+    if (!*preface.surface_id)
+        return pack_elements(bag, value, &preface, &array, spilled);
+    tl_pack_prefaced_array(bag, &preface, &array);
     return 0;
 }
 
@@ -168,35 +243,56 @@ static PyObject *shape_of(const struct tl_array *array)
     return Py_XNewRef(shape);
 }
 
-// NULL, with or without an exception, unless the description fits the bytes.
-static PyObject *empty_array(const struct tl_array *array)
+// NULL, with or without an exception, unless it and the shape fit the bytes.
+static PyObject *dtype_of(const struct tl_array_preface *preface, const struct tl_array *array)
 {
-    if (!is_plain(array->dtype))
-        return NULL;
-    TL_OWNED PyObject *dtype = PyObject_CallMethod(numpy, "dtype", "s", array->dtype);
-    if (!dtype || !size_fits(array, size_attribute(dtype, "itemsize")))
-        return NULL;
-    TL_OWNED PyObject *shape = shape_of(array);
-    return shape ? PyObject_CallMethod(numpy, "empty", "OO", shape, dtype) : NULL;
+    TL_OWNED PyObject *fields =
+        preface->fields_size ? PyBytes_FromStringAndSize(preface->fields, (Py_ssize_t)preface->fields_size) : NULL;
+    TL_OWNED PyObject *dtype = preface->fields_size     ? call_records("decode", fields)
+                               : is_plain(array->dtype) ? PyObject_CallMethod(numpy, "dtype", "s", array->dtype)
+                                                        : NULL;
+    return dtype && size_fits(array, size_attribute(dtype, "itemsize")) ? Py_NewRef(dtype) : NULL;
 }
 
-PyObject *tl_py_unpack_array(const struct tl_array *array)
+static PyObject *fail_to_fit(void)
+{
+    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError))
+        return NULL;
+    PyErr_Clear();
+    return PyErr_Format(PyExc_ValueError, "cannot read the bag: an array's dtype and shape do not fit its bytes");
+}
+
+static PyObject *copy_of(const void *data, size_t size, PyObject *shape, PyObject *dtype)
+{
+    TL_OWNED PyObject *result = PyObject_CallMethod(numpy, "empty", "OO", shape, dtype);
+    Py_buffer view;
+    if (!result || PyObject_GetBuffer(result, &view, PyBUF_WRITABLE) < 0)
+        return fail_to_fit();
+    if (size > 0)
+        memcpy(view.buf, data, size);
+    PyBuffer_Release(&view);
+    return Py_NewRef(result);
+}
+
+PyObject *tl_py_unpack_array(const struct tl_array_preface *preface, const struct tl_array *array)
 {
     if (!tl_py_numpy())
         return NULL;
-    TL_OWNED PyObject *result = empty_array(array);
-    if (!result) {
-        if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_MemoryError))
-            return NULL;
-        PyErr_Clear();
-        return PyErr_Format(PyExc_ValueError, "cannot read the bag: an array's dtype and shape do not fit its bytes");
-    }
+    TL_OWNED PyObject *dtype = dtype_of(preface, array);
+    TL_OWNED PyObject *shape = dtype ? shape_of(array) : NULL;
+    if (!shape)
+        return fail_to_fit();
+    if (!*preface->surface_id)
+        return copy_of(array->data, array->size, shape, dtype);
 
-    Py_buffer view;
-    if (PyObject_GetBuffer(result, &view, PyBUF_WRITABLE) < 0)
+    TL_OWNED PyObject *owner = (PyObject *)tl_py_open_memory(preface->surface_id);
+    struct frame *memory = (struct frame *)owner;
+    struct tl_image own;
+    if (!memory || tl_py_view(memory, tl_frame_layout(memory->handle)->format, &own) < 0)
         return NULL;
-    if (array->size > 0)
-        memcpy(view.buf, array->data, array->size);
-    PyBuffer_Release(&view);
-    return Py_NewRef(result);
+    if (preface->offset + array->size > tl_layout_size(&own.layout, NULL))
+        return fail_to_fit();
+    if (preface->is_copy)
+        return copy_of(own.planes[0] + preface->offset, array->size, shape, dtype);
+    return tl_py_array_in(memory, own.layout.format, shape, dtype, preface->offset);
 }

@@ -1,5 +1,4 @@
-// The base of VideoFrame: one reference to a frame. Its pixels leave through the buffer protocol, so every array made
-// from it holds the object, and with it the frame.
+// The base of VideoFrame: one reference to a frame. pixels.c gives its pixels.
 #include "frame.h"
 
 #include <string.h>
@@ -10,7 +9,7 @@ static PyTypeObject *frame_type;
 
 static size_t size_of(const struct frame *frame)
 {
-    return (size_t)(frame->shape[0] * frame->strides[0]);
+    return tl_layout_size(tl_frame_layout(frame->handle), NULL);
 }
 
 // Python's collector counts objects, not pixels, so frames in dead reference cycles could use up the node's allowance
@@ -85,19 +84,21 @@ static void frame_dealloc(PyObject *self)
 static PyObject *frame_construct(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     (void)type, (void)args, (void)keywords;
-    return PyErr_Format(PyExc_TypeError, "a VideoFrame comes from ctx.new_frame, ctx.copy_frame, "
+    return PyErr_Format(PyExc_TypeError, "a VideoFrame comes from ctx.new_frame, ctx.frame_from, ctx.copy_frame, "
                                          "VideoFrame.from_bag or ctx.inputs.read(port, into=VideoFrame)");
 }
 
-static struct frame *make_uninitialized(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns)
+static struct frame *make_uninitialized(PyObject *type, const struct tl_layout *layout, int64_t timestamp_ns)
 {
     struct tl_error err;
+    if (!tl_layout_size(layout, &err))
+        return (struct frame *)tl_py_raise(PyExc_ValueError, &err);
     struct tl_context *ctx = tl_py_context();
     if (!ctx)
         return NULL;
-    struct tl_frame *handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
+    struct tl_frame *handle = tl_frame_new_as(ctx, layout, timestamp_ns, &err);
     if (!handle && tl_py_make_room(&err))
-        handle = tl_frame_new(ctx, (uint32_t)width, (uint32_t)height, timestamp_ns, &err);
+        handle = tl_frame_new_as(ctx, layout, timestamp_ns, &err);
     if (!handle)
         return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
     return wrap(type, handle);
@@ -105,63 +106,99 @@ static struct frame *make_uninitialized(PyObject *type, Py_ssize_t width, Py_ssi
 
 struct frame *tl_py_frame_like(struct frame *model)
 {
-    PyObject *type = (PyObject *)Py_TYPE((PyObject *)model);
-    struct frame *frame = make_uninitialized(type, model->shape[1], model->shape[0], model->timestamp_ns);
+    const struct tl_frame_info *info = tl_frame_info(model->handle);
+    struct tl_layout layout = {TL_FORMAT_RGBA, info->width, info->height};
+    struct frame *frame = make_uninitialized((PyObject *)Py_TYPE((PyObject *)model), &layout, model->timestamp_ns);
     if (frame)
         frame->color_info = Py_XNewRef(model->color_info);
     return frame;
 }
 
-// A new frame that holds `pixels`, or zeros when that is NULL.
-static struct frame *make(PyObject *type, Py_ssize_t width, Py_ssize_t height, int64_t timestamp_ns,
-                          const uint8_t *pixels)
+// A new frame that holds `source`, which has no gaps, or zeros when that has no pixels.
+static struct frame *make(PyObject *type, const struct tl_layout *layout, int64_t timestamp_ns,
+                          const struct tl_image *source)
 {
-    struct frame *frame = make_uninitialized(type, width, height, timestamp_ns);
+    struct frame *frame = make_uninitialized(type, layout, timestamp_ns);
     if (!frame)
         return NULL;
 
-    struct tl_frame *handle = frame->handle;
-    PyThreadState *thread = size_of(frame) >= MIB ? PyEval_SaveThread() : NULL;
-    if (pixels)
-        memcpy(tl_frame_canvas(handle), pixels, size_of(frame));
+    struct tl_error err;
+    int status = 0;
+    size_t size = size_of(frame);
+    struct tl_image canvas = tl_image_at(layout, tl_frame_canvas(frame->handle));
+    PyThreadState *thread = size >= MIB ? PyEval_SaveThread() : NULL;
+    if (!source->planes[0])
+        memset(canvas.planes[0], 0, size);
+    else if (source->layout.format == layout->format)
+        memcpy(canvas.planes[0], source->planes[0], size);
     else
-        memset(tl_frame_canvas(handle), 0, size_of(frame));
+        status = tl_image_convert(source, &canvas, &err);
     if (thread)
         PyEval_RestoreThread(thread);
+    if (status == 0)
+        return frame;
+    Py_DECREF((PyObject *)frame);
+    return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
+}
+
+struct frame *tl_py_copy_memory(const void *data, size_t size)
+{
+    struct tl_image bytes = tl_image_at(&(struct tl_layout){TL_FORMAT_BYTES, (uint32_t)size, 1}, (void *)data);
+    return make((PyObject *)frame_type, &bytes.layout, TL_NO_TIME, &bytes);
+}
+
+static int parse_yuv(PyObject *yuv, struct tl_layout *layout)
+{
+    int matrix = 0, is_full_range = 0, is_chroma_centered = 0;
+    if (!PyArg_ParseTuple(yuv, "ipp", &matrix, &is_full_range, &is_chroma_centered))
+        return -1;
+    layout->matrix = (enum tl_matrix)matrix;
+    layout->is_full_range = is_full_range;
+    layout->is_chroma_centered = is_chroma_centered;
+    return 0;
+}
+
+static PyObject *frame_make(PyObject *type, PyObject *args)
+{
+    enum tl_format format;
+    unsigned width, height;
+    PyObject *timestamp, *data = Py_None, *yuv = Py_None, *data_format = NULL;
+    int64_t timestamp_ns;
+    if (!PyArg_ParseTuple(args, "O&IIO|OOO", tl_py_format, &format, &width, &height, &timestamp, &data, &yuv,
+                          &data_format) ||
+        tl_py_timestamp(timestamp, &timestamp_ns) < 0)
+        return NULL;
+    struct tl_layout layout = tl_layout_of(format, width, height);
+    if (yuv != Py_None && parse_yuv(yuv, &layout) < 0)
+        return NULL;
+
+    struct tl_layout given = layout;
+    Py_buffer view = {0};
+    if ((data_format && !tl_py_format(data_format, &given.format)) ||
+        (data != Py_None && PyObject_GetBuffer(data, &view, PyBUF_SIMPLE) < 0))
+        return NULL;
+    struct tl_image source = tl_image_at(&given, view.buf);
+    PyObject *frame = view.obj && (size_t)view.len != tl_layout_size(&given, NULL)
+                          ? PyErr_Format(PyExc_ValueError, "%zd bytes are no %ux%u frame", view.len, width, height)
+                          : (PyObject *)make(type, &layout, timestamp_ns, &source);
+    PyBuffer_Release(&view);
     return frame;
 }
 
-static PyObject *frame_blank(PyObject *type, PyObject *args)
+static PyObject *frame_copy(PyObject *type, PyObject *args)
 {
-    Py_ssize_t width, height;
-    PyObject *timestamp;
-    int64_t timestamp_ns;
-    if (!PyArg_ParseTuple(args, "nnO", &width, &height, &timestamp) || tl_py_timestamp(timestamp, &timestamp_ns) < 0)
+    PyObject *original;
+    enum tl_format format;
+    if (!PyArg_ParseTuple(args, "OO&", &original, tl_py_format, &format))
         return NULL;
-    if (width < 1 || height < 1 || (size_t)width > TL_FRAME_MAX_BYTES / 4 / (size_t)height)
-        return PyErr_Format(PyExc_ValueError, "cannot make a frame of %zdx%zd: one is at least 1x1 and at most %zu MiB",
-                            width, height, TL_FRAME_MAX_BYTES / MIB);
-    return (PyObject *)make(type, width, height, timestamp_ns, NULL);
-}
-
-static const uint8_t *pixels_of(struct frame *frame)
-{
-    struct tl_error err;
-    if (!tl_py_context())
-        return NULL;
-    const uint8_t *pixels = tl_frame_pixels(frame->handle, &err);
-    if (!pixels)
-        tl_py_raise(PyExc_RuntimeError, &err);
-    return pixels;
-}
-
-static PyObject *frame_copy(PyObject *type, PyObject *original)
-{
     if (!tl_py_is_frame(original))
         return tl_py_wrong_type("the frame to copy", "a VideoFrame", original);
     struct frame *source = (struct frame *)original;
-    const uint8_t *pixels = pixels_of(source);
-    struct frame *copy = pixels ? make(type, source->shape[1], source->shape[0], source->timestamp_ns, pixels) : NULL;
+    struct tl_image own;
+    if (tl_py_view(source, tl_frame_layout(source->handle)->format, &own) < 0)
+        return NULL;
+    struct tl_layout layout = tl_layout_as(&own.layout, format);
+    struct frame *copy = make(type, &layout, source->timestamp_ns, &own);
     if (copy)
         copy->color_info = Py_XNewRef(source->color_info);
     return (PyObject *)copy;
@@ -187,6 +224,32 @@ PyObject *tl_py_open_frame(PyObject *type, const char *surface_id, size_t size, 
         frame->timestamp_ns = timestamp_ns;
     frame->color_info = color_info == Py_None ? NULL : Py_XNewRef(color_info);
     return (PyObject *)frame;
+}
+
+struct frame *tl_py_open_memory(const char *surface_id)
+{
+    return (struct frame *)tl_py_open_frame((PyObject *)frame_type, surface_id, strlen(surface_id), TL_NO_TIME, NULL);
+}
+
+static PyObject *get_format(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyUnicode_FromString(tl_format_name(tl_frame_layout(((struct frame *)self)->handle)->format));
+}
+
+static PyObject *get_yuv(PyObject *self, void *unused)
+{
+    (void)unused;
+    const struct tl_layout *layout = tl_frame_layout(((struct frame *)self)->handle);
+    if (!tl_format_is_yuv(layout->format))
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("(iii)", layout->matrix, layout->is_full_range, layout->is_chroma_centered);
+}
+
+static PyObject *get_size(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyLong_FromSize_t(size_of((struct frame *)self));
 }
 
 static PyObject *get_surface_id(PyObject *self, void *unused)
@@ -220,38 +283,6 @@ static PyObject *get_color_info(PyObject *self, void *unused)
     return Py_NewRef(color_info ? color_info : Py_None);
 }
 
-static int frame_get_buffer(PyObject *self, Py_buffer *view, int flags)
-{
-    struct frame *frame = (struct frame *)self;
-    view->obj = NULL;
-    const uint8_t *pixels = pixels_of(frame);
-    if (!pixels)
-        return -1;
-    uint8_t *writable = tl_frame_canvas(frame->handle);
-    if (PyBuffer_FillInfo(view, self, writable ? writable : (void *)pixels, (Py_ssize_t)size_of(frame), !writable,
-                          flags) < 0)
-        return -1;
-    if (flags & PyBUF_ND) {
-        view->ndim = 3;
-        view->shape = frame->shape;
-        view->strides = view->strides ? frame->strides : NULL;
-    }
-    return 0;
-}
-
-static PyObject *frame_array(PyObject *self, PyObject *unused)
-{
-    (void)unused;
-    // Through a memoryview, since numpy would hide a failure to get the buffer and make an array of one object.
-    PyObject *numpy = tl_py_numpy();
-    TL_OWNED PyObject *view = numpy ? PyMemoryView_FromObject(self) : NULL;
-    TL_OWNED PyObject *array = view ? PyObject_CallMethod(numpy, "asarray", "O", view) : NULL;
-    struct tl_frame *handle = ((struct frame *)self)->handle;
-    if (!array || (tl_frame_canvas(handle) && tl_py_lend_pixels(handle, array) < 0))
-        return NULL;
-    return Py_NewRef(array);
-}
-
 bool tl_py_is_frame(PyObject *value)
 {
     return PyObject_TypeCheck(value, frame_type);
@@ -261,22 +292,25 @@ static PyMethodDef methods[] = {
     {"from_bag", tl_py_frame_from_bag, METH_O | METH_CLASS,
      "The frame that a video bag names. Other keys are ignored."},
     {"to_bag", tl_py_frame_to_bag, METH_NOARGS, "A new video bag that names this frame."},
-    {"_blank", frame_blank, METH_VARARGS | METH_CLASS, NULL},
-    {"_copy", frame_copy, METH_O | METH_CLASS, NULL},
-    {"_array", frame_array, METH_NOARGS, NULL},
+    {"_make", frame_make, METH_VARARGS | METH_CLASS, NULL},
+    {"_copy", frame_copy, METH_VARARGS | METH_CLASS, NULL},
+    {"_bytes", tl_py_frame_bytes, METH_O, NULL},
+    {"_array", tl_py_frame_array, METH_VARARGS, NULL},
+    {"_fill_tensor", tl_py_frame_fill_tensor, METH_VARARGS, NULL},
+    {"_placement", tl_py_frame_placement, METH_O, NULL},
     {0},
 };
 
 static PyGetSetDef attributes[] = {
     {"surface_id", get_surface_id},  {"width", get_width},           {"height", get_height},
-    {"timestamp_ns", get_timestamp}, {"color_info", get_color_info}, {0},
+    {"timestamp_ns", get_timestamp}, {"color_info", get_color_info}, {"format", get_format}, {"_yuv", get_yuv}, {"_nbytes", get_size}, {0},
 };
 
 int tl_py_add_frame_type(PyObject *module)
 {
     static PyType_Slot slots[] = {
         {Py_tp_new, frame_construct}, {Py_tp_dealloc, frame_dealloc},      {Py_tp_methods, methods},
-        {Py_tp_getset, attributes},   {Py_bf_getbuffer, frame_get_buffer}, {0},
+        {Py_tp_getset, attributes},   {Py_bf_getbuffer, tl_py_frame_get_buffer}, {0},
     };
     static PyType_Spec spec = {
         .name = "tatolab._native.Frame",
@@ -284,5 +318,6 @@ int tl_py_add_frame_type(PyObject *module)
         .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_IMMUTABLETYPE,
         .slots = slots,
     };
-    return tl_py_make_video_keys() == 0 && (frame_type = tl_py_add_type(module, &spec)) ? 0 : -1;
+    frame_type = tl_py_make_video_keys() == 0 ? tl_py_add_type(module, &spec) : NULL;
+    return frame_type ? tl_py_add_pixels_type(module) : -1;
 }

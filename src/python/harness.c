@@ -140,7 +140,8 @@ static PyObject *feed(PyObject *self, PyObject *args)
 
     struct tl_bag bag = tl_py_borrow_bag();
     PyObject *is_done = NULL;
-    if (tl_py_pack_bag(&bag, sent) == 0) {
+    TL_OWNED PyObject *spilled = NULL;
+    if (tl_py_pack_bag(&bag, sent, &spilled) == 0) {
         timestamp_ns = timestamp_ns == TL_NO_TIME ? tl_py_video_timestamp(sent, &bag) : timestamp_ns;
         enum tl_write_result result = tl_try_write(tl_harness_feed(handle_of(self), input), &bag, timestamp_ns);
         is_done = result == TL_WRITE_DONE || result == TL_WRITE_FULL

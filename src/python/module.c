@@ -9,7 +9,7 @@ static PyObject *pack(PyObject *module, PyObject *mapping)
     (void)module;
     PyObject *bytes = NULL;
     struct tl_bag bag = tl_py_borrow_bag();
-    if (tl_py_pack_bag(&bag, mapping) == 0)
+    if (tl_py_pack_bag(&bag, mapping, NULL) == 0)
         bytes = bag.overflowed ? PyErr_Format(PyExc_ValueError, "the bag is over 16 MiB")
                                : PyBytes_FromStringAndSize((const char *)bag.data, (Py_ssize_t)bag.size);
     tl_py_return_bag(&bag);
@@ -24,6 +24,25 @@ static PyObject *unpack(PyObject *module, PyObject *bytes)
     if (PyBytes_AsStringAndSize(bytes, &data, &size) < 0)
         return NULL;
     return tl_py_unpack_bag((struct tl_cursor){.at = (unsigned char *)data, .end = (unsigned char *)data + size});
+}
+
+static PyObject *as_received(PyObject *module, PyObject *mapping)
+{
+    (void)module;
+    PyObject *copy = NULL;
+    TL_OWNED PyObject *spilled = NULL;
+    struct tl_bag bag = tl_py_borrow_bag();
+    if (tl_py_pack_bag(&bag, mapping, &spilled) == 0)
+        copy = bag.overflowed ? PyErr_Format(PyExc_ValueError, "the bag is over 16 MiB, or an array in it over 256 MiB")
+                              : tl_py_unpack_bag(tl_bag_cursor(&bag));
+    tl_py_return_bag(&bag);
+    return copy;
+}
+
+static PyObject *numpy(PyObject *module, PyObject *unused)
+{
+    (void)module, (void)unused;
+    return Py_XNewRef(tl_py_numpy());
 }
 
 static PyObject *cast_name(PyObject *module, PyObject *text)
@@ -69,6 +88,8 @@ static PyObject *memory_file(PyObject *module, PyObject *unused)
 static PyMethodDef functions[] = {
     {"pack", pack, METH_O, NULL},
     {"unpack", unpack, METH_O, NULL},
+    {"as_received", as_received, METH_O, NULL},
+    {"numpy", numpy, METH_NOARGS, NULL},
     {"cast_name", cast_name, METH_O, NULL},
     {"to_wall_ns", to_wall_ns, METH_O, NULL},
     {"hide_secrets", hide_secrets, METH_VARARGS, NULL},

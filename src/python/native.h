@@ -61,8 +61,9 @@ void tl_py_return_bag(struct tl_bag *bag);
 
 // pack.c, unpack.c
 
-// Appends a mapping. One that is too big is no error here: the bag is left `overflowed`.
-int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping);
+// Fills an empty bag with a mapping. One that is too big is no error here: the bag is left `overflowed`. With `spilled`,
+// arrays that do not fit go to shared memory, which it then holds: the caller drops it once the bag is sent.
+int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping, PyObject **spilled);
 // Appends a dict that no other code can reach, with its repr for each value that cannot be packed.
 int tl_py_pack_attrs(struct tl_bag *bag, PyObject *attrs);
 PyObject *tl_py_unpack_bag(struct tl_cursor cursor);
@@ -79,13 +80,15 @@ enum tl_py_numpy_kind {
 
 // Never imports numpy, and never fails.
 enum tl_py_numpy_kind tl_py_numpy_kind(PyObject *value);
-// Imports numpy. The reference is borrowed.
+// These import numpy. The references are borrowed.
 PyObject *tl_py_numpy(void);
+PyObject *tl_py_array_type(void);
 // The bool, int or float that a numpy scalar stands for; None when it is something else.
 PyObject *tl_py_plain_scalar(PyObject *scalar);
-// Returns 1, with no exception, for an array that a bag cannot hold.
-int tl_py_pack_array(struct tl_bag *bag, PyObject *value);
-PyObject *tl_py_unpack_array(const struct tl_array *array);
+// Returns 1, with no exception, for an array that a bag cannot hold. With the list `spilled`, a large one is copied
+// to shared memory, which is added to the list.
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value, PyObject *spilled);
+PyObject *tl_py_unpack_array(const struct tl_array_preface *preface, const struct tl_array *array);
 
 // frame.c
 

@@ -32,7 +32,8 @@ static PyObject *write_one(PyObject *self, PyObject *const *args, Py_ssize_t cou
         return NULL;
 
     struct tl_bag bag = tl_py_borrow_bag();
-    int packed = tl_py_pack_bag(&bag, values[1]);
+    TL_OWNED PyObject *spilled = NULL;
+    int packed = tl_py_pack_bag(&bag, values[1], &spilled);
     if (packed == 0)
         send_bag(output, &bag, timestamp_ns == TL_NO_TIME ? tl_py_video_timestamp(values[1], &bag) : timestamp_ns);
     tl_py_return_bag(&bag);

@@ -9,6 +9,7 @@
 
 struct packer {
     struct tl_bag *bag;
+    PyObject *spilled; // see tl_py_pack_array
     // Set in place of an exception when a value is refused. The path grows as the stack unwinds.
     PyObject *kind, *problem, *path;
 };
@@ -186,11 +187,11 @@ static int pack_numpy_scalar(struct packer *packer, PyObject *scalar, unsigned d
 
 static int pack_numpy_array(struct packer *packer, PyObject *array)
 {
-    int result = tl_py_pack_array(packer->bag, array);
+    int result = tl_py_pack_array(packer->bag, array, packer->spilled);
     if (result <= 0)
         return result;
     return refuse(packer, PyExc_TypeError,
-                  PyUnicode_FromString("a bag cannot hold an array of objects or records, or a masked one. "
+                  PyUnicode_FromString("a bag cannot hold an array of objects, or a masked one. "
                                        "Send plain arrays, or use tolist()"));
 }
 
@@ -259,7 +260,7 @@ static int raise_refusal(struct packer *packer)
     return -1;
 }
 
-int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping)
+int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping, PyObject **spilled)
 {
     if (!PyDict_CheckExact(mapping) && !tl_py_is_frame(mapping)) {
         int fits = is_mapping(mapping);
@@ -269,7 +270,14 @@ int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping)
             return -1;
     }
     struct packer packer = {.bag = bag};
-    return pack_value(&packer, mapping, 0) < 0 ? raise_refusal(&packer) : 0;
+    int status = pack_value(&packer, mapping, 0);
+    // Only then, since C nodes that know no shared arrays can read whatever fits.
+    if (status == 0 && bag->overflowed && spilled) {
+        tl_bag_clear(bag);
+        packer.spilled = *spilled = PyList_New(0);
+        status = packer.spilled ? pack_value(&packer, mapping, 0) : -1;
+    }
+    return status < 0 ? raise_refusal(&packer) : 0;
 }
 
 static int pack_escaped(struct tl_bag *bag, PyObject *text)

@@ -85,9 +85,10 @@ static PyObject *unpack_list(struct tl_cursor *cursor, size_t count, unsigned de
 __attribute__((noinline)) static PyObject *unpack_extension(const struct tl_value *value)
 {
     struct tl_array array;
-    if (!tl_value_array(value, &array))
+    struct tl_array_preface preface;
+    if (!tl_value_prefaced_array(value, &preface, &array))
         return damaged("it holds a msgpack extension that is not an array");
-    return tl_py_unpack_array(&array);
+    return tl_py_unpack_array(&preface, &array);
 }
 
 // `depth` counts the containers around the value.

@@ -45,8 +45,8 @@ PyObject *tl_py_frame_to_bag(PyObject *self, PyObject *unused)
     (void)unused;
     const struct frame *frame = (struct frame *)self;
     TL_OWNED PyObject *bag =
-        Py_BuildValue("{OssnsnOL}", key_surface_id, tl_frame_info(frame->handle)->surface_id, "width", frame->shape[1],
-                      "height", frame->shape[0], key_timestamp, (long long)frame->timestamp_ns);
+        Py_BuildValue("{OssnsnssOL}", key_surface_id, tl_frame_info(frame->handle)->surface_id, "width", frame->shape[1],
+                      "height", frame->shape[0], "format", tl_format_name(tl_frame_layout(frame->handle)->format), key_timestamp, (long long)frame->timestamp_ns);
     if (!bag || (frame->color_info && PyDict_SetItem(bag, key_color_info, frame->color_info) < 0))
         return NULL;
     return Py_NewRef(bag);
@@ -109,13 +109,15 @@ PyObject *tl_py_unpack_frame(PyObject *type, struct tl_cursor cursor)
 PyObject *tl_py_start_video_bag(struct tl_bag *bag, PyObject *self)
 {
     const struct frame *frame = (struct frame *)self;
-    tl_pack_map(bag, frame->color_info ? 5 : 4);
+    tl_pack_map(bag, frame->color_info ? 6 : 5);
     tl_pack_text(bag, "surface_id");
     tl_pack_text(bag, tl_frame_info(frame->handle)->surface_id);
     tl_pack_text(bag, "width");
     tl_pack_int(bag, frame->shape[1]);
     tl_pack_text(bag, "height");
     tl_pack_int(bag, frame->shape[0]);
+    tl_pack_text(bag, "format");
+    tl_pack_text(bag, tl_format_name(tl_frame_layout(frame->handle)->format));
     tl_pack_text(bag, "timestamp_ns");
     tl_pack_int(bag, frame->timestamp_ns);
     if (frame->color_info)

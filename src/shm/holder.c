@@ -35,36 +35,38 @@ struct tl_frame *tl_holder_find(const struct tl_holder *holder, tl_surface surfa
     return frame && frame->references && frame->surface == surface ? frame : NULL;
 }
 
-static bool is_valid_size(uint64_t width, uint64_t height)
-{
-    return width && height && width * height <= TL_FRAME_MAX_BYTES / 4;
-}
-
 // Takes the first reference to a slot whose bit is set. On failure it clears the bit.
 static struct tl_frame *record(struct tl_holder *holder, tl_surface surface, struct tl_error *err)
 {
     struct tl_surface_id id = tl_pool_id(holder->pool, surface);
     uint32_t index = tl_surface_slot(surface);
     const struct tl_slot *slot = &holder->pool->table->slots[index];
-    uint32_t width = tl_load(&slot->width, relaxed), height = tl_load(&slot->height, relaxed);
+    struct tl_layout layout = tl_layout_from_code(tl_load(&slot->format, relaxed), tl_load(&slot->width, relaxed),
+                                                  tl_load(&slot->height, relaxed));
+    struct tl_error damage;
+    size_t size = tl_layout_size(&layout, &damage);
     if (!holder->by_slot[index])
         holder->by_slot[index] = calloc(1, sizeof(struct tl_frame));
     struct tl_frame *frame = holder->by_slot[index];
-    if (!frame || !is_valid_size(width, height)) {
+    if (!frame || !size) {
         tl_pool_release(holder->pool, holder->number, index);
-        frame ? tl_pool_explain(holder->pool, id, err) : tl_fail(err, "out of memory for a frame");
+        frame ? tl_fail(err, "a node has written over the description of frame %u#%ju: %s", id.slot, (uintmax_t)id.code,
+                        damage.message)
+              : tl_fail(err, "out of memory for a frame");
         return NULL;
     }
     frame->holder = holder;
     frame->surface = surface;
     frame->references = 1;
-    frame->unsent = false;
-    frame->info.width = width;
-    frame->info.height = height;
+    frame->unsent = frame->is_view = false;
+    frame->layout = layout;
+    frame->size = size;
+    frame->info.width = layout.width;
+    frame->info.height = layout.height;
     frame->info.timestamp_ns = tl_load(&slot->timestamp_ns, relaxed);
     tl_surface_id_format(id, frame->info.surface_id);
     holder->count++;
-    holder->bytes += tl_frame_size(frame);
+    holder->bytes += size;
     return frame;
 }
 
@@ -97,18 +99,20 @@ struct tl_frame *tl_holder_hold_id(struct tl_holder *holder, struct tl_surface_i
 
 void tl_holder_release(struct tl_frame *frame)
 {
-    if (--frame->references)
-        return;
-    struct tl_holder *holder = frame->holder;
-    holder->count--;
-    holder->bytes -= tl_frame_size(frame);
-    tl_pool_release(holder->pool, holder->number, tl_surface_slot(frame->surface));
+    for (struct tl_frame *view = NULL; frame && !--frame->references; frame = view) {
+        struct tl_holder *holder = frame->holder;
+        holder->count -= !frame->is_view;
+        holder->bytes -= frame->is_view ? 0 : frame->size;
+        tl_pool_release(holder->pool, holder->number, tl_surface_slot(frame->surface));
+        view = frame->next_view;
+        frame->next_view = NULL;
+    }
 }
 
 // A mapping changes only for a frame's first reference, so no pointer into it is left dangling.
 static uint8_t *map(struct tl_frame *frame, bool writable, struct tl_error *err)
 {
-    size_t size = tl_frame_size(frame);
+    size_t size = frame->size;
     if (size <= frame->mapped && (frame->writable || !writable))
         return frame->pixels;
     unmap(frame);
@@ -122,6 +126,12 @@ static uint8_t *map(struct tl_frame *frame, bool writable, struct tl_error *err)
 const uint8_t *tl_holder_pixels(struct tl_frame *frame, struct tl_error *err)
 {
     return map(frame, false, err);
+}
+
+int tl_holder_image(struct tl_frame *frame, struct tl_image *image, struct tl_error *err)
+{
+    *image = tl_image_at(&frame->layout, map(frame, false, err));
+    return image->planes[0] ? 0 : -1;
 }
 
 size_t tl_holder_trim(struct tl_holder *holder, int64_t now)
@@ -143,35 +153,40 @@ size_t tl_holder_trim(struct tl_holder *holder, int64_t now)
     return left;
 }
 
-// Always the first that is free, so the rest fall idle.
-static bool recycle_own(struct tl_holder *holder, tl_surface *surface)
+// Always the first that is free, so the rest fall idle. One of a far other size would have to give or get new pages.
+static bool recycle_own(struct tl_holder *holder, size_t size, tl_surface *surface)
 {
     TL_EACH(frame, holder->owned)
-        if (!frame->references &&
+        if (!frame->references && size / 2 <= frame->size && frame->size / 2 <= size &&
             tl_pool_recycle(holder->pool, holder->number, tl_surface_slot(frame->surface), surface))
             return true;
     return false;
 }
 
-struct tl_frame *tl_holder_make(struct tl_holder *holder, uint32_t width, uint32_t height, int64_t timestamp_ns,
+struct tl_frame *tl_holder_make(struct tl_holder *holder, const struct tl_layout *layout, int64_t timestamp_ns,
                                 struct tl_error *err)
 {
-    if (!is_valid_size(width, height)) {
-        tl_fail(err, "cannot make a frame of %ux%u: it takes from 1x1 up to 256 MiB, such as 8192x8192", width, height);
+    size_t size = tl_layout_size(layout, err);
+    if (!size)
         return NULL;
-    }
     tl_surface surface = 0;
-    bool is_new = !recycle_own(holder, &surface);
+    bool is_new = !recycle_own(holder, size, &surface);
     if (is_new && !tl_pool_adopt(holder->pool, holder->number, &surface)) {
         tl_fail(err, "cannot make a frame: all %u of this runtime are in use", TL_POOL_SLOTS);
         return NULL;
     }
-    tl_pool_resize(holder->pool, tl_surface_slot(surface), width, height);
+    tl_pool_describe(holder->pool, tl_surface_slot(surface), layout);
     tl_store(&holder->pool->table->slots[tl_surface_slot(surface)].timestamp_ns, timestamp_ns, relaxed);
 
     struct tl_frame *frame = record(holder, surface, err);
     if (!frame)
         return NULL;
+    if (frame->size != size || tl_layout_code(&frame->layout) != tl_layout_code(layout) ||
+        frame->layout.width != layout->width) {
+        tl_fail(err, "a node has written over the description of frame %s", frame->info.surface_id);
+        tl_holder_release(frame);
+        return NULL;
+    }
     if (is_new) {
         TL_REMOVE(holder->owned, frame); // it is there only if another process scribbled on its owner
         frame->next = NULL;
@@ -185,4 +200,15 @@ struct tl_frame *tl_holder_make(struct tl_holder *holder, uint32_t width, uint32
         return frame;
     tl_holder_release(frame);
     return NULL;
+}
+
+struct tl_frame *tl_holder_make_view(struct tl_holder *holder, const struct tl_layout *layout, struct tl_error *err)
+{
+    struct tl_frame *view = tl_holder_make(holder, layout, 0, err);
+    if (!view)
+        return NULL;
+    view->is_view = true;
+    holder->count--;
+    holder->bytes -= view->size;
+    return view;
 }

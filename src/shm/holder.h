@@ -22,6 +22,13 @@ struct tl_frame {
     uint32_t references;
     bool unsent; // made by this holder, which may still draw on it
     struct tl_frame_info info;
+    struct tl_layout layout; // checked, and of this many bytes:
+    size_t size;
+
+    // A view is the frame converted, in a slot of this holder's own. It goes with the frame's last reference.
+    struct tl_frame *next_view;
+    bool is_view;
+    bool is_stale; // a view made while the frame could still be drawn on
 
     uint8_t *pixels;
     size_t mapped;
@@ -47,11 +54,6 @@ int tl_holder_init(struct tl_holder *holder, struct tl_pool *pool, uint32_t numb
 // Frees this process's memory. What is still held stays held, until tl_pool_evict. Accepts a zeroed holder.
 void tl_holder_free(struct tl_holder *holder);
 
-static inline size_t tl_frame_size(const struct tl_frame *frame)
-{
-    return (size_t)frame->info.width * frame->info.height * 4;
-}
-
 // A new reference, or NULL when the frame is recycled or unknown. Maps nothing.
 struct tl_frame *tl_holder_hold(struct tl_holder *holder, tl_surface surface, struct tl_error *err);
 // The same, for a frame that text named.
@@ -61,14 +63,18 @@ struct tl_frame *tl_holder_find(const struct tl_holder *holder, tl_surface surfa
 void tl_holder_release(struct tl_frame *frame);
 
 // A new frame, mapped for writing, with one reference.
-struct tl_frame *tl_holder_make(struct tl_holder *holder, uint32_t width, uint32_t height, int64_t timestamp_ns,
+struct tl_frame *tl_holder_make(struct tl_holder *holder, const struct tl_layout *layout, int64_t timestamp_ns,
                                 struct tl_error *err);
+// The same, for a view. It does not count towards the limits, as the frame that it shows does.
+struct tl_frame *tl_holder_make_view(struct tl_holder *holder, const struct tl_layout *layout, struct tl_error *err);
 
 // Gives back the slots of its own that have been unused for a while. Returns how many are left that it does not hold.
 size_t tl_holder_trim(struct tl_holder *holder, int64_t now);
 
 // Maps a frame that is held, read-only unless this holder made it.
 const uint8_t *tl_holder_pixels(struct tl_frame *frame, struct tl_error *err);
+// The same, as planes.
+int tl_holder_image(struct tl_frame *frame, struct tl_image *image, struct tl_error *err);
 
 // Whether that many more frames and bytes would be within the limits.
 static inline bool tl_holder_has_room(const struct tl_holder *holder, size_t frames, size_t bytes)

@@ -149,12 +149,13 @@ bool tl_pool_adopt(struct tl_pool *pool, uint32_t holder, tl_surface *surface)
     return false;
 }
 
-void tl_pool_resize(struct tl_pool *pool, uint32_t index, uint32_t width, uint32_t height)
+void tl_pool_describe(struct tl_pool *pool, uint32_t index, const struct tl_layout *layout)
 {
     struct tl_slot *slot = &pool->table->slots[index];
-    uint64_t size = (uint64_t)width * height * 4, resident = tl_load(&slot->resident, relaxed);
-    tl_store(&slot->width, width, relaxed);
-    tl_store(&slot->height, height, relaxed);
+    uint64_t size = tl_layout_size(layout, NULL), resident = tl_load(&slot->resident, relaxed);
+    tl_store(&slot->width, layout->width, relaxed);
+    tl_store(&slot->height, layout->height, relaxed);
+    tl_store(&slot->format, tl_layout_code(layout), relaxed);
     // Not for a small difference, so that frames of varying size keep their pages.
     if (size < resident / 2) {
         atomic_fetch_add(&slot->punches, 1); // first, so that a kill cannot leave a hole uncounted
@@ -170,7 +171,7 @@ bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t index)
     tl_surface unused = 0;
     if (!tl_pool_recycle(pool, holder, index, &unused))
         return false;
-    tl_pool_resize(pool, index, 0, 0);
+    tl_pool_describe(pool, index, &(struct tl_layout){0});
     tl_pool_release(pool, holder, index);
     atomic_store(&pool->table->slots[index].owner, 0);
     return true;

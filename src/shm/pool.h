@@ -14,6 +14,7 @@
 #include "base/address.h"
 #include "shm/atomic.h"
 #include "shm/cipher.h"
+#include "shm/layout.h"
 #include "shm/memory.h"
 
 #define TL_POOL_SLOTS 16384u
@@ -25,6 +26,7 @@ struct tl_slot {
     _Atomic uint32_t owner; // the holder that alone may recycle it, so that its pages stay mapped and warm
     _Atomic uint32_t width;
     _Atomic uint32_t height;
+    _Atomic uint32_t format;   // see tl_layout_code
     _Atomic uint32_t punches;  // how often memory was given back, which leaves a GPU with the old pages
     _Atomic uint64_t resident; // bytes that may have memory behind them
     _Atomic int64_t timestamp_ns;
@@ -67,8 +69,8 @@ void tl_pool_release(struct tl_pool *pool, uint32_t holder, uint32_t slot);
 bool tl_pool_recycle(struct tl_pool *pool, uint32_t holder, uint32_t index, tl_surface *surface);
 // Makes `holder` the owner of a free slot, and recycles it. False when the pool is full.
 bool tl_pool_adopt(struct tl_pool *pool, uint32_t holder, tl_surface *surface);
-// Sets the size of a slot that was just recycled, and gives back the memory beyond it.
-void tl_pool_resize(struct tl_pool *pool, uint32_t index, uint32_t width, uint32_t height);
+// Says what a slot that was just recycled holds, and gives back the memory beyond that.
+void tl_pool_describe(struct tl_pool *pool, uint32_t index, const struct tl_layout *layout);
 // Gives up a slot that `holder` owns, and its memory, unless someone holds it.
 bool tl_pool_discard(struct tl_pool *pool, uint32_t holder, uint32_t index);
 

@@ -192,7 +192,7 @@ static bool make_room_for_frames(struct tl_writer *writer, const struct tl_outgo
         for (size_t i = 0; i < bag->frame_count; i++) {
             bool is_new = !tl_holder_find(&writer->holder, bag->frames[i]->surface);
             frames += is_new;
-            bytes += is_new ? tl_frame_size(bag->frames[i]) : 0;
+            bytes += is_new ? bag->frames[i]->size : 0;
         }
         if (tl_holder_has_room(&writer->holder, frames, bytes))
             break;

@@ -3,7 +3,6 @@
 
 #include "client/inspect/png.h"
 #include "client/inspect/probe.h"
-#include "client/inspect/scale.h"
 #include "web/route.h"
 #include "wire/bag.h"
 
@@ -43,23 +42,18 @@ static int hold_frame(struct tl_probe *probe, struct tl_frame **frame, struct tl
     return status;
 }
 
-static void *encode_full(struct tl_frame *frame, size_t *size, struct tl_error *err)
+static void *encode_full(const struct tl_image *image, size_t *size, struct tl_error *err)
 {
-    const uint8_t *pixels = tl_holder_pixels(frame, err);
-    return pixels ? tl_png_encode(pixels, frame->info.width, frame->info.height, size, err) : NULL;
+    return tl_png_show(image, image->layout.width, image->layout.height, false, size, err);
 }
 
-static void *encode_thumbnail(struct tl_frame *frame, size_t *size, struct tl_error *err)
+static void *encode_thumbnail(const struct tl_image *image, size_t *size, struct tl_error *err)
 {
-    double across = (double)THUMBNAIL_WIDTH / frame->info.width, down = (double)THUMBNAIL_HEIGHT / frame->info.height;
-    double scale = TL_MIN(TL_MIN(across, down), 1);
-    uint32_t width = (uint32_t)TL_MAX(frame->info.width * scale + 0.5, 1);
-    uint32_t height = (uint32_t)TL_MAX(frame->info.height * scale + 0.5, 1);
-    TL_AUTO_FREE uint8_t *pixels = tl_image_sample(frame, width, height);
-    if (pixels)
-        return tl_png_encode_fast(pixels, width, height, size, err);
-    tl_fail_errno(err, "cannot make a thumbnail of the frame %s", frame->info.surface_id);
-    return NULL;
+    struct tl_tensor box = {.width = TL_MIN(image->layout.width, THUMBNAIL_WIDTH),
+                            .height = TL_MIN(image->layout.height, THUMBNAIL_HEIGHT),
+                            .fit = TL_FIT_LETTERBOX};
+    struct tl_rect fitted = tl_tensor_placement(&box, image->layout.width, image->layout.height).target;
+    return tl_png_show(image, fitted.width, fitted.height, true, size, err);
 }
 
 static void add_number(struct MHD_Response *response, const char *header, uint32_t number)
@@ -81,7 +75,8 @@ static int answer_image(struct tl_web_request *request, __typeof__(encode_full) 
     }
     struct tl_frame_info info = frame->info;
     size_t size = 0;
-    void *png = encode(frame, &size, err);
+    struct tl_image image;
+    void *png = tl_holder_image(frame, &image, err) == 0 ? encode(&image, &size, err) : NULL;
     tl_holder_release(frame);
     if (!png || tl_web_reply_bytes(request, "image/png", png, size, err) < 0)
         return -1;

@@ -21,11 +21,20 @@ struct tl_cursor tl_bag_surfaces(const struct tl_bag *bag)
     return cursor;
 }
 
+static bool is_shared_array(const struct tl_value *value, struct tl_surface_id *id)
+{
+    struct tl_array_preface preface;
+    struct tl_array array;
+    return tl_value_prefaced_array(value, &preface, &array) &&
+           tl_surface_id_parse(preface.surface_id, strlen(preface.surface_id), id);
+}
+
 bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id)
 {
     struct tl_value value;
     while (tl_unpack(cursor, &value))
-        if (value.type == TL_TEXT && tl_surface_id_parse(value.data, value.size, id))
+        if (value.type == TL_TEXT ? tl_surface_id_parse(value.data, value.size, id)
+ : value.type == TL_EXTENSION && is_shared_array(&value, id))
             return true;
     return false;
 }

@@ -5,10 +5,7 @@
 
 #include "base/address.h"
 #include "base/bag.h"
-
-// An array is this msgpack extension: the dtype's length (1 byte), the dtype, the number of dimensions (1 byte), each
-// dimension (8 bytes, little-endian), then the elements.
-#define TL_ARRAY_EXTENSION 1
+#include "wire/array.h"
 
 #define TL_BAG_HEADER_SIZE 76
 
@@ -17,7 +14,7 @@ void tl_bag_header(unsigned char header[TL_BAG_HEADER_SIZE], const char *output,
 
 // A cursor for tl_bag_next_surface, which is already at its end for most bags that name no frame.
 struct tl_cursor tl_bag_surfaces(const struct tl_bag *bag);
-// The next text, at any depth, that has the form of a surface ID.
+// The next text or shared array, at any depth, that has the form of a surface ID.
 bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id);
 
 // The bag as strict JSON, to be written by tl_json_add. Non-finite numbers become text; bytes and arrays are cut to

@@ -86,10 +86,22 @@ static json_t *array_to_json(const struct tl_array *array)
 
 static json_t *extension_to_json(const struct tl_value *value)
 {
+    struct tl_array_preface preface;
     struct tl_array array;
-    if (tl_value_array(value, &array))
-        return array_to_json(&array);
-    return json_pack("{siso}", "$extension", value->extension, "data", bytes_to_json(value->data, value->size));
+    if (!tl_value_prefaced_array(value, &preface, &array))
+        return json_pack("{siso}", "$extension", value->extension, "data", bytes_to_json(value->data, value->size));
+    if (*preface.surface_id) {
+        array.data = "";
+        array.size = 0;
+    }
+    json_t *shown = array_to_json(&array);
+    if (*preface.surface_id) {
+        json_object_del(shown, "values"); // they are not in the bag
+        json_object_set_new(shown, "surface_id", tl_json_text(preface.surface_id));
+    }
+    json_auto_t *fields = json_loadb(preface.fields ? preface.fields : "", preface.fields_size, 0, NULL);
+    json_object_set(shown, "fields", json_object_get(fields, "names"));
+    return shown;
 }
 
 static json_t *next_to_json(struct tl_cursor *cursor, int depth);

@@ -7,7 +7,9 @@
 
 #include "base/bag.h"
 #include "base/buffer.h"
+#include "base/text.h"
 #include "base/util.h"
+#include "wire/array.h"
 
 // A time may come before the key that makes it one. Looking ahead for that key would read what is nested once for each
 // map around it, so a first pass checks the bag and notes the keys, and a second replaces the values.
@@ -75,6 +77,26 @@ static void replace(struct rewrite *walk, const unsigned char *from, const struc
     walk->copied = walk->cursor.at;
 }
 
+// Kept out of line, so that the array's description is not on the stack once for each level of nesting.
+__attribute__((noinline)) static void replace_in_array(struct rewrite *walk, const unsigned char *from,
+                                                       const struct tl_value *value)
+{
+    struct tl_array_preface preface;
+    struct tl_array array;
+    if (!tl_value_prefaced_array(value, &preface, &array) || !*preface.surface_id)
+        return;
+    walk->has_places = true;
+    if (!walk->is_second_pass)
+        return;
+    const char *id = walk->changes->new_id(walk->changes->argument, preface.surface_id, strlen(preface.surface_id));
+    if (!id)
+        return;
+    copy_until(walk, from);
+    tl_text_copy(preface.surface_id, sizeof preface.surface_id, id);
+    tl_pack_prefaced_array(walk->out, &preface, &array);
+    walk->copied = walk->cursor.at;
+}
+
 // A bit for each row of `times`.
 static unsigned rows_with(const struct tl_value *key, enum column column)
 {
@@ -131,6 +153,8 @@ static int walk_value(struct rewrite *walk, unsigned depth, struct tl_value *val
     if (value->type == TL_TEXT && walk->changes && value->size < TL_SURFACE_ID_SIZE &&
         memchr(value->data, '#', value->size))
         replace(walk, before.at, value);
+    if (value->type == TL_EXTENSION && walk->changes)
+        replace_in_array(walk, before.at, value);
     if (value->type != TL_LIST && value->type != TL_MAP)
         return 0;
     if (depth >= TL_BAG_MAX_DEPTH)

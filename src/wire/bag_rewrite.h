@@ -6,7 +6,8 @@
 
 struct tl_bag_changes {
     int64_t offset_ns; // added to each time in the built-ins' kinds of bag
-    // Gets each short text with a `#`, in order, and none of a damaged bag. Returns its replacement, or NULL for none.
+    // Gets each short text with a `#` and each shared array's ID, in order, and none of a damaged bag. Returns its
+    // replacement, or NULL for none.
     const char *(*new_id)(void *argument, const char *text, size_t size);
     void *argument;
 };

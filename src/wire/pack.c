@@ -85,20 +85,40 @@ void tl_pack_bytes(struct tl_bag *bag, const void *data, size_t size)
     append(bag, data, size);
 }
 
-void tl_pack_array(struct tl_bag *bag, const struct tl_array *array)
+static void append_number(struct tl_bag *bag, uint64_t number, size_t size)
+{
+    append(bag, &(uint64_t){htole64(number)}, size);
+}
+
+void tl_pack_prefaced_array(struct tl_bag *bag, const struct tl_array_preface *preface, const struct tl_array *array)
 {
     if (array->dimensions > TL_ARRAY_MAX_DIMENSIONS) {
         bag->overflowed = true;
         return;
     }
-    uint8_t dtype_size = (uint8_t)strnlen(array->dtype, sizeof array->dtype - 1);
-    uint8_t dimensions = (uint8_t)array->dimensions;
-    size_t size = 2 + dtype_size + dimensions * sizeof(uint64_t) + array->size;
-    msgpack_pack_ext(PACKER(bag), size, TL_ARRAY_EXTENSION);
-    append(bag, &dtype_size, 1);
+    size_t id_size = strnlen(preface->surface_id, sizeof preface->surface_id - 1);
+    size_t dtype_size = strnlen(array->dtype, sizeof array->dtype - 1), data_size = id_size ? 0 : array->size;
+    size_t preface_size = id_size || preface->fields_size ? 14 + id_size + preface->fields_size : 0;
+    msgpack_pack_ext(PACKER(bag), preface_size + 2 + dtype_size + array->dimensions * sizeof(uint64_t) + data_size,
+                     preface_size ? TL_PREFACED_ARRAY_EXTENSION : TL_ARRAY_EXTENSION);
+    if (preface_size) {
+        append_number(bag, id_size, 1);
+        append(bag, preface->surface_id, id_size);
+        append_number(bag, preface->offset, 4);
+        append_number(bag, preface->size, 4);
+        append_number(bag, preface->is_copy, 1);
+        append_number(bag, preface->fields_size, 4);
+        append(bag, preface->fields, preface->fields_size);
+    }
+    append_number(bag, dtype_size, 1);
     append(bag, array->dtype, dtype_size);
-    append(bag, &dimensions, 1);
-    for (size_t i = 0; i < dimensions; i++)
-        append(bag, &(uint64_t){htole64(array->shape[i])}, sizeof(uint64_t));
-    append(bag, array->data, array->size);
+    append_number(bag, array->dimensions, 1);
+    for (size_t i = 0; i < array->dimensions; i++)
+        append_number(bag, array->shape[i], 8);
+    append(bag, array->data, data_size);
+}
+
+void tl_pack_array(struct tl_bag *bag, const struct tl_array *array)
+{
+    tl_pack_prefaced_array(bag, &(struct tl_array_preface){0}, array);
 }

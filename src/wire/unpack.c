@@ -181,27 +181,3 @@ int64_t tl_bag_int(const struct tl_bag *bag, const char *key, int64_t fallback)
     struct tl_value value;
     return tl_bag_get(bag, key, &value) && value.type == TL_INT ? value.integer : fallback;
 }
-
-bool tl_value_array(const struct tl_value *value, struct tl_array *array)
-{
-    if (value->type != TL_EXTENSION || value->extension != TL_ARRAY_EXTENSION || value->size < 2)
-        return false;
-    const unsigned char *at = (const unsigned char *)value->data, *end = at + value->size;
-    size_t dtype_size = *at++;
-    if (dtype_size >= sizeof array->dtype || dtype_size >= (size_t)(end - at))
-        return false;
-    memcpy(array->dtype, at, dtype_size);
-    array->dtype[dtype_size] = '\0';
-    at += dtype_size;
-
-    array->dimensions = *at++;
-    if (array->dimensions > TL_ARRAY_MAX_DIMENSIONS || array->dimensions * sizeof(uint64_t) > (size_t)(end - at))
-        return false;
-    for (size_t i = 0; i < array->dimensions; i++, at += sizeof(uint64_t)) {
-        memcpy(&array->shape[i], at, sizeof(uint64_t));
-        array->shape[i] = le64toh(array->shape[i]);
-    }
-    array->data = at;
-    array->size = (size_t)(end - at);
-    return true;
-}

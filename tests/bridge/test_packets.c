@@ -123,7 +123,7 @@ TEST(a_net_bag_arrives_with_new_ids_and_times_and_all_else_as_it_was)
     TL_AUTO_BAG struct tl_bag sent = {.timestamp_ns = -9}, expected = {0}, scratch = {0};
     pack_example(&sent, "3#4", "2#2", 5);
     pack_example(&expected, "100#200000", "2#2", 5 + TL_SECOND);
-    struct tl_net_bag net_bag = {sent, 1, {{4, 1, 2, 11, (const unsigned char *)"12345678"}}}, read;
+    struct tl_net_bag net_bag = {sent, 1, {{4, {TL_FORMAT_RGBA, 1, 2}, 11, (const unsigned char *)"12345678"}}}, read;
     unsigned char bytes[256];
     size_t size = tl_net_bag_size(&net_bag);
     for (size_t at = 0; at < size; at += 5)
@@ -132,7 +132,7 @@ TEST(a_net_bag_arrives_with_new_ids_and_times_and_all_else_as_it_was)
     for (size_t wrong = 0; wrong < sizeof bytes; wrong++)
         assert_int_equal(tl_net_bag_parse(bytes, wrong, &read, NULL), wrong == size ? 0 : -1);
     assert_int_equal(tl_net_bag_parse(bytes, size, &read, NULL), 0);
-    assert_true(read.bag.timestamp_ns == -9 && read.frames[0].timestamp_ns == 11 && read.frames[0].height == 2);
+    assert_true(read.bag.timestamp_ns == -9 && read.frames[0].timestamp_ns == 11 && read.frames[0].layout.height == 2);
     assert_memory_equal(read.frames[0].pixels, "12345678", 8);
 
     read.frames[0].local_id = "100#200000";

@@ -86,7 +86,7 @@ static bool write_bag(struct world *world, size_t size, size_t frame_count)
     int64_t number = world->written + 1;
     struct tl_frame *frames[TL_BAG_MAX_FRAMES];
     size_t made = 0;
-    while (made < frame_count && (frames[made] = tl_holder_make(&world->producer, 2, 2, number, NULL)))
+    while (made < frame_count && (frames[made] = tl_holder_make(&world->producer, &(struct tl_layout){TL_FORMAT_RGBA, 2, 2}, number, NULL)))
         memcpy(frames[made++]->pixels, bytes_of(number), 16);
     REQUIRE(made == frame_count || world->is_scribbled);
 
@@ -123,8 +123,8 @@ static void check_bag(const struct world *world)
 static void check_frame(const struct world *world, struct tl_frame *frame)
 {
     const volatile uint8_t *pixels = tl_holder_pixels(frame, NULL);
-    REQUIRE(pixels && tl_frame_size(frame) <= frame->mapped && frame->mapped <= TL_FRAME_MAX_BYTES);
-    uint8_t last = pixels[tl_frame_size(frame) - 1];
+    REQUIRE(pixels && frame->size <= frame->mapped && frame->mapped <= TL_FRAME_MAX_BYTES);
+    uint8_t last = pixels[frame->size - 1];
     REQUIRE(world->is_scribbled || last == bytes_of(world->bag.timestamp_ns)[15]);
 }
 

@@ -30,7 +30,7 @@ static void live_once(struct run *run, uint32_t producer)
     struct tl_holder holder;
     REQUIRE(tl_holder_init(&holder, &run->rig.pool, 100 * (producer + 1), NULL) == 0);
     for (uint64_t index = 0; index < FRAMES_A_LIFE; index++) {
-        struct tl_frame *frame = tl_holder_make(&holder, SIDE, SIDE, 0, NULL);
+        struct tl_frame *frame = tl_holder_make(&holder, &(struct tl_layout){TL_FORMAT_RGBA, SIDE, SIDE}, 0, NULL);
         REQUIRE(frame);
         pattern_fill(pixels_of(run, frame), SIZE, frame->surface);
         run->latest[producer] = frame->surface;
@@ -64,7 +64,7 @@ static void hold(void *argument)
             nap();
         if (!frame)
             continue;
-        REQUIRE(tl_frame_size(frame) == SIZE && pattern_matches(pixels_of(run, frame), SIZE, frame->surface));
+        REQUIRE(frame->size == SIZE && pattern_matches(pixels_of(run, frame), SIZE, frame->surface));
         tl_holder_release(frame);
         run->held++;
     }

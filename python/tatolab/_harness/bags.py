@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _native
@@ -49,19 +50,17 @@ def _frames_in(bag: dict[str, Any]) -> dict[str, _KeptFrame]:
     return frames
 
 
-def frame_of(image: NDArray[Any], timestamp_ns: int | None) -> VideoFrame:
-    channels = image.shape[2] if image.ndim == 3 else 1
-    if image.dtype != "uint8" or image.ndim not in (2, 3) or channels not in (1, 3, 4):
-        raise TypeError(
-            f"an image is a uint8 array of shape (height, width), (height, width, 3) or (height, width, 4), not "
-            f'{image.dtype} of shape {image.shape}. Send any other array in a bag, as in {{"values": array}}'
-        )
-    height, width = image.shape[:2]
-    frame = VideoFrame._blank(width, height, timestamp_ns)
-    with frame.cpu() as pixels:
-        pixels[:, :, 3] = 255
-        pixels[:, :, : max(channels, 3)] = image.reshape(height, width, channels)
-    return frame
+def frame_of(image: Any, format: str | None, timestamp_ns: int | None) -> VideoFrame:
+    try:
+        return VideoFrame._from_image(image, format, timestamp_ns)
+    except ValueError as error:
+        raise TypeError(f'{error}. Send any other array in a bag, as in {{"values": array}}') from None
+
+
+def _copy_out(frame: VideoFrame) -> Callable[[], VideoFrame]:
+    """What makes the frame again, from a copy that takes no place in the pool."""
+    about = frame.format, frame.width, frame.height, frame.timestamp_ns
+    return partial(VideoFrame._make, *about, bytes(frame._bytes(frame.format)), frame._yuv)
 
 
 class SentBag(dict[str, Any]):
@@ -71,19 +70,24 @@ class SentBag(dict[str, Any]):
         super().__init__(bag)
         self.timestamp_ns = timestamp_ns
         self._frames = _frames_in(bag)
-        self._copies: dict[str, tuple[NDArray[numpy.uint8], int]] = {}
+        self._copies: dict[str, Callable[[], VideoFrame]] = {}
         if len(_kept) >= MOST_FRAMES_KEPT:
-            self._copies = {key: (frame._array().copy(), frame.timestamp_ns) for key, frame in self._frames.items()}
+            self._copies = {key: _copy_out(frame) for key, frame in self._frames.items()}
             self._frames = {}
         _kept.update(self._frames.values())
 
     @property
     def pixels(self) -> NDArray[numpy.uint8]:
-        """The image of a video bag, as a read-only (height, width, 4) array."""
-        if (copy := self._copies.get(self.get("surface_id", ""))) is None:
-            return VideoFrame.from_bag(self)._array()
-        copy[0].setflags(write=False)
-        return copy[0]
+        """The image of a video bag, as a read-only (height, width, 4) array of RGBA."""
+        pixels: NDArray[numpy.uint8] = self.frame._planes()
+        pixels.setflags(write=False)
+        return pixels
+
+    @property
+    def frame(self) -> VideoFrame:
+        """The frame of a video bag, in its own format."""
+        make = self._copies.get(self.get("surface_id", ""))
+        return make() if make else VideoFrame.from_bag(self)
 
 
 class HeldBag(NamedTuple):
@@ -96,12 +100,12 @@ class HeldBag(NamedTuple):
 
 def restore(sent: SentBag) -> HeldBag:
     """Makes frames again of those that were kept as copies."""
-    frames = {key: frame_of(*copy) for key, copy in sent._copies.items()}
+    frames = {key: make() for key, make in sent._copies.items()}
     bag = _with_ids(sent, lambda key: frames[key].surface_id if key in frames else key)
     return HeldBag(bag, sent.timestamp_ns, frames)
 
 
-def hold_bag(given: Any, timestamp_ns: int | None) -> HeldBag:
+def hold_bag(given: Any, timestamp_ns: int | None, format: str | None = None) -> HeldBag:
     if timestamp_ns is not None and not hasattr(timestamp_ns, "__index__"):
         raise TypeError(f"timestamp_ns must be an int of nanoseconds, not {type(timestamp_ns).__name__}")
     if timestamp_ns is not None and not -(2**63) <= timestamp_ns < 2**63:
@@ -109,11 +113,9 @@ def hold_bag(given: Any, timestamp_ns: int | None) -> HeldBag:
     if isinstance(given, SentBag):
         restored = restore(given)
         given, timestamp_ns = restored.bag, given.timestamp_ns if timestamp_ns is None else timestamp_ns
-    elif not isinstance(given, Mapping) and hasattr(given, "__array_interface__"):
-        import numpy
-
-        given = frame_of(numpy.asarray(given), timestamp_ns)
-    bag = _native.unpack(_native.pack(given))
+    elif format or (not isinstance(given, Mapping) and hasattr(given, "__array_interface__")):
+        given = frame_of(given, format, timestamp_ns)
+    bag = _native.as_received(given)
     frames = _frames_in(bag)
     if len(frames) > MAX_BAG_FRAMES:
         raise ValueError(f"the bag names {len(frames)} frames, and a bag may name {MAX_BAG_FRAMES} at most")

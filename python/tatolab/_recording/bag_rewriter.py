@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict
 
 from .. import _native
-from ..stream import Context, VideoFrame
+from ..stream import VideoFrame
 from . import image, layout
 
 # Of frames that are kept in case a later bag names them too. A node may hold 1 GiB.
@@ -21,9 +21,8 @@ def moved(time_ns: int, shift_ns: int) -> int:
 class BagRewriter:
     """For one pass through a file."""
 
-    def __init__(self, ctx: Context, shift_ns: int) -> None:
+    def __init__(self, shift_ns: int) -> None:
         self.may_lack_frames = False  # since a part of the file was lost
-        self._ctx = ctx
         self._shift_ns = moved(0, shift_ns)
         self._stored: OrderedDict[str, tuple[image.Image, int]] = OrderedDict()
         self._made: dict[str, VideoFrame] = {}
@@ -37,9 +36,8 @@ class BagRewriter:
 
     def _make(self, recorded_id: str) -> VideoFrame:
         stored, timestamp_ns = self._stored[recorded_id]
-        frame = self._ctx.new_frame(stored.width, stored.height, moved(timestamp_ns, self._shift_ns))
-        memoryview(frame).cast("B")[:] = stored.pixels
-        return frame
+        about = stored.format, stored.width, stored.height, moved(timestamp_ns, self._shift_ns)
+        return VideoFrame._make(*about, stored.pixels, stored.yuv, image.stored_format(stored.format))
 
     def _new_ids(self, texts: list[str]) -> dict[str, str]:
         if self.may_lack_frames and any(text not in self._stored and _SURFACE_ID.fullmatch(text) for text in texts):

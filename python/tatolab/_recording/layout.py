@@ -1,4 +1,4 @@
-"""Version 1 of a recording, which is an MCAP file.
+"""Version 2 of a recording, which is an MCAP file.
 
 It starts with these, outside any chunk, so that a file that was cut short has them all:
 
@@ -14,6 +14,7 @@ maps each output's address to the JSON `{"written": n, "dropped": n}`, then MCAP
 | `BAGS`   | `stream/node/port`        | A bag's msgpack, byte for byte. `publish_time` is its timestamp |
 | `FRAMES` | `stream/node/port/frames` | A frame: see image.py. `publish_time` is the frame's own timestamp |
 | `DROPS`  | `stream/node/port/drops`  | The JSON `{"dropped": n}`: so many of its bags were lost at this place |
+| `ARRAYS` | `stream/node/port/arrays` | The memory of a shared array, as a frame of one row of bytes |
 
 `log_time` is when the bag was written to its output; it never falls from one message of the file to the next. Both
 times are on the wall clock, by the file's one offset, and `to_monotonic` gives back the exact signed timestamp.
@@ -21,11 +22,13 @@ times are on the wall clock, by the file's one offset, and `to_monotonic` gives 
 Each frame that a bag names comes before that bag, and is among the last `FRAME_WINDOW` frames of the file, whatever
 their channels. So a reader keeps that many, and a frame is stored again only if it is named after it has left them.
 Other text that looks like a surface ID named no frame. A frame's `color_info` is in the bag, as in a running stream.
+
+Version 1 had no `ARRAYS`, and all its frames were RGBA.
 """
 
 from typing import NamedTuple
 
-VERSION = 1
+VERSION = 2
 LIBRARY = "tatolab"
 MARKER = "tatolab"
 TOTALS = "tatolab.totals"
@@ -33,6 +36,8 @@ TOTALS = "tatolab.totals"
 BAGS = "bags"
 FRAMES = "frames"
 DROPS = "drops"
+ARRAYS = "arrays"
+KINDS = (BAGS, FRAMES, DROPS, ARRAYS)
 
 FRAME_WINDOW = 16
 

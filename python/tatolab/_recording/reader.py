@@ -166,7 +166,7 @@ class Recording:
 
     def _add_channel(self, channel: records.Channel) -> None:
         output = Output(*(cast_name(channel.metadata.get(key, "")) for key in Output._fields))
-        if not all(output) or channel.metadata.get("kind") not in (layout.BAGS, layout.FRAMES, layout.DROPS):
+        if not all(output) or channel.metadata.get("kind") not in layout.KINDS:
             raise ValueError("a channel does not say what it holds")
         self.channels[channel.id] = Channel(output, channel.metadata["kind"])
 

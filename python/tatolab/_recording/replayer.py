@@ -90,7 +90,7 @@ class _Pass:
     def __init__(self, ctx: Context, replayer: "Replayer", delay_ns: int, shift_ns: int, lap: Lap | None) -> None:
         self.ctx, self.replayer, self.lap = ctx, replayer, lap
         self.delay_ns, self.shift_ns = delay_ns, shift_ns
-        self.rewriter = BagRewriter(ctx, shift_ns)
+        self.rewriter = BagRewriter(shift_ns)
         self.bags = self.missed = 0
         self.is_damaged = False
         self.dropped: Counter[Output] = Counter()
@@ -104,17 +104,18 @@ class _Pass:
                 continue
             (output, kind), written_ns, wall_ns, data = item
             timestamp_ns = to_monotonic(wall_ns, recording.wall_offset_ns)
+            is_frame = kind in (layout.FRAMES, layout.ARRAYS)
             try:
                 if kind == layout.BAGS:
                     yield from self._send(output, written_ns, timestamp_ns, data)
-                elif kind == layout.FRAMES:
+                elif is_frame:
                     self.rewriter.store(data, timestamp_ns)
                 elif self.lap and output in self.replayer.ports:
                     self._note_drops(output, data)
             except ValueError as error:
-                self.rewriter.may_lack_frames |= kind == layout.FRAMES
+                self.rewriter.may_lack_frames |= is_frame
                 self.unusable[f"{output.address}: {error}"] += 1
-            if kind == layout.FRAMES or count % MESSAGES_PER_CALL == 0:
+            if is_frame or count % MESSAGES_PER_CALL == 0:
                 yield 0
         yield from self._sum_up()
 

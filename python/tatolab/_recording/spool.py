@@ -11,7 +11,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 
 from ..stream import VideoFrame
-from .image import Image
+from .image import Image, stored_format
 from .writer import Frame, Writer
 
 # The `struct heading` of src/python/arrivals.c.
@@ -27,7 +27,9 @@ FLUSH_AFTER_S = 0.2
 
 
 def _stored(frame: VideoFrame) -> Frame:
-    return Frame(Image(frame.surface_id, frame.width, frame.height, memoryview(frame).cast("B")), frame.timestamp_ns)
+    pixels = frame._bytes(stored_format(frame.format))
+    image = Image(frame.surface_id, frame.width, frame.height, pixels, frame.format, frame._yuv)
+    return Frame(image, frame.timestamp_ns)
 
 
 class Spool:
@@ -48,7 +50,7 @@ class Spool:
         """Returns once there is room for another."""
         weight = len(batch) + BATCH_OVERHEAD
         for frame in frames:
-            weight += max(frame.width * frame.height * 4, LEAST_FRAME_WEIGHT)
+            weight += max(frame._nbytes, LEAST_FRAME_WEIGHT)
         with self._changed:
             self._batches.append((batch, frames, weight))
             self._weight += weight

@@ -14,11 +14,12 @@ from .layout import Output, to_wall
 
 _DROPS_SCHEMA = {"type": "object", "properties": {"dropped": {"type": "integer"}}}
 _SCHEMAS = [
-    Schema(1, image.schema(), "protobuf", image.SCHEMA_NAME),
+    Schema(1, image.schema(image.SCHEMA_NAME), "protobuf", image.SCHEMA_NAME),
     Schema(2, json.dumps(_DROPS_SCHEMA).encode(), "jsonschema", "tatolab.Drops"),
+    Schema(3, image.schema(image.ARRAY_SCHEMA_NAME), "protobuf", image.ARRAY_SCHEMA_NAME),
 ]
 # An output's channels in the order of their IDs, each with its encoding and its schema's ID.
-_KINDS = [(layout.BAGS, "msgpack", 0), (layout.FRAMES, "protobuf", 1), (layout.DROPS, "json", 2)]
+_KINDS = [(layout.BAGS, "msgpack", 0), (layout.FRAMES, "protobuf", 1), (layout.DROPS, "json", 2), (layout.ARRAYS, "protobuf", 3)]
 
 
 class Frame(NamedTuple):
@@ -83,7 +84,8 @@ class Writer:
         for name in missing:
             stored, wall_ns = named[name].image, to_wall(named[name].timestamp_ns, self._offset)
             preamble = image.preamble(stored, wall_ns, address)
-            self._container.add(self._ids[address] + 1, written_ns + self._offset, wall_ns, preamble, stored.pixels)
+            channel = self._ids[address] + (3 if stored.format == "bytes" else 1)
+            self._container.add(channel, written_ns + self._offset, wall_ns, preamble, stored.pixels)
             self._stored.append(name)
 
     def add_drops(self, address: str, count: int, noticed_ns: int) -> None:

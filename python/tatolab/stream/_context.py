@@ -5,11 +5,18 @@ from __future__ import annotations
 from time import monotonic_ns
 
 from .. import _native
+from ._formats import FORMATS, check_size, choose
 from ._frame import VideoFrame
+from ._shared_array import new_array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
+
+    from numpy.typing import DTypeLike, NDArray
+
+    from ._formats import Format
 
 
 class Gpu:
@@ -37,16 +44,35 @@ class Context:
         """Now, in nanoseconds on the monotonic clock."""
         return monotonic_ns()
 
-    def new_frame(self, width: int, height: int, timestamp_ns: int | None = None) -> VideoFrame:
-        """A frame of zeros, writable until it is first sent.
+    def new_frame(
+        self, width: int, height: int, timestamp_ns: int | None = None, *, format: Format = "rgba"
+    ) -> VideoFrame:
+        """A frame of zeros, writable through `cpu(format)` until it is first sent.
 
         With no timestamp it takes that of the last bag read in this call, or else now.
         """
-        return VideoFrame._blank(width, height, timestamp_ns)
+        choose("format", format, FORMATS)
+        check_size("a frame", width, height)
+        return VideoFrame._make(format, width, height, timestamp_ns)
 
-    def copy_frame(self, frame: VideoFrame) -> VideoFrame:
-        """A frame with the same pixels, timestamp and colour, writable until it is first sent."""
-        return VideoFrame._copy(frame)
+    def frame_from(self, array: Any, format: Format | None = None, timestamp_ns: int | None = None) -> VideoFrame:
+        """A frame with a copy of those pixels. Their shape and dtype choose the format, unless it is given.
+
+        OpenCV's images need `"bgr"`. For "nv12" and "i420", give the planes as `cpu` does.
+        """
+        return VideoFrame._from_image(array, format, timestamp_ns)
+
+    def copy_frame(self, frame: VideoFrame, *, format: Format = "rgba") -> VideoFrame:
+        """A frame with the same picture, timestamp and colour, writable through `cpu(format)` until it is first sent."""
+        choose("format", format, FORMATS)
+        return VideoFrame._copy(frame, format)
+
+    def new_array(self, shape: int | Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
+        """An array of zeros in shared memory, up to 256 MiB, writable until it is first sent.
+
+        In a bag it crosses with no copy, as does a slice of it that has no gaps. It arrives read-only.
+        """
+        return new_array(shape, dtype)
 
     def finish(self) -> None:
         """Ends the node once the current hook returns. `stop` and `teardown` still run."""

@@ -65,7 +65,9 @@ class _Held:
             return _VALUE_WEIGHT + sum(map(self._hold, value))
         if isinstance(value, str) and "#" in value and (frame := _open_frame(value)):
             self.frames.append(frame)
-            return max(frame.width * frame.height * 4, _MIN_FRAME_WEIGHT)
+            return max(frame._nbytes, _MIN_FRAME_WEIGHT)
+        if hasattr(value, "flags") and not value.flags.writeable:  # a shared array, which counts as a frame does
+            return int(max(value.nbytes, _MIN_FRAME_WEIGHT))
         return _VALUE_WEIGHT + (len(value) if isinstance(value, (str, bytes)) else getattr(value, "nbytes", 0))
 
 

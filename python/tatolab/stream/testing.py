@@ -21,6 +21,7 @@ from .log import _LEVELS
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+    from ._formats import Format
     from ._frame import VideoFrame
 
 __all__ = ["LogRecord", "NodeHarness", "SentBag"]
@@ -76,12 +77,12 @@ class NodeHarness(Generic[_Node]):
         self._settle()
 
     def send(
-        self, port: str, bag: Mapping[str, Any] | VideoFrame | NDArray[Any], timestamp_ns: int | None = None
+        self, port: str, bag: Mapping[str, Any] | VideoFrame | NDArray[Any] | tuple[NDArray[Any], ...], timestamp_ns: int | None = None, *, format: Format | None = None
     ) -> None:
-        """Queues a bag on an input, and runs nothing. A uint8 image, whether RGBA, RGB or grey, becomes a frame."""
+        """Queues a bag on an input, and runs nothing. An image becomes a frame, as by `ctx.frame_from`."""
         waiting = self._waiting[self._port(port, self._waiting, "input")]
         self._check_open()
-        waiting.append(bags.hold_bag(bag, timestamp_ns))
+        waiting.append(bags.hold_bag(bag, timestamp_ns, format))
         self._feed()
 
     def step(self) -> None:

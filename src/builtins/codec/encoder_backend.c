@@ -38,8 +38,8 @@ const char *tl_backend_name(enum tl_backend backend, enum tl_codec codec)
 static void set_format(AVFrame *image, const struct tl_encoder_params *params)
 {
     av_frame_unref(image);
-    bool planar = params->backend == TL_SOFTWARE && params->codec == TL_CODEC_H265; // all that x265 takes
-    image->format = planar ? AV_PIX_FMT_YUV420P : AV_PIX_FMT_NV12;
+    // As decoders give it, but VA-API takes no such planes.
+    image->format = params->backend == TL_VAAPI ? AV_PIX_FMT_NV12 : AV_PIX_FMT_YUV420P;
     image->width = tl_coded_length(params->codec, params->width);
     image->height = tl_coded_length(params->codec, params->height);
     image->color_primaries = params->primaries;

@@ -6,9 +6,9 @@
 
 #include "codec/cadence.h"
 #include "codec/encoder_backend.h"
+#include "codec/encoder_input.h"
 #include "common/builtins.h"
 #include "ffmpeg/av_log.h"
-#include "ffmpeg/yuv420.h"
 
 // Far more frames than any backend holds back.
 #define STAMPS 64
@@ -26,7 +26,7 @@ struct video_encoder {
 
     struct tl_encoder_params params;
     AVCodecContext *encoder; // NULL until a frame has given the size
-    AVFrame *image;
+    AVFrame *image, *next; // see tl_encoder_input
     AVPacket *packet;
     struct tl_encoded_color color;
 
@@ -98,6 +98,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     struct video_encoder *self = state;
     avcodec_free_context(&self->encoder);
     av_frame_free(&self->image);
+    av_frame_free(&self->next);
     av_packet_free(&self->packet);
     tl_bag_free(&self->in);
     tl_bag_free(&self->out);
@@ -115,10 +116,11 @@ static int setup(struct tl_context *ctx, struct video_encoder *self, enum tl_cod
         .codec = codec, .bitrate_bps = tl_config_int(ctx, "bitrate_bps"), .fps = TL_NOMINAL_FPS};
     self->cadence.interval_ns = llround(tl_config_float(ctx, "keyframe_interval_seconds") * TL_SECOND);
     self->image = av_frame_alloc();
+    self->next = av_frame_alloc();
     self->packet = av_packet_alloc();
 
     tl_av_log_route(NULL); // absent hardware is no cause for warnings
-    if ((self->image && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) < 0) {
+    if ((self->image && self->next && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) < 0) {
         teardown(ctx, self, NULL);
         return -1;
     }
@@ -217,15 +219,10 @@ static int adapt(struct tl_context *ctx, struct video_encoder *self, const struc
 
 static int encode(struct tl_context *ctx, struct video_encoder *self, struct tl_frame *frame, struct tl_error *err)
 {
-    const uint8_t *pixels = tl_frame_pixels(frame, err);
-    int is_sync_point = pixels ? adapt(ctx, self, tl_frame_info(frame), err) : -1;
-    if (is_sync_point < 0)
+    AVFrame *image = self->next;
+    int is_sync_point = adapt(ctx, self, tl_frame_info(frame), err);
+    if (is_sync_point < 0 || tl_encoder_input(ctx, frame, self->image, image, err) < 0)
         return -1;
-
-    AVFrame *image = self->image;
-    if ((image->buf[0] ? av_frame_make_writable(image) : av_frame_get_buffer(image, 0)) < 0)
-        return tl_fail(err, "out of memory");
-    tl_yuv420_from_rgba(image, pixels, self->params.width, self->params.height);
     image->pict_type = is_sync_point ? AV_PICTURE_TYPE_I : AV_PICTURE_TYPE_NONE;
     image->pts = self->frame_count++;
     self->stamps_ns[image->pts % STAMPS] = self->in.timestamp_ns;
@@ -247,6 +244,7 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
                        self->in.source);
     struct tl_frame *frame = tl_frame_open(ctx, id.data, id.size, err);
     int result = frame ? encode(ctx, self, frame, err) : -1;
+    av_frame_unref(self->next);
     tl_frame_release(frame);
     return result < 0 ? tl_fail(err, "cannot encode a frame from %s: %s", self->in.source, err->message) : 0;
 }

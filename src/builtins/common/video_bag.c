@@ -12,7 +12,7 @@ void tl_video_bag_start(struct tl_bag *bag, const struct tl_frame *frame, struct
     tl_pack_map(bag, 4);
     tl_put_text(bag, "primaries", color.primaries);
     tl_put_text(bag, "transfer", color.transfer);
-    // These describe the frame, not what it was decoded from.
+    // These describe the frame's RGBA view, not what it was decoded from.
     tl_put_text(bag, "matrix", "identity");
     tl_put_text(bag, "range", "full");
 }

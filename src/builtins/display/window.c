@@ -149,8 +149,8 @@ int tl_sdl_fd(const struct tl_sdl_window *window)
 
 int tl_sdl_set_frame(struct tl_sdl_window *window, struct tl_frame *frame, struct tl_error *err)
 {
-    const uint8_t *pixels = tl_frame_pixels(frame, err);
-    if (!pixels)
+    struct tl_image own;
+    if (tl_frame_view(frame, tl_frame_layout(frame)->format, &own, err) < 0)
         return -1;
 
     SDL_Point size = {(int)tl_frame_info(frame)->width, (int)tl_frame_info(frame)->height};
@@ -161,9 +161,14 @@ int tl_sdl_set_frame(struct tl_sdl_window *window, struct tl_frame *frame, struc
         window->size = size;
     }
     window->needs_paint = true;
-    if (!window->texture || SDL_UpdateTexture(window->texture, NULL, pixels, size.x * 4) < 0)
+    void *pixels = NULL;
+    int stride = 0;
+    if (!window->texture || SDL_LockTexture(window->texture, NULL, &pixels, &stride) < 0)
         return tl_fail(err, "cannot show a %dx%d frame: %s", size.x, size.y, SDL_GetError());
-    return 0;
+    struct tl_image texture = {{TL_FORMAT_RGBA, own.layout.width, own.layout.height}, {pixels}, {(size_t)stride}};
+    int status = tl_image_show(&own, &texture, err);
+    SDL_UnlockTexture(window->texture);
+    return status;
 }
 
 // The largest rectangle with the proportions of `shape` in the middle of `room`.

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <libavutil/cpu.h>
 #include <libavutil/opt.h>
@@ -10,8 +11,8 @@
 #include <libswscale/swscale.h>
 
 #include "ffmpeg/color.h"
+#include "ffmpeg/image.h"
 #include "ffmpeg/tone_map.h"
-#include "ffmpeg/yuv420.h"
 
 // Without accurate rounding and full chroma, swscale is a few levels off and gives pairs of pixels one colour.
 #define SCALER_FLAGS (SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP)
@@ -225,6 +226,18 @@ static int convert_by_scratch(struct tl_converter *converter, const AVFrame *ima
     return 0;
 }
 
+// Depth as PNG and PGM files store it.
+static struct tl_frame *swap_bytes(struct tl_context *ctx, const AVFrame *image, int64_t timestamp_ns,
+                                   struct tl_error *err)
+{
+    struct tl_layout layout = {TL_FORMAT_GRAY16, (uint32_t)image->width, (uint32_t)image->height};
+    struct tl_frame *frame = tl_frame_new_as(ctx, &layout, timestamp_ns, err);
+    uint8_t *pixels = frame ? tl_frame_canvas(frame) : NULL;
+    for (ptrdiff_t y = 0, size = 2 * (ptrdiff_t)image->width; pixels && y < image->height; y++)
+        swab(image->data[0] + y * image->linesize[0], pixels + y * size, size);
+    return frame;
+}
+
 struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_context *ctx, AVFrame *image,
                                   struct tl_orientation orientation, int64_t timestamp_ns, struct tl_error *err)
 {
@@ -233,16 +246,19 @@ struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_cont
     const struct params *params = &converter->params;
     uint32_t width = (uint32_t)(orientation.transpose ? params->shown_height : params->shown_width);
     uint32_t height = (uint32_t)(orientation.transpose ? params->shown_width : params->shown_height);
+    bool upright = !orientation.transpose && !orientation.mirror_x && !orientation.mirror_y;
+    bool same_size = params->shown_width == params->width && params->shown_height == params->height;
+    struct tl_image own;
+    if (upright && same_size && !tl_is_hdr(params->transfer)) {
+        if (tl_av_image(image, &own))
+            return tl_frame_from_image(ctx, &own, timestamp_ns, err);
+        if (image->format == AV_PIX_FMT_GRAY16BE)
+            return swap_bytes(ctx, image, timestamp_ns, err);
+    }
+
     struct tl_frame *frame = tl_frame_new(ctx, width, height, timestamp_ns, err);
     if (!frame)
         return NULL;
-
-    bool upright = !orientation.transpose && !orientation.mirror_x && !orientation.mirror_y;
-    bool same_size = params->shown_width == params->width && params->shown_height == params->height;
-    if (upright && same_size && !tl_is_hdr(params->transfer) && tl_yuv420_is_plain(image)) {
-        tl_yuv420_to_rgba(image, tl_frame_canvas(frame));
-        return frame;
-    }
     int status = upright && width % BLOCK_PIXELS == 0 && !tl_is_hdr(params->transfer)
                      ? convert_in_place(converter, image, tl_frame_canvas(frame))
                      : convert_by_scratch(converter, image, orientation, frame);

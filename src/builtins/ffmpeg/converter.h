@@ -1,4 +1,5 @@
-// Makes frames of decoded images, as a player would show them: upright, with square pixels, in full-range RGBA.
+// Makes frames of decoded images, as a player would show them: upright, with square pixels. An image that is so
+// already, in one of our formats, is only copied. Any other becomes RGBA.
 #pragma once
 
 #include <libavutil/frame.h>

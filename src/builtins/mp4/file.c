@@ -51,7 +51,7 @@ static int note(struct tl_mp4_file *file, int code, struct tl_error *err)
     return file->failure ? describe_failure(file, err) : 0;
 }
 
-static void describe_video(AVStream *stream, const struct tl_format *format)
+static void describe_video(AVStream *stream, const struct tl_track_format *format)
 {
     AVCodecParameters *codec = stream->codecpar;
     bool is_h264 = format->codec == TL_CODEC_H264;
@@ -78,7 +78,7 @@ static void describe_audio(AVStream *stream, const struct tl_sample *first)
 
 static int add_stream(AVFormatContext *muxer, const struct tl_mp4_stream *wanted)
 {
-    const struct tl_format *format = tl_sample_format(wanted->first);
+    const struct tl_track_format *format = tl_sample_format(wanted->first);
     AVStream *stream = avformat_new_stream(muxer, NULL);
     if (!stream || !(stream->codecpar->extradata = av_mallocz(format->header_size + AV_INPUT_BUFFER_PADDING_SIZE)))
         return AVERROR(ENOMEM);

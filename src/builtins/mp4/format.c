@@ -54,15 +54,15 @@ static size_t make_opus_head(const struct tl_encoded *packet, uint8_t header[OPU
     return OPUS_HEAD_SIZE;
 }
 
-static bool has_shape(const struct tl_format *format, const struct tl_encoded *packet)
+static bool has_shape(const struct tl_track_format *format, const struct tl_encoded *packet)
 {
     return format && format->codec == packet->codec && format->width == packet->width &&
            format->height == packet->height && format->channels == packet->channels;
 }
 
-int tl_format_update(AVBufferRef **format, const struct tl_encoded *packet, struct tl_error *err)
+int tl_track_format_update(AVBufferRef **format, const struct tl_encoded *packet, struct tl_error *err)
 {
-    const struct tl_format *old = *format ? (const struct tl_format *)(*format)->data : NULL;
+    const struct tl_track_format *old = *format ? (const struct tl_track_format *)(*format)->data : NULL;
     bool is_audio = packet->codec == TL_CODEC_OPUS;
     if (is_audio && packet->channels > 2)
         return tl_fail(err, "it has %d channels; send mono or stereo", packet->channels);
@@ -78,11 +78,11 @@ int tl_format_update(AVBufferRef **format, const struct tl_encoded *packet, stru
         return tl_fail(err, "it is a sync point without parameter sets. Send Annex B, with them at each sync point");
 
     av_buffer_unref(format);
-    *format = av_buffer_alloc(sizeof(struct tl_format) + size);
+    *format = av_buffer_alloc(sizeof(struct tl_track_format) + size);
     if (!*format)
         return tl_fail(err, "out of memory");
-    struct tl_format *made = (struct tl_format *)(*format)->data;
-    *made = (struct tl_format){packet->codec, packet->width, packet->height, packet->channels, packet->pre_skip, size};
+    struct tl_track_format *made = (struct tl_track_format *)(*format)->data;
+    *made = (struct tl_track_format){packet->codec, packet->width, packet->height, packet->channels, packet->pre_skip, size};
     memcpy(made->header, header, size);
     return 0;
 }

@@ -6,7 +6,7 @@
 #include "common/encoded_bag.h"
 
 // What a file's header says of a track. Packets that differ in any of it cannot share a file.
-struct tl_format {
+struct tl_track_format {
     enum tl_codec codec;
     int width, height, channels, pre_skip;
     size_t header_size;
@@ -14,7 +14,7 @@ struct tl_format {
 };
 
 struct tl_sample {
-    AVBufferRef *format; // of a tl_format, which samples share for as long as it stays the same
+    AVBufferRef *format; // of a tl_track_format, which samples share for as long as it stays the same
     int64_t pts_ns, dts_ns, duration_ns;
     int64_t arrival_ns;
     bool is_sync;
@@ -23,9 +23,9 @@ struct tl_sample {
     uint8_t data[]; // padded, as FFmpeg needs
 };
 
-static inline const struct tl_format *tl_sample_format(const struct tl_sample *sample)
+static inline const struct tl_track_format *tl_sample_format(const struct tl_sample *sample)
 {
-    return (const struct tl_format *)sample->format->data;
+    return (const struct tl_track_format *)sample->format->data;
 }
 
 static inline bool tl_sample_is_video(const struct tl_sample *sample)

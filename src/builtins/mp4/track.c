@@ -185,7 +185,7 @@ static int add(struct tl_track *track, const struct tl_encoded *packet, struct t
     track->is_video = is_video;
     track->next_sequence = packet->sequence_index + 1;
     track->is_in_sync &= !follows_gap;
-    if ((packet->is_sync_point || !is_video) && tl_format_update(&track->format, packet, err) < 0)
+    if ((packet->is_sync_point || !is_video) && tl_track_format_update(&track->format, packet, err) < 0)
         return -1;
     if (!is_video)
         return add_audio(track, packet, follows_gap, err);

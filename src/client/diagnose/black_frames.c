@@ -6,22 +6,26 @@
 #define BRIGHTEST_BLACK 8
 #define BAGS_PER_LOOK 3
 
-static bool is_black(const uint8_t *pixels, size_t size)
+static bool is_black(const uint8_t *values, size_t size)
 {
-    for (const uint8_t *pixel = pixels; pixel < pixels + size; pixel += 4)
-        if (pixel[0] > BRIGHTEST_BLACK || pixel[1] > BRIGHTEST_BLACK || pixel[2] > BRIGHTEST_BLACK)
+    for (size_t i = 0; i < size; i++)
+        if (values[i] > BRIGHTEST_BLACK)
             return false;
     return true;
 }
 
+// As a person would see it, so that depth is black only if it has no reading.
 static void look_at_frame(struct tl_probe *probe, tl_surface surface, struct tl_diag_node *node)
 {
     struct tl_frame *frame = tl_holder_hold(&probe->holder, surface, NULL);
     if (!frame)
         return;
-    const uint8_t *pixels = tl_holder_pixels(frame, NULL);
-    if (pixels) {
-        node->is_black = is_black(pixels, tl_frame_size(frame));
+    struct tl_layout layout = {TL_FORMAT_RGB, frame->info.width, frame->info.height};
+    size_t size = frame->layout.format == TL_FORMAT_BYTES ? 0 : tl_layout_size(&layout, NULL);
+    TL_AUTO_FREE uint8_t *values = size ? malloc(size) : NULL;
+    struct tl_image own, shown = tl_image_at(&layout, values);
+    if (values && tl_holder_image(frame, &own, NULL) == 0 && tl_image_show(&own, &shown, NULL) == 0) {
+        node->is_black = is_black(values, size);
         node->has_colour = !node->is_black;
     }
     tl_holder_release(frame);

@@ -1,9 +1,9 @@
-// `exchange`: frames as PNG files. A frame is held the moment that its bag is seen, and encoded later.
+// `exchange`: frames as files. A frame is held the moment that its bag is seen, and encoded later.
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "client/inspect/png_writer.h"
+#include "client/inspect/frame_writer.h"
 #include "client/inspect/probe.h"
 #include "client/inspect/wav.h"
 #include "wire/bag.h"
@@ -14,7 +14,7 @@
 
 struct sampling {
     struct tl_probe *probe;
-    struct tl_png_writer *writer;
+    struct tl_frame_writer *writer;
     const char *field;
     uint64_t count, every;
 
@@ -100,13 +100,13 @@ static int take_frame(struct sampling *sampling, struct tl_error *err)
         sampling->too_late += sampling->taken > 0;
         return 0;
     }
-    if (!tl_holder_has_room(&probe->holder, 0, 0) || tl_png_writer_pending(sampling->writer) == TL_HOLD_MAX_FRAMES) {
+    if (!tl_holder_has_room(&probe->holder, 0, 0) || tl_frame_writer_pending(sampling->writer) == TL_HOLD_MAX_FRAMES) {
         tl_holder_release(frame);
         sampling->no_room++;
         return 0;
     }
     sampling->taken++;
-    return tl_png_writer_add(sampling->writer, frame, err);
+    return tl_frame_writer_add(sampling->writer, frame, err);
 }
 
 // The steps are counted from the first frame taken, and keep their rhythm through any that are missed.
@@ -141,7 +141,7 @@ static int sample(struct sampling *sampling, struct tl_error *err)
         if (status > 0)
             status = consider_bag(sampling, err);
         if (status == 0)
-            status = tl_png_writer_collect(sampling->writer, err);
+            status = tl_frame_writer_collect(sampling->writer, err);
     }
     return status;
 }
@@ -165,7 +165,7 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
     char stem[TL_ADDRESS_SIZE];
     snprintf(stem, sizeof stem, "%s-%s-%s", probe->address.stream, probe->address.node, probe->address.port);
     struct sampling sampling = {.probe = probe,
-                                .writer = tl_png_writer_open(call, tl_call_text(call, "out"), stem, err),
+                                .writer = tl_frame_writer_open(call, tl_call_text(call, "out"), stem, err),
                                 .field = tl_call_text(call, "field"),
                                 .count = (uint64_t)tl_json_get_int(call->arguments, "count", 1),
                                 .every = (uint64_t)tl_json_get_int(call->arguments, "every", 1)};
@@ -174,15 +174,15 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
 
     status = sample(&sampling, err);
     if (status == FOUND_SOUND) {
-        tl_png_writer_close(sampling.writer);
+        tl_frame_writer_close(sampling.writer);
         if (call->caller->take_frame)
             return tl_fail(err, "%s sends sound, not frames. In a shell, the exchange command saves it as a WAV file",
                            probe->channel);
         return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
     }
     // Whatever ended the sampling, the frames that it took are saved.
-    int saving = tl_png_writer_finish(sampling.writer, status < 0 ? NULL : err);
-    tl_png_writer_close(sampling.writer);
+    int saving = tl_frame_writer_finish(sampling.writer, status < 0 ? NULL : err);
+    tl_frame_writer_close(sampling.writer);
     report_misses(call, &sampling);
     if (status < 0 || saving < 0)
         return status < 0 ? status : saving;
@@ -218,9 +218,9 @@ static int save_by_id(struct tl_call *call, struct tl_probe *probe, const char *
 
     char stem[64];
     snprintf(stem, sizeof stem, "frame-%u-%ju", parsed.slot, (uintmax_t)parsed.code);
-    struct tl_png_writer *writer = tl_png_writer_open(call, tl_call_text(call, "out"), stem, err);
-    status = writer && tl_png_writer_add(writer, frame, err) == 0 ? tl_png_writer_finish(writer, err) : -1;
-    tl_png_writer_close(writer);
+    struct tl_frame_writer *writer = tl_frame_writer_open(call, tl_call_text(call, "out"), stem, err);
+    status = writer && tl_frame_writer_add(writer, frame, err) == 0 ? tl_frame_writer_finish(writer, err) : -1;
+    tl_frame_writer_close(writer);
     return status;
 }
 
@@ -288,6 +288,7 @@ const struct tl_operation tl_exchange_operation = {
               .details =
                   "Give either a surface ID or `--channel`. It prints each file's path, and removes and "
                   "overwrites nothing. It needs no display.\n"
+                  "A `gray16` frame gives a 16-bit PNG, a `float32` one a .npy file, and any other its RGBA.\n"
                   "It waits as long as bags keep coming. After 5 s without one it keeps what it has and exits 1.\n"
                   "An audio output gives one WAV file with exactly the samples of `--count` consecutive blocks. A "
                   "missed block or a change of format ends the file there, with exit status 1.",

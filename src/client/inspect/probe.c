@@ -215,11 +215,24 @@ void tl_probe_keep_newest(struct tl_probe *probe, uint64_t count)
         skip_to(probe, head - count);
 }
 
+// Only a hint, as the slots are not held: whoever then holds one has its true format.
+static size_t keep_images(struct tl_probe *probe)
+{
+    struct tl_ring_bag *about = &probe->about;
+    size_t count = 0;
+    for (size_t i = 0; i < about->frame_count; i++) {
+        uint32_t slot = tl_surface_slot(about->frames[i]);
+        if (slot < TL_POOL_SLOTS && tl_load(&probe->pool.table->slots[slot].format, relaxed) != TL_FORMAT_BYTES)
+            about->frames[count++] = about->frames[i];
+    }
+    return about->frame_count = count;
+}
+
 bool tl_probe_last_video(struct tl_probe *probe, size_t limit)
 {
     uint64_t head = tl_ring_head(&probe->ring);
     for (uint64_t back = 1; back <= BAGS_WITH_FRAMES && back <= head; back++)
-        if (tl_ring_copy(&probe->ring, head - back, limit, &probe->bag, &probe->about) && probe->about.frame_count)
+        if (tl_ring_copy(&probe->ring, head - back, limit, &probe->bag, &probe->about) && keep_images(probe))
             return true;
     return false;
 }

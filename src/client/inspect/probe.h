@@ -59,6 +59,6 @@ void tl_probe_close(struct tl_probe *probe);
 int tl_probe_next(struct tl_probe *probe, size_t limit, int64_t until_ns, struct tl_error *err);
 // Counts all but the newest `count` of the bags that wait as missed.
 void tl_probe_keep_newest(struct tl_probe *probe, uint64_t count);
-// Copies up to `limit` bytes of the newest bag that names a frame, among the last few, which may be older than the
-// probe. False when there is none.
+// Copies up to `limit` bytes of the newest bag that names an image, among the last few, which may be older than the
+// probe. `about` then lists its images alone. False when there is none.
 bool tl_probe_last_video(struct tl_probe *probe, size_t limit);

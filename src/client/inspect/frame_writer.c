@@ -1,4 +1,4 @@
-#include "client/inspect/png_writer.h"
+#include "client/inspect/frame_writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,18 +11,18 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "client/inspect/npy.h"
 #include "client/inspect/png.h"
 
 #define COLLECT_EVERY_NS (2 * TL_MILLISECOND)
 
 struct job {
     struct tl_frame *frame;
-    const uint8_t *pixels;
-    uint32_t width, height;
+    struct tl_image image;
     char file[NAME_MAX + 1];
 };
 
-struct tl_png_writer {
+struct tl_frame_writer {
     const struct tl_call *call;
     const char *folder;
     int folder_fd;
@@ -40,17 +40,17 @@ struct tl_png_writer {
     struct tl_error failure;
 };
 
-static int write_file(struct tl_png_writer *writer, struct job *job, const void *png, size_t size, struct tl_error *err)
+static int write_file(struct tl_frame_writer *writer, struct job *job, const char *suffix, const void *data, size_t size, struct tl_error *err)
 {
     int fd = -1;
     do {
-        snprintf(job->file, sizeof job->file, "%s-%06u.png", writer->stem, ++writer->number);
+        snprintf(job->file, sizeof job->file, "%s-%06u.%s", writer->stem, ++writer->number, suffix);
         fd = openat(writer->folder_fd, job->file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     } while (fd < 0 && errno == EEXIST);
     if (fd < 0)
         return tl_fail_errno(err, "cannot write %s in %s", job->file, writer->folder);
 
-    int result = tl_write_all(fd, png, size);
+    int result = tl_write_all(fd, data, size);
     if (result < 0)
         tl_close(&fd);
     else
@@ -62,19 +62,20 @@ static int write_file(struct tl_png_writer *writer, struct job *job, const void 
     return result;
 }
 
-static int save(struct tl_png_writer *writer, struct job *job, struct tl_error *err)
+static int save(struct tl_frame_writer *writer, struct job *job, struct tl_error *err)
 {
     const struct tl_caller *caller = writer->call->caller;
     if (caller->take_frame)
-        return caller->take_frame(caller->user, &job->frame->info, job->pixels, err);
+        return caller->take_frame(caller->user, &job->frame->info, &job->image, err);
     size_t size = 0;
-    TL_AUTO_FREE void *png = tl_png_encode(job->pixels, job->width, job->height, &size, err);
-    return png ? write_file(writer, job, png, size, err) : -1;
+    bool is_float = job->image.layout.format == TL_FORMAT_FLOAT32;
+    TL_AUTO_FREE void *data = (is_float ? tl_npy_encode : tl_png_encode)(&job->image, &size, err);
+    return data ? write_file(writer, job, is_float ? "npy" : "png", data, size, err) : -1;
 }
 
 static void *work(void *argument)
 {
-    struct tl_png_writer *writer = argument;
+    struct tl_frame_writer *writer = argument;
     // On Linux this lowers only the thread: on a busy machine the stream comes first.
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 5);
     pthread_mutex_lock(&writer->lock);
@@ -109,7 +110,7 @@ static int open_folder(const char *folder, struct tl_error *err)
     return tl_take_fd(&fd);
 }
 
-struct tl_png_writer *tl_png_writer_open(const struct tl_call *call, const char *folder, const char *stem,
+struct tl_frame_writer *tl_frame_writer_open(const struct tl_call *call, const char *folder, const char *stem,
                                          struct tl_error *err)
 {
     TL_AUTO_CLOSE int fd = call->caller->take_frame ? -1 : open_folder(folder, err);
@@ -117,9 +118,9 @@ struct tl_png_writer *tl_png_writer_open(const struct tl_call *call, const char 
         tl_fail(err, "%s. Choose another --out", err->message);
         return NULL;
     }
-    struct tl_png_writer *writer = malloc(sizeof *writer);
+    struct tl_frame_writer *writer = malloc(sizeof *writer);
     if (writer) {
-        *writer = (struct tl_png_writer){.call = call,
+        *writer = (struct tl_frame_writer){.call = call,
                                          .folder = folder,
                                          .folder_fd = fd,
                                          .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -136,7 +137,7 @@ struct tl_png_writer *tl_png_writer_open(const struct tl_call *call, const char 
     return writer;
 }
 
-void tl_png_writer_close(struct tl_png_writer *writer)
+void tl_frame_writer_close(struct tl_frame_writer *writer)
 {
     if (!writer)
         return;
@@ -146,27 +147,29 @@ void tl_png_writer_close(struct tl_png_writer *writer)
     pthread_mutex_unlock(&writer->lock);
     pthread_join(writer->thread, NULL);
 
-    tl_png_writer_collect(writer, NULL);
+    tl_frame_writer_collect(writer, NULL);
     for (; writer->collected < writer->added; writer->collected++)
         tl_holder_release(writer->jobs[writer->collected % TL_LENGTH(writer->jobs)].frame);
     tl_close(&writer->folder_fd);
     free(writer);
 }
 
-size_t tl_png_writer_pending(const struct tl_png_writer *writer)
+size_t tl_frame_writer_pending(const struct tl_frame_writer *writer)
 {
     return writer->added - writer->collected;
 }
 
-int tl_png_writer_add(struct tl_png_writer *writer, struct tl_frame *frame, struct tl_error *err)
+int tl_frame_writer_add(struct tl_frame_writer *writer, struct tl_frame *frame, struct tl_error *err)
 {
-    const uint8_t *pixels = tl_holder_pixels(frame, err);
-    if (!pixels) {
+    struct job job = {frame};
+    int status = frame->layout.format == TL_FORMAT_BYTES
+                     ? tl_fail(err, "%s is an array, not an image. Only a node can read it", frame->info.surface_id)
+                     : tl_holder_image(frame, &job.image, err);
+    if (status < 0) {
         tl_holder_release(frame);
         return -1;
     }
-    writer->jobs[writer->added % TL_LENGTH(writer->jobs)] =
-        (struct job){frame, pixels, frame->info.width, frame->info.height};
+    writer->jobs[writer->added % TL_LENGTH(writer->jobs)] = job;
     pthread_mutex_lock(&writer->lock);
     writer->added++;
     pthread_cond_signal(&writer->changed);
@@ -174,17 +177,17 @@ int tl_png_writer_add(struct tl_png_writer *writer, struct tl_frame *frame, stru
     return 0;
 }
 
-static int announce(const struct tl_png_writer *writer, const struct job *job, struct tl_error *err)
+static int announce(const struct tl_frame_writer *writer, const struct job *job, struct tl_error *err)
 {
     TL_AUTO_BUFFER struct tl_buffer path = {0};
     bool has_slash = writer->folder[strlen(writer->folder) - 1] == '/';
     tl_buffer_printf(&path, "%s%s%s", writer->folder, has_slash ? "" : "/", job->file);
     json_auto_t *saved = json_pack("{sosssisi}", "path", json_string_nocheck(path.data), "surface_id",
-                                   job->frame->info.surface_id, "width", (int)job->width, "height", (int)job->height);
+                                   job->frame->info.surface_id, "width", (int)job->frame->info.width, "height", (int)job->frame->info.height);
     return tl_call_emit(writer->call, (struct tl_item){saved}, err);
 }
 
-int tl_png_writer_collect(struct tl_png_writer *writer, struct tl_error *err)
+int tl_frame_writer_collect(struct tl_frame_writer *writer, struct tl_error *err)
 {
     pthread_mutex_lock(&writer->lock);
     size_t saved = writer->saved;
@@ -200,10 +203,10 @@ int tl_png_writer_collect(struct tl_png_writer *writer, struct tl_error *err)
     return failed ? tl_fail(err, "%s", writer->failure.message) : status;
 }
 
-int tl_png_writer_finish(struct tl_png_writer *writer, struct tl_error *err)
+int tl_frame_writer_finish(struct tl_frame_writer *writer, struct tl_error *err)
 {
     int status = 0;
-    while (status == 0 && (status = tl_png_writer_collect(writer, err)) == 0 && tl_png_writer_pending(writer))
+    while (status == 0 && (status = tl_frame_writer_collect(writer, err)) == 0 && tl_frame_writer_pending(writer))
         status = tl_sleep(writer->call->caller->cancel_fd, COLLECT_EVERY_NS, err);
     return status;
 }

@@ -1,0 +1,38 @@
+#include "node/stray_write.h"
+
+#include <signal.h>
+
+#include "base/fd.h"
+
+static const struct tl_holder *watched;
+static struct sigaction before;
+
+static bool is_in_a_frame(uintptr_t address)
+{
+    for (size_t slot = 0; watched->by_slot && slot < TL_POOL_SLOTS; slot++) {
+        const struct tl_frame *frame = watched->by_slot[slot];
+        if (frame && address - (uintptr_t)frame->pixels < frame->mapped)
+            return true;
+    }
+    return false;
+}
+
+// On its return the instruction faults again, and meets the earlier handler, such as Python's with its traceback.
+static void on_fault(int number, siginfo_t *fault, void *context)
+{
+    (void)context;
+    static const char advice[] =
+        "error: this node wrote to a frame or an array that it received, which is read-only. PyTorch does not check "
+        "that. Write to a copy: ctx.copy_frame(frame), frame.to_array(), array.copy() or tensor.clone()\n";
+    if (fault->si_code == SEGV_ACCERR && is_in_a_frame((uintptr_t)fault->si_addr))
+        tl_write_all(2, advice, sizeof advice - 1);
+    sigaction(number, &before, NULL);
+    if (fault->si_code <= 0) // it was sent, so nothing will fault again
+        (void)raise(number);
+}
+
+void tl_explain_stray_writes(const struct tl_holder *holder)
+{
+    watched = holder;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK}, &before);
+}
