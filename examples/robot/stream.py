@@ -1,4 +1,5 @@
-"""A robot's senses: joins two cameras and a 1 kHz gyroscope into one observation for each pair of frames.
+"""A robot's senses: joins two cameras and a 1 kHz gyroscope into one observation for each pair of frames, and
+finds the nearest obstacle in a depth camera's point cloud.
 
 It uses the USB cameras that are plugged in, and a test pattern for each that is missing. ROBOT_LEFT and ROBOT_RIGHT
 pick other sources: a camera's URL or device, or `pattern`.
@@ -7,8 +8,10 @@ pick other sources: a camera's URL or device, or `pattern`.
 import glob
 import os
 
+from nodes.depth_camera import DepthCamera
 from nodes.gyroscope import Gyroscope
 from nodes.observer import Observer
+from nodes.point_cloud import Obstacle, PointCloud
 
 from tatolab.stream import CameraSource, StreamBuilder, TestPatternSource, stream
 
@@ -31,3 +34,8 @@ def robot(b: StreamBuilder) -> None:
 
     b.connect(b.add(Gyroscope, name="gyro").output("motion"), observer.input("gyro"))
     b.expose(observer.output("observation"))
+
+    cloud, obstacle = b.add(PointCloud, name="cloud"), b.add(Obstacle, name="obstacle")
+    b.connect(b.add(DepthCamera, name="depth").output("depth"), cloud.input("depth"))
+    b.connect(cloud.output("cloud"), obstacle.input("cloud"))
+    b.expose(obstacle.output("nearest"))

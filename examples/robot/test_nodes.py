@@ -1,6 +1,7 @@
 import numpy as np
 from nodes.gyroscope import Gyroscope
 from nodes.observer import Observer
+from nodes.point_cloud import Obstacle, PointCloud
 
 from tatolab.stream import VideoFrame
 from tatolab.stream.testing import NodeHarness
@@ -51,3 +52,16 @@ def test_the_gyroscope_sends_a_sample_at_each_tick():
     first, second = gyroscope.sent("motion")
     assert first.timestamp_ns < second.timestamp_ns
     assert -1 <= first["yaw_rate"] <= 1
+
+
+def test_each_reading_of_depth_becomes_a_point():
+    with NodeHarness(PointCloud, {"focal_px": 2}) as cloud:
+        cloud.send("depth", np.array([[0, 4000, 0], [1000, 0, 2000]], np.uint16))
+        cloud.step()
+    (bag,) = cloud.sent("cloud")
+    assert bag["points"].tolist() == [(0, -1, 4), (-0.5, 0.25, 1), (1, 0.5, 2)]
+
+    with NodeHarness(Obstacle) as obstacle:
+        obstacle.send("cloud", bag)
+        obstacle.step()
+    assert obstacle.sent("nearest") == [{"x": -0.5, "y": 0.25, "z": 1}]

@@ -43,9 +43,8 @@ static bool take_preface(struct tl_cursor *cursor, struct tl_array_preface *pref
     return preface->fields;
 }
 
-bool tl_value_prefaced_array(const struct tl_value *value, struct tl_array_preface *preface, struct tl_array *array)
+static bool take_array(const struct tl_value *value, struct tl_array_preface *preface, struct tl_array *array)
 {
-    *preface = (struct tl_array_preface){0};
     if (value->type != TL_EXTENSION)
         return false;
     struct tl_cursor cursor = {(const unsigned char *)value->data, (const unsigned char *)value->data + value->size};
@@ -63,6 +62,14 @@ bool tl_value_prefaced_array(const struct tl_value *value, struct tl_array_prefa
     array->data = *preface->surface_id ? NULL : cursor.at;
     array->size = *preface->surface_id ? preface->size : (size_t)(cursor.end - cursor.at);
     return true;
+}
+
+bool tl_value_prefaced_array(const struct tl_value *value, struct tl_array_preface *preface, struct tl_array *array)
+{
+    struct tl_array_preface found = {0};
+    bool is_array = take_array(value, &found, array);
+    *preface = is_array ? found : (struct tl_array_preface){0};
+    return is_array;
 }
 
 bool tl_value_array(const struct tl_value *value, struct tl_array *array)

@@ -149,7 +149,7 @@ def test_another_version_is_a_reason_on_both_sides(site):
 
 
 def test_a_want_that_is_put_to_all_machines_is_heard_by_none(site):
-    want = b'{"version": 2, "op": "want", "outputs": []}'
+    want = b'{"version": 3, "op": "want", "outputs": []}'
     with Wire(site.server) as wire:
 
         def answered():

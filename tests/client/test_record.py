@@ -319,13 +319,16 @@ def test_memory_does_not_grow_with_the_number_of_chunks(tmp_path, monkeypatch):
     assert [index.records for index in indexes] == [[(i, 0)] for i in range(600)]
 
 
-def test_the_sample_of_version_1_has_the_schemas_and_channels_that_are_written_today():
+def test_the_sample_of_version_1_is_read_as_it_was_written():
     sample = (REPOSITORY / "tests/samples/recording-1.mcap").read_bytes()
     metadata, messages = read_whole(sample)
     assert json.loads(metadata["tatolab.totals"]["porch/meter/level"]) == {"written": 2, "dropped": 1}
-    assert image.decode(messages[0][1].data) == ("7#1", 4, 2, bytes(range(32)))
+    assert image.decode(messages[0][1].data) == ("7#1", 4, 2, bytes(range(32)), "rgba", None)
 
-    file, outputs = io.BytesIO(), [layout.Output("porch", "camera", "video"), layout.Output("porch", "meter", "level")]
+
+def test_the_sample_of_version_2_has_the_schemas_and_channels_that_are_written_today():
+    sample = (REPOSITORY / "tests/samples/recording-2.mcap").read_bytes()
+    file, outputs = io.BytesIO(), [layout.Output("all", "source", "out")]
     Writer(file, outputs, started_ns=0, wall_offset_ns=0).finish()
     then, now = (make_reader(io.BytesIO(data)).get_summary() for data in (sample, file.getvalue()))
     assert (now.schemas, now.channels) == (then.schemas, then.channels)

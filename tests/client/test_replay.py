@@ -374,7 +374,7 @@ def test_a_file_that_cannot_be_replayed_is_told_apart(lab):
         "is not an MCAP file": b"\0\0\0 ftypisom",
         "is an MCAP file, but not a Tatolab recording: it was written by 'rosbag2'": foreign.getvalue(),
         "is a recording in another arrangement": patched(ROBOT, chunk_starts(ROBOT)[0], b"\5"),
-        "has version 2": ROBOT.replace(b"version\1\0\0\0001", b"version\1\0\0\0002"),
+        "has version 3": ROBOT.replace(b"version\1\0\0\0002", b"version\1\0\0\0003"),
         "is damaged at its start": patched(ROBOT, 9, b"\xff" * 8),
     }
     for words, data in files.items():

@@ -39,7 +39,11 @@ static void walk(const struct tl_bag *bag)
         REQUIRE(cursor.at > before && cursor.at <= cursor.end);
         if (value.type >= TL_TEXT)
             REQUIRE(lies_within(bag, value.data, value.size));
-        if (value.type == TL_TEXT && tl_surface_id_parse(value.data, value.size, &expected))
+        struct tl_array_preface preface;
+        if (tl_value_prefaced_array(&value, &preface, &(struct tl_array){0}) && preface.fields)
+            REQUIRE(lies_within(bag, preface.fields, preface.fields_size));
+        if (value.type == TL_TEXT ? tl_surface_id_parse(value.data, value.size, &expected)
+                                  : tl_surface_id_parse(preface.surface_id, strlen(preface.surface_id), &expected))
             REQUIRE(tl_bag_next_surface(&surfaces, &found) && found.slot == expected.slot &&
                     found.code == expected.code);
         check_array(bag, &value);

@@ -279,5 +279,7 @@ def test_the_robot_joins_its_senses(desk):
         assert abs(left - right) / MS <= entry["bag"]["spread_ms"] <= 20
         assert abs(entry["bag"]["yaw_rate"]) <= 1
     assert desk.nodes("robot")["observer"]["metrics"]["process_errors"] == 0
+    (bag,) = desk.ask("tap", "robot/obstacle/nearest", "--attach", "--decode", "--count", 1, "--window", 30)["bags"]
+    assert 0.49 <= bag["bag"]["z"] <= 2.5
     command.send_signal(signal.SIGINT)
     assert command.wait(30) == 0

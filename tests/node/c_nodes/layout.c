@@ -12,11 +12,15 @@ KEEPS(struct tl_cursor, 16, end, 8);
 KEEPS(struct tl_dial, 16, type, 8);
 KEEPS(struct tl_error, 2056, trace, 2048);
 KEEPS(struct tl_frame_info, 48, timestamp_ns, 40);
+KEEPS(struct tl_image, 72, strides, 48);
+KEEPS(struct tl_layout, 20, is_chroma_centered, 17);
 KEEPS(struct tl_log_entry, 40, attrs, 32);
 KEEPS(struct tl_node_class, 112, teardown, 104);
+KEEPS(struct tl_placement, 32, target, 16);
 KEEPS(struct tl_port, 24, capacity, 20);
+KEEPS(struct tl_tensor, 20, is_float, 17);
 KEEPS(struct tl_value, 24, data, 16);
 KEEPS(union tl_dial_value, 16, integer, 0);
 _Static_assert(TL_EXTENSION == 9 && TL_MANUAL == 3 && TL_LOSSLESS == 2 && TL_CONFIG_BOOL == 3 && TL_ERROR == 4 &&
-                   TL_WRITE_FULL == 2 && TL_DIAL_VEC4 == 3,
+                   TL_WRITE_FULL == 2 && TL_DIAL_VEC4 == 3 && TL_FORMAT_BYTES == 8 && TL_MATRIX_BT2020 == 2 && TL_FIT_CROP == 2,
                "new enumerators go last");
