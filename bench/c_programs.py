@@ -15,6 +15,7 @@ PARTS = {
     "nodes": "$(tatolab c-flags)",
     "floor": "pair.c",
     "zeromq": f"pair.c {PACKING} -lzmq",
+    "iceoryx": "pair.c -isystem $(echo /usr/include/iceoryx/v*) -liceoryx_binding_c",
     "libnats": f"pair.c {PACKING} -lnats",
     "shmsink": "$(pkg-config --cflags --libs gstreamer-1.0)",
 }

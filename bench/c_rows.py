@@ -1,5 +1,6 @@
 """The rows whose contenders are written in C."""
 
+import shutil
 from dataclasses import replace
 
 from bench import c_taps
@@ -25,6 +26,14 @@ from tools.private_runtime import PrivateRuntime
 LATENCY, SPEED = [MEDIAN, P99, CPU], [RATE, CPU]
 WRITE_COST = "median ns"
 WOKEN, SPINNING, ZEROMQ, SHMSINK = "woken floor", "spinning floor", "ZeroMQ + msgpack-c", "shmsink, in place"
+ICEORYX, ICEORYX_POLLING = "iceoryx, no msgpack", "iceoryx, polling"
+# iceoryx's sockets, locks and memory have fixed names. With a /tmp and a /dev/shm of its own, it meets no other RouDi
+# and leaves nothing behind. The job's folder becomes that /tmp, and RouDi ends with the program.
+WITH_ROUDI = """
+    mount --bind "$0" /tmp && mount -t tmpfs tmpfs /dev/shm || exit
+    setpriv --pdeathsig KILL iox-roudi --log-level error --monitoring-mode off &
+    exec /tmp/iceoryx "$@"
+"""
 
 
 def built(program: str, contender: Contender, longer: int) -> Contender:
@@ -44,6 +53,16 @@ def tatolab(function: str, figures: list[Figure], *options: str, longer: int = 1
 
 def peer(command: str, figures: list[Figure], longer: int = 1) -> Contender:
     return built(command.split()[0], pair([f"build/bench/{command}".split()], figures), longer)
+
+
+def iceoryx(arguments: str, figures: list[Figure], longer: int = 1) -> Contender:
+    def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
+        shutil.copy(build(runtime, "iceoryx"), job.folder)
+        inside = ["env", f"BENCH_JOB={replace(job, folder='/tmp').to_text()}"]
+        command = ["unshare", "-rm", *inside, "sh", "-c", WITH_ROUDI, job.folder, *arguments.split()]
+        return pair([command], figures)(runtime, job)
+
+    return built("iceoryx", take_turn, longer)
 
 
 def shmsink(way: str, width: int, height: int, longer: int = 1) -> Contender:
@@ -71,7 +90,8 @@ def frames(name: str, width: int, height: int, copies: int) -> Row:
         "shmsink, copying": shmsink("copying", width, height),
     }
     targets = [Target(RATE.name, "tatolab", "≥", 10, other) for other in list(contenders)[1:]]
-    return Row(f"C to C, lossless, {name} frames", copies, 0, contenders, targets)
+    # Only the copying shmsink touches more than 16 bytes of a frame.
+    return Row(f"C to C, lossless, handles of {name} frames, not their pixels", copies, 0, contenders, targets)
 
 
 C_ROWS = {
@@ -84,6 +104,7 @@ C_ROWS = {
             WOKEN: peer("floor woken one-way", LATENCY),
             SPINNING: peer("floor spinning one-way", LATENCY),
             ZEROMQ: peer("zeromq one-way", LATENCY),
+            ICEORYX: iceoryx("sleeping one-way", LATENCY),
         },
         [Target(MEDIAN.name, "tatolab", "≤", 1.2, WOKEN), Target(MEDIAN.name, "tatolab", "<", 1, ZEROMQ)],
     ),
@@ -97,6 +118,8 @@ C_ROWS = {
             SPINNING: peer("floor spinning ping-pong", LATENCY, longer=10),
             ZEROMQ: peer("zeromq ping-pong", LATENCY),
             "ZeroMQ, polling": peer("zeromq ping-pong polling", LATENCY),
+            ICEORYX: iceoryx("sleeping ping-pong", LATENCY, longer=4),
+            ICEORYX_POLLING: iceoryx("polling ping-pong", LATENCY, longer=10),
         },
         [Target(MEDIAN.name, "tatolab", "≤", 0.1, other) for other in (ZEROMQ, "ZeroMQ, polling")],
     ),
@@ -108,6 +131,8 @@ C_ROWS = {
             "tatolab": tatolab("one_way", SPEED, longer=3),
             SPINNING: peer("floor spinning one-way", SPEED, longer=10),
             ZEROMQ: peer("zeromq one-way", SPEED),
+            ICEORYX: iceoryx("sleeping one-way", SPEED),
+            ICEORYX_POLLING: iceoryx("polling one-way", SPEED),
         },
         [Target(RATE.name, "tatolab", "≥", 3, ZEROMQ)],
     ),

@@ -1,31 +1,34 @@
 """What is measured, who takes part, and the targets."""
 
-import sys
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from bench import everyday, inspector, recording
 from bench.c_rows import C_ROWS
+from bench.cameras import CAMERAS_ROW
 from bench.machine_rows import MACHINE_ROWS
+from bench.processes import runtime_pid
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
+from bench.video_rows import VIDEO_ROWS
 from bench.work import Job
 from tools.private_runtime import REPOSITORY, PrivateRuntime
 
-PER_FRAME = Figure("ms a frame", lambda _, receiver: 1000 * receiver.seconds / receiver.measured)
+CPU_A_CALL = Figure("CPU µs a call", lambda _, receiver: 1e6 * receiver.cpu_seconds / receiver.measured)
 PEERS_PYTHON = str(REPOSITORY / "build/peers/bin/python")
 HEIGHTS = {"1080p": 1080, "4K": 2160}
 
 
-def python_peer(module: str) -> list[list[str]]:
-    return [[PEERS_PYTHON, "-m", f"bench.contenders.{module}", role] for role in ("sender", "receiver")]
+def python_peer(module: str, *options: str) -> list[list[str]]:
+    return [[PEERS_PYTHON, "-m", f"bench.contenders.{module}", role, *options] for role in ("sender", "receiver")]
 
 
-def tatolab(*figures: Figure) -> Contender:
+def tatolab(*figures: Figure, stream: str = "tatolab_pair.py:bags") -> Contender:
     """The CPU of the runtime and of `tatolab run` counts too."""
 
     def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
-        pid = runtime.ask("tatolab streams --json")["runtime"]["pid"]
-        (command,) = run_stream("tatolab_pair.py:bags")
+        pid = runtime_pid(runtime)
+        (command,) = run_stream(stream)
         return pair([["sh", "-c", f'BENCH_DAEMONS="{pid} $$" exec "$@"', "sh", *command]], [*figures])(runtime, job)
 
     return take_turn
@@ -35,14 +38,16 @@ def pyzmq(*figures: Figure) -> Contender:
     return pair(python_peer("pyzmq_pair"), [*figures])
 
 
-def dora(queue_policy: str, *figures: Figure) -> Contender:
-    return pair([["unshare", "-rn", PEERS_PYTHON, "-m", "bench.contenders.dora_pair", queue_policy]], [*figures])
+def dora(queue_policy: str, *figures: Figure, module: str = "dora_pair") -> Contender:
+    # In a user namespace, root would lose its right to lock as much memory as dora shares.
+    unshare = ["unshare", "-n" if module == "dora_arrays" and os.geteuid() == 0 else "-rn"]
+    return pair([[*unshare, PEERS_PYTHON, "-m", f"bench.contenders.{module}", queue_policy]], [*figures])
 
 
-def iceoryx2(*figures: Figure) -> Contender:
+def iceoryx2(*figures: Figure, program: str = "iceoryx2_pair") -> Contender:
     def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
         try:
-            return pair(python_peer("iceoryx2_pair"), [*figures])(runtime, job)
+            return pair(python_peer(*program.split()), [*figures])(runtime, job)
         finally:
             for path in Path("/dev/shm").glob(f"{Path(job.folder).name}_*"):  # the prefix that it was given
                 path.unlink()
@@ -60,8 +65,13 @@ def after_painting(function: str, height: int, *options: str) -> Contender:
     return pair([[*command, "--set", f"painter.height={height}", *options]], [MEDIAN, P99])
 
 
-def transcoder(name: str) -> Contender:
-    return pair([[sys.executable, "-m", "bench.contenders.transcode", name]], [PER_FRAME])
+def conversion(title: str, task: str, orders: dict[str, str]) -> Row:
+    (ours,) = run_stream("tatolab_convert.py")
+    commands = {"to_array": [*ours, "--set", f"converter.task={task}"]}
+    commands |= {name: [PEERS_PYTHON, "-m", "bench.contenders.opencv", task, order] for name, order in orders.items()}
+    contenders = {name: pair([command], [MEDIAN, CPU_A_CALL]) for name, command in commands.items()}
+    targets = [Target(MEDIAN.name, "to_array", "≤", 1, name) for name in orders]
+    return Row(f"A 1080p I420 frame to {title}, on one thread", 200, 0, contenders, targets)
 
 
 LATENCY = Row(
@@ -92,6 +102,8 @@ THROUGHPUT = Row(
         "pyzmq": fewer(2, pyzmq(RATE, CPU)),
         "dora-rs": fewer(10, dora("backpressure", RATE, CPU)),
         "iceoryx2": fewer(5, iceoryx2(RATE, CPU)),
+        # Our reader spins at this pace.
+        "iceoryx2, polling": fewer(3, iceoryx2(RATE, CPU, program="iceoryx2_pair polling")),
     },
     targets=[Target(RATE.name, "tatolab", "≥", 4, "pyzmq"), Target(RATE.name, "tatolab", "≥", 10, "dora-rs")],
 )
@@ -108,6 +120,33 @@ FRAME = Row(
     | {"4K frame, as an array": after_painting("frames", HEIGHTS["4K"], "--set", "viewer.times_opening=true")},
     targets=[Target(MEDIAN.name, f"{size} frame", "≤", 1.2, f"bag after {size}") for size in HEIGHTS],
 )
+
+ARRAY_PEERS = {
+    "iceoryx2": iceoryx2(MEDIAN, P99, CPU, program="iceoryx2_arrays"),
+    # With backpressure, its arrays are copied through its daemon.
+    "dora-rs": dora("drop_oldest", MEDIAN, P99, CPU, module="dora_arrays"),
+}
+ARRAY = Row(
+    "Python to Python at 50 Hz, a 10 MB array that was filled in shared memory",
+    count=100,
+    interval_ms=20,
+    contenders={
+        name: tatolab(MEDIAN, P99, CPU, stream=f"tatolab_arrays.py:{function}")
+        for name, function in (("tatolab", "large"), ("1 kB after 10 MB", "small_after_filling"), ("1 kB", "small"))
+    }
+    | ARRAY_PEERS,
+    targets=[
+        Target(MEDIAN.name, "tatolab", "≤", 1.5, "1 kB after 10 MB"),
+        *(Target(MEDIAN.name, "tatolab", "<", 1, name) for name in ARRAY_PEERS),
+    ],
+)
+
+BOTH_ORDERS = {"OpenCV": "convert-first", "OpenCV, resizing first": "resize-first"}
+CONVERT_ROWS = {
+    "convert-rgb": conversion("RGB", "rgb", {"OpenCV": "convert-first"}),
+    "convert-scaled": conversion("640×360 RGB", "scaled", BOTH_ORDERS),
+    "convert-letterbox": conversion("a 640×640 letterbox, CHW float32", "letterbox", BOTH_ORDERS),
+}
 
 GRAPH = Row(
     "A whole command, start to exit",
@@ -141,14 +180,6 @@ IDLE = Row(
     turns=3,
 )
 
-TRANSCODE = Row(
-    "A 1080p file to RGBA, to H.264, to MP4, start to exit",
-    count=120,
-    interval_ms=0,
-    contenders={name: transcoder(name) for name in ("tatolab", "ffmpeg")},
-    turns=3,
-)
-
 RECORD = Row(
     "`tatolab record`, of 100,000 small bags a second",
     count=100,
@@ -178,14 +209,17 @@ INSPECTOR = Row(
 ROWS = (
     C_ROWS
     | MACHINE_ROWS
+    | VIDEO_ROWS
+    | CONVERT_ROWS
     | {
         "latency": LATENCY,
         "throughput": THROUGHPUT,
         "frame": FRAME,
+        "array": ARRAY,
+        "cameras": CAMERAS_ROW,
         "graph": GRAPH,
         "save": SAVE,
         "idle": IDLE,
-        "transcode": TRANSCODE,
         "record": RECORD,
         "record-frames": RECORD_FRAMES,
         "ui": INSPECTOR,

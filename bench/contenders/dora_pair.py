@@ -43,9 +43,9 @@ def receive() -> None:
         sys.exit(f"the input closed after {side.index} messages")
 
 
-def write_dataflow(path: Path, queue_policy: str) -> None:
+def write_dataflow(path: Path, module: str, queue_policy: str) -> None:
     def node(role: str) -> dict[str, str]:
-        return {"id": role, "path": sys.executable, "args": f"-m bench.contenders.dora_pair {role}"}
+        return {"id": role, "path": sys.executable, "args": f"-m bench.contenders.{module} {role}"}
 
     # At full speed it loses messages from a full queue even with backpressure, so there it has room for them all.
     job = current_job()
@@ -54,21 +54,21 @@ def write_dataflow(path: Path, queue_policy: str) -> None:
     path.write_text(json.dumps({"nodes": nodes}))  # JSON is YAML
 
 
-def become_daemon(queue_policy: str) -> None:
+def become_daemon(module: str, queue_policy: str, variables: dict[str, str]) -> None:
     """Needs a network namespace of its own, so that dora's ports and discovery reach nothing."""
     links = json.loads(subprocess.check_output(["ip", "-json", "link"]))
     if any("UP" in link["flags"] for link in links):
-        sys.exit("error: dora is run only under `unshare -rn`")
+        sys.exit("error: dora is run only in a network namespace of its own, as under `unshare -rn`")
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
     folder = Path(current_job().folder)
     dataflow, overlay = folder / "dataflow.yml", folder / "zenoh.json5"
-    write_dataflow(dataflow, queue_policy)
+    write_dataflow(dataflow, module, queue_policy)
     overlay.write_text(json.dumps({"scouting": {"multicast": {"enabled": False}}}))
     # Its telemetry is off unless a variable names an endpoint.
     env = {key: value for key, value in os.environ.items() if not key.startswith(("DORA_", "OTEL_", "ZENOH_"))}
     env |= {"DORA_ZENOH_CONFIG_OVERLAY": str(overlay), "HOME": str(folder), "PYTHONPATH": os.getcwd()}
-    env |= {"BENCH_DAEMONS": str(os.getpid()), "RUST_BACKTRACE": "0"}
+    env |= {"BENCH_DAEMONS": str(os.getpid()), "RUST_BACKTRACE": "0"} | variables
     os.chdir(folder)
     dora = str(Path(sys.executable).with_name("dora"))
     os.execve(dora, [dora, "run", "--log-level", "error", str(dataflow)], env)
@@ -78,4 +78,4 @@ if __name__ == "__main__":
     if role := {"sender": send, "receiver": receive}.get(sys.argv[1]):
         role()
     else:
-        become_daemon(sys.argv[1])
+        become_daemon("dora_pair", sys.argv[1], {})

@@ -1,7 +1,8 @@
-"""iceoryx2 with msgpack: `python -m bench.contenders.iceoryx2_pair sender|receiver`.
+"""iceoryx2 with msgpack: `python -m bench.contenders.iceoryx2_pair sender|receiver [polling]`.
 
 Its way to sleep is an event service beside the data: the sender notifies, and the receiver waits and then drains.
-With safe overflow off, a full queue holds the sender back.
+With `polling` there is no event, and the receiver never sleeps. With safe overflow off, a full queue holds the
+sender back.
 """
 
 import ctypes
@@ -18,11 +19,19 @@ from bench.work import QUEUE, Receiving, Sending, current_job
 LARGEST_MESSAGE = 128
 
 
-def send(data: Any, events: Any) -> None:
-    publisher = data.publisher_builder().initial_max_slice_len(LARGEST_MESSAGE).create()
-    notifier = events.notifier_builder().create()
+def announce_subscriber() -> None:
+    Path(current_job().folder, "subscribed").touch()
+
+
+def await_subscriber() -> None:
     while not Path(current_job().folder, "subscribed").exists():
         time.sleep(0.01)
+
+
+def send(data: Any, events: Any, polls: bool) -> None:
+    publisher = data.publisher_builder().initial_max_slice_len(LARGEST_MESSAGE).create()
+    notifier = events.notifier_builder().create()
+    await_subscriber()
     side, pack = Sending(), msgpack.Packer().pack
     is_paced = side.job.interval_ms > 0
     while not side.done:
@@ -32,18 +41,20 @@ def send(data: Any, events: Any) -> None:
         sample = publisher.loan_slice_uninit(len(packed))
         ctypes.memmove(sample.payload_ptr, packed, len(packed))
         sample.assume_init().send()
-        notifier.notify()
+        if not polls:
+            notifier.notify()
         side.sent()
     side.wait_for_receiver()
 
 
-def receive(data: Any, events: Any) -> None:
+def receive(data: Any, events: Any, polls: bool) -> None:
     subscriber, listener = data.subscriber_builder().create(), events.listener_builder().create()
-    Path(current_job().folder, "subscribed").touch()
+    announce_subscriber()
     side, unpack, patience = Receiving(), msgpack.unpackb, iox2.Duration.from_millis(10)
     while not side.done:
-        # At full speed, a receiver that only ever blocked has been seen to hang.
-        listener.blocking_wait() if side.is_paced else listener.timed_wait(patience)
+        if not polls:
+            # At full speed, a receiver that only ever blocked has been seen to hang.
+            listener.blocking_wait() if side.is_paced else listener.timed_wait(patience)
         while (sample := subscriber.receive()) is not None:
             # Cheaper than payload(), which builds a Python object around the same two values.
             message = unpack(ctypes.string_at(sample.payload_ptr, sample.header.number_of_elements))
@@ -51,7 +62,8 @@ def receive(data: Any, events: Any) -> None:
             sample.delete()
 
 
-def main() -> None:
+def open_services(queue: int) -> tuple[Any, Any]:
+    """The one for data, and the one for events."""
     folder = Path(current_job().folder)
     config = iox2.config.default()
     config.global_cfg.root_path = iox2.Path.new(str(folder))
@@ -59,9 +71,9 @@ def main() -> None:
     node = iox2.NodeBuilder.new().config(config).create(iox2.ServiceType.Ipc)
     name = iox2.ServiceName.new("messages")
     data = node.service_builder(name).publish_subscribe(iox2.Slice[ctypes.c_uint8])
-    data = data.enable_safe_overflow(False).subscriber_max_buffer_size(QUEUE).open_or_create()
-    {"sender": send, "receiver": receive}[sys.argv[1]](data, node.service_builder(name).event().open_or_create())
+    data = data.enable_safe_overflow(False).max_subscribers(1).subscriber_max_buffer_size(queue).open_or_create()
+    return data, node.service_builder(name).event().open_or_create()
 
 
 if __name__ == "__main__":
-    main()
+    {"sender": send, "receiver": receive}[sys.argv[1]](*open_services(QUEUE), polls="polling" in sys.argv)
