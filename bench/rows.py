@@ -40,8 +40,10 @@ def pyzmq(*figures: Figure) -> Contender:
 
 def dora(queue_policy: str, *figures: Figure, module: str = "dora_pair") -> Contender:
     # In a user namespace, root would lose its right to lock as much memory as dora shares.
-    unshare = ["unshare", "-n" if module == "dora_arrays" and os.geteuid() == 0 else "-rn"]
-    return pair([[*unshare, PEERS_PYTHON, "-m", f"bench.contenders.{module}", queue_policy]], [*figures])
+    unshare = ["unshare", "-nm" if module == "dora_arrays" and os.geteuid() == 0 else "-rnm"]
+    # A dataflow that fails leaves its memory in /dev/shm, so it gets one that ends with it.
+    own_shm = ["sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "sh"]
+    return pair([[*unshare, *own_shm, PEERS_PYTHON, "-m", f"bench.contenders.{module}", queue_policy]], [*figures])
 
 
 def iceoryx2(*figures: Figure, program: str = "iceoryx2_pair") -> Contender:
