@@ -1,6 +1,6 @@
-// A frame is one image in shared memory, in the format that its maker chose. Bags carry its surface ID, so passing it is
-// zero-copy, and only a reader that wants another format converts it. Any thread may call these. The caller owns each
-// frame reference that is returned, and must release it.
+// A frame is one image in shared memory, in the format that its maker chose. Bags carry its surface ID, so passing it
+// is zero-copy, and only a reader that wants another format converts it. Any thread may call these. The caller owns
+// each frame reference that is returned, and must release it.
 #ifndef TATOLAB_FRAME_H
 #define TATOLAB_FRAME_H
 

@@ -167,8 +167,8 @@ static bool describe_frames(struct tl_export *export)
     for (size_t i = 0; i < export->frames.count; i++) {
         struct tl_frame *frame = export->frames.items[i];
         uint64_t code = tl_pool_id(frame->holder->pool, frame->surface).code;
-        export->net_bag.frames[i] = (struct tl_net_bag_frame){code, frame->layout,
-                                                              frame->info.timestamp_ns, tl_holder_pixels(frame, NULL)};
+        export->net_bag.frames[i] =
+            (struct tl_net_bag_frame){code, frame->layout, frame->info.timestamp_ns, tl_holder_pixels(frame, NULL)};
         if (!export->net_bag.frames[i].pixels)
             return false;
     }

@@ -33,7 +33,8 @@ struct tl_caller {
 
     // With this, `exchange` writes no file, and hands over each frame instead. It runs on another
     // thread, beside `note`, one frame at a time.
-    int (*take_frame)(void *user, const struct tl_frame_info *frame, const struct tl_image *image, struct tl_error *err);
+    int (*take_frame)(void *user, const struct tl_frame_info *frame, const struct tl_image *image,
+                      struct tl_error *err);
 };
 
 // What a person needs in order to use it.

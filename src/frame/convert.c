@@ -69,10 +69,11 @@ static void copy_values(const struct tl_image *source, const struct tl_image *ta
     size_t count = (source->layout.width + 1) / 2;
     for (size_t y = 0; !is_alike && y < (source->layout.height + 1) / 2; y++)
         if (source->layout.format == TL_FORMAT_NV12)
-            kernels->split((uint8_t *[]){tl_image_row(target, 1, y), tl_image_row(target, 2, y)}, tl_image_row(source, 1, y), 2, count);
+            kernels->split((uint8_t *[]){tl_image_row(target, 1, y), tl_image_row(target, 2, y)},
+                           tl_image_row(source, 1, y), 2, count);
         else
-            kernels->merge(tl_image_row(target, 1, y), (const uint8_t *[]){tl_image_row(source, 1, y), tl_image_row(source, 2, y)}, 2,
-                           count);
+            kernels->merge(tl_image_row(target, 1, y),
+                           (const uint8_t *[]){tl_image_row(source, 1, y), tl_image_row(source, 2, y)}, 2, count);
 }
 
 // `scratch` has room for 4 * (width + 2) values.
@@ -95,7 +96,8 @@ static void store_yuv(const struct tl_sampler *sampler, const struct tl_image *t
             continue;
         for (size_t i = 0; i < 3; i++)
             kernels->downsample(halves[i], upper.rows[i], lower.rows[i], width, layout->is_chroma_centered, sums);
-        uint8_t *u = is_paired ? pair : tl_image_row(target, 1, y / 2), *v = is_paired ? pair + count : tl_image_row(target, 2, y / 2);
+        uint8_t *u = is_paired ? pair : tl_image_row(target, 1, y / 2),
+                *v = is_paired ? pair + count : tl_image_row(target, 2, y / 2);
         kernels->rgb_to_chroma(u, (const int16_t **)halves, count, by.u);
         kernels->rgb_to_chroma(v, (const int16_t **)halves, count, by.v);
         if (is_paired)

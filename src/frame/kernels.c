@@ -302,7 +302,7 @@ static void bytes_to_floats(float *restrict floats, const uint8_t *bytes, size_t
 }
 
 const struct tl_kernels TL_KERNELS = {
-    split,       merge,      split_floats,    upsample,        yuv_to_rgb,       luma_to_gray,
-    rgb_to_luma, downsample, rgb_to_chroma,   weigh_rows,      filter,           floats_to_bytes,
-    floats_to_words, floats_to_chroma, divide_floats, bytes_to_words, bytes_to_floats,
+    split,         merge,          split_floats,    upsample, yuv_to_rgb,      luma_to_gray,    rgb_to_luma,
+    downsample,    rgb_to_chroma,  weigh_rows,      filter,   floats_to_bytes, floats_to_words, floats_to_chroma,
+    divide_floats, bytes_to_words, bytes_to_floats,
 };

@@ -111,8 +111,8 @@ static void sample_chroma(const struct tl_sampler *sampler, size_t y, unsigned i
 static void sample_packed(const struct tl_sampler *sampler, size_t y, uint8_t *const rows[4], unsigned wanted)
 {
     if (!sampler->is_scaled) {
-        sampler->kernels->split(rows, tl_image_row(sampler->image, 0, y), tl_format_channels(sampler->image->layout.format),
-                                sampler->width);
+        sampler->kernels->split(rows, tl_image_row(sampler->image, 0, y),
+                                tl_format_channels(sampler->image->layout.format), sampler->width);
         return;
     }
     tl_scaler_run(sampler->scalers, y, wanted);

@@ -107,8 +107,9 @@ int tl_tensor_fill(const struct tl_image *source, const struct tl_tensor *tensor
         return tl_fail(err, "out of memory for converting an image");
     }
     struct tl_channels black = {{rows, rows, rows, memset(rows + width, UINT8_MAX, width)}};
-    struct store store = {sampler.kernels, tensor, data, stride, value_size_of(tensor),
-                          tl_format_channels(tensor->format), rows + 2 * width};
+    struct store store = {
+        sampler.kernels, tensor, data, stride, value_size_of(tensor), tl_format_channels(tensor->format),
+        rows + 2 * width};
 
     for (size_t y = 0; y < tensor->height; y++) {
         bool is_bar = y < place.y || y >= place.y + place.height;

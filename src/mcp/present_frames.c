@@ -29,7 +29,8 @@ static void *encode(const struct tl_image *image, size_t limit, struct tl_rect *
     }
 }
 
-static int take_frame(void *user, const struct tl_frame_info *frame, const struct tl_image *pixels, struct tl_error *err)
+static int take_frame(void *user, const struct tl_frame_info *frame, const struct tl_image *pixels,
+                      struct tl_error *err)
 {
     struct tl_mcp_answer *answer = user;
     size_t limit = PNG_BYTES_IN_ALL / (size_t)tl_json_get_int(answer->arguments, "count", 1), size = 0;
@@ -43,8 +44,9 @@ static int take_frame(void *user, const struct tl_frame_info *frame, const struc
     bool is_stretched = pixels->layout.format == TL_FORMAT_GRAY16 || pixels->layout.format == TL_FORMAT_FLOAT32;
     json_auto_t *about =
         json_pack("{sssisisssbsisi}", "surface_id", frame->surface_id, "width", (int)frame->width, "height",
-                  (int)frame->height, "format", tl_format_name(pixels->layout.format), "exact", !is_stretched && shown.width == frame->width && shown.height == frame->height,
-                  "shown_width", (int)shown.width, "shown_height", (int)shown.height);
+                  (int)frame->height, "format", tl_format_name(pixels->layout.format), "exact",
+                  !is_stretched && shown.width == frame->width && shown.height == frame->height, "shown_width",
+                  (int)shown.width, "shown_height", (int)shown.height);
     if (text.failed || json_array_append(answer->items, about) < 0 || json_array_append(answer->images, image) < 0)
         return tl_fail(err, "out of memory for a frame");
     return 0;
@@ -64,7 +66,9 @@ int tl_mcp_present_exchange(struct tl_mcp_answer *answer, struct tl_error *err)
     for (size_t i = 0; i < json_array_size(answer->items); i++)
         is_exact &= tl_json_get_bool(json_array_get(answer->items, i), "exact");
     if (!is_exact)
-        tl_mcp_hint(answer, "Scaled to fit %d px and 1 MB in all, with any depth stretched.%s `tatolab exchange` in a shell saves exact files",
+        tl_mcp_hint(answer,
+                    "Scaled to fit %d px and 1 MB in all, with any depth stretched.%s `tatolab exchange` in a shell "
+                    "saves exact files",
                     MAX_SIDE, json_array_size(answer->items) > 1 ? " A smaller `count` leaves more for each." : "");
     json_decref(answer->value);
     answer->value = json_pack("{sO}", "frames", answer->items);

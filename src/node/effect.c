@@ -86,10 +86,10 @@ int tl_effect_apply(struct tl_effect *effect, struct tl_frame *source, struct tl
     source = tl_frame_as(source, TL_FORMAT_RGBA, err);
     if (!source)
         return -1;
-    if (target == source || !tl_frame_canvas(target) || target->layout.format != TL_FORMAT_RGBA || target->info.width != source->info.width ||
-        target->info.height != source->info.height)
-        return tl_fail(err, "an effect's target must be a new RGBA frame of its source's size, %ux%u", source->info.width,
-                       source->info.height);
+    if (target == source || !tl_frame_canvas(target) || target->layout.format != TL_FORMAT_RGBA ||
+        target->info.width != source->info.width || target->info.height != source->info.height)
+        return tl_fail(err, "an effect's target must be a new RGBA frame of its source's size, %ux%u",
+                       source->info.width, source->info.height);
 
     take_device(effect);
     int64_t now_ns = tl_now_ns();

@@ -105,7 +105,8 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
 {
     struct tl_context *ctx = output->ctx;
     if (!ctx->is_forked && (bag->overflowed || bag->size > TL_BAG_MAX_SIZE))
-        return refuse(output, "the bag is over 16 MiB, or an array in it over 256 MiB. Send pictures as frames, and other large data as arrays or in parts");
+        return refuse(output, "the bag is over 16 MiB, or an array in it over 256 MiB. Send pictures as frames, and "
+                              "other large data as arrays or in parts");
     if (!tl_context_lock(ctx))
         return TL_WRITE_FORKED;
 

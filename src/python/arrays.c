@@ -168,7 +168,8 @@ static int spill(const struct tl_array *array, struct tl_array_preface *preface,
         return -1;
     preface->size = (uint32_t)array->size;
     preface->is_copy = true;
-    memcpy(preface->surface_id, tl_frame_info(((struct frame *)memory)->handle)->surface_id, sizeof preface->surface_id);
+    memcpy(preface->surface_id, tl_frame_info(((struct frame *)memory)->handle)->surface_id,
+           sizeof preface->surface_id);
     return PyList_Append(spilled, memory);
 }
 

@@ -302,15 +302,26 @@ static PyMethodDef methods[] = {
 };
 
 static PyGetSetDef attributes[] = {
-    {"surface_id", get_surface_id},  {"width", get_width},           {"height", get_height},
-    {"timestamp_ns", get_timestamp}, {"color_info", get_color_info}, {"format", get_format}, {"_yuv", get_yuv}, {"_nbytes", get_size}, {0},
+    {"surface_id", get_surface_id},
+    {"width", get_width},
+    {"height", get_height},
+    {"timestamp_ns", get_timestamp},
+    {"color_info", get_color_info},
+    {"format", get_format},
+    {"_yuv", get_yuv},
+    {"_nbytes", get_size},
+    {0},
 };
 
 int tl_py_add_frame_type(PyObject *module)
 {
     static PyType_Slot slots[] = {
-        {Py_tp_new, frame_construct}, {Py_tp_dealloc, frame_dealloc},      {Py_tp_methods, methods},
-        {Py_tp_getset, attributes},   {Py_bf_getbuffer, tl_py_frame_get_buffer}, {0},
+        {Py_tp_new, frame_construct},
+        {Py_tp_dealloc, frame_dealloc},
+        {Py_tp_methods, methods},
+        {Py_tp_getset, attributes},
+        {Py_bf_getbuffer, tl_py_frame_get_buffer},
+        {0},
     };
     static PyType_Spec spec = {
         .name = "tatolab._native.Frame",

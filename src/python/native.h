@@ -61,8 +61,8 @@ void tl_py_return_bag(struct tl_bag *bag);
 
 // pack.c, unpack.c
 
-// Fills an empty bag with a mapping. One that is too big is no error here: the bag is left `overflowed`. With `spilled`,
-// arrays that do not fit go to shared memory, which it then holds: the caller drops it once the bag is sent.
+// Fills an empty bag with a mapping. One that is too big is no error here: the bag is left `overflowed`. With
+// `spilled`, arrays that do not fit go to shared memory, which it then holds: the caller drops it once the bag is sent.
 int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping, PyObject **spilled);
 // Appends a dict that no other code can reach, with its repr for each value that cannot be packed.
 int tl_py_pack_attrs(struct tl_bag *bag, PyObject *attrs);

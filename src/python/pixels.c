@@ -107,7 +107,8 @@ PyObject *tl_py_array_in(struct frame *frame, enum tl_format format, PyObject *s
     TL_OWNED PyObject *pixels = array_type ? pixels_of(frame, format) : NULL;
     TL_OWNED PyObject *array =
         pixels ? PyObject_CallFunction(array_type, "OOOn", shape, dtype, pixels, (Py_ssize_t)offset) : NULL;
-    if (!array || (is_writable(frame, &((struct pixels *)pixels)->image) && tl_py_lend_pixels(frame->handle, array) < 0))
+    if (!array ||
+        (is_writable(frame, &((struct pixels *)pixels)->image) && tl_py_lend_pixels(frame->handle, array) < 0))
         return NULL;
     return Py_NewRef(array);
 }

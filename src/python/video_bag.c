@@ -44,9 +44,10 @@ PyObject *tl_py_frame_to_bag(PyObject *self, PyObject *unused)
 {
     (void)unused;
     const struct frame *frame = (struct frame *)self;
-    TL_OWNED PyObject *bag =
-        Py_BuildValue("{OssnsnssOL}", key_surface_id, tl_frame_info(frame->handle)->surface_id, "width", frame->shape[1],
-                      "height", frame->shape[0], "format", tl_format_name(tl_frame_layout(frame->handle)->format), key_timestamp, (long long)frame->timestamp_ns);
+    TL_OWNED PyObject *bag = Py_BuildValue("{OssnsnssOL}", key_surface_id, tl_frame_info(frame->handle)->surface_id,
+                                           "width", frame->shape[1], "height", frame->shape[0], "format",
+                                           tl_format_name(tl_frame_layout(frame->handle)->format), key_timestamp,
+                                           (long long)frame->timestamp_ns);
     if (!bag || (frame->color_info && PyDict_SetItem(bag, key_color_info, frame->color_info) < 0))
         return NULL;
     return Py_NewRef(bag);

@@ -34,7 +34,7 @@ bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id)
     struct tl_value value;
     while (tl_unpack(cursor, &value))
         if (value.type == TL_TEXT ? tl_surface_id_parse(value.data, value.size, id)
- : value.type == TL_EXTENSION && is_shared_array(&value, id))
+                                  : value.type == TL_EXTENSION && is_shared_array(&value, id))
             return true;
     return false;
 }

@@ -135,17 +135,17 @@ def test_another_version_is_a_reason_on_both_sides(site):
 
         def says_so(link):
             """Like a real machine it keeps answering, since one that falls silent is soon taken to be away."""
-            wire.publish(b"tatolab.future.to.office", b'{"version": 3, "op": "version"}')
+            wire.publish(b"tatolab.future.to.office", b'{"version": 4, "op": "version"}')
             return link.get("awaiting_remote_code") == "other_version"
 
-        assert "future speaks version 3" in reader.wait_link(says_so, "the reason")["awaiting_remote_reason"]
+        assert "future speaks version 4" in reader.wait_link(says_so, "the reason")["awaiting_remote_reason"]
 
         def answers():
             wire.publish(b"tatolab.past.to.office", b'{"version": 1, "op": "want", "outputs": ["a/b/c"]}')
             return [json.loads(body) for subject, body in wire.messages() if subject == b"tatolab.office.to.past"]
 
         answer = wait_for(answers, "an answer")[0]
-        assert (answer["op"], answer["version"]) == ("version", 2)
+        assert (answer["op"], answer["version"]) == ("version", 3)
 
 
 def test_a_want_that_is_put_to_all_machines_is_heard_by_none(site):

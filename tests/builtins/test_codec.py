@@ -119,7 +119,7 @@ def test_lookalikes_arrive_as_plain_values():
         (-(2**63) - 1, "64 bits"),
         ({7: "seven"}, "the key 7 is not a str"),
         (np.array([None]), "array of objects"),
-        (np.zeros(1, "i4,f4"), "records"),
+        (np.zeros(1, "i4,O"), "objects"),
         (np.ma.masked_equal([1, 2], 1), "masked"),
     ],
 )

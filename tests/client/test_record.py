@@ -140,7 +140,7 @@ def test_bags_timestamps_and_frames_are_kept_exactly_by_two_recordings_at_once(d
 
     metadata, messages = read_whole(whole.path.read_bytes())
     offset = int(metadata["tatolab"]["wall_offset_ns"])
-    assert metadata["tatolab"]["version"] == "1"
+    assert metadata["tatolab"]["version"] == "2"
     assert abs(messages[0][1].log_time / 1e9 - whole.path.stat().st_mtime) < 600
     for (topic, message), stamp in zip(messages, stamps, strict=False):
         assert topic == "stage/puppet/out"

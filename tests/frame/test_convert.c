@@ -75,12 +75,14 @@ static double stored(const struct tl_image *image, unsigned channel, size_t x, s
         return tl_image_row(image, 1, y)[2 * x + channel - 1];
     if (tl_format_is_yuv(format))
         return tl_image_row(image, channel, y)[x];
-    return tl_image_row(image, 0, y)[x * tl_format_channels(format) + (format == TL_FORMAT_BGR ? 2 - channel : channel)];
+    return tl_image_row(image, 0,
+                        y)[x * tl_format_channels(format) + (format == TL_FORMAT_BGR ? 2 - channel : channel)];
 }
 
 static double overlap(double middle, double width, size_t index)
 {
-    return fmax(0, fmin(middle + fmax(width, 1) / 2, (double)index + 1) - fmax(middle - fmax(width, 1) / 2, (double)index));
+    return fmax(0, fmin(middle + fmax(width, 1) / 2, (double)index + 1) -
+                       fmax(middle - fmax(width, 1) / 2, (double)index));
 }
 
 // A box in the source, by its middle.
@@ -129,11 +131,13 @@ static struct pixel expected_under(const struct tl_image *image, struct area are
         return (struct pixel){{first, first, first, 255}, first};
     double second = mean_under(image, 1, area), third = mean_under(image, 2, area);
     if (!tl_format_is_yuv(layout->format))
-        return (struct pixel){{first, second, third, layout->format == TL_FORMAT_RGBA ? mean_under(image, 3, area) : 255},
-                              0.299 * first + 0.587 * second + 0.114 * third};
+        return (struct pixel){
+            {first, second, third, layout->format == TL_FORMAT_RGBA ? mean_under(image, 3, area) : 255},
+            0.299 * first + 0.587 * second + 0.114 * third};
 
     double kr = red_shares[layout->matrix], kb = blue_shares[layout->matrix];
-    double luma = layout->is_full_range ? first : (first - 16) * 255 / 219, gain = layout->is_full_range ? 1 : 255.0 / 224;
+    double luma = layout->is_full_range ? first : (first - 16) * 255 / 219,
+           gain = layout->is_full_range ? 1 : 255.0 / 224;
     double red = luma + 2 * (1 - kr) * (third - 128) * gain, blue = luma + 2 * (1 - kb) * (second - 128) * gain;
     double green = (luma - kr * red - kb * blue) / (1 - kr - kb);
     return (struct pixel){{clamp(red), clamp(green), clamp(blue), 255}, clamp(luma)};
@@ -179,7 +183,8 @@ static void check_packed(const struct tl_image *source, const struct tl_image *t
 }
 
 // Of an RGB image, whose edges repeat.
-static void check_yuv_at(const struct tl_image *rgb, const struct tl_image *target, unsigned channel, size_t x, size_t y)
+static void check_yuv_at(const struct tl_image *rgb, const struct tl_image *target, unsigned channel, size_t x,
+                         size_t y)
 {
     const struct tl_layout *to = &target->layout;
     const double columns[] = {to->is_chroma_centered ? 0 : 0.25, 0.5, to->is_chroma_centered ? 0.5 : 0.25};
@@ -278,7 +283,8 @@ TEST(a_tensor_has_its_fit_order_and_type)
         for (size_t at = 0; at < (size_t)tensor.width * tensor.height; at++) {
             size_t x = at % tensor.width, y = at / tensor.width;
             bool is_bar = x < to.x || x >= to.x + to.width || y < to.y || y >= to.y + to.height;
-            struct pixel pixel = is_bar ? (struct pixel){{0, 0, 0, 255}} : expected_under(&source, area_of(placement, x, y));
+            struct pixel pixel =
+                is_bar ? (struct pixel){{0, 0, 0, 255}} : expected_under(&source, area_of(placement, x, y));
             double tolerance = is_bar ? 0 : tolerance_for(source.layout.format, tensor.format, true);
             for (unsigned i = 0; i < channels; i++)
                 check_level(tensor_value(&tensor, data, i, x, y), channels == 1 ? pixel.gray : pixel.rgba[i], tolerance,

@@ -28,7 +28,8 @@ def picture(ctx, format, width=65, height=49):
     \"""Smooth, so that a codec keeps it.\"""
     down, across = numpy.mgrid[:height, :width]
     if format in ("gray16", "float32"):
-        return ctx.frame_from((500 + 700 * down + across).astype("u2") if format == "gray16" else down.astype("f4") / 20)
+        depth = (500 + 700 * down + across).astype("u2") if format == "gray16" else down.astype("f4") / 20
+        return ctx.frame_from(depth)
     rgb = numpy.dstack([30 + 190 * across // width, 30 + 190 * down // height, 200 - 150 * down // height])
     return ctx.copy_frame(ctx.frame_from(rgb.astype("u1")), format=format)
 
@@ -111,7 +112,9 @@ def test_a_recording_replays_every_value_and_shows_viewers_their_own_encodings(d
     recorder.wait(30)
     with path.open("rb") as file:
         images = [message.data for _, _, message in make_reader(file).iter_messages("all/source/out/frames")][:8]
-    for image, encoding in zip(images, ["rgba8", "rgb8", "bgr8", "mono8", "mono16", "32FC1", "nv12", "nv12"], strict=True):
+    for image, encoding in zip(
+        images, ["rgba8", "rgb8", "bgr8", "mono8", "mono16", "32FC1", "nv12", "nv12"], strict=True
+    ):
         assert b"\x22%c%s" % (len(encoding), encoding.encode()) in image[:50]
 
     desk.background("replay", path, "--loop", "--name", "again")

@@ -86,7 +86,8 @@ static bool write_bag(struct world *world, size_t size, size_t frame_count)
     int64_t number = world->written + 1;
     struct tl_frame *frames[TL_BAG_MAX_FRAMES];
     size_t made = 0;
-    while (made < frame_count && (frames[made] = tl_holder_make(&world->producer, &(struct tl_layout){TL_FORMAT_RGBA, 2, 2}, number, NULL)))
+    while (made < frame_count &&
+           (frames[made] = tl_holder_make(&world->producer, &(struct tl_layout){TL_FORMAT_RGBA, 2, 2}, number, NULL)))
         memcpy(frames[made++]->pixels, bytes_of(number), 16);
     REQUIRE(made == frame_count || world->is_scribbled);
 

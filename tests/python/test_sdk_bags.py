@@ -216,7 +216,7 @@ def test_frames_are_exact_and_writable_until_sent(desk):
                 frame = ctx.inputs.read("inp", into=VideoFrame)
                 expected = pattern(1, 641, 481)
                 bag = {"surface_id": frame.surface_id, "width": 641, "height": 481, "timestamp_ns": 42}
-                assert frame.to_bag() == bag | {"color_info": COLOR}
+                assert frame.to_bag() == bag | {"format": "rgba", "color_info": COLOR}
                 with frame.cpu() as pixels:
                     assert (pixels == expected).all() and not pixels.flags.writeable
                     with raises(ValueError, "WRITEABLE"):

@@ -80,7 +80,8 @@ TEST(a_frame_has_from_one_pixel_to_256_mebibytes)
     const uint32_t refused[][2] = {{0, 1}, {1, 0}, {8193, 8192}, {UINT32_MAX, UINT32_MAX}, {1u << 31, 1u << 31}};
     for (size_t i = 0; i < TL_LENGTH(refused); i++) {
         struct tl_error err;
-        assert_null(tl_holder_make(&p.sender.holder, &(struct tl_layout){TL_FORMAT_RGBA, refused[i][0], refused[i][1]}, 0, &err));
+        assert_null(tl_holder_make(&p.sender.holder, &(struct tl_layout){TL_FORMAT_RGBA, refused[i][0], refused[i][1]},
+                                   0, &err));
         assert_contains(err.message, "up to 256 MiB");
     }
     struct tl_frame *largest = frame_make(&p.sender.holder, 8192, 8192, 0);

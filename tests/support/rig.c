@@ -97,7 +97,8 @@ bool pattern_matches(const void *data, size_t size, uint64_t key)
 
 struct tl_frame *frame_make(struct tl_holder *holder, uint32_t width, uint32_t height, uint64_t index)
 {
-    struct tl_frame *frame = tl_holder_make(holder, &(struct tl_layout){TL_FORMAT_RGBA, width, height}, (int64_t)index, NULL);
+    struct tl_frame *frame =
+        tl_holder_make(holder, &(struct tl_layout){TL_FORMAT_RGBA, width, height}, (int64_t)index, NULL);
     REQUIRE(frame);
     size_t size = frame->size;
     pattern_fill(frame->pixels, TL_MIN(size, PAINTED_BYTES), noise(index) + frame->surface);

@@ -20,7 +20,7 @@ fetch() {
     cat "$@" >"$notes/copyright"
 }
 
-# NVENC needs only headers: FFmpeg opens the driver's library when it is asked for.
+# NVENC and NVDEC need only headers: FFmpeg opens the driver's library when it is asked for.
 fetch nv-codec-headers /dev/null
 sed '/\*\//q' include/ffnvcodec/nvEncodeAPI.h >"$notes/copyright"
 make PREFIX="$prefix" install
@@ -53,7 +53,7 @@ fetch ffmpeg LICENSE.md COPYING.GPLv2 COPYING.LGPLv2.1
     --pkg-config=pkg-config --enable-shared --disable-static --disable-debug --disable-autodetect \
     --disable-programs --disable-doc --disable-avdevice --disable-avfilter --disable-postproc \
     --enable-gpl --enable-gnutls --enable-zlib --enable-libdav1d --enable-libopus --enable-libx264 --enable-libx265 \
-    --enable-ffnvcodec --enable-nvenc \
+    --enable-ffnvcodec --enable-nvenc --enable-nvdec \
     --disable-encoders --enable-encoder=libopus,libx264,libx265,h264_nvenc,hevc_nvenc \
-    --disable-muxers --enable-muxer=mp4 --disable-hwaccels
+    --disable-muxers --enable-muxer=mp4
 make -j"$(nproc)" install

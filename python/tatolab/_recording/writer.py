@@ -19,7 +19,12 @@ _SCHEMAS = [
     Schema(3, image.schema(image.ARRAY_SCHEMA_NAME), "protobuf", image.ARRAY_SCHEMA_NAME),
 ]
 # An output's channels in the order of their IDs, each with its encoding and its schema's ID.
-_KINDS = [(layout.BAGS, "msgpack", 0), (layout.FRAMES, "protobuf", 1), (layout.DROPS, "json", 2), (layout.ARRAYS, "protobuf", 3)]
+_KINDS = [
+    (layout.BAGS, "msgpack", 0),
+    (layout.FRAMES, "protobuf", 1),
+    (layout.DROPS, "json", 2),
+    (layout.ARRAYS, "protobuf", 3),
+]
 
 
 class Frame(NamedTuple):

@@ -63,7 +63,7 @@ class Context:
         return VideoFrame._from_image(array, format, timestamp_ns)
 
     def copy_frame(self, frame: VideoFrame, *, format: Format = "rgba") -> VideoFrame:
-        """A frame with the same picture, timestamp and colour, writable through `cpu(format)` until it is first sent."""
+        """A frame with the same picture, timestamp and colour, writable through `cpu(format)` until it is sent."""
         choose("format", format, FORMATS)
         return VideoFrame._copy(frame, format)
 

@@ -1,4 +1,4 @@
-"""A structured dtype as the JSON that travels with an array: numpy's dict of `names`, `formats`, `offsets` and `itemsize`.
+"""A structured dtype as JSON, to travel with an array: numpy's dict of `names`, `formats`, `offsets` and `itemsize`.
 
 A field's format is a `dtype.str`, another such dict, or a list of one of those and a shape.
 """

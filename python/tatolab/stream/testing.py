@@ -77,7 +77,12 @@ class NodeHarness(Generic[_Node]):
         self._settle()
 
     def send(
-        self, port: str, bag: Mapping[str, Any] | VideoFrame | NDArray[Any] | tuple[NDArray[Any], ...], timestamp_ns: int | None = None, *, format: Format | None = None
+        self,
+        port: str,
+        bag: Mapping[str, Any] | VideoFrame | NDArray[Any] | tuple[NDArray[Any], ...],
+        timestamp_ns: int | None = None,
+        *,
+        format: Format | None = None,
     ) -> None:
         """Queues a bag on an input, and runs nothing. An image becomes a frame, as by `ctx.frame_from`."""
         waiting = self._waiting[self._port(port, self._waiting, "input")]

@@ -76,7 +76,8 @@ int tl_encoder_input(struct tl_context *ctx, struct tl_frame *frame, AVFrame *im
     if (tl_frame_view(frame, tl_frame_layout(frame)->format, &own, err) < 0)
         return -1;
     tl_av_image(image, &wanted);
-    // Encoders' vector code may read a little past a row that is not of whole blocks, and the last row ends the mapping.
+    // Encoders' vector code may read a little past a row that is not of whole blocks, and the last row ends the
+    // mapping.
     if (is_same(&own.layout, &wanted.layout) && own.layout.width % 64 == 0)
         return borrow_planes(ctx, tl_frame_info(frame)->surface_id, &own, image, input, err);
     if (fill(&own, image, err) < 0)

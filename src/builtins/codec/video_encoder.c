@@ -26,7 +26,7 @@ struct video_encoder {
 
     struct tl_encoder_params params;
     AVCodecContext *encoder; // NULL until a frame has given the size
-    AVFrame *image, *next; // see tl_encoder_input
+    AVFrame *image, *next;   // see tl_encoder_input
     AVPacket *packet;
     struct tl_encoded_color color;
 
@@ -120,7 +120,8 @@ static int setup(struct tl_context *ctx, struct video_encoder *self, enum tl_cod
     self->packet = av_packet_alloc();
 
     tl_av_log_route(NULL); // absent hardware is no cause for warnings
-    if ((self->image && self->next && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) < 0) {
+    if ((self->image && self->next && self->packet ? choose_backend(ctx, self, err) : tl_fail(err, "out of memory")) <
+        0) {
         teardown(ctx, self, NULL);
         return -1;
     }

@@ -23,9 +23,11 @@ static struct {
 
 static int open_device(const struct backend *backend, const char *path, struct tl_error *err)
 {
+    tl_av_log_route(NULL); // absent hardware is no cause for warnings
     tl_av_take_errors();
     int status = av_hwdevice_ctx_create(&hw.device, backend->type, path, NULL, 0);
     struct tl_av_errors errors = tl_av_take_errors(); // they say more than the status
+    tl_av_log_route(hw.ctx);
     return status >= 0 ? 0 : tl_fail(err, "%s", errors.latest[0] ? errors.latest : av_err2str(status));
 }
 

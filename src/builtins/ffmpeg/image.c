@@ -12,10 +12,12 @@ static bool describe_colour(const AVFrame *frame, struct tl_layout *layout)
     if (layout->format != TL_FORMAT_NV12 && layout->format != TL_FORMAT_I420)
         return layout->format != TL_FORMAT_GRAY || frame->color_range == AVCOL_RANGE_JPEG;
     enum AVColorSpace matrix = frame->colorspace;
-    layout->matrix = matrix == AVCOL_SPC_BT709 ? TL_MATRIX_BT709 : TL_MATRIX_BT601;
+    layout->matrix = matrix == AVCOL_SPC_BT709        ? TL_MATRIX_BT709
+                     : matrix == AVCOL_SPC_BT2020_NCL ? TL_MATRIX_BT2020
+                                                      : TL_MATRIX_BT601;
     layout->is_full_range = frame->color_range == AVCOL_RANGE_JPEG;
     layout->is_chroma_centered = frame->chroma_location == AVCHROMA_LOC_CENTER;
-    return (matrix == AVCOL_SPC_BT709 || matrix == AVCOL_SPC_BT470BG || matrix == AVCOL_SPC_SMPTE170M) &&
+    return (layout->matrix != TL_MATRIX_BT601 || matrix == AVCOL_SPC_BT470BG || matrix == AVCOL_SPC_SMPTE170M) &&
            (frame->chroma_location == AVCHROMA_LOC_LEFT || layout->is_chroma_centered);
 }
 

@@ -82,7 +82,8 @@ int tl_track_format_update(AVBufferRef **format, const struct tl_encoded *packet
     if (!*format)
         return tl_fail(err, "out of memory");
     struct tl_track_format *made = (struct tl_track_format *)(*format)->data;
-    *made = (struct tl_track_format){packet->codec, packet->width, packet->height, packet->channels, packet->pre_skip, size};
+    *made = (struct tl_track_format){packet->codec,    packet->width,    packet->height,
+                                     packet->channels, packet->pre_skip, size};
     memcpy(made->header, header, size);
     return 0;
 }

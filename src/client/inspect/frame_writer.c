@@ -40,7 +40,8 @@ struct tl_frame_writer {
     struct tl_error failure;
 };
 
-static int write_file(struct tl_frame_writer *writer, struct job *job, const char *suffix, const void *data, size_t size, struct tl_error *err)
+static int write_file(struct tl_frame_writer *writer, struct job *job, const char *suffix, const void *data,
+                      size_t size, struct tl_error *err)
 {
     int fd = -1;
     do {
@@ -111,7 +112,7 @@ static int open_folder(const char *folder, struct tl_error *err)
 }
 
 struct tl_frame_writer *tl_frame_writer_open(const struct tl_call *call, const char *folder, const char *stem,
-                                         struct tl_error *err)
+                                             struct tl_error *err)
 {
     TL_AUTO_CLOSE int fd = call->caller->take_frame ? -1 : open_folder(folder, err);
     if (fd < 0 && !call->caller->take_frame) {
@@ -121,10 +122,10 @@ struct tl_frame_writer *tl_frame_writer_open(const struct tl_call *call, const c
     struct tl_frame_writer *writer = malloc(sizeof *writer);
     if (writer) {
         *writer = (struct tl_frame_writer){.call = call,
-                                         .folder = folder,
-                                         .folder_fd = fd,
-                                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                                         .changed = PTHREAD_COND_INITIALIZER};
+                                           .folder = folder,
+                                           .folder_fd = fd,
+                                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                                           .changed = PTHREAD_COND_INITIALIZER};
         tl_text_copy(writer->stem, sizeof writer->stem, stem);
         errno = pthread_create(&writer->thread, NULL, work, writer);
     }
@@ -182,8 +183,9 @@ static int announce(const struct tl_frame_writer *writer, const struct job *job,
     TL_AUTO_BUFFER struct tl_buffer path = {0};
     bool has_slash = writer->folder[strlen(writer->folder) - 1] == '/';
     tl_buffer_printf(&path, "%s%s%s", writer->folder, has_slash ? "" : "/", job->file);
-    json_auto_t *saved = json_pack("{sosssisi}", "path", json_string_nocheck(path.data), "surface_id",
-                                   job->frame->info.surface_id, "width", (int)job->frame->info.width, "height", (int)job->frame->info.height);
+    json_auto_t *saved =
+        json_pack("{sosssisi}", "path", json_string_nocheck(path.data), "surface_id", job->frame->info.surface_id,
+                  "width", (int)job->frame->info.width, "height", (int)job->frame->info.height);
     return tl_call_emit(writer->call, (struct tl_item){saved}, err);
 }
 

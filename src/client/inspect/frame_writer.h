@@ -7,10 +7,11 @@
 
 struct tl_frame_writer;
 
-// Makes `folder` and proves that it takes files. They are named `<stem>-<number>.png`, or `.npy` for float32, by the first numbers that are
-// free. Borrows `call` and `folder`. NULL on failure. A caller with `take_frame` gets the frames, and no file is made.
+// Makes `folder` and proves that it takes files. They are named `<stem>-<number>.png`, or `.npy` for float32, by the
+// first numbers that are free. Borrows `call` and `folder`. NULL on failure. A caller with `take_frame` gets the
+// frames, and no file is made.
 struct tl_frame_writer *tl_frame_writer_open(const struct tl_call *call, const char *folder, const char *stem,
-                                         struct tl_error *err);
+                                             struct tl_error *err);
 
 // Finishes the file that it is writing, emits what is saved, and releases the other frames unsaved. Accepts NULL.
 void tl_frame_writer_close(struct tl_frame_writer *writer);

@@ -9,9 +9,10 @@
 static int encode(spng_ctx *encoder, const struct tl_image *image, bool is_hasty)
 {
     bool is_gray16 = image->layout.format == TL_FORMAT_GRAY16;
-    struct spng_ihdr header = {
-        .width = image->layout.width, .height = image->layout.height, .bit_depth = is_gray16 ? 16 : 8,
-.color_type = is_gray16 ? SPNG_COLOR_TYPE_GRAYSCALE : SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
+    struct spng_ihdr header = {.width = image->layout.width,
+                               .height = image->layout.height,
+                               .bit_depth = is_gray16 ? 16 : 8,
+                               .color_type = is_gray16 ? SPNG_COLOR_TYPE_GRAYSCALE : SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
     // Ten times as fast as the defaults on a camera's noise, for a file that is little larger.
     int fault = spng_set_option(encoder, SPNG_IMG_COMPRESSION_LEVEL, 1);
     if (is_hasty && !fault)
@@ -30,12 +31,14 @@ static void *make_png(const struct tl_image *image, bool is_hasty, size_t *size,
     void *png = fault ? NULL : spng_get_png_buffer(encoder, size, &fault);
     spng_ctx_free(encoder);
     if (!png)
-        tl_fail(err, "cannot encode a frame of %ux%u as PNG: %s", image->layout.width, image->layout.height, spng_strerror(fault));
+        tl_fail(err, "cannot encode a frame of %ux%u as PNG: %s", image->layout.width, image->layout.height,
+                spng_strerror(fault));
     return png;
 }
 
 static void *convert_and_encode(const struct tl_image *image, struct tl_layout layout,
-                                __typeof__(tl_image_convert) *convert, bool is_hasty, size_t *size, struct tl_error *err)
+                                __typeof__(tl_image_convert) *convert, bool is_hasty, size_t *size,
+                                struct tl_error *err)
 {
     size_t bytes = tl_layout_size(&layout, err);
     TL_AUTO_FREE void *pixels = bytes ? malloc(bytes) : NULL;

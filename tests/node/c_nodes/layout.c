@@ -22,5 +22,6 @@ KEEPS(struct tl_tensor, 20, is_float, 17);
 KEEPS(struct tl_value, 24, data, 16);
 KEEPS(union tl_dial_value, 16, integer, 0);
 _Static_assert(TL_EXTENSION == 9 && TL_MANUAL == 3 && TL_LOSSLESS == 2 && TL_CONFIG_BOOL == 3 && TL_ERROR == 4 &&
-                   TL_WRITE_FULL == 2 && TL_DIAL_VEC4 == 3 && TL_FORMAT_BYTES == 8 && TL_MATRIX_BT2020 == 2 && TL_FIT_CROP == 2,
+                   TL_WRITE_FULL == 2 && TL_DIAL_VEC4 == 3 && TL_FORMAT_BYTES == 8 && TL_MATRIX_BT2020 == 2 &&
+                   TL_FIT_CROP == 2,
                "new enumerators go last");
