@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "base/util.h"
+
 #define INLINE __attribute__((always_inline)) static inline
 #define EACH(index, count) for (size_t index = 0; (index) < (count); (index)++) // NOLINT(bugprone-macro-parentheses)
 
@@ -58,35 +60,20 @@ static void merge(uint8_t *pixels, const uint8_t *const rows[], unsigned channel
         merge_by(pixels, rows[0], rows[1], rows[2], rows[3], 4, count);
 }
 
-// In quarters of a level about 128.
-INLINE void blend_rows(int16_t *restrict blend, const uint8_t *near, const uint8_t *far, size_t step, size_t count)
+INLINE void blend_by(int16_t *restrict blend, const uint8_t *near, const uint8_t *far, size_t step, size_t count)
 {
     EACH(x, count)
-        blend[x] = (int16_t)(3 * near[step * x] + far[step * x] - 4 * 128);
+        blend[x + 1] = (int16_t)(16 * (3 * near[step * x] + far[step * x] - 4 * 128));
+    blend[0] = blend[1];
+    blend[count + 1] = blend[count];
 }
 
-// An even pixel takes `before` quarters from the sample before its own, and an odd one `after` from the sample after.
-INLINE void double_row(int16_t *restrict chroma, const int16_t *blend, int before, int after, size_t count)
-{
-    EACH(x, count) {
-        chroma[2 * x] = (int16_t)(16 * ((4 - before) * blend[x + 1] + before * blend[x]));
-        chroma[2 * x + 1] = (int16_t)(16 * ((4 - after) * blend[x + 1] + after * blend[x + 2]));
-    }
-}
-
-static void upsample(int16_t *chroma, const uint8_t *near, const uint8_t *far, size_t step, size_t count,
-                     bool is_centered, int16_t *scratch)
+static void blend_chroma(int16_t *blend, const uint8_t *near, const uint8_t *far, size_t step, size_t count)
 {
     if (step == 1)
-        blend_rows(scratch + 1, near, far, 1, count);
+        blend_by(blend, near, far, 1, count);
     else
-        blend_rows(scratch + 1, near, far, 2, count);
-    scratch[0] = scratch[1];
-    scratch[count + 1] = scratch[count];
-    if (is_centered)
-        double_row(chroma, scratch, 1, 1, count);
-    else
-        double_row(chroma, scratch, 0, 2, count);
+        blend_by(blend, near, far, 2, count);
 }
 
 // The high half of a product, which is one instruction.
@@ -100,44 +87,89 @@ INLINE uint16_t high_unsigned(uint16_t a, uint16_t b)
     return (uint16_t)((uint32_t)a * b >> 16);
 }
 
-INLINE uint8_t clamp(int16_t level)
+// For a sum with `bits` bits below the point. Written so, it is two instructions.
+INLINE uint16_t clamp(int sum, unsigned bits)
 {
-    level = (int16_t)(level < 0 ? 0 : level);
-    return (uint8_t)(level > 255 ? 255 : level);
+    int16_t most = (int16_t)((256 << bits) - 1), value = (int16_t)sum;
+    value = TL_MIN(value, most);
+    return (uint16_t)TL_MAX(value, 0);
 }
 
-// In 32nds of a level, with a half added for rounding.
-INLINE int16_t gray_of(uint8_t luma, struct tl_from_yuv by)
+// In 32nds of a level, with a half added for rounding. `luma` is in 256ths.
+INLINE int16_t gray_of(int luma, struct tl_from_yuv by)
 {
-    return (int16_t)(high((int16_t)((luma - 128) * 256), by.luma) + by.offset);
+    return (int16_t)(high((int16_t)(luma ^ 0x8000), by.luma) + by.offset);
 }
 
-INLINE uint8_t level_of(int sum)
+struct rgb {
+    uint16_t red, green, blue; // in 32nds
+};
+
+INLINE struct rgb rgb_of(int luma, int u, int v, struct tl_from_yuv by)
 {
-    return clamp((int16_t)((int16_t)sum >> 5));
+    int16_t gray = gray_of(luma, by);
+    return (struct rgb){clamp(gray + high((int16_t)v, by.red_v), 5),
+                        clamp(gray + high((int16_t)u, by.green_u) + high((int16_t)v, by.green_v), 5),
+                        clamp(gray + high((int16_t)u, by.blue_u), 5)};
 }
 
-INLINE void mix_rgb(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue, const uint8_t *luma,
-                    const int16_t *u, const int16_t *v, size_t count, struct tl_from_yuv by)
+INLINE void mix_pixels(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue, const uint8_t *luma,
+                       const int16_t *u, const int16_t *v, size_t count, struct tl_from_yuv by)
 {
     EACH(x, count) {
-        int16_t gray = gray_of(luma[x], by);
-        red[x] = level_of(gray + high(v[x], by.red_v));
-        green[x] = level_of(gray + high(u[x], by.green_u) + high(v[x], by.green_v));
-        blue[x] = level_of(gray + high(u[x], by.blue_u));
+        struct rgb pixel = rgb_of(luma[x] << 8, u[x], v[x], by);
+        red[x] = (uint8_t)(pixel.red >> 5);
+        green[x] = (uint8_t)(pixel.green >> 5);
+        blue[x] = (uint8_t)(pixel.blue >> 5);
     }
 }
 
 static void yuv_to_rgb(uint8_t *const rgb[3], const uint8_t *luma, const int16_t *u, const int16_t *v, size_t count,
                        struct tl_from_yuv by)
 {
-    mix_rgb(rgb[0], rgb[1], rgb[2], luma, u, v, count, by);
+    mix_pixels(rgb[0], rgb[1], rgb[2], luma, u, v, count, by);
+}
+
+INLINE void store_pair(uint8_t *to, uint16_t even, uint16_t odd)
+{
+    memcpy(to, &(uint16_t){(uint16_t)(even >> 5 | ((uint16_t)(odd << 3) & 0xff00))}, 2);
+}
+
+// Two pixels share a little-endian word, so nothing moves between lanes. The even one takes `before` quarters of its
+// chroma from the sample before its own, and the odd one `after` from the sample after.
+INLINE void mix_pairs(uint8_t *restrict red, uint8_t *restrict green, uint8_t *restrict blue, const uint8_t *luma,
+                      const int16_t *u, const int16_t *v, size_t count, int before, int after, struct tl_from_yuv by)
+{
+    EACH(x, count) {
+        uint16_t pair;
+        memcpy(&pair, luma + 2 * x, 2);
+        struct rgb even = rgb_of(pair << 8, (4 - before) * u[x + 1] + before * u[x],
+                                 (4 - before) * v[x + 1] + before * v[x], by);
+        struct rgb odd = rgb_of(pair & 0xff00, (4 - after) * u[x + 1] + after * u[x + 2],
+                                (4 - after) * v[x + 1] + after * v[x + 2], by);
+        store_pair(red + 2 * x, even.red, odd.red);
+        store_pair(green + 2 * x, even.green, odd.green);
+        store_pair(blue + 2 * x, even.blue, odd.blue);
+    }
+}
+
+static void yuv420_to_rgb(uint8_t *const rgb[3], const uint8_t *luma, const int16_t *u, const int16_t *v, size_t width,
+                          bool is_centered, struct tl_from_yuv by)
+{
+    size_t count = width / 2, last = 2 * count;
+    if (is_centered)
+        mix_pairs(rgb[0], rgb[1], rgb[2], luma, u, v, count, 1, 1, by);
+    else
+        mix_pairs(rgb[0], rgb[1], rgb[2], luma, u, v, count, 0, 2, by);
+    if (last < width)
+        mix_pairs(rgb[0] + last, rgb[1] + last, rgb[2] + last, (uint8_t[2]){luma[last]}, u + count, v + count, 1,
+                  is_centered, 0, by);
 }
 
 static void luma_to_gray(uint8_t *restrict gray, const uint8_t *luma, size_t count, struct tl_from_yuv by)
 {
     EACH(x, count)
-        gray[x] = level_of(gray_of(luma[x], by));
+        gray[x] = (uint8_t)(clamp(gray_of(luma[x] << 8, by), 5) >> 5);
 }
 
 static void rgb_to_luma(uint8_t *restrict luma, const uint8_t *const rgb[3], size_t count, struct tl_to_yuv by)
@@ -180,7 +212,7 @@ static void rgb_to_chroma(uint8_t *restrict chroma, const int16_t *const halves[
         // In 64ths of a level.
         int sum = high((int16_t)(8 * red[x]), by_red) + high((int16_t)(8 * green[x]), by_green) +
                   high((int16_t)(8 * blue[x]), by_blue);
-        chroma[x] = clamp((int16_t)((int16_t)(sum + 128 * 64 + 33) >> 6));
+        chroma[x] = (uint8_t)(clamp(sum + 128 * 64 + 33, 6) >> 6);
     }
 }
 
@@ -302,7 +334,22 @@ static void bytes_to_floats(float *restrict floats, const uint8_t *bytes, size_t
 }
 
 const struct tl_kernels TL_KERNELS = {
-    split,         merge,          split_floats,    upsample, yuv_to_rgb,      luma_to_gray,    rgb_to_luma,
-    downsample,    rgb_to_chroma,  weigh_rows,      filter,   floats_to_bytes, floats_to_words, floats_to_chroma,
-    divide_floats, bytes_to_words, bytes_to_floats,
+    .split = split,
+    .merge = merge,
+    .split_floats = split_floats,
+    .yuv_to_rgb = yuv_to_rgb,
+    .blend_chroma = blend_chroma,
+    .yuv420_to_rgb = yuv420_to_rgb,
+    .luma_to_gray = luma_to_gray,
+    .rgb_to_luma = rgb_to_luma,
+    .downsample = downsample,
+    .rgb_to_chroma = rgb_to_chroma,
+    .weigh_rows = weigh_rows,
+    .filter = filter,
+    .floats_to_bytes = floats_to_bytes,
+    .floats_to_words = floats_to_words,
+    .floats_to_chroma = floats_to_chroma,
+    .divide_floats = divide_floats,
+    .bytes_to_words = bytes_to_words,
+    .bytes_to_floats = bytes_to_floats,
 };

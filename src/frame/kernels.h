@@ -20,12 +20,14 @@ struct tl_kernels {
     void (*merge)(uint8_t *pixels, const uint8_t *const rows[], unsigned channels, size_t count);
     void (*split_floats)(float *const rows[], const float *pixels, unsigned channels, size_t count);
 
-    // Gives 2 * `count` pixels their chroma, from the two nearest rows of samples, which lie `step` bytes apart.
-    // `scratch` has room for `count` + 2.
-    void (*upsample)(int16_t *chroma, const uint8_t *near, const uint8_t *far, size_t step, size_t count,
-                     bool is_centered, int16_t *scratch);
     void (*yuv_to_rgb)(uint8_t *const rgb[3], const uint8_t *luma, const int16_t *u, const int16_t *v, size_t count,
                        struct tl_from_yuv by);
+    // Weighs the two nearest rows of `count` chroma samples, which lie `step` bytes apart, for yuv420_to_rgb. The
+    // result is in 64ths of a level, with each end repeated.
+    void (*blend_chroma)(int16_t *blend, const uint8_t *near, const uint8_t *far, size_t step, size_t count);
+    // It writes whole pairs of pixels.
+    void (*yuv420_to_rgb)(uint8_t *const rgb[3], const uint8_t *luma, const int16_t *u_blend, const int16_t *v_blend,
+                          size_t width, bool is_centered, struct tl_from_yuv by);
     void (*luma_to_gray)(uint8_t *gray, const uint8_t *luma, size_t count, struct tl_from_yuv by);
     void (*rgb_to_luma)(uint8_t *luma, const uint8_t *const rgb[3], size_t count, struct tl_to_yuv by);
     // Weighs two rows of `width` values down to one of half as many, in 16ths of a level. `scratch` has `width` + 2.

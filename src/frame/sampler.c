@@ -51,17 +51,16 @@ bool tl_sampler_init(struct tl_sampler *sampler, const struct tl_kernels *kernel
             return false;
 
     size_t row = (sampler->width / TL_CACHE_LINE + 2) * TL_CACHE_LINE;
-    uint8_t *at = sampler->memory = aligned_alloc(TL_CACHE_LINE, 17 * row);
+    uint8_t *at = sampler->memory = aligned_alloc(TL_CACHE_LINE, 15 * row);
     if (!at)
         return false;
     sampler->luma = at;
-    sampler->gray = at + 16 * row;
+    sampler->gray = at + 14 * row;
     sampler->opaque = memset(at + row, UINT8_MAX, row);
     for (size_t i = 0; i < 8; i++)
         sampler->channels[i / 4][i % 4] = at + (2 + i) * row;
     sampler->chroma[0] = (int16_t *)(void *)(at + 10 * row);
     sampler->chroma[1] = (int16_t *)(void *)(at + 12 * row);
-    sampler->scratch = (int16_t *)(void *)(at + 14 * row);
     return true;
 }
 
@@ -89,7 +88,7 @@ static const uint8_t *sample_plane(const struct tl_sampler *sampler, size_t y, u
     return room;
 }
 
-// Fills `chroma[index]`: U, and then V.
+// Fills `chroma[index]`, U and then V: for each pixel when it is scaled, and else for each pair.
 static void sample_chroma(const struct tl_sampler *sampler, size_t y, unsigned index)
 {
     const struct tl_image *image = sampler->image;
@@ -103,9 +102,21 @@ static void sample_chroma(const struct tl_sampler *sampler, size_t y, unsigned i
         return;
     }
     size_t near = y / 2, far = y % 2 ? TL_MIN(near + 1, (image->layout.height - 1) / 2) : near - (near > 0);
-    sampler->kernels->upsample(sampler->chroma[index], tl_image_row(image, plane, near) + channel,
-                               tl_image_row(image, plane, far) + channel, 1 + is_paired, (sampler->width + 1) / 2,
-                               image->layout.is_chroma_centered, sampler->scratch);
+    sampler->kernels->blend_chroma(sampler->chroma[index], tl_image_row(image, plane, near) + channel,
+                                   tl_image_row(image, plane, far) + channel, 1 + is_paired, (sampler->width + 1) / 2);
+}
+
+static void sample_yuv(const struct tl_sampler *sampler, size_t y, uint8_t *const rows[3])
+{
+    sample_chroma(sampler, y, 0);
+    sample_chroma(sampler, y, 1);
+    const uint8_t *luma = sample_plane(sampler, y, sampler->luma);
+    const int16_t *u = sampler->chroma[0], *v = sampler->chroma[1];
+    if (sampler->is_scaled)
+        sampler->kernels->yuv_to_rgb(rows, luma, u, v, sampler->width, sampler->from_yuv);
+    else
+        sampler->kernels->yuv420_to_rgb(rows, luma, u, v, sampler->width, sampler->image->layout.is_chroma_centered,
+                                        sampler->from_yuv);
 }
 
 static void sample_packed(const struct tl_sampler *sampler, size_t y, uint8_t *const rows[4], unsigned wanted)
@@ -126,10 +137,7 @@ struct tl_channels tl_sample_colour(const struct tl_sampler *sampler, size_t y, 
     uint8_t *const *rows = sampler->channels[y % 2];
     bool has_alpha = wants_alpha && format == TL_FORMAT_RGBA;
     if (tl_format_is_yuv(format)) {
-        sample_chroma(sampler, y, 0);
-        sample_chroma(sampler, y, 1);
-        sampler->kernels->yuv_to_rgb(rows, sample_plane(sampler, y, sampler->luma), sampler->chroma[0],
-                                     sampler->chroma[1], sampler->width, sampler->from_yuv);
+        sample_yuv(sampler, y, rows);
     } else if (tl_format_channels(format) > 1) {
         sample_packed(sampler, y, rows, 3 + has_alpha);
     } else {

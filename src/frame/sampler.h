@@ -21,7 +21,7 @@ struct tl_sampler {
 
     // One row each.
     uint8_t *memory, *luma, *gray, *opaque, *channels[2][4];
-    int16_t *chroma[2], *scratch;
+    int16_t *chroma[2];
 };
 
 // Borrows `image`. False when out of memory. Call tl_sampler_free either way.
