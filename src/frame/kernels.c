@@ -143,8 +143,8 @@ INLINE void mix_pairs(uint8_t *restrict red, uint8_t *restrict green, uint8_t *r
     EACH(x, count) {
         uint16_t pair;
         memcpy(&pair, luma + 2 * x, 2);
-        struct rgb even = rgb_of(pair << 8, (4 - before) * u[x + 1] + before * u[x],
-                                 (4 - before) * v[x + 1] + before * v[x], by);
+        struct rgb even =
+            rgb_of(pair << 8, (4 - before) * u[x + 1] + before * u[x], (4 - before) * v[x + 1] + before * v[x], by);
         struct rgb odd = rgb_of(pair & 0xff00, (4 - after) * u[x + 1] + after * u[x + 2],
                                 (4 - after) * v[x + 1] + after * v[x + 2], by);
         store_pair(red + 2 * x, even.red, odd.red);
