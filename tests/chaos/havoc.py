@@ -138,6 +138,7 @@ class Havoc:
             dev = self.machine.devs.pop(stream)
             dev.kill()
             dev.wait()
+            self.machine.orphans.add(stream)
         return stream
 
     def suspend_dev(self):

@@ -47,6 +47,7 @@ class Machine:
         self.revisions = Counter()
         self.graphs = {}
         self.bereaved = set()  # the links whose reader was ever killed
+        self.orphans = set()  # the streams whose `dev` was killed, until the next has loaded them
         self.checked = Counter()
 
     def start(self, *args, **variables):
@@ -136,7 +137,9 @@ class Machine:
         nodes = self.nodes()
         for key, (stream, link) in self.links().items():
             reader = nodes[f"{stream}/{link['target']['node']}"]
-            check_link(link, before.get(key, (stream, link))[1], reader, key in self.bereaved)
+            # Between its stop and its next load, a stream shows its last graph with no counts.
+            has_stopped = stream in self.orphans and link["state"] == "pending" and not link["metrics"]["sent"]
+            check_link(link, link if has_stopped else before.get(key, (stream, link))[1], reader, key in self.bereaved)
             self.checked["link counts in graph answers"] += 1
         for address, node in nodes.items():
             for words in filter(None, map(node["components"].get, ("error_reason", "last_exception"))):
@@ -169,6 +172,7 @@ class Machine:
                 if link["metrics"]["received"] < goals.setdefault(key, goal_for(link))
                 and link["source"]["port"] != "clips"
             ]
+            self.orphans.clear()
             return late and late[0]
 
         self.wait_until_none(trouble)
