@@ -6,18 +6,24 @@
 #include "base/bag.h"
 #include "wire/bag.h"
 
-static bool grow(struct tl_bag *bag, size_t size)
+// Out of line, so that the packers that call it need no registers saved.
+__attribute__((noinline, cold)) static void grow_and_append(struct tl_bag *bag, const void *data, size_t size)
 {
     if (size > TL_BAG_MAX_SIZE - bag->size || !tl_bag_reserve(bag, bag->size + size))
         bag->overflowed = true;
-    return !bag->overflowed;
+    if (bag->overflowed)
+        return;
+    memcpy(bag->data + bag->size, data, size);
+    bag->size += size;
 }
 
 static inline int append(struct tl_bag *bag, const void *data, size_t size)
 {
-    if (size && (size <= bag->capacity - bag->size || grow(bag, size))) {
-        memcpy(bag->data + bag->size, data, size);
+    if (size > bag->capacity - bag->size) {
+        grow_and_append(bag, data, size);
+    } else if (size) {
         bag->size += size;
+        memcpy(bag->data + bag->size - size, data, size);
     }
     return 0;
 }
@@ -68,10 +74,23 @@ void tl_pack_float(struct tl_bag *bag, double value)
     msgpack_pack_double(PACKER(bag), value);
 }
 
-void tl_pack_text_n(struct tl_bag *bag, const char *text, size_t size)
+__attribute__((noinline)) static void pack_any_text(struct tl_bag *bag, const char *text, size_t size)
 {
     msgpack_pack_str(PACKER(bag), size);
     append(bag, text, size);
+}
+
+void tl_pack_text_n(struct tl_bag *bag, const char *text, size_t size)
+{
+    // Nearly every key is a "fixstr", whose one byte of header holds its size.
+    if (!size || size >= 32 || size >= bag->capacity - bag->size) {
+        pack_any_text(bag, text, size);
+        return;
+    }
+    unsigned char *at = bag->data + bag->size;
+    bag->size += 1 + size;
+    *at = (unsigned char)(0xA0 | size);
+    memcpy(at + 1, text, size);
 }
 
 void tl_pack_text(struct tl_bag *bag, const char *text)
