@@ -42,7 +42,7 @@ class Frame:
         height: int,
         timestamp_ns: int | None,
         data: object = None,
-        yuv: tuple[int, int, int] | None = None,
+        yuv: tuple[int, ...] | None = None,
         data_format: str = ...,
         /,
     ) -> Self:

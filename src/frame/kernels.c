@@ -291,10 +291,15 @@ static void filter(float *outputs, const float *inputs, struct tl_filter by, siz
         filter_by(outputs, inputs, by, by.taps, count, false);
 }
 
-INLINE int32_t round_within(float value, float most)
+INLINE float within(float value, float most)
 {
     value = value > 0 ? value : 0;
-    return (int32_t)((value < most ? value : most) + 0.5F);
+    return value < most ? value : most;
+}
+
+INLINE int32_t round_within(float value, float most)
+{
+    return (int32_t)(within(value, most) + 0.5F);
 }
 
 static void floats_to_bytes(uint8_t *restrict bytes, const float *floats, size_t count, float factor)
@@ -315,10 +320,12 @@ static void floats_to_chroma(int16_t *restrict chroma, const float *floats, size
         chroma[x] = (int16_t)((int32_t)(floats[x] * 256 + 0.5F) - 128 * 256);
 }
 
-static void divide_floats(float *restrict quotients, const float *floats, size_t count, float divisor)
+static void divide_floats(float *restrict quotients, const float *floats, size_t count, float divisor, bool clamps)
 {
-    EACH(x, count)
-        quotients[x] = floats[x] / divisor;
+    EACH(x, count) {
+        float value = floats[x] / divisor;
+        quotients[x] = clamps ? within(value, 1) : value;
+    }
 }
 
 static void bytes_to_words(uint16_t *restrict words, const uint8_t *bytes, size_t count)

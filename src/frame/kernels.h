@@ -45,7 +45,7 @@ struct tl_kernels {
     void (*floats_to_bytes)(uint8_t *bytes, const float *floats, size_t count, float factor);
     void (*floats_to_words)(uint16_t *words, const float *floats, size_t count, float factor);
     void (*floats_to_chroma)(int16_t *chroma, const float *floats, size_t count);
-    void (*divide_floats)(float *quotients, const float *floats, size_t count, float divisor);
+    void (*divide_floats)(float *quotients, const float *floats, size_t count, float divisor, bool clamps); // to 0..1
     // White stays white: 65535, or 1.
     void (*bytes_to_words)(uint16_t *words, const uint8_t *bytes, size_t count);
     void (*bytes_to_floats)(float *floats, const uint8_t *bytes, size_t count);

@@ -91,7 +91,8 @@ static void store_row(const struct store *store, const struct tl_sampler *sample
         store->kernels->floats_to_words(values, tl_sample_deep(sampler, y), place.width,
                                         UINT16_MAX / tl_white_of(format));
     else
-        store->kernels->divide_floats(values, tl_sample_deep(sampler, y), place.width, tl_white_of(format));
+        store->kernels->divide_floats(values, tl_sample_deep(sampler, y), place.width, tl_white_of(format),
+                                      store->tensor->format != TL_FORMAT_FLOAT32);
 }
 
 int tl_tensor_fill(const struct tl_image *source, const struct tl_tensor *tensor, uint8_t *data, size_t stride,

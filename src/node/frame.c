@@ -1,5 +1,6 @@
 // Frames, as a node sees them: the holder's references, under the lock and within the limits.
 #include "node/control.h"
+#include "node/view.h"
 
 static struct tl_frame *make(struct tl_context *ctx, const struct tl_layout *layout, int64_t timestamp_ns,
                              struct tl_error *err)
@@ -23,6 +24,8 @@ static struct tl_frame *make(struct tl_context *ctx, const struct tl_layout *lay
         timestamp_ns = tl_context_default_time(ctx, tl_now_ns());
     struct tl_frame *frame = tl_holder_make(&ctx->holder, layout, timestamp_ns, err);
     tl_context_plan_trim(ctx);
+    if (frame)
+        frame->users++;
     if (frame && in_call)
         tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
     return frame;
@@ -77,6 +80,8 @@ struct tl_frame *tl_frame_open(struct tl_context *ctx, const char *surface_id, s
         tl_fail_frame_limit(err, "open a frame");
         frame = NULL;
     }
+    if (frame)
+        frame->users++;
     tl_context_unlock(ctx);
     return frame;
 }
@@ -96,6 +101,8 @@ void tl_frame_release(struct tl_frame *frame)
     struct tl_context *ctx = frame ? tl_frame_context(frame) : NULL;
     if (!ctx || !tl_context_lock(ctx))
         return;
+    if (!--frame->users)
+        tl_frame_drop_views(frame);
     tl_holder_release(frame);
     tl_context_unlock(ctx);
 }

@@ -18,7 +18,6 @@ static struct tl_frame *make_view(struct tl_context *ctx, const struct tl_frame 
         return NULL;
     }
     struct tl_layout layout = tl_layout_as(&frame->layout, format);
-    tl_context_plan_trim(ctx);
     return tl_holder_make_view(&ctx->holder, &layout, err);
 }
 
@@ -60,6 +59,17 @@ struct tl_frame *tl_frame_as(struct tl_frame *frame, enum tl_format format, stru
         view = convert(ctx, frame, format, err);
     tl_context_unlock(ctx);
     return view;
+}
+
+void tl_frame_drop_views(struct tl_frame *frame)
+{
+    if (frame->next_view)
+        tl_context_plan_trim(tl_frame_context(frame));
+    for (struct tl_frame *view = NULL; (view = frame->next_view);) {
+        frame->next_view = view->next_view;
+        view->next_view = NULL;
+        tl_holder_release(view);
+    }
 }
 
 int tl_frame_view(struct tl_frame *frame, enum tl_format format, struct tl_image *view, struct tl_error *err)

@@ -4,5 +4,7 @@
 
 #include "node/context.h"
 
-// `frame` itself, or its view. It is mapped, and lives as long as `frame`.
+// `frame` itself, or its view. It is mapped, and lives as long as the node's own code has a reference to `frame`.
 struct tl_frame *tl_frame_as(struct tl_frame *frame, enum tl_format format, struct tl_error *err);
+// With the lock held, when the last of those is released. A call may hold the frame for much longer.
+void tl_frame_drop_views(struct tl_frame *frame);

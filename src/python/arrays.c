@@ -5,8 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
-// When a bag has no room for its arrays, those of this size or more go to shared memory.
-#define SPILL_BYTES ((size_t)1024 * 1024)
+// When a bag has no room for its arrays, those of this size or more go to shared memory. They share blocks, since a bag
+// names only so many.
+#define SPILL_BYTES ((size_t)1024)
+#define SPILL_BLOCK_BYTES ((size_t)16 * 1024 * 1024)
+#define SPILL_ALIGNMENT 64
 
 // The dtype kinds whose bytes are the whole value: numbers, times and fixed-width strings.
 static const char plain_kinds[] = "biufcmMSU";
@@ -147,7 +150,7 @@ static int find_shared(PyObject *value, struct tl_array_preface *preface)
         owner = PyObject_GetAttr(child, base_key);
     }
     const uint8_t *start = NULL;
-    const struct tl_frame *frame = owner ? tl_py_shared_memory(owner, &start) : NULL;
+    struct tl_frame *frame = owner ? tl_py_shared_memory(owner, &start) : NULL;
     Py_buffer view;
     if (!frame || PyObject_GetBuffer(value, &view, PyBUF_SIMPLE) < 0) {
         if (frame)
@@ -158,23 +161,30 @@ static int find_shared(PyObject *value, struct tl_array_preface *preface)
     preface->size = (uint32_t)view.len;
     memcpy(preface->surface_id, tl_frame_info(frame)->surface_id, sizeof preface->surface_id);
     PyBuffer_Release(&view);
+    return tl_frame_canvas(frame) ? tl_py_lend_pixels(frame, value) : 0; // a slice that is sent is sealed too
+}
+
+static int spill(const struct tl_array *array, struct tl_array_preface *preface, struct tl_py_spill *spilled)
+{
+    if (!spilled->last || spilled->used + array->size > tl_frame_layout(spilled->last)->width) {
+        bool is_large = array->size >= SPILL_BLOCK_BYTES;
+        TL_OWNED PyObject *block = (PyObject *)tl_py_new_memory(is_large ? array->size : SPILL_BLOCK_BYTES, !is_large);
+        if (!block || PyList_Append(spilled->blocks, block) < 0)
+            return -1;
+        spilled->last = ((struct frame *)block)->handle;
+        spilled->used = 0;
+    }
+    memcpy(tl_frame_canvas(spilled->last) + spilled->used, array->data, array->size);
+    memcpy(preface->surface_id, tl_frame_info(spilled->last)->surface_id, sizeof preface->surface_id);
+    preface->offset = (uint32_t)spilled->used;
+    preface->size = (uint32_t)array->size;
+    preface->is_copy = true;
+    spilled->used += (array->size + SPILL_ALIGNMENT - 1) / SPILL_ALIGNMENT * SPILL_ALIGNMENT;
     return 0;
 }
 
-static int spill(const struct tl_array *array, struct tl_array_preface *preface, PyObject *spilled)
-{
-    TL_OWNED PyObject *memory = (PyObject *)tl_py_copy_memory(array->data, array->size);
-    if (!memory)
-        return -1;
-    preface->size = (uint32_t)array->size;
-    preface->is_copy = true;
-    memcpy(preface->surface_id, tl_frame_info(((struct frame *)memory)->handle)->surface_id,
-           sizeof preface->surface_id);
-    return PyList_Append(spilled, memory);
-}
-
 static int pack_elements(struct tl_bag *bag, PyObject *value, struct tl_array_preface *preface, struct tl_array *array,
-                         PyObject *spilled)
+                         struct tl_py_spill *spilled)
 {
     // Asked first, as a small broadcast array may stand for more bytes than there is memory.
     Py_ssize_t size = size_attribute(value, "nbytes");
@@ -197,7 +207,7 @@ static int pack_elements(struct tl_bag *bag, PyObject *value, struct tl_array_pr
     return status;
 }
 
-int tl_py_pack_array(struct tl_bag *bag, PyObject *value, PyObject *spilled)
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value, struct tl_py_spill *spilled)
 {
     struct tl_array array = {0};
     struct tl_array_preface preface = {0};

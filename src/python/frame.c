@@ -21,7 +21,10 @@ static size_t weight_of(const struct frame *frame)
 {
     if (!tl_py_node && !frame->harness)
         return 0; // a test's own, and it has no allowance
-    return size_of(frame) > 4 * MIB ? size_of(frame) : 4 * MIB;
+    // An image may come to hold an RGBA view.
+    bool is_image = tl_frame_layout(frame->handle)->format != TL_FORMAT_BYTES;
+    size_t size = is_image ? (size_t)(frame->shape[0] * frame->strides[0]) : size_of(frame);
+    return size > 4 * MIB ? size : 4 * MIB;
 }
 
 static void collect_if_heavy(void)
@@ -141,10 +144,11 @@ static struct frame *make(PyObject *type, const struct tl_layout *layout, int64_
     return (struct frame *)tl_py_raise(PyExc_RuntimeError, &err);
 }
 
-struct frame *tl_py_copy_memory(const void *data, size_t size)
+struct frame *tl_py_new_memory(size_t size, bool is_zeroed)
 {
-    struct tl_image bytes = tl_image_at(&(struct tl_layout){TL_FORMAT_BYTES, (uint32_t)size, 1}, (void *)data);
-    return make((PyObject *)frame_type, &bytes.layout, TL_NO_TIME, &bytes);
+    struct tl_layout layout = {TL_FORMAT_BYTES, (uint32_t)size, 1};
+    return is_zeroed ? make((PyObject *)frame_type, &layout, TL_NO_TIME, &(struct tl_image){0})
+                     : make_uninitialized((PyObject *)frame_type, &layout, TL_NO_TIME);
 }
 
 static int parse_yuv(PyObject *yuv, struct tl_layout *layout)

@@ -21,9 +21,9 @@ PyObject *tl_py_open_frame(PyObject *type, const char *surface_id, size_t size, 
 
 // A new RGBA frame with the size, timestamp and colour of `model`, whose pixels hold leftovers.
 struct frame *tl_py_frame_like(struct frame *model);
-// The memory of an array, as a frame of the base type: one that a bag names, or a copy of `size` bytes.
+// The memory of an array, as a frame of the base type: one that a bag names, or a new one.
 struct frame *tl_py_open_memory(const char *surface_id);
-struct frame *tl_py_copy_memory(const void *data, size_t size);
+struct frame *tl_py_new_memory(size_t size, bool is_zeroed);
 
 // pixels.c
 

@@ -78,6 +78,13 @@ enum tl_py_numpy_kind {
     TL_PY_NUMPY_ARRAY,
 };
 
+// The shared memory that takes the arrays of a bag that has no room for them.
+struct tl_py_spill {
+    PyObject *blocks; // a list
+    struct tl_frame *last;
+    size_t used; // of that
+};
+
 // Never imports numpy, and never fails.
 enum tl_py_numpy_kind tl_py_numpy_kind(PyObject *value);
 // These import numpy. The references are borrowed.
@@ -85,9 +92,8 @@ PyObject *tl_py_numpy(void);
 PyObject *tl_py_array_type(void);
 // The bool, int or float that a numpy scalar stands for; None when it is something else.
 PyObject *tl_py_plain_scalar(PyObject *scalar);
-// Returns 1, with no exception, for an array that a bag cannot hold. With the list `spilled`, a large one is copied
-// to shared memory, which is added to the list.
-int tl_py_pack_array(struct tl_bag *bag, PyObject *value, PyObject *spilled);
+// Returns 1, with no exception, for an array that a bag cannot hold. With `spilled`, it is copied to shared memory.
+int tl_py_pack_array(struct tl_bag *bag, PyObject *value, struct tl_py_spill *spilled);
 PyObject *tl_py_unpack_array(const struct tl_array_preface *preface, const struct tl_array *array);
 
 // frame.c

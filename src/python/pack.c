@@ -9,7 +9,7 @@
 
 struct packer {
     struct tl_bag *bag;
-    PyObject *spilled; // see tl_py_pack_array
+    struct tl_py_spill spill; // once it has blocks
     // Set in place of an exception when a value is refused. The path grows as the stack unwinds.
     PyObject *kind, *problem, *path;
 };
@@ -187,7 +187,7 @@ static int pack_numpy_scalar(struct packer *packer, PyObject *scalar, unsigned d
 
 static int pack_numpy_array(struct packer *packer, PyObject *array)
 {
-    int result = tl_py_pack_array(packer->bag, array, packer->spilled);
+    int result = tl_py_pack_array(packer->bag, array, packer->spill.blocks ? &packer->spill : NULL);
     if (result <= 0)
         return result;
     return refuse(packer, PyExc_TypeError,
@@ -274,8 +274,8 @@ int tl_py_pack_bag(struct tl_bag *bag, PyObject *mapping, PyObject **spilled)
     // Only then, since C nodes that know no shared arrays can read whatever fits.
     if (status == 0 && bag->overflowed && spilled) {
         tl_bag_clear(bag);
-        packer.spilled = *spilled = PyList_New(0);
-        status = packer.spilled ? pack_value(&packer, mapping, 0) : -1;
+        packer.spill.blocks = *spilled = PyList_New(0);
+        status = *spilled ? pack_value(&packer, mapping, 0) : -1;
     }
     return status < 0 ? raise_refusal(&packer) : 0;
 }

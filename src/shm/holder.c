@@ -99,14 +99,12 @@ struct tl_frame *tl_holder_hold_id(struct tl_holder *holder, struct tl_surface_i
 
 void tl_holder_release(struct tl_frame *frame)
 {
-    for (struct tl_frame *view = NULL; frame && !--frame->references; frame = view) {
-        struct tl_holder *holder = frame->holder;
-        holder->count -= !frame->is_view;
-        holder->bytes -= frame->is_view ? 0 : frame->size;
-        tl_pool_release(holder->pool, holder->number, tl_surface_slot(frame->surface));
-        view = frame->next_view;
-        frame->next_view = NULL;
-    }
+    if (--frame->references)
+        return;
+    struct tl_holder *holder = frame->holder;
+    holder->count -= !frame->is_view;
+    holder->bytes -= frame->is_view ? 0 : frame->size;
+    tl_pool_release(holder->pool, holder->number, tl_surface_slot(frame->surface));
 }
 
 // A mapping changes only for a frame's first reference, so no pointer into it is left dangling.

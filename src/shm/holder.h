@@ -25,7 +25,8 @@ struct tl_frame {
     struct tl_layout layout; // checked, and of this many bytes:
     size_t size;
 
-    // A view is the frame converted, in a slot of this holder's own. It goes with the frame's last reference.
+    // For node/view.h.
+    uint32_t users; // of the references, those that the node's own code has
     struct tl_frame *next_view;
     bool is_view;
     bool is_stale; // a view made while the frame could still be drawn on

@@ -300,7 +300,6 @@ def test_a_bags_frames_are_always_within_the_readers_window():
 
 
 def test_memory_does_not_grow_with_the_number_of_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(container, "INDEX_BYTES_IN_MEMORY", 1024)
     used = []
     with (tmp_path / "long.mcap").open("wb") as file:
         writer = new_writer(file)
@@ -317,6 +316,19 @@ def test_memory_does_not_grow_with_the_number_of_chunks(tmp_path, monkeypatch):
     assert [message.log_time for _, message in read_whole(data)[1]] == list(range(600))
     indexes = [record for record in StreamReader(io.BytesIO(data)).records if isinstance(record, MessageIndex)]
     assert [index.records for index in indexes] == [[(i, 0)] for i in range(600)]
+
+
+def test_a_recording_goes_on_when_its_folder_is_moved(tmp_path):
+    folder, output = tmp_path / "today", layout.Output("porch", "meter", "level")
+    folder.mkdir()
+    with (folder / "long.mcap").open("wb") as file:
+        writer = Writer(file, [output], started_ns=0, wall_offset_ns=0, spill_folder=str(folder))
+        folder.rename(tmp_path / "yesterday")
+        for number in range(300):
+            writer.add_bag(output.address, b"\x80", number, number)
+            writer.flush()
+        writer.finish()
+    assert len(read_whole((tmp_path / "yesterday/long.mcap").read_bytes())[1]) == 300
 
 
 def test_the_sample_of_version_1_is_read_as_it_was_written():

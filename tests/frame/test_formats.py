@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import weakref
 
 import numpy
 import pytest
@@ -118,6 +119,9 @@ def test_formats_mean_what_their_names_say(ctx):
         "chroma_location": "left",
     }
     assert frame.yuv_info is None
+    jpeg = {"matrix": "bt601", "range": "full", "chroma_location": "center"}
+    dark = ctx.frame_from(numpy.array([[8, 8], [8, 8], [128, 128]], "u1"), "nv12", yuv_info=jpeg)
+    assert dark.yuv_info == jpeg and (read(dark, "rgb") == 8).all()
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -157,6 +161,33 @@ def test_a_frame_is_converted_once_and_its_views_take_none_of_the_allowance(ctx)
     assert all(is_same(view, views[index % 2]) for index, view in enumerate(views))
 
 
+def test_a_call_that_looks_at_many_frames_reuses_one_view():
+    @node
+    class Looker(Relay):
+        def process(self, ctx):
+            while frame := ctx.inputs.read("source", into=VideoFrame):
+                ctx.outputs.write("out", {"at": read(frame, "rgba").ctypes.data})
+
+    with NodeHarness(Looker) as looker:
+        for _ in range(10):
+            looker.send("source", image_in("gray"))
+        looker.step()
+    assert len(looker.sent("out")) == 10 and len({bag["at"] for bag in looker.sent("out")}) == 1
+
+
+def test_past_its_share_of_the_pool_a_harness_keeps_copies_of_arrays(relay, ctx, monkeypatch):
+    monkeypatch.setattr(bags, "_kept", weakref.WeakSet())
+    monkeypatch.setattr(bags, "MOST_FRAMES_KEPT", 2)
+    for number in range(4):
+        array = ctx.new_array(3, "i4")
+        array[:] = number
+        ctx.outputs.write("out", {"deep": [array]})
+    arrays = [bag["deep"][0] for bag in relay.sent("out")]
+    assert [(array[0], array.flags.owndata, array.flags.writeable) for array in arrays] == [
+        (number, number >= 2, False) for number in range(4)
+    ]
+
+
 def test_threads_that_convert_one_frame_at_once_all_get_its_pixels(ctx):
     image = image_in("rgb", 640, 480)
     for _ in range(10):
@@ -181,6 +212,9 @@ def test_a_models_input_has_its_size_layout_and_dtype(ctx):
     assert is_same(boxed[2:6], rgb) and not boxed[:2].any() and not boxed[6:].any()
     assert (frame.to_array("gray").shape, frame.to_array("gray", layout="chw").shape) == ((4, 8), (1, 4, 8))
     assert is_same(ctx.frame_from(image_in("gray16")).to_array("gray16"), image_in("gray16"))
+    metres = ctx.frame_from(numpy.array([[-1, 0.25, 5]], "f4"))
+    assert metres.to_array("gray", dtype="float32").tolist() == [[0, 0.25, 1]]
+    assert metres.to_array("float32").tolist() == [[-1, 0.25, 5]]
 
 
 @pytest.mark.parametrize("fit", ["stretch", "letterbox", "crop"])
@@ -235,8 +269,9 @@ def test_a_shared_array_and_its_slices_cross_with_no_copy(relay, ctx):
     assert all(is_same(bag[key], sent[key]) for key in sent)
     assert [key for key in sent if bag[key].flags.writeable] == ["column"]
     assert numpy.shares_memory(bag["all"], bag["rows"])
-    with pytest.raises(ValueError, match="read-only"):
-        array[0] = 1
+    for kept in array, sent["rows"]:
+        with pytest.raises(ValueError, match="read-only"):
+            kept[0] = 1
     with pytest.raises(ValueError, match="WRITEABLE"):
         bag["all"].setflags(write=True)
 
@@ -274,6 +309,10 @@ def test_arrays_that_overfill_a_bag_arrive_whole_and_writable(relay):
     (bag,) = relay.sent("out")
     assert is_same(bag["a"], sent["a"]) and is_same(bag["b"][0], sent["b"][0])
     assert bag["a"].flags.writeable and bag["b"][0].flags.writeable
+    many = [numpy.full(100_001, number) for number in range(40)]
+    relay.send("source", {"many": many})
+    relay.step()
+    assert is_same(tuple(relay.sent("out")[-1]["many"]), tuple(many))
     with pytest.raises(ValueError, match="over 256 MiB"):
         relay.send("source", {"huge": numpy.broadcast_to(numpy.uint8(0), 2**28 + 1)})
 

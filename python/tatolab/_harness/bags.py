@@ -23,19 +23,27 @@ MAX_BAG_FRAMES = 16
 MOST_FRAMES_KEPT = 4096
 
 _SURFACE_ID = re.compile(r"[0-9]{1,20}#[0-9]{1,20}")
-_kept: weakref.WeakSet[_KeptFrame] = weakref.WeakSet()
+_kept: weakref.WeakSet[_KeptFrame | _KeptArray] = weakref.WeakSet()
 
 
 class _KeptFrame(VideoFrame):
     """Unlike its base, it can be in a WeakSet."""
 
 
-def _with_ids(value: Any, replace: Callable[[str], str]) -> Any:
+class _KeptArray:
+    """Stands for a shared array there, which cannot be hashed."""
+
+
+def _with_leaves(value: Any, replace: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict):
-        return {key: _with_ids(item, replace) for key, item in value.items()}
+        return {key: _with_leaves(item, replace) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_ids(item, replace) for item in value]
-    return replace(value) if isinstance(value, str) and _SURFACE_ID.fullmatch(value) else value
+        return [_with_leaves(item, replace) for item in value]
+    return replace(value)
+
+
+def _with_ids(value: Any, replace: Callable[[str], str]) -> Any:
+    return _with_leaves(value, lambda v: replace(v) if isinstance(v, str) and _SURFACE_ID.fullmatch(v) else v)
 
 
 def _frames_in(bag: dict[str, Any]) -> dict[str, _KeptFrame]:
@@ -67,14 +75,25 @@ class SentBag(dict[str, Any]):
     """A bag that the node wrote. It is a dict, which keeps the frames that it names valid."""
 
     def __init__(self, bag: dict[str, Any], timestamp_ns: int) -> None:
-        super().__init__(bag)
+        self._arrays: list[_KeptArray] = []
+        super().__init__(_with_leaves(bag, self._keep_array))
         self.timestamp_ns = timestamp_ns
         self._frames = _frames_in(bag)
         self._copies: dict[str, Callable[[], VideoFrame]] = {}
         if len(_kept) >= MOST_FRAMES_KEPT:
             self._copies = {key: _copy_out(frame) for key, frame in self._frames.items()}
             self._frames = {}
-        _kept.update(self._frames.values())
+        _kept.update([*self._frames.values(), *self._arrays])
+
+    def _keep_array(self, value: Any) -> Any:
+        if not hasattr(value, "flags") or value.flags.writeable:
+            return value
+        if len(_kept) < MOST_FRAMES_KEPT:
+            self._arrays.append(_KeptArray())
+            return value
+        copy = value.copy()
+        copy.setflags(write=False)
+        return copy
 
     @property
     def pixels(self) -> NDArray[numpy.uint8]:

@@ -18,8 +18,6 @@ from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
 CHUNK_BYTES = 1 << 20
-# The index of the chunks goes to a nameless file once it is this big.
-INDEX_BYTES_IN_MEMORY = 1 << 13
 _COPY_BYTES = 1 << 18
 
 _MESSAGE = struct.Struct("<BQHIQQ")
@@ -59,7 +57,8 @@ class Container:
         self._chunk = bytearray()
         self._entries: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._chunk_count = 0
-        self._chunk_indexes = tempfile.SpooledTemporaryFile(INDEX_BYTES_IN_MEMORY, dir=spill_folder)  # noqa: SIM115
+        # Made now, since the folder may be moved while the recording runs.
+        self._chunk_indexes = tempfile.TemporaryFile(dir=spill_folder)  # noqa: SIM115
         self._metadata_indexes: list[records.MetadataIndex] = []
         self._first_time = self._chunk_time = self._last_time = 0
         self._summary_crc = 0

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..stream._formats import MATRICES
+from ..stream._formats import YUV_INFO
 
 SCHEMA_NAME = "foxglove.RawImage"
 # The same message under another name, so that viewers do not take an array for an image.
@@ -149,6 +149,6 @@ def decode(message: bytes | memoryview) -> Image:
     encoding, pixel_size = _ENCODINGS.get(stored_format(format), ("", 0))
     yuv = (matrix, is_full, is_centered) if encoding == "nv12" else None
     size = width * height * pixel_size + (2 * ((width + 1) // 2) * ((height + 1) // 2) if yuv else 0)
-    if not pixels or len(pixels) != size or matrix >= len(MATRICES) or _SURFACE_ID not in fields:
+    if not pixels or len(pixels) != size or matrix >= len(YUV_INFO["matrix"]) or _SURFACE_ID not in fields:
         raise ValueError("a frame's message is damaged")
     return Image(str(fields[_SURFACE_ID], "utf-8"), width, height, pixels, format, yuv)

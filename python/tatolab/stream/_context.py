@@ -11,7 +11,7 @@ from ._shared_array import new_array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
     from numpy.typing import DTypeLike, NDArray
@@ -55,12 +55,19 @@ class Context:
         check_size("a frame", width, height)
         return VideoFrame._make(format, width, height, timestamp_ns)
 
-    def frame_from(self, array: Any, format: Format | None = None, timestamp_ns: int | None = None) -> VideoFrame:
+    def frame_from(
+        self,
+        array: Any,
+        format: Format | None = None,
+        timestamp_ns: int | None = None,
+        *,
+        yuv_info: Mapping[str, str] | None = None,
+    ) -> VideoFrame:
         """A frame with a copy of those pixels. Their shape and dtype choose the format, unless it is given.
 
-        OpenCV's images need `"bgr"`. For "nv12" and "i420", give the planes as `cpu` does.
+        OpenCV's images need `"bgr"`. For "nv12" and "i420", give the planes as `cpu` does, and their `yuv_info`.
         """
-        return VideoFrame._from_image(array, format, timestamp_ns)
+        return VideoFrame._from_image(array, format, timestamp_ns, yuv_info)
 
     def copy_frame(self, frame: VideoFrame, *, format: Format = "rgba") -> VideoFrame:
         """A frame with the same picture, timestamp and colour, writable through `cpu(format)` until it is sent."""

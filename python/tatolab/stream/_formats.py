@@ -24,8 +24,8 @@ PACKED: dict[str, tuple[str, tuple[int, ...]]] = {
     "float32": ("float32", ()),
 }
 FORMATS = (*PACKED, "nv12", "i420")
-# In the order of `enum tl_matrix`.
-MATRICES = ("bt601", "bt709", "bt2020")
+# The last members of `struct tl_layout`, each with the names of its values.
+YUV_INFO = {"matrix": ("bt601", "bt709", "bt2020"), "range": ("limited", "full"), "chroma_location": ("left", "center")}
 MAX_PIXELS = 8192 * 8192
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from .. import _native
-from ._formats import FORMATS, MATRICES, PACKED, check_size, choose, image_bytes, plane_shapes
+from ._formats import FORMATS, PACKED, YUV_INFO, check_size, choose, image_bytes, plane_shapes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from contextlib import AbstractContextManager
     from typing import Any, Literal, Self, overload
 
@@ -122,19 +123,17 @@ class VideoFrame(_native.Frame):
     @property
     def yuv_info(self) -> dict[str, str] | None:
         """What the planes of an "nv12" or "i420" frame mean: its `matrix`, `range` and `chroma_location`."""
-        if not (yuv := self._yuv):
-            return None
-        return {
-            "matrix": MATRICES[yuv[0]],
-            "range": "full" if yuv[1] else "limited",
-            "chroma_location": "center" if yuv[2] else "left",
-        }
+        yuv = self._yuv
+        return {key: names[code] for (key, names), code in zip(YUV_INFO.items(), yuv, strict=True)} if yuv else None
 
     @classmethod
-    def _from_image(cls, image: Any, format: str | None, timestamp_ns: int | None) -> Self:
+    def _from_image(
+        cls, image: Any, format: str | None, timestamp_ns: int | None, yuv_info: Mapping[str, str] | None = None
+    ) -> Self:
         name, width, height, data = image_bytes(_native.numpy(), image, format)
         check_size("a frame", width, height)
-        return cls._make(name, width, height, timestamp_ns, data)
+        yuv = tuple(choose(key, yuv_info.get(key), names) for key, names in YUV_INFO.items()) if yuv_info else None
+        return cls._make(name, width, height, timestamp_ns, data, yuv)
 
     def _size(self, size: Any) -> tuple[int, int]:
         if size is None:

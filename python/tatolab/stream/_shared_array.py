@@ -20,7 +20,7 @@ MAX_BYTES = 256 << 20
 def new_array(shape: int | Sequence[int], dtype: DTypeLike) -> NDArray[Any]:
     kind = _native.numpy().dtype(dtype)
     lengths = tuple(map(index, shape)) if hasattr(shape, "__iter__") else (index(shape),)
-    if kind.hasobject or not kind.itemsize:
+    if kind.hasobject or not kind.itemsize or (kind.kind == "V" and not (kind.names or kind.subdtype)):
         raise TypeError(f"a shared array holds numbers, times, fixed-width strings or records of those, not {kind}")
     if min(lengths, default=0) < 0:
         raise ValueError(f"cannot make an array of shape {lengths}: a length is negative")

@@ -1,5 +1,5 @@
-// ffmpeg/ has what the FFmpeg nodes share: demuxing (container), audio decoding (audio_track), conversion to RGBA
-// (converter, over color, orientation, tone_map and yuv420) decoding on a GPU (hw_decode) and logging (av_log).
+// ffmpeg/ has what the FFmpeg nodes share: demuxing (container), audio decoding (audio_track), making frames
+// (converter, over image, color, orientation and tone_map), decoding on a GPU (hw_decode) and logging (av_log).
 //
 // This file hides the API's changes since FFmpeg 5.1.
 #pragma once

@@ -250,9 +250,10 @@ struct tl_frame *tl_converter_run(struct tl_converter *converter, struct tl_cont
     bool same_size = params->shown_width == params->width && params->shown_height == params->height;
     struct tl_image own;
     if (upright && same_size && !tl_is_hdr(params->transfer)) {
-        if (tl_av_image(image, &own))
+        // BT.2020 is rare, and keeps the sharper chroma that swscale gives it.
+        if (tl_av_image(image, &own) && own.layout.matrix != TL_MATRIX_BT2020)
             return tl_frame_from_image(ctx, &own, timestamp_ns, err);
-        if (image->format == AV_PIX_FMT_GRAY16BE)
+        if (image->format == AV_PIX_FMT_GRAY16BE && image->color_range == AVCOL_RANGE_JPEG)
             return swap_bytes(ctx, image, timestamp_ns, err);
     }
 

@@ -125,5 +125,12 @@ int tl_hw_decode_receive(AVCodecContext *decoder, AVFrame *frame)
     if (status < 0 || !hw.ctx)
         return status;
     report_decoder(decoder, frame->hw_frames_ctx);
-    return frame->hw_frames_ctx ? download(frame) : 0;
+    status = frame->hw_frames_ctx ? download(frame) : 0;
+    if (status < 0) {
+        struct tl_error err;
+        tl_fail(&err, "cannot copy a frame from %s: %s. Check the GPU, or set `decoder` to \"software\"",
+                hw.backend->name, av_err2str(status));
+        tl_abort(hw.ctx, &err);
+    }
+    return status;
 }

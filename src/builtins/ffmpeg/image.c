@@ -10,7 +10,7 @@ static const enum AVPixelFormat formats[] = {
 static bool describe_colour(const AVFrame *frame, struct tl_layout *layout)
 {
     if (layout->format != TL_FORMAT_NV12 && layout->format != TL_FORMAT_I420)
-        return layout->format != TL_FORMAT_GRAY || frame->color_range == AVCOL_RANGE_JPEG;
+        return layout->format < TL_FORMAT_GRAY || frame->color_range == AVCOL_RANGE_JPEG; // RGB has no other range
     enum AVColorSpace matrix = frame->colorspace;
     layout->matrix = matrix == AVCOL_SPC_BT709        ? TL_MATRIX_BT709
                      : matrix == AVCOL_SPC_BT2020_NCL ? TL_MATRIX_BT2020

@@ -116,7 +116,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
         return -1;
     self->links_video = tl_output_is_linked(self->video);
     self->links_audio = tl_output_is_linked(self->audio);
-    if (tl_hw_decode_open(ctx, err) == 0 && open_all(ctx, self, err) == 0)
+    if ((!self->links_video || tl_hw_decode_open(ctx, err) == 0) && open_all(ctx, self, err) == 0)
         return 0;
     close_all(self);
     return -1;
