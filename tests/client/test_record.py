@@ -25,7 +25,7 @@ from zstandard import ZstdError
 from support.desk import BUILD, REPOSITORY, Desk, wait_for
 
 sys.path.insert(0, str(BUILD / "python"))
-from tatolab._recording import container, image, layout
+from tatolab._recording import image, layout
 from tatolab._recording.writer import Frame, Writer
 
 NODES = """
@@ -151,7 +151,7 @@ def test_bags_timestamps_and_frames_are_kept_exactly_by_two_recordings_at_once(d
     assert topics == (*["stage/puppet/out/frames"] * 2, "stage/puppet/out", "stage/puppet/copy")
     pair = msgpack.unpackb(pair.data)
     for i, (message, name) in enumerate(zip(frames, [pair["left"], pair["deep"][0]["right"]], strict=True)):
-        assert image.decode(message.data) == (name, 3 + i, 2, random.Random(i).randbytes((3 + i) * 8))
+        assert image.decode(message.data) == (name, 3 + i, 2, random.Random(i).randbytes((3 + i) * 8), "rgba", None)
         assert message.publish_time - offset == 70 + i
 
     end(part)
@@ -299,7 +299,7 @@ def test_a_bags_frames_are_always_within_the_readers_window():
     assert len(set(stored)) == 24
 
 
-def test_memory_does_not_grow_with_the_number_of_chunks(tmp_path, monkeypatch):
+def test_memory_does_not_grow_with_the_number_of_chunks(tmp_path):
     used = []
     with (tmp_path / "long.mcap").open("wb") as file:
         writer = new_writer(file)
