@@ -93,7 +93,8 @@ def test_exchange_is_exact_and_the_inspector_stretches_depth(desk):
     (bag,) = desk.ask("tap", "all/source/out", "--decode", "--count", 1, "--window", 30)["bags"]
     part = bag["bag"]["part"]
     assert (part["shape"], part["fields"]) == ([990], ["x", "ring"])
-    assert "is an array, not an image" in desk.refusal("exchange", part["surface_id"], "--out", ".")
+    for words in [part["surface_id"]], ["--channel", "all/source/out", "--field", "part"]:
+        assert "is an array, not an image" in desk.refusal("exchange", *words, "--out", ".")
 
     nodes = NODES.replace("everything(ctx))\n", "{'cloud': ctx.new_array(9, 'u1'), 'a': picture(ctx, 'gray16')})\n")
     desk.launch("depth", 'b.connect(b.add(Everything, name="source").output("out"), b.add(Drain).input("inp"))', nodes)

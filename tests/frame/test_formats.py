@@ -248,7 +248,7 @@ def test_a_box_in_a_models_input_maps_back_onto_the_frame(ctx, fit):
         (lambda ctx, frame: frame.to_array(fit="pad"), "'letterbox'"),
         (lambda ctx, frame: frame.to_array(layout="nchw"), "'chw'"),
         (lambda ctx, frame: frame.to_array(dtype="float16"), "'float32', not 'float16'"),
-        (lambda ctx, frame: frame.map_back([1, 2, 3], size=(4, 4)), "pairs"),
+        (lambda ctx, frame: frame.map_back([[1, 2, 3, 4, 0.9, 7]], size=(4, 4)), "boxes alone"),
         (lambda ctx, frame: ctx.new_array((2**20, 257), "u1"), "over 256 MiB"),
         (lambda ctx, frame: ctx.new_array((-1, -1), "u1"), "negative"),
     ],

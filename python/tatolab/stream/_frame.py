@@ -108,12 +108,12 @@ class VideoFrame(_native.Frame):
     ) -> NDArray[numpy.float64]:
         """Maps boxes or points in the pixels of `to_array(size=size, fit=fit)` onto this frame, and clips them to it.
 
-        The last axis holds x and y in turn, as in (left, top, right, bottom). The result has the same shape.
+        The last axis is (x, y) or (left, top, right, bottom). The result has the same shape.
         """
         numpy = _native.numpy()
         values = numpy.asarray(boxes, float)
-        if not values.ndim or values.shape[-1] % 2:
-            raise ValueError(f"the last axis must hold pairs of x and y, but the shape is {values.shape}")
+        if values.size and values.shape[-1:] not in ((2,), (4,)):
+            raise ValueError(f"give points or boxes alone, as in found[:, :4], not an array of shape {values.shape}")
         tensor = "rgb", *self._size(size), choose("fit", fit, _FITS), False, False
         source, target = numpy.array(self._placement(tensor))
         points = (values.reshape(-1, 2) - target[:2]) * source[2:] / target[2:] + source[:2]

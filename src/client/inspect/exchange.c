@@ -72,8 +72,11 @@ static int find_surface(const struct sampling *sampling, struct tl_surface_id *i
     if (!descend(&cursor, sampling->field))
         return refuse_missing_field(sampling, err);
     descend(&cursor, "surface_id"); // a video bag inside another stands for its frame
-    struct tl_value value;
-    if (!tl_unpack(&cursor, &value) || value.type != TL_TEXT || !tl_surface_id_parse(value.data, value.size, id))
+    struct tl_value value = {0};
+    if (tl_unpack(&cursor, &value) && value.type == TL_EXTENSION)
+        return tl_fail(err, "the key %.200s of a bag on %s is an array, not an image. Only a node can read it",
+                       sampling->field, sampling->probe->channel);
+    if (value.type != TL_TEXT || !tl_surface_id_parse(value.data, value.size, id))
         return tl_fail(err, "the key %.200s of a bag on %s holds no surface ID: name another with %s", sampling->field,
                        sampling->probe->channel, TL_FLAG(sampling->probe->call->caller, "field"));
     return 0;
