@@ -346,6 +346,7 @@ TEST(what_is_no_image_is_refused_with_the_reason)
         struct tl_image image;
         const char *reason;
     } cases[] = {
+        // NOLINTBEGIN(clang-analyzer-optin.core.EnumCastOutOfRange): as a careless caller might
         {{{99, 2, 2}, {pixels}, {8}}, "99 is no pixel format"},
         {{{TL_FORMAT_RGB, 0, 2}, {pixels}, {8}}, "not 0x2"},
         {{{TL_FORMAT_GRAY, 8193, 8192}, {pixels}, {8193}}, "not 8193x8192"},
@@ -353,6 +354,7 @@ TEST(what_is_no_image_is_refused_with_the_reason)
         {{{TL_FORMAT_NV12, 2, 2}, {pixels}, {8, 8}}, "plane 1"},
         {{{TL_FORMAT_I420, 2, 2, 3}, {pixels, pixels, pixels}, {8, 8, 8}}, "3 is no colour matrix"},
         {{{TL_FORMAT_BYTES, 4, 1}, {pixels}, {4}}, "an array, not an image"},
+        // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
     };
     struct tl_image good = tl_image_at(&(struct tl_layout){TL_FORMAT_RGBA, 2, 2}, pixels);
     for (size_t i = 0; i < 2 * TL_LENGTH(cases); i++) {
