@@ -163,7 +163,7 @@ static int run(struct tl_context *ctx, const char *program)
     for (int fd = TL_CONTROL_FD; fd <= TL_LOG_FD; fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
     allow_interrupts();
-    tl_explain_stray_writes(&ctx->holder);
+    tl_explain_stray_writes(ctx);
     pthread_atfork(NULL, NULL, note_fork);
     setvbuf(stdout, NULL, _IONBF, 0); // what a node prints just before it dies matters most
     return tl_loop_run(ctx);

@@ -82,5 +82,8 @@ uint32_t tl_layout_code(const struct tl_layout *layout)
 
 struct tl_layout tl_layout_from_code(uint32_t code, uint32_t width, uint32_t height)
 {
-    return (struct tl_layout){code & 0xff, width, height, code >> 8 & 0xff, code >> 16 & 1, code >> 24 & 1};
+    struct tl_layout layout = {code & 0xff, width, height, code >> 8 & 0xff, code >> 16 & 1, code >> 24 & 1};
+    if (tl_layout_code(&layout) != code)
+        layout.format = code; // which is none, as bits that mean nothing are set
+    return layout;
 }

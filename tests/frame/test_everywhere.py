@@ -252,4 +252,5 @@ class Keep(Keep):
     desk.env["ASAN_OPTIONS"] = desk.env.get("ASAN_OPTIONS", "") + ":handle_segv=0"
     desk.launch("careless", EVERYTHING, NODES + nodes, settle=False)
     assert desk.wait_logged("careless", "ctx.copy_frame(frame)")["node"] == "keep"
+    wait_for(lambda: "copy_frame" in desk.nodes("careless")["keep"].get("last_exception", ""), "the cause in the graph")
     desk.wait_logged("careless", "in process")  # Python's traceback still follows
