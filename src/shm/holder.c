@@ -151,11 +151,11 @@ size_t tl_holder_trim(struct tl_holder *holder, int64_t now)
     return left;
 }
 
-// Always the first that is free, so the rest fall idle. One of a far other size would have to give or get new pages.
-static bool recycle_own(struct tl_holder *holder, size_t size, tl_surface *surface)
+// Always the first that is free, so the rest fall idle.
+static bool recycle_own(struct tl_holder *holder, tl_surface *surface)
 {
     TL_EACH(frame, holder->owned)
-        if (!frame->references && size / 2 <= frame->size && frame->size / 2 <= size &&
+        if (!frame->references &&
             tl_pool_recycle(holder->pool, holder->number, tl_surface_slot(frame->surface), surface))
             return true;
     return false;
@@ -168,7 +168,7 @@ struct tl_frame *tl_holder_make(struct tl_holder *holder, const struct tl_layout
     if (!size)
         return NULL;
     tl_surface surface = 0;
-    bool is_new = !recycle_own(holder, size, &surface);
+    bool is_new = !recycle_own(holder, &surface);
     if (is_new && !tl_pool_adopt(holder->pool, holder->number, &surface)) {
         tl_fail(err, "cannot make a frame: all %u of this runtime are in use", TL_POOL_SLOTS);
         return NULL;

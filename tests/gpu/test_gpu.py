@@ -87,10 +87,11 @@ def test_every_pixel_is_exact_as_sizes_change_and_slots_are_reused(desk, wish, p
     desk.env["TATOLAB_GPU_IMPORT"] = wish
     body = """
         invert = compile(ctx, INVERT)
-        # A slot is kept while sizes change by steps. Going down it gives pages back, and going up gets new ones.
-        steps = [size for size in [(641, 481), (641, 300), (641, 160), (600, 300), (700, 500)] for _ in range(3)] * 2
+        # A much smaller frame punches a hole in its slot, so the large one after it is in new pages.
+        sizes = [(641, 481), (641, 481), (1, 1), (1, 1), (641, 481), (641, 481), (640, 400), (700, 500), (1, 5000),
+                 (5000, 1), (33, 5)]
         slots = set()
-        for i, size in enumerate(steps + [(1, 1), (1, 5000), (5000, 1), (33, 5), (641, 481)]):
+        for i, size in enumerate(sizes * 2):
             image = pattern(i, *size)
             source = frame_of(ctx, image)
             bag = invert.apply_to_frame(ctx.gpu, source)
@@ -99,7 +100,7 @@ def test_every_pixel_is_exact_as_sizes_change_and_slots_are_reused(desk, wish, p
             assert (pixels_of(source.to_bag()) == image).all()
             slots |= {bag["surface_id"].split("#")[0], source.surface_id.split("#")[0]}
             del source
-            assert len(slots) <= 3 or i >= len(steps)
+        assert len(slots) == 3
 
         # More slots than are kept imported.
         frames = [frame_of(ctx, pattern(i, 3, 3)) for i in range(140)]

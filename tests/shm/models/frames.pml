@@ -6,7 +6,7 @@
 // mirrors shm/pool.c tl_pool_recycle ae6c1bb2
 // mirrors shm/holder.c tl_holder_hold e8fa94f5
 // mirrors shm/holder.c tl_holder_release ee4a6904
-// mirrors shm/holder.c tl_holder_make e7871f8c
+// mirrors shm/holder.c tl_holder_make cea7d13a
 // mirrors shm/writer.c publish 5084eb5b
 #include "memory.pml"
 
