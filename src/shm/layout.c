@@ -83,7 +83,6 @@ uint32_t tl_layout_code(const struct tl_layout *layout)
 struct tl_layout tl_layout_from_code(uint32_t code, uint32_t width, uint32_t height)
 {
     struct tl_layout layout = {code & 0xff, width, height, code >> 8 & 0xff, code >> 16 & 1, code >> 24 & 1};
-    if (tl_layout_code(&layout) != code)
-        layout.format = code; // which is none, as bits that mean nothing are set
-    return layout;
+    bool has_stray_bits = tl_layout_code(&layout) != code;
+    return has_stray_bits ? (struct tl_layout){0} : layout;
 }
