@@ -23,6 +23,7 @@ _COPY_BYTES = 1 << 18
 _MESSAGE = struct.Struct("<BQHIQQ")
 _MESSAGE_FIELDS_SIZE = _MESSAGE.size - 9
 _MESSAGE_OPCODE = int(Opcode.MESSAGE)
+_CHUNK = struct.Struct("<BQQQQII4sQ")
 _INDEX_ENTRY = struct.Struct("<QQ")
 
 
@@ -100,7 +101,12 @@ class Container:
             return
         plain, packed = self._chunk, self._compressor.compress(self._chunk)
         start, first, last = self.size, self._chunk_time, self._last_time
-        self._write(_encode(records.Chunk("zstd", packed, last, first, zlib.crc32(plain), len(plain))))
+        # The package's record would copy it three times, each time into pages that malloc had just given back.
+        size = _CHUNK.size - 9 + len(packed)
+        self._write(
+            _CHUNK.pack(Opcode.CHUNK, size, first, last, len(plain), zlib.crc32(plain), 4, b"zstd", len(packed))
+        )
+        self._write(packed)
         self.counts.update({channel: len(data) // _INDEX_ENTRY.size for channel, data in self._entries.items()})
 
         end, offsets, indexes = self.size, {}, bytearray()
