@@ -2,16 +2,11 @@
 // from one call of `process` to the next while there is work and no other thread to want it.
 #include "native.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
-// How long a node that has ended may take over its executors and exit handlers. The runtime kills it after 5.
-#define EXIT_SECONDS 4
 #define CALLS_BETWEEN_COUNTS 16
 
 // The items of the tuple that `prepare` returns: what the hooks are called with, then each hook or None.
@@ -201,27 +196,6 @@ static int teardown(struct tl_context *ctx, void *self, struct tl_error *err)
     return call(TEARDOWN, err);
 }
 
-static void *exit_when_late(void *status)
-{
-    struct timespec left = {.tv_sec = EXIT_SECONDS};
-    while (nanosleep(&left, &left) < 0 && errno == EINTR)
-        continue;
-    dprintf(STDERR_FILENO,
-            "the node's exit was cut short after %d s: an executor's work or an atexit handler had not ended\n",
-            EXIT_SECONDS);
-    _exit(*(int *)status);
-}
-
-// Python's own exit can wait for ever. A C thread needs no GIL to cut that short.
-static void limit_exit_time(int status)
-{
-    static int kept_status;
-    kept_status = status;
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, exit_when_late, &kept_status) == 0)
-        pthread_detach(thread);
-}
-
 static PyObject *run_node(PyObject *module, PyObject *args)
 {
     (void)module;
@@ -245,7 +219,7 @@ static PyObject *run_node(PyObject *module, PyObject *args)
 
     release_gil();
     int status = tl_node_main(1, argv, classes);
-    limit_exit_time(status);
+    tl_py_limit_exit_time(status);
     take_gil();
     if (tl_py_flush_postponed() < 0)
         PyErr_WriteUnraisable(NULL);

@@ -24,6 +24,11 @@ static inline void tl_py_drop(PyObject **object)
 #define TL_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 #define TL_FAST (METH_FASTCALL | METH_KEYWORDS)
 
+// exit.c
+
+// Python's own exit can wait for ever. This starts a C thread, which needs no GIL to cut that short.
+void tl_py_limit_exit_time(int status);
+
 // stacks.c
 
 // From now on, answers the runtime's requests for the stacks of this process.

@@ -14,6 +14,7 @@ from .._harness import bags, checks
 from .._harness.bags import SentBag
 from .._harness.scope import Scope
 from .._host import process as host
+from .._host.exit import THREAD_GRACE_S
 from ._into import builder_for
 from ._node import expect, options_of, ports_of
 from .log import _LEVELS
@@ -254,7 +255,7 @@ class NodeHarness(Generic[_Node]):
             return self._unread() != unread
 
         while self._is_running() and not self._is_drained():
-            if not self._holds_within(partial(has_read_since, self._unread()), host.THREAD_GRACE_S):
+            if not self._holds_within(partial(has_read_since, self._unread()), THREAD_GRACE_S):
                 return
 
     def _settle(self) -> None:
@@ -272,7 +273,7 @@ class NodeHarness(Generic[_Node]):
                     steps.callback(self._call, hook)
 
     def _leave_threads(self) -> None:
-        self._holds_within(lambda: not self._scope.awaited, host.THREAD_GRACE_S)
+        self._holds_within(lambda: not self._scope.awaited, THREAD_GRACE_S)
         self._native.close_ports()
         self._scope.abandon_threads()
         self._outbox.collect(self._native)
