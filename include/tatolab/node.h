@@ -96,6 +96,12 @@ TL_API int64_t tl_config_int(const struct tl_context *ctx, const char *name);
 TL_API double tl_config_float(const struct tl_context *ctx, const char *name);
 TL_API bool tl_config_bool(const struct tl_context *ctx, const char *name);
 
+// From `setup`: the node takes changes to `fields` from `tatolab set` while it runs. A change to any other restarts it.
+// `fields` ends with NULL and is borrowed for good; NULL is all of them. `hook` runs on the main thread between two
+// calls of `process`, and sees the new config. If it fails, `set` gives its error and the old config stays. A changed
+// field's old text is freed once the hook has passed. The class's `check` does not run.
+TL_API void tl_on_config(struct tl_context *ctx, tl_hook hook, const char *const *fields);
+
 TL_API const char *tl_node_id(const struct tl_context *ctx);
 TL_API const char *tl_node_name(const struct tl_context *ctx);
 

@@ -39,6 +39,12 @@ TL_API int tl_read(struct tl_input *input, struct tl_bag *bag, struct tl_error *
 TL_API uint64_t tl_input_queued(struct tl_input *input);
 TL_API uint64_t tl_input_dropped(struct tl_input *input);
 
+// Drops the bags that are queued, and counts them as dropped. Returns how many.
+TL_API uint64_t tl_input_clear(struct tl_input *input);
+// Whether the input has links, all their sources have finished, and it has been read out. Once a reactive node has
+// asked this, its `process` is also called when an input finishes.
+TL_API bool tl_input_is_finished(struct tl_input *input);
+
 enum tl_write_result {
     TL_WRITE_FORKED = -1, // this is the child of a fork
     TL_WRITE_DONE,        // sent, or discarded because nothing reads the output

@@ -96,6 +96,15 @@ class Inputs:
     def dropped(self, port: str) -> int:
         """How many bags the input's links have lost."""
 
+    def finished(self, port: str) -> bool:
+        """Whether all its sources have finished, and it has been read out."""
+
+    def clear(self, port: str) -> int:
+        """Drops the bags that are queued, and returns how many."""
+
+    def inbound_link_names(self, port: str) -> list[str]:
+        """The addresses of its links' sources."""
+
     def _queued(self, port: str, /) -> int: ...
     def _read_packed(self, port: str, /) -> tuple[bytes, str, int, bool] | None:
         """The next bag, its source, its timestamp, and whether its link dropped the one before."""
@@ -116,6 +125,13 @@ class Outputs:
         """Sends a bag that is packed already. ValueError says why the bytes are not one."""
 
     def _report(self, json: str, /) -> None: ...
+    def _begin_task(self, is_call: bool, /) -> int:
+        """This and the next four are as in src/node/sdk.h."""
+
+    def _end_task(self, task: int, message: bytes = ..., trace: bytes = ..., /) -> None: ...
+    def _set_concurrency(self, concurrency: int, /) -> None: ...
+    def _is_in_process(self) -> bool: ...
+    def _kill_ns(self) -> int: ...
     def _finish(self) -> None: ...
 
 @final
@@ -145,6 +161,7 @@ class Harness:
     def counts(self, port: str, /) -> tuple[int, int]:
         """An input's queued and dropped bags."""
 
+    def finish_input(self, port: str, /) -> None: ...
     def is_due(self) -> bool: ...
     def is_ending(self) -> bool: ...
     def call(self, hook: Callable[[], object], is_process: bool, /) -> None: ...
@@ -161,8 +178,16 @@ def run_node(
     """Runs the node loop, and returns the exit status. The process is ended 4 s later.
 
     `prepare(config text, node ID, runtime ID)` is the setup. It returns the context, then `start`, `process`, `stop`
-    and `teardown`, each of which may be None. `describe` gives an exception's message and trace, or None to finish.
+    and `teardown`, and what answers `set`, each of which may be None. `describe` gives an exception's message and
+    trace, or None to finish.
     """
+
+def track_tasks(current_id: Callable[[], int], /) -> None: ...
+def raise_postponed() -> None:
+    """Raises what `read_all` has kept for later, if anything."""
+
+def note_import(path: bytes, digest: str, /) -> None:
+    """See tl_note_import."""
 
 def rewrite_bag(packed: bytes, offset_ns: int, new_id: Callable[[str], str | None], /) -> bytes:
     """See tl_bag_rewrite."""

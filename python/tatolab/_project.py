@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import os
 import sys
 from importlib import import_module, machinery
@@ -10,16 +11,32 @@ from . import _environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, ModuleType
 
 PACKAGE = os.path.dirname(__file__)
+
+# Each gets the path and the source of every module of the project that is imported.
+on_compile: list[Callable[[str, bytes], None]] = []
 
 
 class _SourceOnlyLoader(machinery.SourceFileLoader):
     """Python trusts a .pyc by the source's size and its time in whole seconds, which two quick saves can share."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        source = self.get_data(self.path)
+        for listener in on_compile:
+            listener(self.path, source)
+        return self.source_to_code(source, self.path)
+
+
+def is_from_source(spec: machinery.ModuleSpec | None) -> bool:
+    """Whether it is one of the project's modules."""
+    return spec is not None and isinstance(spec.loader, _SourceOnlyLoader)
+
+
+def digest(source: bytes) -> str:
+    return _imp.source_hash(0, source).hex()  # hashlib would add OpenSSL to every node
 
 
 def is_within(path: str, folder: str) -> bool:

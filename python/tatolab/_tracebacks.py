@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 _IMPORTLIB = importlib.__file__
 _MOST_CACHED = 256
 _cache: dict[tuple[object, ...], str] = {}
+# The project's files as they were compiled. A node may run on after one has been edited.
+sources: dict[str, bytes] = {}
 
 
 def headline(error: BaseException) -> str:
@@ -25,8 +27,13 @@ def headline(error: BaseException) -> str:
 
 
 def summarize(error: BaseException) -> TracebackException:
+    import linecache
     import traceback
+    from importlib.util import decode_source
 
+    while sources:
+        path, source = sources.popitem()
+        linecache.cache[path] = (len(source), None, [f"{line}\n" for line in decode_source(source).split("\n")], path)
     summary = traceback.TracebackException.from_exception(error)
     pending = [summary]
     while pending:

@@ -37,6 +37,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(stop), .heading = "Manage what runs", .done = "stopped"},
     {OPERATION(start), .done = "started"},
     {OPERATION(restart), .done = "restarted"},
+    {OPERATION(set), .print_result = tl_print_changes},
     {OPERATION(rm), .done = "removed"},
     {OPERATION(expose), .print_result = tl_print_level},
     {OWN(runtime)},

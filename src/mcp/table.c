@@ -137,6 +137,15 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      {STREAM},
      .controls = true,
      .destroys = true},
+    {"set_config",
+     "set",
+     "Change nodes' config while their stream runs. A wrong value changes nothing. `changed` says for each node "
+     "whether "
+     "it took the values `live` or was `restarted`.",
+     "graph shows each node's config.",
+     {STREAM, {"settings", "The values, each as `node.key=value`, the value in JSON or plain text"}},
+     .controls = true,
+     .destroys = true},
     {"expose_port",
      "expose",
      "Open an output to this machine's other streams, or with `public` to other machines, or close it with `remove`. "

@@ -139,30 +139,46 @@ static int settle(json_t *config, const struct tl_config_field *field, struct tl
     return 0;
 }
 
-int tl_config_load(struct tl_context *ctx, const char *text, struct tl_error *err)
+static int complete(json_t *config, const struct tl_config_field *fields, struct tl_error *err)
 {
-    ctx->config = json_loads(text, 0, NULL);
-    if (!json_is_object(ctx->config))
+    if (!json_is_object(config))
         return tl_fail(err, "its config must be a mapping, with finite numbers and text that has no NUL");
 
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(ctx->config, key, value)
-        if (check_key(ctx->class->config, key, err) < 0)
+    json_object_foreach(config, key, value)
+        if (check_key(fields, key, err) < 0)
             return -1;
-    for (const struct tl_config_field *field = ctx->class->config; field && field->name; field++)
-        if (settle(ctx->config, field, err) < 0)
+    for (const struct tl_config_field *field = fields; field && field->name; field++)
+        if (settle(config, field, err) < 0)
             return -1;
     return 0;
 }
 
+json_t *tl_config_parse(const struct tl_config_field *fields, const char *text, struct tl_error *err)
+{
+    json_auto_t *config = json_loads(text, 0, NULL);
+    return complete(config, fields, err) < 0 ? NULL : json_incref(config);
+}
+
+// A new reference, since the main thread may replace the config meanwhile.
+static json_t *value_of(const struct tl_context *ctx, const char *name)
+{
+    pthread_mutex_t *lock = (pthread_mutex_t *)&ctx->live.lock;
+    pthread_mutex_lock(lock);
+    json_t *value = json_incref(json_object_get(ctx->config, name));
+    pthread_mutex_unlock(lock);
+    return value;
+}
+
 bool tl_config_has(const struct tl_context *ctx, const char *name)
 {
-    return json_object_get(ctx->config, name) != NULL;
+    json_auto_t *value = value_of(ctx, name);
+    return value != NULL;
 }
 
 // A misspelt name would pass for a field with no value.
-static const json_t *look_up(const struct tl_context *ctx, const char *name)
+static json_t *look_up(const struct tl_context *ctx, const char *name)
 {
     const struct tl_config_field *field = ctx->class->config;
     while (field && field->name && strcmp(field->name, name) != 0)
@@ -172,28 +188,32 @@ static const json_t *look_up(const struct tl_context *ctx, const char *name)
         tl_fail(&err, "it asks for the config field %.100s, which its class does not declare", name);
         tl_log_once((struct tl_context *)ctx, err.message, &err, true);
     }
-    return json_object_get(ctx->config, name);
+    return value_of(ctx, name);
 }
 
 const char *tl_config_text(const struct tl_context *ctx, const char *name)
 {
-    return json_string_value(look_up(ctx, name));
+    json_auto_t *value = look_up(ctx, name);
+    return json_string_value(value);
 }
 
 double tl_config_float(const struct tl_context *ctx, const char *name)
 {
-    return json_number_value(look_up(ctx, name));
+    json_auto_t *value = look_up(ctx, name);
+    return json_number_value(value);
 }
 
 int64_t tl_config_int(const struct tl_context *ctx, const char *name)
 {
-    double number = tl_config_float(ctx, name);
-    return tl_json_get_int(ctx->config, name, fabs(number) < 1e18 ? (int64_t)number : 0);
+    json_auto_t *value = look_up(ctx, name);
+    double number = json_number_value(value);
+    return json_is_integer(value) ? json_integer_value(value) : fabs(number) < 1e18 ? (int64_t)number : 0;
 }
 
 bool tl_config_bool(const struct tl_context *ctx, const char *name)
 {
-    return json_is_true(look_up(ctx, name));
+    json_auto_t *value = look_up(ctx, name);
+    return json_is_true(value);
 }
 
 const char *tl_config_json(const struct tl_context *ctx)

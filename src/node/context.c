@@ -4,6 +4,8 @@
 
 #include "base/error_code.h"
 
+_Thread_local uint64_t tl_current_task;
+
 const char *tl_node_id(const struct tl_context *ctx)
 {
     return ctx->node_id;
@@ -98,6 +100,12 @@ void tl_context_order(struct tl_context *ctx, enum tl_order order)
     eventfd_write(ctx->wake_fd, 1);
 }
 
+void tl_context_alert(struct tl_context *ctx)
+{
+    if (!atomic_exchange(&ctx->is_alerted, true))
+        tl_context_order(ctx, TL_ORDER_WAIT);
+}
+
 void tl_finish(struct tl_context *ctx)
 {
     tl_context_order(ctx, TL_ORDER_STOP);
@@ -108,9 +116,10 @@ void tl_context_note_exception(struct tl_context *ctx, const struct tl_error *er
     tl_text_copy(ctx->page->last_exception, sizeof ctx->page->last_exception, err->message);
 }
 
-int64_t tl_context_default_time(const struct tl_context *ctx, int64_t now_ns)
+int64_t tl_context_default_time(struct tl_context *ctx, int64_t now_ns)
 {
-    return tl_context_in_call(ctx) && ctx->call.read_a_bag ? ctx->call.last_timestamp_ns : now_ns;
+    const struct tl_process_call *call = tl_context_call(ctx);
+    return call && call->read_a_bag ? call->last_timestamp_ns : now_ns;
 }
 
 int tl_context_fail_locked_out(const struct tl_context *ctx, struct tl_error *err)

@@ -2,8 +2,8 @@
 //
 //   context.c (the node's state and ports)
 //   control.c (the runtime's messages, and the lock)
-//   log.c, frame.c
-//   config.c, input.c, output.c, effect.c
+//   log.c, task.c (calls that overlap, and background work), frame.c
+//   config.c, live_config.c, priority.c, input.c, output.c, effect.c
 //   loop.c (when each hook runs)
 //   main.c (a node's own process), harness.c (a test's)
 #pragma once
@@ -20,7 +20,10 @@
 struct tl_input {
     struct tl_context *ctx;
     char name[TL_NAME_SIZE];
-    size_t link_count;
+    _Atomic size_t link_count;
+    json_t *sources;         // their addresses
+    bool have_sources_ended; // as the runtime last said
+    bool has_shown_end;      // the node knows that it has finished
     struct tl_reader_end *ends;
     struct tl_holds read_outside_calls; // frames
     size_t last_counted;                // by tl_input_queued
@@ -30,7 +33,7 @@ struct tl_input {
 struct tl_output {
     struct tl_context *ctx;
     char name[TL_NAME_SIZE];
-    bool is_linked;
+    _Atomic bool is_linked;
     struct tl_ring ring;
     struct tl_writer writer;
 };
@@ -60,9 +63,10 @@ struct tl_schedule {
     struct tl_spinner spinner;
 };
 
-// The `process` call under way, or the last one. The main thread's alone.
+// One call of `process`, or background work.
 struct tl_process_call {
     bool is_running;
+    bool is_background;
     bool read_a_bag;
     bool left_bags; // its last read saw more queued
     bool failed;
@@ -74,6 +78,32 @@ struct tl_process_call {
     struct tl_holds made;
 };
 
+// See task.h.
+struct tl_task {
+    uint64_t id; // its place in the table, plus a multiple of TL_MAX_TASKS; 0 for a free place
+    int64_t began_ns;
+    struct tl_process_call call;
+    struct tl_holds inherited; // the frames of the call that spawned it
+};
+
+struct tl_tasks {
+    unsigned concurrency;   // 0 when `process` is a plain call. Fixed in `setup`
+    _Atomic unsigned calls; // may be read without the lock
+    unsigned unread_calls, in_background;
+    bool has_read, has_failed; // one of the calls, lately
+    struct tl_task *items;
+    size_t used;
+};
+
+// See live_config.h.
+struct tl_live_config {
+    tl_hook hook;
+    const char *const *fields;
+    const char *(*answer)(const char *request);
+    json_t *request;      // under the context's lock
+    pthread_mutex_t lock; // guards the context's `config`
+};
+
 struct tl_context {
     // Fixed before any hook runs.
     const struct tl_node_class *class;
@@ -82,8 +112,7 @@ struct tl_context {
     char runtime_id[TL_ID_SIZE], node_id[TL_ID_SIZE], name[TL_NAME_SIZE];
     const char *linked_ports; // in a check
     int64_t stream_began_ns;
-    char *config_text;
-    json_t *config;
+    char scheduling[sizeof "realtime"];
     struct tl_input *inputs;
     struct tl_output *outputs;
     size_t input_count, output_count;
@@ -93,15 +122,22 @@ struct tl_context {
     // In a harness, takes the parts of each packet in place of the log socket. False when the record is lost.
     bool (*keep_record)(struct tl_context *ctx, const struct iovec *parts, size_t count);
 
+    char *config_text;
+    json_t *config;
+    struct tl_live_config live;
+
     bool is_forked;
     bool is_unpaced;
     _Atomic enum tl_order order;
+    _Atomic int64_t kill_ns;  // when the runtime will kill it, once that has said; else 0
+    _Atomic bool is_alerted;  // something but a bag or an order is for the loop to look at
+    _Atomic bool awaits_ends; // it has asked whether an input has finished
     _Atomic bool has_failed;
     _Atomic int64_t log_may_wait_from_ns;
     _Atomic int64_t repeats_due_ns;
     _Atomic int64_t trim_due_ns;
     struct tl_schedule schedule;
-    struct tl_process_call call;
+    struct tl_process_call call; // under way on the main thread, or the last one
 
     // Guards the rest, and all that the ports point to. It is never held while waiting or in a hook.
     pthread_mutex_t lock;
@@ -110,14 +146,29 @@ struct tl_context {
     json_t *addresses;              // every source's, kept for good since bags point at them
     struct tl_holder holder;
     uint64_t bags_held; // numbers the groups in the holds
+    struct tl_tasks tasks;
     struct tl_repeat *repeats;
     int64_t trim_pause_ns;
     bool is_trim_put_off; // by more than one period
 };
 
-static inline bool tl_context_in_call(const struct tl_context *ctx)
+// The ID of the task that this thread last worked for.
+extern _Thread_local uint64_t tl_current_task;
+
+// These two need the lock. NULL for a task that has ended.
+static inline struct tl_task *tl_context_task(const struct tl_context *ctx, uint64_t id)
 {
-    return pthread_equal(pthread_self(), ctx->main_thread) && ctx->call.is_running;
+    struct tl_task *task = id && ctx->tasks.items ? &ctx->tasks.items[id % TL_MAX_TASKS] : NULL;
+    return task && task->id == id ? task : NULL;
+}
+
+// The call or background work that this thread is in, or NULL.
+static inline struct tl_process_call *tl_context_call(struct tl_context *ctx)
+{
+    if (pthread_equal(pthread_self(), ctx->main_thread) && ctx->call.is_running)
+        return &ctx->call;
+    struct tl_task *task = ctx->tasks.items ? tl_context_task(ctx, tl_current_task) : NULL;
+    return task ? &task->call : NULL;
 }
 
 static inline struct tl_context *tl_frame_context(const struct tl_frame *frame)
@@ -127,8 +178,10 @@ static inline struct tl_context *tl_frame_context(const struct tl_frame *frame)
 
 // Raises the order and wakes the loop. TL_ORDER_WAIT only wakes it.
 void tl_context_order(struct tl_context *ctx, enum tl_order order);
-// The stamp for a write or a frame that was given none.
-int64_t tl_context_default_time(const struct tl_context *ctx, int64_t now_ns);
+// Sets `is_alerted`, and wakes the loop.
+void tl_context_alert(struct tl_context *ctx);
+// The stamp for a write or a frame that was given none. With the lock held.
+int64_t tl_context_default_time(struct tl_context *ctx, int64_t now_ns);
 // Why tl_context_lock failed. Returns -1.
 int tl_context_fail_locked_out(const struct tl_context *ctx, struct tl_error *err);
 // `doing` would pass the limit on frames held. Returns -1.

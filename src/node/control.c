@@ -8,6 +8,23 @@
 #include "wire/json.h"
 #include "wire/words.h"
 
+// A node that runs on through a reload hears again what its ports are linked to.
+static void update_ports(struct tl_context *ctx, const json_t *body)
+{
+    for (size_t i = 0; i < ctx->input_count; i++) {
+        struct tl_input *input = &ctx->inputs[i];
+        const json_t *port = json_array_get(json_object_get(body, "inputs"), i);
+        json_decref(input->sources);
+        input->sources = json_incref(json_object_get(port, "sources"));
+        input->link_count = json_array_size(input->sources);
+        input->have_sources_ended = tl_json_get_bool(port, "finished");
+        input->has_shown_end &= input->have_sources_ended;
+    }
+    for (size_t i = 0; i < ctx->output_count; i++)
+        ctx->outputs[i].is_linked = tl_json_get_bool(json_array_get(json_object_get(body, "outputs"), i), "linked");
+    tl_context_alert(ctx);
+}
+
 static int make_ports(struct tl_context *ctx, const json_t *inputs, const json_t *outputs, struct tl_error *err)
 {
     ctx->inputs = calloc(json_array_size(inputs) + 1, sizeof *ctx->inputs);
@@ -19,14 +36,12 @@ static int make_ports(struct tl_context *ctx, const json_t *inputs, const json_t
         input->ctx = ctx;
         const json_t *port = json_array_get(inputs, ctx->input_count);
         tl_name_cast(tl_json_get_text(port, "name", ""), input->name);
-        input->link_count = (size_t)tl_json_get_int(port, "links", 0);
     }
     for (; ctx->output_count < json_array_size(outputs); ctx->output_count++) {
         struct tl_output *output = &ctx->outputs[ctx->output_count];
         output->ctx = ctx;
         const json_t *port = json_array_get(outputs, ctx->output_count);
         tl_name_cast(tl_json_get_text(port, "name", ""), output->name);
-        output->is_linked = tl_json_get_int(port, "links", 0) > 0;
     }
     return 0;
 }
@@ -42,6 +57,7 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
     tl_text_copy(ctx->runtime_id, sizeof ctx->runtime_id, tl_json_get_text(body, "runtime_id", ""));
     tl_text_copy(ctx->node_id, sizeof ctx->node_id, tl_json_get_text(body, "node_id", ""));
     tl_text_copy(ctx->name, sizeof ctx->name, tl_json_get_text(body, "name", ""));
+    tl_text_copy(ctx->scheduling, sizeof ctx->scheduling, tl_json_get_text(body, "scheduling", ""));
     ctx->schedule.execution = tl_word_index(tl_execution_names, tl_json_get_text(body, "execution", ""));
     ctx->schedule.interval_ns = tl_json_get_int(body, "interval_ns", 0);
     ctx->config_text = strdup(tl_json_get_text(body, "config_text", "{}"));
@@ -116,6 +132,18 @@ static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_
         return on_setup(ctx, message, err);
     if (strcmp(op, "go") == 0)
         ctx->stream_began_ns = tl_json_get_int(message->body, "began_ns", tl_now_ns());
+    if (json_object_get(message->body, "kill_ns"))
+        ctx->kill_ns = tl_json_get_int(message->body, "kill_ns", 0);
+    if (strcmp(op, "ports") == 0) {
+        update_ports(ctx, message->body);
+        return 0;
+    }
+    if (strcmp(op, "config") == 0) {
+        json_decref(ctx->live.request);
+        ctx->live.request = json_incref(message->body);
+        tl_context_alert(ctx);
+        return 0;
+    }
     if (json_object_get(message->body, "output"))
         return on_output_message(ctx, op, message, err);
     if (json_object_get(message->body, "input"))
@@ -179,6 +207,20 @@ void tl_send_report(struct tl_context *ctx, const char *json)
         return;
     tl_control_send(ctx, json_pack("{ssso}", "op", "report", "report", json_loads(json, 0, NULL)));
     tl_context_unlock(ctx);
+}
+
+void tl_note_import(struct tl_context *ctx, const char *path, const char *digest)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    tl_control_send(ctx, json_pack("{sssoss}", "op", "imported", "path", tl_json_escape_bytes(path), "digest", digest));
+    tl_context_unlock(ctx);
+}
+
+int64_t tl_kill_ns(struct tl_context *ctx)
+{
+    tl_control_order(ctx);
+    return atomic_load(&ctx->has_failed) ? tl_now_ns() : ctx->kill_ns;
 }
 
 enum tl_order tl_control_order(struct tl_context *ctx)

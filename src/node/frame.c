@@ -1,21 +1,21 @@
 // Frames, as a node sees them: the holder's references, under the lock and within the limits.
 #include "node/control.h"
+#include "node/task.h"
 #include "node/view.h"
 
 static struct tl_frame *make(struct tl_context *ctx, const struct tl_layout *layout, int64_t timestamp_ns,
                              struct tl_error *err)
 {
-    bool in_call = tl_context_in_call(ctx);
+    struct tl_process_call *call = tl_context_call(ctx);
     size_t size = tl_layout_size(layout, err);
     if (!size)
         return NULL;
     // One call may send a whole clip. The node did not ask to keep those frames, so they are not held against it.
-    struct tl_holds *made = &ctx->call.made;
-    while (in_call && made->count && !tl_holder_has_room(&ctx->holder, 1, size) &&
-           !made->items[made->first].frame->unsent)
-        tl_holds_pop(made);
-    while (in_call && ctx->call.read.bags > 1 && !tl_holder_has_room(&ctx->holder, 1, size))
-        tl_holds_pop(&ctx->call.read);
+    while (call && call->made.count && !tl_holder_has_room(&ctx->holder, 1, size) &&
+           !tl_holds_at(&call->made, 0)->unsent)
+        tl_holds_pop(&call->made);
+    while (call && call->read.bags > 1 && !tl_holder_has_room(&ctx->holder, 1, size))
+        tl_holds_pop(&call->read);
     if (!tl_holder_has_room(&ctx->holder, 1, size)) {
         tl_fail_frame_limit(err, "make a frame");
         return NULL;
@@ -26,8 +26,10 @@ static struct tl_frame *make(struct tl_context *ctx, const struct tl_layout *lay
     tl_context_plan_trim(ctx);
     if (frame)
         frame->users++;
-    if (frame && in_call)
-        tl_holds_add(made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
+    if (frame && call) {
+        tl_holds_add(&call->made, ++ctx->bags_held, tl_holder_hold(&ctx->holder, frame->surface, NULL));
+        tl_task_trim(call);
+    }
     return frame;
 }
 

@@ -6,6 +6,7 @@
 #include "node/control.h"
 #include "node/log.h"
 #include "node/loop.h"
+#include "node/task.h"
 #include "wire/log_record.h"
 
 #define SWEEPER 1
@@ -60,6 +61,7 @@ static int open_context(struct tl_context *ctx, struct tl_pool pool, struct tl_e
         .pool = pool,
         .repeats_due_ns = TL_NEVER,
         .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
+        .live.lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .control = {.fd = -1},
         .addresses = json_object(),
@@ -157,6 +159,7 @@ static int connect_ports(struct tl_output *output, struct tl_input *input, const
 
     char address[sizeof "test/" + TL_NAME_SIZE];
     snprintf(address, sizeof address, "test/%s", input->name);
+    input->sources = json_pack("[s]", address);
     struct tl_link_message message = {.is_add = true, .wiring = link.wiring, .port = input->name, .source = address};
     message.fds = (int[]){link_fd, awake_fd, -1};
     if (tl_writer_rewire(&output->writer, &message, err) < 0)
@@ -172,6 +175,7 @@ static void disconnect_ports(struct tl_output *output, struct tl_input *input)
     tl_holds_clear(&input->read_outside_calls);
     tl_context_unlock(input->ctx);
     tl_holds_free(&input->read_outside_calls);
+    json_decref(input->sources);
     return_holder(output->writer.holder.number);
     tl_writer_detach(&output->writer, &output->ring);
 }
@@ -258,6 +262,7 @@ void tl_harness_free(struct tl_harness *harness)
         return;
     struct tl_context *node = &harness->node;
     TL_REMOVE(shared.harnesses, harness);
+    tl_tasks_free(node);
     for (size_t i = 0; i < node->input_count; i++)
         disconnect_ports(&harness->feeds[i], &node->inputs[i]);
     for (size_t i = 0; i < node->output_count; i++)
@@ -288,9 +293,17 @@ struct tl_input *tl_harness_drain(struct tl_harness *harness, const struct tl_ou
     return &harness->drains[output - harness->node.outputs];
 }
 
+void tl_harness_finish_input(struct tl_input *input)
+{
+    if (!tl_context_lock(input->ctx))
+        return;
+    input->have_sources_ended = true;
+    tl_context_unlock(input->ctx);
+}
+
 bool tl_harness_is_due(struct tl_harness *harness)
 {
-    return tl_loop_are_bags_due(&harness->node);
+    return !tl_tasks_are_at_limit(&harness->node) && tl_loop_are_bags_due(&harness->node);
 }
 
 void tl_harness_process(struct tl_harness *harness, tl_hook process, void *self)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "node/control.h"
+#include "node/task.h"
 
 #define BAGS_KEPT_OUTSIDE_CALLS ((size_t)4)
 
@@ -46,16 +47,23 @@ struct tl_input_status tl_inputs_status(struct tl_context *ctx)
     return status;
 }
 
+static void note_read(struct tl_context *ctx, struct tl_process_call *call, int64_t timestamp_ns)
+{
+    if (call != &ctx->call)
+        tl_task_note_read(ctx, call);
+    call->read_a_bag = true;
+    call->last_timestamp_ns = timestamp_ns;
+}
+
 void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more)
 {
     struct tl_context *ctx = input->ctx;
     if (!tl_context_lock(ctx))
         return;
     input->has_pieces = has_more;
-    if (timestamp_ns != TL_NO_TIME && tl_context_in_call(ctx)) {
-        ctx->call.read_a_bag = true;
-        ctx->call.last_timestamp_ns = timestamp_ns;
-    }
+    struct tl_process_call *call = tl_context_call(ctx);
+    if (timestamp_ns != TL_NO_TIME && call)
+        note_read(ctx, call, timestamp_ns);
     tl_context_unlock(ctx);
 }
 
@@ -81,6 +89,63 @@ uint64_t tl_input_dropped(struct tl_input *input)
         dropped += tl_reader_lost(&end->reader) - tl_load(&end->reader.page->received, relaxed);
     tl_context_unlock(input->ctx);
     return dropped;
+}
+
+uint64_t tl_input_clear(struct tl_input *input)
+{
+    uint64_t count = 0;
+    if (!tl_context_lock(input->ctx))
+        return 0;
+    TL_EACH(end, input->ends) {
+        struct tl_backlog backlog = backlog_of(end);
+        backlog.first += backlog.queued;
+        count += backlog.queued;
+        if (backlog.queued)
+            tl_reader_catch_up(&end->reader, backlog);
+    }
+    if (tl_context_call(input->ctx) == &input->ctx->call)
+        input->ctx->call.left_bags = false;
+    tl_context_unlock(input->ctx);
+    return count;
+}
+
+static bool is_finished(const struct tl_input *input)
+{
+    struct tl_input_status status = {0};
+    if (input->have_sources_ended)
+        add_status(input, &status);
+    return input->have_sources_ended && !status.queued && !input->has_pieces;
+}
+
+bool tl_input_is_finished(struct tl_input *input)
+{
+    if (!tl_context_lock(input->ctx))
+        return false;
+    input->ctx->awaits_ends = true;
+    bool answer = input->has_shown_end = is_finished(input);
+    tl_context_unlock(input->ctx);
+    return answer;
+}
+
+bool tl_inputs_take_end(struct tl_context *ctx)
+{
+    bool is_news = false;
+    if (!tl_context_lock(ctx))
+        return false;
+    for (struct tl_input *input = ctx->inputs; input < ctx->inputs + ctx->input_count; input++)
+        if (!input->has_shown_end && is_finished(input))
+            is_news = input->has_shown_end = true;
+    tl_context_unlock(ctx);
+    return is_news;
+}
+
+char *tl_input_sources(struct tl_input *input)
+{
+    if (!tl_context_lock(input->ctx))
+        return NULL;
+    char *text = input->sources ? json_dumps(input->sources, 0) : strdup("[]");
+    tl_context_unlock(input->ctx);
+    return text;
 }
 
 uint64_t tl_input_sent_from(struct tl_input *input, const char *source)
@@ -166,19 +231,17 @@ int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arriva
     if (!tl_context_lock(ctx))
         return tl_context_fail_locked_out(ctx, err);
     struct tl_held_frames frames;
-    bool in_call = tl_context_in_call(ctx), has_more = false;
-    struct tl_holds *holds = in_call ? &ctx->call.read : &input->read_outside_calls;
+    bool has_more = false;
+    struct tl_process_call *call = tl_context_call(ctx);
+    struct tl_holds *holds = call ? &call->read : &input->read_outside_calls;
     enum tl_read_result result = take(input, holds, bag, &frames, arrival, &has_more);
     if (result == TL_READ_BAG && frames.count)
         keep_frames(input, holds, &frames);
+    if (result != TL_READ_NOTHING && call)
+        note_read(ctx, call, bag->timestamp_ns);
+    if (call)
+        call->left_bags = has_more;
     tl_context_unlock(ctx);
-
-    if (result != TL_READ_NOTHING && in_call) {
-        ctx->call.read_a_bag = true;
-        ctx->call.last_timestamp_ns = bag->timestamp_ns;
-    }
-    if (in_call)
-        ctx->call.left_bags = has_more;
     return result == TL_READ_OVER_LIMIT ? tl_fail_frame_limit(err, "read a bag") : result == TL_READ_BAG;
 }
 

@@ -10,3 +10,5 @@ struct tl_input_status {
 
 // Of all inputs together. Without the lock.
 struct tl_input_status tl_inputs_status(struct tl_context *ctx);
+// Whether an input has finished that the node does not know of yet. From now on it counts as known. Without the lock.
+bool tl_inputs_take_end(struct tl_context *ctx);

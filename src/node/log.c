@@ -194,3 +194,12 @@ void tl_log_repeats(struct tl_context *ctx)
         report(ctx, &repeat);
     }
 }
+
+void tl_report_failure(struct tl_context *ctx, const struct tl_error *err)
+{
+    tl_context_note_exception(ctx, err);
+    tl_store(&ctx->page->last_error_ns, tl_now_ns(), relaxed);
+    // Released, so that who sees the count sees the exception.
+    atomic_fetch_add_explicit(&ctx->page->process_errors, 1, memory_order_release);
+    tl_log_once(ctx, err->trace ? err->trace : err->message, err, false);
+}

@@ -7,7 +7,10 @@
 #include "node/config.h"
 #include "node/control.h"
 #include "node/input.h"
+#include "node/live_config.h"
 #include "node/log.h"
+#include "node/priority.h"
+#include "node/task.h"
 
 #define FIRST_RETRY_NS (10 * TL_MILLISECOND)
 #define LONGEST_RETRY_NS TL_SECOND
@@ -101,18 +104,25 @@ bool tl_loop_are_bags_due(struct tl_context *ctx)
         ctx->schedule.retry_pause_ns = 0;
         return true;
     }
+    // Each call that has begun and not yet read has a bag coming to it.
+    uint64_t claimed = ctx->tasks.concurrency ? tl_tasks_look(ctx) : 0;
     struct tl_input_status now = tl_inputs_status(ctx);
-    bool is_due = now.queued && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
+    bool is_due = now.queued > claimed && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
     ctx->schedule.arrivals_seen = now.arrivals;
-    plan_retry(ctx, now);
-    return is_due;
+    plan_retry(ctx, claimed ? (struct tl_input_status){0} : now);
+    return is_due || (tl_load(&ctx->awaits_ends, relaxed) && tl_inputs_take_end(ctx));
+}
+
+static bool is_called_away(const struct tl_context *ctx)
+{
+    return atomic_load(&ctx->order) > TL_ORDER_GO || atomic_load(&ctx->is_alerted);
 }
 
 static bool has_news(void *argument)
 {
     struct tl_context *ctx = argument;
     struct tl_input_status now = tl_inputs_status(ctx);
-    return (now.queued && now.arrivals != ctx->schedule.arrivals_seen) || atomic_load(&ctx->order) > TL_ORDER_GO;
+    return (now.queued && now.arrivals != ctx->schedule.arrivals_seen) || is_called_away(ctx);
 }
 
 static int64_t next_call_ns(const struct tl_context *ctx)
@@ -155,7 +165,7 @@ static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
     // Writers wake only a node that says it sleeps, so one that runs by the clock costs them nothing.
     if (wants_bags)
         tl_sleep_begin(&ctx->page->sleeps);
-    bool has_work = wants_bags ? has_news(ctx) : atomic_load(&ctx->order) > TL_ORDER_GO;
+    bool has_work = wants_bags ? has_news(ctx) : is_called_away(ctx);
     bool is_readable = !has_work && sleep_until(ctx, TL_MIN(call_ns, upkeep_ns), schedule->watched_fd);
     if (wants_bags)
         tl_sleep_end(&ctx->page->sleeps);
@@ -163,12 +173,25 @@ static bool wait_for_work(struct tl_context *ctx, bool wants_bags)
     return is_readable;
 }
 
-static void schedule_tick(struct tl_schedule *schedule, int64_t began, int64_t ended)
+// Until one of the `calls` that overlap has ended, the loop is alerted, or the order is no longer `order`.
+static void wait_for_tasks(struct tl_context *ctx, unsigned calls, enum tl_order order)
 {
-    if (schedule->execution != TL_CONTINUOUS || !schedule->interval_ns)
+    clear_eventfd(ctx);
+    if (atomic_load(&ctx->tasks.calls) == calls && atomic_load(&ctx->order) == order && !atomic_load(&ctx->is_alerted))
+        sleep_until(ctx, order == TL_ORDER_GO ? atomic_load(&ctx->repeats_due_ns) : TL_NEVER, -1);
+}
+
+static void schedule_tick(struct tl_context *ctx, int64_t began, int64_t ended)
+{
+    struct tl_schedule *schedule = &ctx->schedule;
+    if (schedule->execution != TL_CONTINUOUS || !schedule->interval_ns) {
         schedule->tick_ns = ended + schedule->interval_ns;
-    else if (schedule->tick_ns <= began) // on the same grid, past the ticks that were missed
-        schedule->tick_ns += ((ended - schedule->tick_ns) / schedule->interval_ns + 1) * schedule->interval_ns;
+    } else if (schedule->tick_ns <= began) { // on the same grid, past the ticks that were missed
+        int64_t missed = (ended - schedule->tick_ns) / schedule->interval_ns;
+        schedule->tick_ns += (missed + 1) * schedule->interval_ns;
+        if (missed)
+            tl_bump(&ctx->page->missed_ticks, (uint64_t)missed);
+    }
 }
 
 static int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
@@ -184,14 +207,14 @@ static int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
     return result;
 }
 
-// For the hooks whose failure does not end the node.
-static void report_failure(struct tl_context *ctx, const struct tl_error *err)
+// The hook only hands the call to another thread. task.c times and counts it.
+static int64_t begin_overlapping_call(struct tl_context *ctx, int64_t began)
 {
-    tl_context_note_exception(ctx, err);
-    tl_store(&ctx->page->last_error_ns, tl_now_ns(), relaxed);
-    // Released, so that who sees the count sees the exception.
-    atomic_fetch_add_explicit(&ctx->page->process_errors, 1, memory_order_release);
-    tl_log_once(ctx, err->trace ? err->trace : err->message, err, false);
+    struct tl_error err;
+    if (run_hook(ctx, ctx->class->process, &err) < 0)
+        tl_report_failure(ctx, &err);
+    schedule_tick(ctx, began, began);
+    return tl_now_ns();
 }
 
 int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
@@ -201,8 +224,10 @@ int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
     if (ctx->schedule.call_at_ns <= began)
         ctx->schedule.call_at_ns = TL_NEVER;
     ctx->schedule.retry_ns = TL_NEVER;
-    call->is_running = true;
     call->read_a_bag = call->left_bags = false;
+    if (ctx->tasks.concurrency)
+        return begin_overlapping_call(ctx, began);
+    call->is_running = true;
     // Where calls are this brief, the clock is a fifth of their cost. So a call's start times its first read.
     call->first_read_ns = call->was_brief ? began : 0;
     tl_store(&page->call_started_ns, began, relaxed);
@@ -224,8 +249,8 @@ int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
         tl_context_unlock(ctx);
     }
     if (result < 0)
-        report_failure(ctx, &err);
-    schedule_tick(&ctx->schedule, began, ended);
+        tl_report_failure(ctx, &err);
+    schedule_tick(ctx, began, ended);
     return ended;
 }
 
@@ -261,7 +286,15 @@ static void process_until_ordered(struct tl_context *ctx)
             tl_log_repeats(ctx);
         if (now >= atomic_load(&ctx->trim_due_ns))
             trim(ctx);
-        if ((wants_bags && tl_loop_are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
+        if (tl_tasks_are_at_limit(ctx)) {
+            atomic_store(&ctx->is_alerted, false);
+            wait_for_tasks(ctx, ctx->tasks.concurrency, TL_ORDER_GO);
+            atomic_store(&ctx->is_alerted, true); // for when there is room: a new config waits for that too
+            now = tl_now_ns();
+        } else if (tl_load(&ctx->is_alerted, relaxed) && atomic_exchange(&ctx->is_alerted, false)) {
+            tl_live_config_serve(ctx);
+            now = tl_now_ns();
+        } else if ((wants_bags && tl_loop_are_bags_due(ctx)) || is_readable || now >= next_call_ns(ctx)) {
             now = tl_loop_call_process(ctx, now);
             is_readable = false;
         } else {
@@ -293,13 +326,19 @@ static void drain(struct tl_context *ctx)
         return;
     }
     for (int retries = 0; ctx->class->process;) {
+        unsigned calls = atomic_load(&ctx->tasks.calls);
+        atomic_store(&ctx->is_alerted, false);
+        bool is_due = !tl_tasks_are_at_limit(ctx) && tl_loop_are_bags_due(ctx);
         retries = ctx->call.read_a_bag ? 0 : retries;
-        bool is_due = tl_loop_are_bags_due(ctx) ||
-                      (ctx->call.failed && tl_inputs_status(ctx).queued && retries++ < RETRIES_WHILE_DRAINING);
+        is_due = is_due ||
+                 (!calls && ctx->call.failed && tl_inputs_status(ctx).queued && retries++ < RETRIES_WHILE_DRAINING);
         // An order to stop that came during a call must not cost one more call.
-        if (!is_due || tl_control_order(ctx) != TL_ORDER_DRAIN)
+        if ((!is_due && !calls) || tl_control_order(ctx) != TL_ORDER_DRAIN)
             return;
-        tl_loop_call_process(ctx, tl_now_ns());
+        if (is_due)
+            tl_loop_call_process(ctx, tl_now_ns());
+        else
+            wait_for_tasks(ctx, calls, TL_ORDER_DRAIN);
     }
 }
 
@@ -308,7 +347,7 @@ static void tell(struct tl_context *ctx, const char *op)
     if (!tl_context_lock(ctx))
         return;
     if (!atomic_load(&ctx->has_failed))
-        tl_control_send(ctx, json_pack("{ss}", "op", op));
+        tl_control_send(ctx, json_pack("{ssso*}", "op", op, "live", tl_live_config_describe(ctx)));
     tl_context_unlock(ctx);
 }
 
@@ -324,6 +363,7 @@ static bool begin_with(struct tl_context *ctx, tl_hook hook)
 
 static bool start(struct tl_context *ctx)
 {
+    tl_raise_priority(ctx);
     tl_store(&ctx->page->is_in_start, true, relaxed);
     bool has_started = begin_with(ctx, ctx->class->start);
     tl_store(&ctx->page->is_in_start, false, relaxed);
@@ -334,13 +374,13 @@ static void end_with(struct tl_context *ctx, tl_hook hook)
 {
     struct tl_error err;
     if (run_hook(ctx, hook, &err) < 0)
-        report_failure(ctx, &err);
+        tl_report_failure(ctx, &err);
 }
 
 static int load_config(struct tl_context *ctx, void *self, struct tl_error *err)
 {
     (void)self;
-    return ctx->class->config ? tl_config_load(ctx, ctx->config_text, err) : 0;
+    return !ctx->class->config || (ctx->config = tl_config_parse(ctx->class->config, ctx->config_text, err)) ? 0 : -1;
 }
 
 int tl_loop_run(struct tl_context *ctx)

@@ -19,6 +19,7 @@ static struct tl_context context = {
     .repeats_due_ns = TL_NEVER,
     .trim_due_ns = TL_NEVER,
     .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
+    .live.lock = PTHREAD_MUTEX_INITIALIZER,
     .lock = PTHREAD_MUTEX_INITIALIZER,
     .control = {.fd = TL_CONTROL_FD},
 };
@@ -121,7 +122,7 @@ static int check(struct tl_context *ctx, struct tl_error *err)
     if (tl_read_all(STDIN_FILENO, &text, TL_MESSAGE_MAX_SIZE) < 0 ||
         !(ctx->config_text = strdup(text.size ? text.data : "{}")))
         return tl_fail_errno(err, "cannot read the config");
-    if (tl_config_load(ctx, ctx->config_text, err) < 0)
+    if (!(ctx->config = tl_config_parse(ctx->class->config, ctx->config_text, err)))
         return -1;
     return ctx->class->check ? ctx->class->check(ctx, ctx->self, err) : 0;
 }

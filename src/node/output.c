@@ -1,6 +1,7 @@
 // Writing to an output.
 #include "node/control.h"
 #include "node/log.h"
+#include "node/task.h"
 #include "wire/bag.h"
 
 static bool is_read(const struct tl_output *output)
@@ -57,7 +58,8 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     struct tl_context *ctx = output->ctx;
     struct tl_writer_end *end = tl_writer_end_of(obstacle->link);
     int64_t began = bag->now_ns;
-    int64_t call_started = tl_context_in_call(ctx) ? atomic_exchange(&ctx->page->call_started_ns, 0) : 0;
+    const struct tl_process_call *call = tl_context_call(ctx);
+    int64_t call_started = call && !call->is_background ? atomic_exchange(&ctx->page->call_started_ns, 0) : 0;
     end->references++;
     tl_context_unlock(ctx);
 
@@ -66,7 +68,9 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     tl_context_lock(ctx);
     tl_writer_end_release(end);
     bag->now_ns = tl_now_ns();
-    if (call_started)
+    if (call_started && ctx->tasks.concurrency)
+        tl_tasks_excuse_wait(ctx, bag->now_ns - began);
+    else if (call_started)
         tl_store(&ctx->page->call_started_ns, call_started + (bag->now_ns - began), relaxed);
 }
 

@@ -42,6 +42,32 @@ TL_API uint64_t tl_input_sent_from(struct tl_input *input, const char *source);
 // Sends a JSON object to the command that loaded the stream, as a `report` event.
 TL_API void tl_send_report(struct tl_context *ctx, const char *json);
 
+// The addresses of an input's sources, as a JSON list. The caller frees it; NULL on failure.
+TL_API char *tl_input_sources(struct tl_input *input);
+// Tells the runtime that the node runs this version of a project's file, so that a reload can tell if it has changed.
+TL_API void tl_note_import(struct tl_context *ctx, const char *path, const char *digest);
+
+// In place of tl_on_config, for a node that checks its own config. `answer` gets the runtime's `config` message and
+// returns the reply, both as JSON. The reply is borrowed until the next call; NULL is a failure.
+TL_API void tl_on_config_request(struct tl_context *ctx, const char *(*answer)(const char *request));
+
+#define TL_MAX_TASKS 4096
+#define TL_MAX_CONCURRENCY 1024
+
+// From `setup`: the `process` hook only begins a task for the call, and this many may be under way.
+TL_API void tl_set_concurrency(struct tl_context *ctx, unsigned concurrency);
+// Begins a call, or background work, which inherits the stamp and frames of the call that this thread is in. Returns
+// its ID, or 0.
+TL_API uint64_t tl_task_begin(struct tl_context *ctx, bool is_call, struct tl_error *err);
+// From now on this thread reads, writes and makes frames for that task. One that has ended, or 0, is none.
+TL_API void tl_task_enter(uint64_t task);
+// `failure`, which may be NULL, is logged and counted.
+TL_API void tl_task_end(struct tl_context *ctx, uint64_t task, const struct tl_error *failure);
+// Whether this thread is in a plain call of `process`.
+TL_API bool tl_is_in_process(struct tl_context *ctx);
+// When a node that is being stopped will be killed. 0 while it may take as long as it needs.
+TL_API int64_t tl_kill_ns(struct tl_context *ctx);
+
 // Has the main thread call `callback` before it waits for anything. From a hook only.
 TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
 
@@ -65,6 +91,9 @@ TL_API struct tl_context *tl_harness_tester(void);
 // The test's end of the link on one of the node's ports.
 TL_API struct tl_output *tl_harness_feed(struct tl_harness *harness, const struct tl_input *input);
 TL_API struct tl_input *tl_harness_drain(struct tl_harness *harness, const struct tl_output *output);
+
+// The test has sent its last bag to that input.
+TL_API void tl_harness_finish_input(struct tl_input *input);
 
 // Whether the loop would now call a reactive node's `process`.
 TL_API bool tl_harness_is_due(struct tl_harness *harness);

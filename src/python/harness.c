@@ -182,6 +182,15 @@ static PyObject *counts(PyObject *self, PyObject *args)
                          (unsigned long long)tl_input_dropped(input));
 }
 
+static PyObject *finish_input(PyObject *self, PyObject *args)
+{
+    const char *port;
+    struct tl_input *input = PyArg_ParseTuple(args, "s", &port) ? input_named(self, port) : NULL;
+    if (input)
+        tl_harness_finish_input(input);
+    return input ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyObject *is_due(PyObject *self, PyObject *unused)
 {
     (void)unused;
@@ -244,6 +253,7 @@ int tl_py_add_harness_type(PyObject *module)
         {"feed", feed, METH_VARARGS, NULL},
         {"drain", drain, METH_VARARGS, NULL},
         {"counts", counts, METH_VARARGS, NULL},
+        {"finish_input", finish_input, METH_VARARGS, NULL},
         {"is_due", is_due, METH_NOARGS, NULL},
         {"is_ending", is_ending, METH_NOARGS, NULL},
         {"call", call, METH_VARARGS, NULL},

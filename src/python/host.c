@@ -16,6 +16,7 @@ enum hook {
     PROCESS,
     STOP,
     TEARDOWN,
+    ANSWER_CONFIG, // from the JSON of the runtime's request to that of the reply
     HOOK_COUNT
 };
 
@@ -34,6 +35,7 @@ static struct {
     PyObject *prepared;
     PyObject *hooks[HOOK_COUNT]; // borrowed from `prepared`; NULL for none
     PyObject *trace;             // the bytes that the last error borrows
+    PyObject *reply;             // the bytes that the last answer to `set` borrows
 } host;
 
 static struct tl_context *node_of_this_thread(void)
@@ -45,6 +47,8 @@ static struct tl_context *node_of_this_thread(void)
 
 struct tl_context *tl_py_context(void)
 {
+    if (tl_py_task_getter && tl_py_enter_task() < 0)
+        return NULL;
     struct tl_context *ctx = node_of_this_thread();
     if (!ctx && !(ctx = tl_harness_tester()))
         PyErr_SetString(PyExc_RuntimeError,
@@ -144,6 +148,20 @@ static int call(enum hook hook, struct tl_error *err)
     return status;
 }
 
+static const char *answer_config(const char *request)
+{
+    take_gil();
+    Py_XDECREF(host.reply);
+    host.reply = PyObject_CallFunction(host.hooks[ANSWER_CONFIG], "s", request);
+    if (forked)
+        end_forked_child();
+    const char *reply = host.reply ? PyBytes_AsString(host.reply) : NULL;
+    if (!reply)
+        PyErr_WriteUnraisable(NULL);
+    release_gil();
+    return reply;
+}
+
 static int adopt_hooks(void)
 {
     for (int i = 0; i < HOOK_COUNT; i++) {
@@ -154,6 +172,8 @@ static int adopt_hooks(void)
     }
     if (!host.hooks[PROCESS])
         python_class.process = NULL; // so that the loop sleeps
+    if (host.hooks[ANSWER_CONFIG])
+        tl_on_config_request(tl_py_node, answer_config);
     return 0;
 }
 
@@ -225,6 +245,7 @@ static PyObject *run_node(PyObject *module, PyObject *args)
         PyErr_WriteUnraisable(NULL);
     Py_CLEAR(host.prepared);
     Py_CLEAR(host.trace);
+    Py_CLEAR(host.reply);
     return PyLong_FromLong(status);
 }
 
@@ -241,6 +262,17 @@ static PyObject *abort_node(PyObject *module, PyObject *args)
     err.trace = trace;
     tl_abort(tl_py_node, &err);
     return Py_NewRef(Py_True);
+}
+
+static PyObject *note_import(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *path, *digest;
+    if (!PyArg_ParseTuple(args, "ys", &path, &digest))
+        return NULL;
+    if (tl_py_node)
+        tl_note_import(tl_py_node, path, digest);
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *is_being_interrupted(PyObject *module, PyObject *unused)
@@ -280,9 +312,7 @@ static PyObject *write_log(PyObject *module, PyObject *args)
 }
 
 PyMethodDef tl_py_host_functions[] = {
-    {"run_node", run_node, METH_VARARGS, NULL},
-    {"abort", abort_node, METH_VARARGS, NULL},
-    {"is_being_interrupted", is_being_interrupted, METH_NOARGS, NULL},
-    {"log", write_log, METH_VARARGS, NULL},
-    {0},
+    {"run_node", run_node, METH_VARARGS, NULL},       {"abort", abort_node, METH_VARARGS, NULL},
+    {"note_import", note_import, METH_VARARGS, NULL}, {"is_being_interrupted", is_being_interrupted, METH_NOARGS, NULL},
+    {"log", write_log, METH_VARARGS, NULL},           {0},
 };

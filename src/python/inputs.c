@@ -1,6 +1,8 @@
 // The methods of ctx.inputs.
 #include "native.h"
 
+#include <stdlib.h>
+
 // The function that builds `into` from a bag, which Python works out once for each class.
 static PyObject *ask_for_builder(PyObject *into)
 {
@@ -159,6 +161,30 @@ static PyObject *dropped(PyObject *self, PyObject *const *args, Py_ssize_t count
     return input ? PyLong_FromUnsignedLongLong(tl_input_dropped(input)) : NULL;
 }
 
+static PyObject *finished(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+{
+    struct tl_input *input = sole_input(self, "finished", args, count, keywords);
+    return input ? PyBool_FromLong(tl_input_is_finished(input)) : NULL;
+}
+
+static PyObject *clear(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+{
+    struct tl_input *input = sole_input(self, "clear", args, count, keywords);
+    return input ? PyLong_FromUnsignedLongLong(tl_input_clear(input)) : NULL;
+}
+
+static PyObject *inbound_link_names(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
+{
+    struct tl_input *input = sole_input(self, "inbound_link_names", args, count, keywords);
+    TL_OWNED PyObject *json = input ? PyImport_ImportModule("json") : NULL;
+    if (!json)
+        return NULL;
+    char *text = tl_input_sources(input);
+    PyObject *names = text ? PyObject_CallMethod(json, "loads", "s", text) : PyErr_NoMemory();
+    free(text);
+    return names;
+}
+
 // These three serve audio windows, in python/tatolab/_host/audio_windows.py.
 static PyObject *queued(PyObject *self, PyObject *port)
 {
@@ -203,6 +229,9 @@ PyMethodDef tl_py_input_methods[] = {
     {"read_all", TL_METHOD(read_all), TL_FAST, "Every bag that is queued now."},
     {"has_data", TL_METHOD(has_data), TL_FAST, "Whether a bag is queued."},
     {"dropped", TL_METHOD(dropped), TL_FAST, "How many bags the input's links have lost."},
+    {"finished", TL_METHOD(finished), TL_FAST, "Whether all its sources have finished, and it has been read out."},
+    {"clear", TL_METHOD(clear), TL_FAST, "Drops the bags that are queued, and returns how many."},
+    {"inbound_link_names", TL_METHOD(inbound_link_names), TL_FAST, "The addresses of its links' sources."},
     {"_queued", queued, METH_O, NULL},
     {"_read_packed", read_packed, METH_O, NULL},
     {"_read_arrivals", tl_py_read_arrivals, METH_VARARGS, NULL},

@@ -177,6 +177,20 @@ PyObject *tl_py_sent_from(PyObject *self, PyObject *args);
 
 extern PyMethodDef tl_py_input_methods[], tl_py_output_methods[];
 
+// tasks.c
+
+// Methods of ctx.outputs, which knows its node whichever thread calls.
+PyObject *tl_py_begin_task(PyObject *self, PyObject *is_call);
+PyObject *tl_py_end_task(PyObject *self, PyObject *args);
+PyObject *tl_py_set_concurrency(PyObject *self, PyObject *args);
+PyObject *tl_py_is_in_process(PyObject *self, PyObject *unused);
+PyObject *tl_py_kill_ns(PyObject *self, PyObject *unused);
+extern PyMethodDef tl_py_task_functions[];
+// Gives the ID of the task that Python is running. NULL in a node that has had none.
+extern PyObject *tl_py_task_getter;
+// Tells libtatolab of that task. An event loop's thread changes task at every `await`, so each use of the node asks.
+int tl_py_enter_task(void);
+
 // host.c
 
 extern PyMethodDef tl_py_host_functions[];

@@ -79,6 +79,11 @@ PyMethodDef tl_py_output_methods[] = {
     {"write", TL_METHOD(write_one), TL_FAST, "Sends a bag or a frame. Any thread may call it."},
     {"_write_packed", write_packed, METH_VARARGS, NULL},
     {"_report", report, METH_VARARGS, NULL},
+    {"_begin_task", tl_py_begin_task, METH_O, NULL},
+    {"_end_task", tl_py_end_task, METH_VARARGS, NULL},
+    {"_set_concurrency", tl_py_set_concurrency, METH_VARARGS, NULL},
+    {"_is_in_process", tl_py_is_in_process, METH_NOARGS, NULL},
+    {"_kill_ns", tl_py_kill_ns, METH_NOARGS, NULL},
     {"_finish", finish, METH_NOARGS, NULL},
     {0},
 };

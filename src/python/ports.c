@@ -29,6 +29,8 @@ PyObject *tl_py_ports_harness(PyObject *self)
 
 struct tl_context *tl_py_ports_node(PyObject *self)
 {
+    if (tl_py_task_getter && tl_py_enter_task() < 0)
+        return NULL;
     if (tl_py_node)
         return tl_py_node;
     PyObject *harness = tl_py_ports_harness(self);

@@ -21,6 +21,12 @@ static inline uint64_t tl_holds_oldest(const struct tl_holds *holds)
     return holds->items[holds->first].bag;
 }
 
+// The oldest is at 0.
+static inline struct tl_frame *tl_holds_at(const struct tl_holds *holds, size_t index)
+{
+    return holds->items[(holds->first + index) % holds->capacity].frame;
+}
+
 // Releases the frames of the oldest bag. There must be one.
 void tl_holds_pop(struct tl_holds *holds);
 void tl_holds_clear(struct tl_holds *holds);

@@ -113,6 +113,7 @@ class _Inputs:
         self._plain = _native.Inputs()
         self._ports = {_native.cast_name(name): _Port(self._plain, name, one) for name, one in contracts.items()}
         self.dropped = self._plain.dropped
+        self.inbound_link_names = self._plain.inbound_link_names
 
     def _windowed(self, port: object) -> _Port | None:
         return self._ports.get(_native.cast_name(port)) if isinstance(port, str) else None
@@ -156,6 +157,19 @@ class _Inputs:
             self._plain._note_piece(port, None, found)
         return found
 
+    def finished(self, port: str) -> bool:
+        return self._plain.finished(port) and not self.has_data(port)
+
+    def clear(self, port: str) -> int:
+        if not (windowed := self._windowed(port)):
+            return self._plain.clear(port)
+        with windowed.lock:
+            windowed.links.clear()
+            windowed.ready.clear()
+            windowed.after_gap = None
+            self._plain._note_piece(port, None, False)
+            return self._plain.clear(port)
+
     def _queued(self, port: str) -> int:
         """For a windowed port only a guide, but never 0 while there is a window."""
         return (bool(self._windowed(port)) and self.has_data(port)) + self._plain._queued(port)
@@ -175,24 +189,11 @@ class WindowedContext(Context):
         self._has_finished = True
         super().finish()
 
-    def _ending_with(
-        self, process: Callable[[Context], object] | None, stop: Callable[[Context], object] | None
-    ) -> Any:
-        """A `stop` hook that first serves the last window, which the resampler's filter holds until the audio ends."""
-
-        def end(ctx: Context) -> None:
-            try:
-                for port in self._ports:
-                    if process and not self._has_finished and not port.next_link():
-                        port.end()
-                        serve(port, process)
-            finally:
-                if stop:
-                    stop(ctx)
-
-        def serve(port: _Port, process: Callable[[Context], object]) -> None:
+    def _serve_last_windows(self, process: Callable[[Context], object]) -> None:
+        for port in self._ports:
+            if self._has_finished or port.next_link():
+                continue
+            port.end()
             left = None
             while (link := port.next_link()) and left != (left := (link, link.resampler.queued())):
                 process(self)
-
-        return end

@@ -7,15 +7,14 @@ import faulthandler
 import os
 import sys
 
-from .. import _config, _native, _project
-from ..stream._context import Context
-from ..stream._node import HOOKS, audio_windows_of, bind_hook
+from .. import _native, _project, _tracebacks
 from . import logging_hooks
 from .exit import exit_process
+from .hooks import Hooks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
 # The control socket and the log socket.
 RUNTIME_DESCRIPTORS = (3, 4)
@@ -36,37 +35,30 @@ def describe(error: BaseException) -> tuple[bytes, bytes] | None:
     return logging_hooks.describe(error)
 
 
-def build(cls: type, config_text: str, node_id: str, runtime_id: str) -> tuple[object, Context, tuple[Any, ...]]:
-    """The node, its context, and each of its HOOKS or None."""
-    ctx = Context(_config.decode(config_text), node_id, runtime_id)
-    instance = _config.construct(cls, _config.decode(config_text))
-    setup, start, process, stop, teardown = (bind_hook(instance, name) for name in HOOKS)
-    if windows := audio_windows_of(cls):
-        from .audio_windows import WindowedContext
-
-        ctx = WindowedContext(ctx, windows)
-        stop = ctx._ending_with(process, stop)
-    return instance, ctx, (setup, start, process, stop, teardown)
+def note_import(path: str, source: bytes) -> None:
+    _tracebacks.sources[path] = source
+    _native.note_import(os.fsencode(path), _project.digest(source))
 
 
 def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
     def prepare(config_text: str, node_id: str, runtime_id: str) -> tuple[object, ...]:
         cls = _project.import_class(stream_file, type_name)
-        instance, ctx, (setup, start, process, stop, teardown) = build(cls, config_text, node_id, runtime_id)
-        instances.append(instance)
-        if setup:
-            setup(ctx)
-        return ctx, start, process, stop, teardown
+        hooks = Hooks(cls, config_text, node_id, runtime_id)
+        if hooks.ctx._tasks:
+            loop = hooks.ctx._tasks.loop
+            sys.modules["asyncio"].set_event_loop(loop)  # for a library that looks for the loop in a plain hook
+        if hooks.setup:
+            hooks.setup(hooks.ctx)
+        return hooks.ctx, hooks.start, hooks.process, hooks.stop, hooks.teardown, hooks.live and hooks.live.answer
 
-    instances: list[object] = []  # keeps alive a node whose only hook is `setup`
     for descriptor in RUNTIME_DESCRIPTORS:
         os.set_inheritable(descriptor, False)
     faulthandler.enable()
     _signal.signal(_signal.SIGURG, interrupt)
     logging_hooks.install()
+    _project.on_compile.append(note_import)
     if stream_file:
         _project.enter(stream_file)
     sys.path[:0] = folders
     status = _native.run_node(prepare, describe)
-    instances.clear()
     exit_process(status)

@@ -56,5 +56,7 @@ def entry(name: str, cls: type[BundledNode], config: dict[str, Any], python: str
         "language": "python",
         **values.shown(config),
         "config_text": config_text,
+        "file_config": config_text,
+        "replays": True,
         **described,
     }

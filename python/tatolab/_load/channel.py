@@ -6,7 +6,7 @@ import struct
 from typing import Any
 
 DESCRIPTOR = 3
-PROTOCOL = 4
+PROTOCOL = 5
 MAX_BYTES = 16 * 1024 * 1024
 
 _HEADER = struct.Struct("<II")

@@ -94,7 +94,8 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
         raise Refusal(f"the stream {name} has no nodes. Add one with b.add(...)")
     os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
     imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
-    made = plan.make(request.get("name") or name, builder, request.get("settings") or [], imports)
+    earlier = plan.Earlier(request.get("running", {}), request.get("changes", {}), request.get("tracks_code", False))
+    made = plan.make(request.get("name") or name, builder, request.get("settings") or [], imports, earlier)
     return made | {"function": name, "python": _interpreter.describe()}
 
 

@@ -21,7 +21,7 @@ def hint_of(cls: type[NativeNode], keys: list[str]) -> Any:
     return {"str": str, "int": int, "float": float}.get(kinds[0], Any) if kinds else Any
 
 
-def _fingerprint(path: object) -> dict[str, str]:
+def fingerprint(path: object) -> dict[str, str]:
     """Differs once a source's file has been replaced, so that a reload does not keep the node that read the old one."""
     if not isinstance(path, str) or not os.path.isfile(path):
         return {}
@@ -83,8 +83,8 @@ class Check:
             **self.shown,
             "config_text": json.dumps(self.config),
             "unpaced": self._result().get("unpaced", False),
-            # There is no telling what a user's program has read: itself, its libraries, its data.
+            "file_config": json.dumps(self.config),
             "survives_reload": not self.is_own,
-            **({} if self.description["inputs"] else _fingerprint(self.config.get("path"))),
+            **({} if self.description["inputs"] else fingerprint(self.config.get("path"))),
             **{key: self.description[key] for key in ("execution", "interval_ns", "inputs", "outputs")},
         }

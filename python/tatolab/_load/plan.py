@@ -1,14 +1,17 @@
 """Turns what a stream's function built into a plan. The runtime checks its ports, profiles, capacities and cycles."""
 
 import itertools
+import os
 from collections import defaultdict
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from .._native import cast_name
 from ..stream._builder import Input, Node, Output, StreamBuilder
 from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode, OwnNativeNode
-from . import bundled_nodes, native_nodes, programs, python_nodes, settings
+from . import Refusal, bundled_nodes, native_nodes, programs, python_nodes, settings, values
+from .live import Live
 from .python_nodes import Imports
 
 MAX_NAME = 63
@@ -39,40 +42,85 @@ def _linked_ports(builder: StreamBuilder) -> dict[Node | None, set[str]]:
     return ports
 
 
+class Earlier(NamedTuple):
+    """What the runtime knows of the stream that is loaded again, each by node."""
+
+    running: dict[str, dict[str, Any]]
+    changes: dict[str, dict[str, str]]  # of a `tatolab set` that is to be checked
+    tracks_code: bool
+
+
+def _hint_of(name: str, cls: type, keys: list[str]) -> Any:
+    return native_nodes.hint_of(cls, keys) if issubclass(cls, NativeNode) else python_nodes.hint_of(name, cls, keys)
+
+
 def _entries(
-    builder: StreamBuilder, names: dict[Node, str], changes: list[str], imports: Imports
+    builder: StreamBuilder, names: dict[Node, str], imports: Imports, earlier: Earlier, notes: list[str]
 ) -> list[dict[str, Any]]:
-    classes = {name: node._cls for node, name in names.items()}
-
-    def hint_of(name: str, keys: list[str]) -> Any:
-        cls = classes[name]
-        return native_nodes.hint_of(cls, keys) if issubclass(cls, NativeNode) else python_nodes.hint_of(name, cls, keys)
-
-    for setting in changes:
-        settings.apply(setting, {name: node._config for node, name in names.items()}, hint_of)
-
     linked = _linked_ports(builder)
-    checks = {
-        node: native_nodes.Check(name, node._cls, node._config, linked[node])
-        for node, name in names.items()
-        if issubclass(node._cls, NativeNode)
-    }
+    for node, name in names.items():
+        if issubclass(node._cls, NativeNode):
+            native_nodes.Check(name, node._cls, node._config, linked[node])  # so that they run side by side
 
-    def entry(node: Node, name: str) -> dict[str, Any]:
+    def entry(node: Node, config: dict[str, Any]) -> dict[str, Any]:
+        if issubclass(node._cls, NativeNode):
+            return native_nodes.Check(names[node], node._cls, config, linked[node]).entry()
         if issubclass(node._cls, BundledNode):
-            return bundled_nodes.entry(name, node._cls, node._config, imports.own_python)
-        return checks[node].entry() if node in checks else python_nodes.entry(name, node._cls, node._config, imports)
+            return bundled_nodes.entry(names[node], node._cls, config, imports.own_python)
+        return python_nodes.entry(names[node], node._cls, config, imports)
 
-    return [entry(node, name) for node, name in names.items()]
+    def live_entry(node: Node, name: str) -> dict[str, Any]:
+        live = Live(name, node._config, partial(_hint_of, name, node._cls), partial(entry, node))
+        made = live.apply(entry(node, node._config), earlier.running.get(name, {}), earlier.changes.get(name, {}))
+        notes.extend(live.notes)
+        return made
+
+    if gone := earlier.changes.keys() - names.values():
+        raise Refusal(f"the stream's file no longer has the node {min(gone)}. Load the stream again")
+    return [live_entry(node, name) for node, name in names.items()]
 
 
-def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports) -> dict[str, Any]:
+def _track_code(node: Node, entry: dict[str, Any], running: dict[str, Any]) -> str | None:
+    """Lets the node run on through a reload that does not touch it. Returns a file of its code that has changed."""
+    entry["survives_reload"] = True
+    if issubclass(node._cls, OwnNativeNode):
+        entry["code"] = str(programs.changed_ns[os.path.abspath(node._cls._program)])
+    elif issubclass(node._cls, BundledNode):
+        entry["code"] = native_nodes.fingerprint(entry["config"].get("path"))
+    elif not issubclass(node._cls, NativeNode):
+        from . import code
+
+        entry["code"] = code.digest_of(node._cls)
+        imported = {os.fsdecode(_unescaped(path)): digest for path, digest in running.get("imported", {}).items()}
+        return code.first_changed(node._cls, imported)
+    return None
+
+
+def _unescaped(text: str) -> bytes:
+    first, *rest = text.split("%")
+    return first.encode() + b"".join(bytes.fromhex(part[:2]) + part[2:].encode() for part in rest)
+
+
+def make(
+    name: str, builder: StreamBuilder, changes: list[str], imports: Imports, earlier: Earlier | None = None
+) -> dict[str, Any]:
+    earlier = earlier or Earlier({}, {}, tracks_code=False)
     for node in builder._nodes:
         if issubclass(node._cls, OwnNativeNode):
             programs.fill_in(node._cls)
     names = name_nodes(builder._nodes)
+    nodes = {name: node for node, name in names.items()}
+    for setting in changes:
+        configs = {name: node._config for name, node in nodes.items()}
+        settings.apply(setting, configs, lambda name, keys: _hint_of(name, nodes[name]._cls, keys))
 
-    entries = _entries(builder, names, changes, imports)
+    notes: list[str] = []
+    entries = _entries(builder, names, imports, earlier, notes)
+    stale = {
+        entry["name"]: values.strict(programs.shown(path))
+        for node, entry in zip(names, entries, strict=True)
+        if earlier.tracks_code and (path := _track_code(node, entry, earlier.running.get(entry["name"], {})))
+    }
     aliases = {node: entry.pop("output_aliases", {}) for node, entry in zip(names, entries, strict=True)}
 
     def port_name(node: Node, port: str) -> str:
@@ -84,6 +132,8 @@ def make(name: str, builder: StreamBuilder, changes: list[str], imports: Imports
     return {
         "name": name,
         "nodes": entries,
+        "stale": stale,
+        "notes": notes,
         "links": [
             {"source": address(source), "target": address(target), **options}
             for source, target, options in builder._links

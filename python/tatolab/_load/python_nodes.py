@@ -1,5 +1,6 @@
 """A Python node's entry in the plan. Its class and config are checked here, but its `__init__` is not run."""
 
+import contextlib
 import difflib
 import functools
 import inspect
@@ -7,7 +8,7 @@ import sys
 from typing import Any, NamedTuple
 
 from .. import _config, _convert, _interpreter, _parts, _tracebacks
-from ..stream._node import HOOKS, audio_windows_of, is_hook, options_of, ports_of
+from ..stream._node import HOOKS, audio_windows_of, is_async, is_hook, options_of, ports_of, takes_config_live
 from . import Refusal, secrets, settings, values
 
 
@@ -57,11 +58,16 @@ def _check_methods(name: str, cls: type) -> None:
         function = inspect.getattr_static(cls, hook) if is_hook(cls, hook) else None
         if not inspect.isfunction(function):
             continue
-        never_runs = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+        never_runs = inspect.isgeneratorfunction, inspect.isasyncgenfunction
         if any(test(function) for test in never_runs) or not _accepts(function, "self", "ctx"):
             raise Refusal(
-                f"node {name}: {cls.__name__}.{hook} must be a plain `def {hook}(self, ctx)`, without async or yield"
+                f"node {name}: {cls.__name__}.{hook} must be `def {hook}(self, ctx)` or `async def`, without yield"
             )
+    if (options := options_of(cls)) and options.concurrency > 1 and not is_async(getattr(cls, "process", None)):
+        raise Refusal(
+            f"node {name}: only calls of `async def process` can overlap, so {cls.__name__} takes no concurrency. "
+            "To share work among processes, use b.add(..., replicas=N)"
+        )
 
     init, parameter = inspect.getattr_static(cls, "__init__"), _config.parameter_of(cls)
     positional = ["config"] if parameter and parameter.is_first else []
@@ -72,6 +78,8 @@ def _check_methods(name: str, cls: type) -> None:
 
 @functools.cache
 def _warn_of_misspelt_hooks(cls: type) -> None:
+    if is_hook(cls, "on_config") and not takes_config_live(cls):
+        print(f"warning: {cls.__name__}.on_config is not a hook: that takes (self, ctx, config)", file=sys.stderr)
     missing = [hook for hook in HOOKS if not hasattr(cls, hook)]
     for method, function in vars(cls).items():
         if inspect.isfunction(function) and not method.startswith("_") and _accepts(function, "self", "ctx"):
@@ -79,7 +87,8 @@ def _warn_of_misspelt_hooks(cls: type) -> None:
                 print(f"warning: {cls.__name__}.{method} is not a hook. Did you mean `{hook}`?", file=sys.stderr)
 
 
-def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
+def check_config(name: str, cls: type, config: dict[str, Any]) -> object:
+    """Returns it as the node will get it."""
     if config and _config.parameter_of(cls) is None:
         raise Refusal(
             f"node {name} takes no config, but was given: {', '.join(config)}. "
@@ -87,25 +96,34 @@ def _check_config(name: str, cls: type, config: dict[str, Any]) -> None:
         )
     hint = _config_hint(name, cls)
     try:
-        secrets.mark(_convert.build_config(hint, config))
+        secrets.mark(built := _convert.build_config(hint, config))
     except _convert.Mismatch as mismatch:
         raise Refusal(f"the config of node {name}: {mismatch}") from None
     except Exception as error:  # from the class's own checks
         raise Refusal(f"the config of node {name}: {_tracebacks.headline(error)}") from None
+    return built
 
 
-def check(name: str, cls: type, config_text: str) -> None:
+def _with_defaults(config: dict[str, Any], built: object) -> dict[str, Any]:
+    defaults, record = {}, _convert.record_in(type(built))
+    for key in _convert.fields_of(record) if record else ():
+        with contextlib.suppress(Exception):  # a default need not be able to travel
+            defaults[key] = values.plain(getattr(built, key))
+    return defaults | config
+
+
+def check(name: str, cls: type, config_text: str) -> object:
     _check_methods(name, cls)
     _warn_of_misspelt_hooks(cls)
     if audio_windows_of(cls) and (why := _parts.why_left_out("resampler")):
         raise Refusal(f"node {name}: {why}")
-    _check_config(name, cls, _config.decode(config_text))
+    return check_config(name, cls, _config.decode(config_text))
 
 
 def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dict[str, Any]:
     config_text = values.for_node(config)
     _check_importable(name, cls)
-    check(name, cls, config_text)
+    built = check(name, cls, config_text)
 
     options = options_of(cls)
     assert options is not None  # StreamBuilder.add saw to that
@@ -117,11 +135,14 @@ def entry(name: str, cls: type, config: dict[str, Any], imports: Imports) -> dic
         "type": type_name,
         "command": _interpreter.command(sys.executable, _interpreter.reason(), *words),
         "language": "python",
-        "description": options.description,
+        "description": options.description or values.strict(inspect.cleandoc(vars(cls).get("__doc__") or "")),
         "execution": options.execution or ("reactive" if inputs else "continuous"),
         "interval_ns": round(options.interval_ms * 1_000_000),
         **({} if options.timeout_s is None else {"timeout_s": options.timeout_s}),
+        "setup_timeout_s": options.setup_timeout_s,
+        "scheduling": options.scheduling,
         **values.shown(config),
+        "file_config": values.for_node(_with_defaults(config, built)),
         "config_text": config_text,
         "inputs": inputs,
         "outputs": outputs,

@@ -1,4 +1,4 @@
-"""`--set node.key=value`."""
+"""`node.key=value`, as `--set` and `tatolab set` take it."""
 
 import json
 import os
@@ -58,6 +58,19 @@ def _split(target: str, names: list[str]) -> tuple[str, list[str]]:
     raise Refusal(f"--set {target}: the stream has no node named {steps[0]}. Its nodes: {', '.join(names)}")
 
 
+def put(name: str, config: dict[str, Any], keys: list[str], text: str, hint_of: Callable[[list[str]], Any]) -> object:
+    """Returns the value that `text` stands for."""
+    for key in keys[:-1]:
+        if config.get(key) is None:
+            config[key] = {}
+        config = config[key]
+        if not isinstance(config, dict):
+            raise Refusal(f"{name}.{'.'.join(keys)}: '{key}' in the config of {name} is not a mapping. Set it whole")
+    is_password = any(re.search("password|secret", key, re.I) for key in keys)
+    config[keys[-1]] = parse_value(text, hint_of(keys), is_password)
+    return config[keys[-1]]
+
+
 def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[str, list[str]], Any]) -> None:
     target, equals, text = setting.partition("=")
     if not equals or "." not in target or not all(target.split(".")):
@@ -66,13 +79,5 @@ def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[s
     secrets.configs.append({target.partition(".")[2]: text})
 
     name, keys = _split(target, list(configs))
-    place = configs[name]
-    for key in keys[:-1]:
-        if place.get(key) is None:
-            place[key] = {}
-        place = place[key]
-        if not isinstance(place, dict):
-            raise Refusal(f"--set {target}: '{key}' in the config of {name} is not a mapping. Set it whole")
-    is_password = any(re.search("password|secret", key, re.I) for key in keys)
-    place[keys[-1]] = parse_value(text, hint_of(name, keys), is_password)
-    secrets.configs.append({".".join(keys): place[keys[-1]]})
+    value = put(name, configs[name], keys, text, lambda keys: hint_of(name, keys))
+    secrets.configs.append({".".join(keys): value})

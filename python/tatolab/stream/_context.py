@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 from time import monotonic_ns
 
 from .. import _native
@@ -11,12 +12,15 @@ from ._shared_array import new_array
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Awaitable, Callable, Mapping, Sequence
     from typing import Any
 
     from numpy.typing import DTypeLike, NDArray
 
+    from .._host.tasks import Task, Tasks
     from ._formats import Format
+
+_making_tasks = _thread.allocate_lock()
 
 
 class Gpu:
@@ -28,7 +32,7 @@ class Gpu:
 class Context:
     """A running node's ports, frames and identity. Any thread may use it, but not the child of a fork."""
 
-    __slots__ = ("config", "inputs", "node_id", "outputs", "runtime_id")
+    __slots__ = ("_tasks", "config", "inputs", "node_id", "outputs", "runtime_id")
 
     gpu = gpu_full_access = gpu_limited_access = Gpu()
 
@@ -38,6 +42,7 @@ class Context:
         self.config = config
         self.node_id = node_id
         self.runtime_id = runtime_id
+        self._tasks: Tasks | None = None
 
     @property
     def time(self) -> int:
@@ -80,6 +85,24 @@ class Context:
         In a bag it crosses with no copy, as does a slice of it that has no gaps. It arrives read-only.
         """
         return new_array(shape, dtype)
+
+    def spawn(self, work: Awaitable[object] | Callable[[], object]) -> Task:
+        """Runs a coroutine on the node's event loop, or a function in a thread, and returns its future.
+
+        It keeps the timestamp and the frames of the call that spawned it. An exception in it is logged and counted,
+        and the node finishes only once it has.
+        """
+        return self._task_runner().spawn(work)
+
+    def _task_runner(self) -> Tasks:
+        from .._host.tasks import Tasks
+
+        with _making_tasks:
+            self._tasks = self._tasks or Tasks(self.outputs)
+        return self._tasks
+
+    def _serve_last_windows(self, process: Callable[[Context], object]) -> None:
+        """Before `stop`. A resampler's filter holds the last audio window until the audio ends."""
 
     def finish(self) -> None:
         """Ends the node once the current hook returns. `stop` and `teardown` still run."""

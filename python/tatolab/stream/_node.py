@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal, TypeVar, overload
 
     Execution = Literal["reactive", "continuous", "manual"]
+    Scheduling = Literal["normal", "high", "realtime"]
     DeliveryProfile = Literal["newest", "ordered", "lossless"]
     _Class = TypeVar("_Class", bound=type)
     _Method = TypeVar("_Method", bound=Callable[..., object])
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 HOOKS = ("setup", "start", "process", "stop", "teardown")
 
 _EXECUTIONS = ("reactive", "continuous", "manual")
+_SCHEDULINGS = ("normal", "high", "realtime")
+_MOST_CONCURRENCY = 1024
+_COROUTINE = 0x80  # CO_COROUTINE
 _LONGEST_S = 10**9
 _OPTIONS = "_tatolab_options"
 _PORTS = "_tatolab_ports"
@@ -46,12 +50,31 @@ def _duration(what: str, value: Any, most: float) -> float:
 
 
 class Options:
-    def __init__(self, execution: str | None, interval_ms: float, timeout_s: float | None, description: str) -> None:
+    def __init__(
+        self,
+        execution: str | None,
+        interval_ms: float,
+        timeout_s: float | None,
+        description: str,
+        concurrency: int,
+        setup_timeout_s: float,
+        scheduling: str,
+    ) -> None:
         if execution is not None and execution not in _EXECUTIONS:
             raise ValueError(f"there is no execution {execution!r}. The choices: {', '.join(_EXECUTIONS)}")
         if timeout_s == 0:
             raise ValueError("timeout_s must be above 0. For no limit, leave it out")
+        if setup_timeout_s == 0:
+            raise ValueError("setup_timeout_s must be above 0")
+        if scheduling not in _SCHEDULINGS:
+            raise ValueError(f"there is no scheduling {scheduling!r}. The choices: {', '.join(_SCHEDULINGS)}")
         expect("description", description, str)
+        expect("concurrency", concurrency, int)
+        if not 1 <= concurrency <= _MOST_CONCURRENCY:
+            raise ValueError(f"concurrency must be from 1 to {_MOST_CONCURRENCY}, not {concurrency}")
+        self.concurrency = concurrency
+        self.setup_timeout_s = _duration("setup_timeout_s", setup_timeout_s, _LONGEST_S)
+        self.scheduling = scheduling
         self.execution = execution
         self.interval_ms = _duration("interval_ms", interval_ms, _LONGEST_S * 1000)
         self.timeout_s = None if timeout_s is None else _duration("timeout_s", timeout_s, _LONGEST_S)
@@ -80,6 +103,26 @@ def bind_hook(instance: object, name: str) -> Any:
         return None
     member = next(vars(owner)[name] for owner in cls.__mro__ if name in vars(owner))
     return member.__get__(instance, cls) if hasattr(type(member), "__get__") else member
+
+
+def is_async(hook: object) -> bool:
+    """Also under a decorator that passes the coroutine on. Found without `inspect`, which is slow to import."""
+    while hook is not None and not getattr(getattr(hook, "__code__", None), "co_flags", 0) & _COROUTINE:
+        hook = getattr(hook, "__wrapped__", None)
+    return hook is not None
+
+
+def takes_config_live(cls: type) -> bool:
+    """A method of that name with other parameters is the class's own business."""
+    if not is_hook(cls, "on_config"):
+        return False
+    import inspect
+
+    try:
+        inspect.signature(cls.on_config).bind("self", "ctx", "config")  # type: ignore[attr-defined]
+    except TypeError:
+        return False
+    return True
 
 
 def _marked_ports(cls: type) -> dict[str, list[dict[str, Any]]]:
@@ -138,6 +181,9 @@ class NodeDecorator:
             interval_ms: float = 0,
             timeout_s: float | None = None,
             description: str = "",
+            concurrency: int = 1,
+            setup_timeout_s: float = 10,
+            scheduling: Scheduling = "normal",
         ) -> Callable[[_Class], _Class]: ...
 
     def __call__(
@@ -149,8 +195,11 @@ class NodeDecorator:
         interval_ms: float = 0,
         timeout_s: float | None = None,
         description: str = "",
+        concurrency: int = 1,
+        setup_timeout_s: float = 10,
+        scheduling: Scheduling = "normal",
     ) -> object:
-        options = Options(execution, interval_ms, timeout_s, description)
+        options = Options(execution, interval_ms, timeout_s, description, concurrency, setup_timeout_s, scheduling)
 
         def mark(cls: object) -> object:
             if not isinstance(cls, type):

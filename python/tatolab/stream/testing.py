@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast, overload
 
-from .. import _native
+from .. import _config, _native
 from .._harness import bags, checks
 from .._harness.bags import SentBag
 from .._harness.scope import Scope
-from .._host import process as host
 from .._host.exit import THREAD_GRACE_S
+from .._host.hooks import Hooks
 from ._into import builder_for
 from ._node import expect, options_of, ports_of
 from .log import _LEVELS
@@ -55,6 +55,9 @@ class NodeHarness(Generic[_Node]):
         config_text = checks.config_text_for(cls, config)
         options, (inputs, outputs) = options_of(cls), ports_of(cls)
         assert options is not None
+        self._cls, self._config_text = cls, config_text
+        self._raised: list[BaseException] = []  # by its async calls and what it spawned
+        self._finished_inputs: set[str] = set()
         self._name = _native.cast_name(cls.__name__)
         self._execution = options.execution or ("reactive" if inputs else "continuous")
         self._has_interval = options.interval_ms > 0
@@ -88,14 +91,37 @@ class NodeHarness(Generic[_Node]):
         """Queues a bag on an input, and runs nothing. An image becomes a frame, as by `ctx.frame_from`."""
         waiting = self._waiting[self._port(port, self._waiting, "input")]
         self._check_open()
+        if _native.cast_name(port) in self._finished_inputs:
+            raise RuntimeError(f"the input {port} has been finished, and takes no more bags")
         waiting.append(bags.hold_bag(bag, timestamp_ns, format))
         self._feed()
+
+    def finish_input(self, port: str) -> None:
+        """Says that an input's source has finished, for `ctx.inputs.finished`. Runs nothing."""
+        self._finished_inputs.add(self._port(port, self._waiting, "input"))
+        self._feed()
+
+    def set(self, **values: object) -> None:
+        """Changes config values as `tatolab set` does. A node with no `on_config` is ended, and built again."""
+        self._check_open()
+        config_text = checks.config_text_for(self._cls, _config.decode(self._config_text) | values)
+        try:
+            if live := self._hooks.live:
+                self._call(lambda ctx: live.take(config_text))
+            else:
+                while self._endings:
+                    self._call(self._endings.pop())
+                self._begin(self._cls, config_text)
+            self._config_text = config_text
+        finally:
+            self._settle()
 
     def step(self) -> None:
         """Lets the node work.
 
         A reactive node is called until it has read what was sent, and a continuous one is called once. For a manual
-        node, this waits until its threads have read what was sent.
+        node, this waits until its threads have read what was sent. It also waits for async calls, and for what they
+        and `process` spawned.
         """
         self._check_open()
         try:
@@ -105,6 +131,7 @@ class NodeHarness(Generic[_Node]):
                 self._feed()
                 if self._is_running():
                     self._call(self._process, is_process=True)
+            self._drain_tasks()
         finally:
             self._settle()
 
@@ -153,11 +180,13 @@ class NodeHarness(Generic[_Node]):
     def close(self) -> None:
         """Ends the node as a stream's end does: it reads what is queued, then `stop` and `teardown` run."""
         self._is_closed = True
+        self._finished_inputs.update(self._waiting)
         try:
             if self._execution == "manual":
                 self._wait_while_it_reads()
             else:
                 self._drain()
+                self._drain_tasks()
         finally:
             self._end()
 
@@ -189,10 +218,12 @@ class NodeHarness(Generic[_Node]):
 
     def _begin(self, cls: type, config_text: str) -> None:
         with self._scope.hook():
-            node, self._ctx, hooks = host.build(cls, config_text, "Ptest", "Rtest")
-        self.node = cast("_Node", node)
-        setup, start, self._process, stop, teardown = hooks
-        for hook, ending in ((setup, teardown), (start, stop)):
+            hooks = self._hooks = Hooks(cls, config_text, "Ptest", "Rtest")
+            tasks = self._tasks = hooks.ctx._task_runner()
+        # Work that never ends is cancelled, as when a stream is stopped.
+        tasks.raised, tasks.patience_s = self._raised, _TIMEOUT_S
+        self.node, self._ctx, self._process = cast("_Node", hooks.node), hooks.ctx, hooks.process
+        for hook, ending in ((hooks.setup, hooks.teardown), (hooks.start, hooks.stop)):
             if self._is_running():
                 self._call(hook)
                 self._endings.append(ending)
@@ -219,6 +250,8 @@ class NodeHarness(Generic[_Node]):
         for port, waiting in self._waiting.items():
             while waiting and self._native.feed(port, waiting[0].bag, waiting[0].timestamp_ns):
                 waiting.popleft()
+            if not waiting and port in self._finished_inputs:
+                self._native.finish_input(port)
 
     def _unread(self) -> int:
         return sum(self._native.counts(port)[0] + len(waiting) for port, waiting in self._waiting.items())
@@ -235,6 +268,21 @@ class NodeHarness(Generic[_Node]):
             self._call(self._process, is_process=True)
             self._feed()
         return was_called
+
+    def _drain_tasks(self) -> None:
+        """Each call that reads or ends may make another due. The time limit is for a stretch with no progress."""
+
+        def calls() -> list[object]:
+            return [work for work in self._tasks.running.copy() if work.is_for_a_call]
+
+        def has_moved(before: list[object]) -> bool:
+            return (self._execution == "reactive" and self._drain()) or calls() != before
+
+        while self._is_running() and not self._raised:
+            if before := calls():
+                self._wait(partial(has_moved, before), _TIMEOUT_S, "end their calls")
+            elif self._execution != "reactive" or not self._drain():
+                return
 
     def _holds_within(self, condition: Callable[[], bool], seconds: float) -> bool:
         give_up = time.monotonic() + seconds
@@ -262,6 +310,7 @@ class NodeHarness(Generic[_Node]):
         """Ends a node that has finished, or one of whose threads has failed, and raises that failure."""
         if not self._is_running():
             self._end()
+        self._raise_failure()
 
     def _end(self) -> None:
         with ExitStack() as steps:  # last first, and each whatever the one before it raised
@@ -279,5 +328,5 @@ class NodeHarness(Generic[_Node]):
         self._outbox.collect(self._native)
 
     def _raise_failure(self) -> None:
-        if self._scope.failures:
-            raise self._scope.failures.pop(0)
+        if failures := self._scope.failures or self._raised:
+            raise failures.pop(0)

@@ -77,13 +77,9 @@ void tl_print_log_list(const json_t *arguments, const json_t *result)
         print_list(json_object_get(result, "logs"), json_pack("[ssss]", "NAME", "STREAM", "LOADED", "SIZE"), log_row);
 }
 
-void tl_print_done(const char *verb, const json_t *result)
+static void warn_of_failed_nodes(const json_t *result)
 {
-    const char *stream = tl_json_get_text(result, "stream", ""), *node = tl_json_get_text(result, "node", "");
-    tl_out_printf("%s %s%s%s\n", verb, stream, *node ? "/" : "", node);
-    if (json_object_get(result, "replaced"))
-        tl_eprint("It replaces %s, which this command had kept under its function's old name.",
-                  tl_json_get_text(result, "replaced", ""));
+    const char *stream = tl_json_get_text(result, "stream", ""), *node = NULL;
     json_t *failed = json_object_get(result, "failed_nodes"), *reason = NULL;
     json_object_foreach(failed, node, reason) {
         tl_eprint("warning: node %s failed: %s", node,
@@ -91,6 +87,27 @@ void tl_print_done(const char *verb, const json_t *result)
         tl_eprint("The stream stays, and the node is being retried. See `tatolab logs --stream %s --processor %s`.",
                   stream, node);
     }
+}
+
+void tl_print_done(const char *verb, const json_t *result)
+{
+    const char *stream = tl_json_get_text(result, "stream", ""), *node = tl_json_get_text(result, "node", "");
+    tl_out_printf("%s %s%s%s\n", verb, stream, *node ? "/" : "", node);
+    if (json_object_get(result, "replaced"))
+        tl_eprint("It replaces %s, which this command had kept under its function's old name.",
+                  tl_json_get_text(result, "replaced", ""));
+    warn_of_failed_nodes(result);
+}
+
+void tl_print_changes(const json_t *arguments, const json_t *result)
+{
+    (void)arguments;
+    const char *node = NULL;
+    json_t *how = NULL;
+    json_object_foreach(json_object_get(result, "changed"), node, how)
+        tl_out_printf("set %s/%s (%s)\n", tl_json_get_text(result, "stream", ""), node,
+                      json_is_string(how) ? json_string_value(how) : "");
+    warn_of_failed_nodes(result);
 }
 
 void tl_print_kept(const json_t *arguments, const json_t *result)

@@ -3,8 +3,6 @@
 
 #define STUCK_NS (2 * TL_SECOND)
 #define STUCK_TIMES_USUAL 10
-// As long as the rest of its stream waits for it.
-#define STUCK_IN_SETUP_NS (10 * TL_SECOND)
 #define RECENT_NS (60 * TL_SECOND)
 #define RAISES_LATELY_NS (30 * TL_SECOND)
 
@@ -91,12 +89,13 @@ void tl_check_health(struct tl_diagnosis *diag, struct tl_diag_node *node)
 static int check_setup(struct tl_diagnosis *diag, struct tl_diag_node *node, struct tl_error *err)
 {
     int64_t setup_ns = tl_int_at(node->vitals, "setup_ns");
-    bool is_stuck = setup_ns > STUCK_IN_SETUP_NS;
+    bool is_stuck = setup_ns > tl_int_at(node->vitals, "setup_timeout_ns");
     node->has_fault = true;
     json_t *finding =
         is_stuck ? add_fault(diag, node, "node_stuck") : tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_starting");
     tl_explain(finding, "it has been importing or in `setup` for %s", tl_duration_text(setup_ns).text);
-    tl_advise(finding, "If it is loading something large, wait; else give what it waits for a time limit. ");
+    tl_advise(finding, "If it is loading something large, wait%s; else give what it waits for a time limit. ",
+              is_stuck && tl_json_get_bool(node->vitals, "python") ? ", and give the node a `setup_timeout_s`" : "");
     tl_refer_to_log(finding, node);
     return is_stuck ? tl_explain_stack(diag, node, finding, err) : 0;
 }

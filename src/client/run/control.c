@@ -134,3 +134,38 @@ const struct tl_operation tl_expose_operation = {
     .changes_streams = true,
     .run = expose,
 };
+
+static int set(struct tl_call *call, struct tl_error *err)
+{
+    char stream[TL_NAME_SIZE];
+    return tl_call_ask(call,
+                       json_pack("{sssssO}", "op", "set", "stream", tl_call_name(call, "stream", stream), "settings",
+                                 json_object_get(call->arguments, "settings")),
+                       &call->result, err);
+}
+
+static const struct tl_option set_options[] = {
+    STREAM_OPTION,
+    {.name = "settings",
+     .type = TL_OPTION_LIST,
+     .value_name = "NODE.KEY=VALUE",
+     .positional = true,
+     .required = true,
+     .help = "A config value, in JSON or as plain text"},
+    {0},
+};
+
+const struct tl_operation tl_set_operation = {
+    .usage = {.name = "set",
+              .summary = "Change a node's config while it runs",
+              .details =
+                  "The values are checked as at a load, and a wrong one changes nothing. A node with `on_config` "
+                  "gets them between two calls. Any other restarts alone.\n"
+                  "A kept stream stores them until the next `run -d`. They last through reloads, each until "
+                  "the stream's code changes that key.",
+              .examples = "tatolab set porch detector.threshold=0.6\n"
+                          "tatolab set porch encoder.bitrate_bps=2000000 window.title=Porch",
+              .options = set_options},
+    .changes_streams = true,
+    .run = set,
+};

@@ -63,13 +63,14 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
                             count(ring ? tl_ring_head(ring) - node->outputs[i].head_at_load : 0));
     }
     int64_t began = tl_load(&page->call_started_ns, relaxed);
-    return json_pack(
-        "{sosososososososososo}", "frames_dropped", count(total), "dropped_bags_by_link", dropped,
-        "refused_bags_by_output_port", refused, "lost_at_source", count(tl_load(&page->lost_at_source, relaxed)),
-        "sent_bags_by_output_port", sent, "frames_held", count(tl_load(&page->frames_held, relaxed)), "process_calls",
-        count(tl_load(&page->process_calls, relaxed)), "process_errors", count(tl_load(&page->process_errors, relaxed)),
-        "process_time_ns", report_percentiles(&page->process_time, snapshot->now_ns), "current_call_ns",
-        began > 0 ? json_integer(TL_MAX(snapshot->now_ns - began, 0)) : json_null());
+    return json_pack("{sososososososososososo}", "missed_ticks", count(tl_load(&page->missed_ticks, relaxed)),
+                     "frames_dropped", count(total), "dropped_bags_by_link", dropped, "refused_bags_by_output_port",
+                     refused, "lost_at_source", count(tl_load(&page->lost_at_source, relaxed)),
+                     "sent_bags_by_output_port", sent, "frames_held", count(tl_load(&page->frames_held, relaxed)),
+                     "process_calls", count(tl_load(&page->process_calls, relaxed)), "process_errors",
+                     count(tl_load(&page->process_errors, relaxed)), "process_time_ns",
+                     report_percentiles(&page->process_time, snapshot->now_ns), "current_call_ns",
+                     began > 0 ? json_integer(TL_MAX(snapshot->now_ns - began, 0)) : json_null());
 }
 
 static json_t *report_last_exception(const struct tl_node *node)
@@ -85,7 +86,7 @@ static json_t *report_components(const struct snapshot *snapshot, size_t index)
         [TL_PENDING] = "Pending", [TL_RUNNING] = "Running", [TL_STOPPED] = "Stopped", [TL_FAILED] = "Error"};
     const struct tl_stream *stream = snapshot->stream;
     const struct tl_node *node = stream->graph.nodes ? stream->graph.nodes[index] : NULL;
-    enum tl_state state = node ? node->state : tl_loads_concern(stream->runtime, stream) ? TL_PENDING : TL_STOPPED;
+    enum tl_state state = node ? node->state : tl_loads_bring(stream->runtime, stream) ? TL_PENDING : TL_STOPPED;
     json_t *reason = state == TL_FAILED && node->error_reason ? tl_stream_show(stream, node->error_reason) : NULL;
     return json_pack("{ssso*so?soso*so}", "state", states[state], "error_reason", reason, "pid",
                      node && node->process ? json_integer(node->process->pid) : NULL, "restarts",
@@ -232,7 +233,7 @@ static const char *state_of(const struct tl_stream *stream)
 {
     if (stream->mode != TL_MODE_KEPT)
         return "attached";
-    if (tl_stream_is_live(stream) || (tl_loads_concern(stream->runtime, stream) && !stream->failure))
+    if (tl_stream_is_live(stream) || (tl_loads_bring(stream->runtime, stream) && !stream->failure))
         return "kept";
     return stream->failure ? "failed" : "stopped";
 }

@@ -7,6 +7,7 @@
 #include "runtime/control/report.h"
 #include "runtime/control/vitals.h"
 #include "runtime/frames.h"
+#include "runtime/plan/change.h"
 #include "runtime/plan/load.h"
 #include "runtime/remote/bridge.h"
 #include "wire/json.h"
@@ -199,7 +200,7 @@ static int load_again(struct call *call)
 static int start(struct call *call)
 {
     const struct tl_stream *stream = call->stream;
-    bool is_starting = tl_loads_concern(call->runtime, stream) && !stream->failure;
+    bool is_starting = tl_loads_bring(call->runtime, stream) && !stream->failure;
     if (is_starting || (tl_stream_is_live(stream) && !stream->ending && !tl_stream_has_finished(stream)))
         return answer_later(call, TL_UNTIL_SETTLED);
     return load_again(call);
@@ -242,6 +243,11 @@ static int expose(struct call *call)
     return answer_later(call, TL_UNTIL_STORED);
 }
 
+static int set(struct call *call)
+{
+    return tl_change_add(call->stream, call->request, json_object_get(call->body, "settings"), &call->err);
+}
+
 static int show_machines(struct call *call)
 {
     return answer(call, tl_bridge_process_report(call->runtime->bridge));
@@ -272,6 +278,7 @@ static const struct operation {
     {"restart", restart, true},
     {"rm", forget, true},
     {"expose", expose, true},
+    {"set", set, true},
     {"machines", show_machines},
     {"rejoin", rejoin},
 };

@@ -90,11 +90,11 @@ static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
     int64_t running_ns = node->is_started ? now_ns - node->started_ns : 0;
     int64_t error_ns = TL_MAX(tl_load(&node->page->last_error_ns, relaxed), 0);
     return json_pack(
-        "{sI sbsb sIsIsIsIsI sIsIsIso* soso}", "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0),
-        "python", node->spec->is_python, "suspended", is_suspended(node), "setup_ns",
-        (json_int_t)(is_in_setup ? now_ns - node->launched_ns : 0), "running_ns", (json_int_t)running_ns, "start_ns",
-        (json_int_t)(tl_load(&node->page->is_in_start, relaxed) ? running_ns : 0), "interval_ns",
-        (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
+        "{sIsI sbsb sIsIsIsIsI sIsIsIso* soso}", "setup_timeout_ns", (json_int_t)node->spec->setup_timeout_ns,
+        "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "python", node->spec->is_python, "suspended",
+        is_suspended(node), "setup_ns", (json_int_t)(is_in_setup ? now_ns - node->launched_ns : 0), "running_ns",
+        (json_int_t)running_ns, "start_ns", (json_int_t)(tl_load(&node->page->is_in_start, relaxed) ? running_ns : 0),
+        "interval_ns", (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
         (json_int_t)tl_histogram_read_latest(&node->page->process_time).p50, "failures", (json_int_t)node->failures,
         "crashes", (json_int_t)node->crashes, "last_run_ns", (json_int_t)node->last_run_ns, "last_failure",
         node->error_reason ? tl_stream_show(node->stream, node->error_reason) : NULL, "outputs", outputs, "remarks",

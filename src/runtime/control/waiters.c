@@ -12,6 +12,7 @@ struct tl_waiter {
     struct tl_request request;
     enum tl_until until;
     char name[TL_NAME_SIZE]; // the stream's, when it began to wait
+    json_t *extra;
     // For TL_UNTIL_LOGGED.
     char log[TL_LOG_NAME_SIZE];
     uint64_t mark;
@@ -19,12 +20,20 @@ struct tl_waiter {
 
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until)
 {
+    tl_stream_answer_later_with(stream, request, until, NULL);
+}
+
+void tl_stream_answer_later_with(struct tl_stream *stream, struct tl_request request, enum tl_until until,
+                                 json_t *extra)
+{
     struct tl_waiter *waiter = tl_calloc(1, sizeof *waiter);
     if (!waiter) {
+        json_decref(extra);
         tl_request_refuse(stream->runtime, request, "the runtime is out of memory");
         return;
     }
-    *waiter = (struct tl_waiter){.request = request, .until = until, .mark = tl_journal_mark(stream->journal)};
+    *waiter = (struct tl_waiter){
+        .request = request, .until = until, .extra = extra, .mark = tl_journal_mark(stream->journal)};
     memcpy(waiter->name, stream->name, sizeof waiter->name);
     if (stream->journal)
         memcpy(waiter->log, stream->journal->sink.name, sizeof waiter->log);
@@ -86,8 +95,10 @@ static json_t *describe_outcome(const struct tl_stream *stream, const struct tl_
         if (node->state == TL_FAILED && node->error_reason)
             json_object_set_new(failed, node->spec->name, tl_stream_show(stream, node->error_reason));
     }
-    return json_pack("{ssss*so}", "stream", stream->name, "replaced",
-                     strcmp(waiter->name, stream->name) ? waiter->name : NULL, "failed_nodes", failed);
+    json_t *outcome = json_pack("{ssss*so}", "stream", stream->name, "replaced",
+                                strcmp(waiter->name, stream->name) ? waiter->name : NULL, "failed_nodes", failed);
+    json_object_update(outcome, waiter->extra);
+    return outcome;
 }
 
 static void answer(const struct tl_stream *stream, const struct tl_waiter *waiter)
@@ -117,6 +128,7 @@ void tl_stream_answer_waiters(struct tl_stream *stream, bool all)
         }
         answer(stream, waiter);
         *at = waiter->next;
+        json_decref(waiter->extra);
         free(waiter);
     }
     if (!stream->waiters) { // those that it concerned have been told

@@ -16,7 +16,8 @@ struct tl_graph_link {
     char *awaiting;                 // why a link from another stream is not
     enum tl_error_code awaiting_code;
     bool holds_writer;
-    bool is_abandoned; // it was cut, and the process that could have read it out is gone
+    bool is_abandoned;        // it was cut, and the process that could have read it out is gone
+    bool has_source_finished; // as its reader was last told
     uint64_t logged_drops;
 
     // While its stream reloads.
@@ -46,6 +47,13 @@ struct tl_graph {
     struct tl_node **nodes;
     struct tl_graph_link **links;
 };
+
+// A source in another stream may always come back.
+static inline bool tl_graph_has_finished_source(const struct tl_graph *graph, const struct tl_plan_link *link)
+{
+    const struct tl_node *source = tl_link_is_remote(link) ? NULL : graph->nodes[link->source_node];
+    return source && source->has_finished && !source->wants_restart;
+}
 
 // Makes all the shared memory for `graph->plan`, so that a graph that does not fit is refused before anything stops.
 // Starts nothing.

@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "base/paths.h"
+#include "runtime/plan/change.h"
 #include "runtime/supervise/spawn.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"
@@ -23,7 +24,9 @@ struct tl_load {
     bool is_strict;
     struct tl_stream *stream; // that is loaded again, or NULL
     json_t *recipe;
+    json_t *changes; // of a load that only checks them
     struct tl_secrets secrets;
+    uint64_t config_version; // the stream's, as the loader started
 
     struct tl_process *loader;
     int64_t deadline_ns; // 0 until the loader has been started
@@ -90,6 +93,32 @@ static const char *last_function(const struct tl_stream *stream)
     return plan ? tl_json_get_text(plan->json, "function", plan->name) : NULL;
 }
 
+// The one whose values from `set` carry over: `run -d` begins without them.
+static struct tl_stream *reloaded_stream(const struct tl_load *load)
+{
+    const struct tl_client *client = tl_request_client(load->runtime, load->request);
+    return load->stream ? load->stream : client && load->mode == TL_MODE_DEV ? client->stream : NULL;
+}
+
+// For each node, the values from `set` with the config that they were set over, and the files that it has imported.
+static json_t *describe_running(const struct tl_stream *stream)
+{
+    json_t *nodes = json_object();
+    const struct tl_plan *plan = !stream ? NULL : stream->upcoming.plan ? stream->upcoming.plan : stream->graph.plan;
+    for (size_t i = 0; plan && i < plan->node_count; i++) {
+        json_t *node = TL_JSON_COPY(json_pack("{s{}}", "imported"), plan->nodes[i].json, "live", "file_config");
+        int index = stream->graph.nodes ? tl_plan_find_node(stream->graph.plan, plan->nodes[i].name, NULL) : -1;
+        if (index >= 0)
+            TL_EACH_WORKER(worker, stream->graph.nodes[index])
+        json_object_update_missing(json_object_get(node, "imported"), worker->imported);
+        if (json_object_set_new(nodes, plan->nodes[i].name, node) < 0) {
+            json_decref(nodes);
+            return NULL;
+        }
+    }
+    return nodes;
+}
+
 static void start_loader(struct tl_load *load)
 {
     static const struct tl_process_hooks hooks = {
@@ -115,11 +144,15 @@ static void start_loader(struct tl_load *load)
     // A stream that is loaded again keeps its name, also when its function got another.
     const json_t *recipe = load->recipe;
     const char *name = load->stream ? load->stream->name : tl_json_get_text(recipe, "name", NULL);
+    const struct tl_stream *reloaded = reloaded_stream(load);
+    load->config_version = reloaded ? reloaded->config_version : 0;
     tl_peer_send(&load->loader->control,
-                 json_pack("{sisOss*ss*ss*sOsO*}", "protocol", TL_PROTOCOL, "file", json_object_get(recipe, "file"),
-                           "function", tl_json_get_text(recipe, "function", NULL), "last_function",
-                           last_function(load->stream), "name", name, "settings", json_object_get(recipe, "settings"),
-                           "replay", json_object_get(recipe, "replay")),
+                 json_pack("{sisOss*ss*ss*sOsO*sbsosO*}", "protocol", TL_PROTOCOL, "file",
+                           json_object_get(recipe, "file"), "function", tl_json_get_text(recipe, "function", NULL),
+                           "last_function", last_function(load->stream), "name", name, "settings",
+                           json_object_get(recipe, "settings"), "replay", json_object_get(recipe, "replay"),
+                           "tracks_code", load->mode == TL_MODE_DEV, "running", describe_running(reloaded), "changes",
+                           load->changes),
                  NULL, 0);
 }
 
@@ -145,6 +178,10 @@ static int add(struct tl_load load, struct tl_error *err)
     *copy = load;
     json_incref(copy->recipe);
     collect_secrets(&copy->secrets, json_object_get(load.recipe, "settings"));
+    const struct tl_stream *reloaded = reloaded_stream(copy);
+    if (reloaded && reloaded->graph.plan)
+        tl_secrets_add_all(&copy->secrets, &reloaded->graph.plan->secrets);
+    json_incref(copy->changes);
     TL_APPEND(load.runtime->loads, copy);
     tl_runtime_mark_dirty(load.runtime);
     return 0;
@@ -180,6 +217,17 @@ int tl_load_again(struct tl_stream *stream, struct tl_request request, struct tl
                err);
 }
 
+int tl_load_to_check(struct tl_stream *stream, struct tl_request request, json_t *changes, struct tl_error *err)
+{
+    return add((struct tl_load){.runtime = stream->runtime,
+                                .request = request,
+                                .mode = stream->mode,
+                                .stream = stream,
+                                .recipe = stream->graph.recipe,
+                                .changes = changes},
+               err);
+}
+
 void tl_loads_cancel(struct tl_runtime *runtime, const struct tl_stream *stream, const struct tl_client *client)
 {
     TL_EACH(load, runtime->loads) {
@@ -208,13 +256,21 @@ bool tl_loads_concern(const struct tl_runtime *runtime, const struct tl_stream *
     return false;
 }
 
+bool tl_loads_bring(const struct tl_runtime *runtime, const struct tl_stream *stream)
+{
+    TL_EACH(load, runtime->loads)
+        if (load->stream == stream && !load->changes)
+            return true;
+    return false;
+}
+
 static void refuse(struct tl_load *load, enum tl_error_code code, const char *why)
 {
     struct tl_stream *stream = load->stream;
     json_auto_t *shown = tl_secrets_hide_text(&load->secrets, why, TL_TEXT_ANY);
     why = shown ? json_string_value(shown) : "out of memory";
     tl_request_refuse_as(load->runtime, load->request, code, why, *load->name_holder ? load->name_holder : NULL);
-    if (!stream)
+    if (!stream || load->changes)
         return;
     if (!stream->failure || strcmp(stream->failure, why) != 0)
         tl_journal_log(load->runtime->own_log, TL_ERROR, "cannot load %s: %s", stream->name, why);
@@ -315,6 +371,10 @@ static int conclude(struct tl_load *load, struct tl_error *err)
 {
     __attribute__((cleanup(tl_graph_free))) struct tl_graph graph = {.recipe = json_incref(load->recipe)};
     struct tl_stream *stream = NULL;
+    if (load->changes) {
+        tl_change_on_plan(load->stream, json_object_get(load->reply, "plan"));
+        return json_object_get(load->reply, "plan") ? 1 : tl_fail(err, "the loader gave no plan");
+    }
     if (!(graph.plan = tl_plan_parse(json_object_get(load->reply, "plan"), err)) ||
         tl_plan_check_repeats(graph.plan, load->runtime->machine, err) < 0)
         return -1;
@@ -347,6 +407,17 @@ static void reconcile(struct tl_load *load)
     }
     if (!load->reply)
         return;
+    const struct tl_stream *reloaded = reloaded_stream(load);
+    if (reloaded && load->deadline_ns && reloaded->config_version != load->config_version) {
+        // A `set` came meanwhile, which this plan lacks. Once the loader has gone, another starts.
+        if (!load->loader) {
+            json_decref(load->reply);
+            load->reply = NULL;
+            load->deadline_ns = 0;
+            tl_runtime_mark_dirty(load->runtime);
+        }
+        return;
+    }
     struct tl_error err;
     const char *why = tl_json_get_text(load->reply, "error", NULL);
     int state = why ? -1 : conclude(load, &err);
@@ -367,6 +438,7 @@ void tl_loads_reconcile(struct tl_runtime *runtime)
             continue;
         TL_REMOVE(runtime->loads, load);
         json_decref(load->recipe);
+        json_decref(load->changes);
         tl_secrets_free(&load->secrets);
         json_decref(load->reply);
         free(load);

@@ -99,20 +99,31 @@ static int parse_node_details(struct tl_plan_node *node, struct tl_error *err)
     int execution = tl_word_index(tl_execution_names, tl_json_get_text(json, "execution", ""));
     int64_t interval_ns = tl_json_get_int(json, "interval_ns", 0);
     double timeout_s = json_number_value(json_object_get(json, "timeout_s"));
+    double setup_timeout_s = json_number_value(json_object_get(json, "setup_timeout_s"));
     if (execution <= TL_EXECUTION_DEFAULT)
         return tl_fail(err, "its execution must be reactive, continuous or manual");
-    if (interval_ns < 0 || interval_ns > INT64_MAX / 4 || timeout_s < 0 || timeout_s > 1e9)
+    if (interval_ns < 0 || interval_ns > INT64_MAX / 4 || timeout_s < 0 || timeout_s > 1e9 || setup_timeout_s < 0 ||
+        setup_timeout_s > 1e9)
         return tl_fail(err, "its interval or time-out is negative, or too long");
     if (!is_command(json_object_get(json, "command")))
         return tl_fail(err, "it has no command");
     node->type = tl_json_get_text(json, "type", "");
     node->execution = (enum tl_execution)execution;
     node->timeout_ns = (int64_t)(timeout_s * 1e9);
+    node->setup_timeout_ns = setup_timeout_s > 0 ? (int64_t)(setup_timeout_s * 1e9) + 1 : TL_SETUP_TIMEOUT_NS;
+    node->plays_file =
+        tl_json_get_bool(json, "unpaced") || json_object_get(json, "fingerprint") || tl_json_get_bool(json, "replays");
     node->grace_ns = TL_MIN(TL_MAX(tl_json_get_int(json, "grace_s", 0), (int64_t)5), (int64_t)3600) * TL_SECOND;
     node->is_python = strcmp(tl_json_get_text(json, "language", ""), "python") == 0;
     if (parse_ports(json_object_get(json, "inputs"), "input", &node->inputs, err) < 0)
         return -1;
     return parse_ports(json_object_get(json, "outputs"), "output", &node->outputs, err);
+}
+
+void tl_plan_collect_secrets(struct tl_plan *plan, const json_t *entry)
+{
+    tl_secrets_collect(&plan->secrets, json_object_get(entry, "config"), false);
+    tl_secrets_collect(&plan->secrets, json_object_get(entry, "secrets"), true);
 }
 
 static int parse_nodes(struct tl_plan *plan, const json_t *list, struct tl_error *err)
@@ -133,8 +144,7 @@ static int parse_nodes(struct tl_plan *plan, const json_t *list, struct tl_error
             return tl_fail(err, "two nodes are named %s: give each a `name=` of its own", node->name);
         plan->node_count++;
         tl_make_id(node->id, 'P');
-        tl_secrets_collect(&plan->secrets, json_object_get(node->json, "config"), false);
-        tl_secrets_collect(&plan->secrets, json_object_get(node->json, "secrets"), true);
+        tl_plan_collect_secrets(plan, node->json);
         if (parse_node_details(node, err) < 0)
             return tl_fail(err, "node %s: %s", node->name, err->message);
     }

@@ -13,6 +13,8 @@
 #define TL_MAX_PORTS 256   // inputs, or outputs, of a node
 #define TL_MAX_READERS 256 // of an output
 
+#define TL_SETUP_TIMEOUT_NS (10 * TL_SECOND) // unless a node has its own
+
 enum tl_exposure {
     TL_INTERNAL,
     TL_PRIVATE,
@@ -40,10 +42,11 @@ struct tl_plan_node {
     char name[TL_NAME_SIZE];
     const char *type;
     enum tl_execution execution;
-    int64_t timeout_ns; // 0 for none
-    int64_t grace_ns;   // from the order to stop until it is killed
+    int64_t timeout_ns;       // 0 for none
+    int64_t setup_timeout_ns; // how long its `setup` holds back the sources
+    int64_t grace_ns;         // from the order to stop until it is killed
     bool is_python;
-    bool has_lossless_link;
+    bool plays_file; // or a recording
     struct tl_plan_ports inputs, outputs;
 };
 
@@ -69,6 +72,9 @@ struct tl_plan {
 struct tl_plan *tl_plan_parse(json_t *json, struct tl_error *err);
 // Accepts NULL.
 void tl_plan_free(struct tl_plan *plan);
+
+// Adds those in the config of a node's `entry`.
+void tl_plan_collect_secrets(struct tl_plan *plan, const json_t *entry);
 
 static inline bool tl_link_is_remote(const struct tl_plan_link *link)
 {

@@ -183,8 +183,6 @@ static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_
         return 0;
     struct tl_plan_port *port = &plan->nodes[link->source_node].outputs.items[link->source_port];
     port->capacity = TL_MAX(port->capacity, link->capacity);
-    plan->nodes[link->source_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
-    plan->nodes[link->target_node].has_lossless_link |= link->delivery == TL_LOSSLESS;
     if (++port->links > TL_MAX_READERS)
         return tl_fail(err, "%s/%s has more readers than the limit of %d", link->source.node, link->source.port,
                        TL_MAX_READERS);

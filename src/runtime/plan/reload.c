@@ -8,26 +8,66 @@
 
 #define KEY_SIZE (2 * TL_ADDRESS_SIZE)
 
-bool tl_reload_can_keep(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new)
+static bool differs(const json_t *old, const json_t *new, const char *key)
 {
-    int index = tl_plan_find_node(new->plan, node->spec->name, NULL);
-    if (index < 0 || node->state != TL_RUNNING || node->told || node->wants_restart ||
-        !tl_json_get_bool(node->spec->json, "survives_reload") || strcmp(old->plan->name, new->plan->name) != 0 ||
-        !json_equal(old->launch, new->launch))
-        return false;
-    const struct tl_plan_node *spec = &new->plan->nodes[index];
-    // A lossless link must miss nothing, so neither of its ends may run on while the other is away.
-    if (!json_equal(spec->json, node->spec->json) || spec->has_lossless_link || node->spec->has_lossless_link)
-        return false;
-    // A node learns in `setup` which of its ports are linked.
-    for (size_t i = 0; i < spec->inputs.count; i++)
-        if (spec->inputs.items[i].links != node->spec->inputs.items[i].links)
-            return false;
+    const json_t *a = json_object_get(old, key), *b = json_object_get(new, key);
+    return a != b && !json_equal(a, b);
+}
+
+static int compare_entries(const json_t *old, const json_t *new, struct tl_error *why)
+{
+    static const struct {
+        const char *key, *what;
+    } parts[] = {{"type", "class"},        {"code", "code"},           {"config", "config"},
+                 {"secrets", "config"},    {"inputs", "ports"},        {"outputs", "ports"},
+                 {"fingerprint", "file"},  {"command", "command"},     {"replicas", "replicas"},
+                 {"execution", "options"}, {"interval_ns", "options"}, {"timeout_s", "options"},
+                 {"unpaced", "options"},   {"scheduling", "options"},  {"concurrency", "options"}};
+    for (size_t i = 0; i < TL_LENGTH(parts); i++)
+        if (differs(old, new, parts[i].key))
+            return tl_fail(why, "its %s changed", parts[i].what);
+    return 0;
+}
+
+static int compare_links_of(const struct tl_node *node, const struct tl_plan_node *spec, struct tl_error *why)
+{
+    bool have_changed = false;
+    // A C node learns in `setup` which of its ports are linked.
+    for (size_t i = 0; !spec->is_python && i < spec->inputs.count; i++)
+        have_changed |= spec->inputs.items[i].links != node->spec->inputs.items[i].links;
     for (size_t i = 0; i < spec->outputs.count; i++)
-        if (!spec->outputs.items[i].links != !node->spec->outputs.items[i].links ||
-            tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outputs[i].ring.entry_count)
-            return false;
-    return true;
+        have_changed |= (!spec->is_python && !spec->outputs.items[i].links != !node->spec->outputs.items[i].links) ||
+                        tl_ring_entries_for(spec->outputs.items[i].capacity) > node->outputs[i].ring.entry_count;
+    return have_changed ? tl_fail(why, "its links changed") : 0;
+}
+
+static bool is_sound(const struct tl_node *node)
+{
+    return node->process && !node->is_done && !node->told && !node->wants_restart && node->state != TL_FAILED &&
+           node->config_state != TL_CONFIG_ASKED;
+}
+
+int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const struct tl_graph *new,
+                         struct tl_error *why)
+{
+    const char *name = node->spec->name;
+    int index = tl_plan_find_node(new->plan, name, NULL);
+    if (index < 0 || strcmp(old->plan->name, new->plan->name) != 0)
+        return tl_fail(why, "the stream's name changed");
+    const struct tl_plan_node *spec = &new->plan->nodes[index];
+    const char *stale = tl_json_get_text(json_object_get(new->plan->json, "stale"), name, NULL);
+    if (stale)
+        return tl_fail(why, "%s changed", stale);
+    if (!tl_json_get_bool(spec->json, "survives_reload"))
+        return tl_fail(why, "it is loaded afresh");
+    if (compare_entries(node->spec->json, spec->json, why) < 0 || compare_links_of(node, spec, why) < 0)
+        return -1;
+    if (!json_equal(old->launch, new->launch))
+        return tl_fail(why, "the environment changed");
+    bool is_running = is_sound(node);
+    TL_EACH_WORKER(worker, node)
+    is_running = is_running && is_sound(worker);
+    return is_running ? 0 : tl_fail(why, "it %s", node->has_finished ? "had finished" : "was not running");
 }
 
 static void inherit_node(struct tl_graph *new, struct tl_node **old)
@@ -36,6 +76,7 @@ static void inherit_node(struct tl_graph *new, struct tl_node **old)
     struct tl_node *unused = new->nodes[index];
     memcpy(new->plan->nodes[index].id, (*old)->spec->id, TL_ID_SIZE);
     (*old)->spec = unused->spec;
+    (*old)->have_ports_changed = true;
     new->nodes[index] = *old;
     *old = unused;
 }

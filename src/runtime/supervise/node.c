@@ -73,7 +73,10 @@ void tl_node_destroy(struct tl_node *node)
     tl_close(&node->page_fd);
     tl_close(&node->wake_fd);
     free(node->error_reason);
+    free(node->restart_reason);
     json_decref(node->remarks);
+    json_decref(node->live_fields);
+    json_decref(node->imported);
     free(node);
 }
 

@@ -33,6 +33,14 @@ enum tl_told {
     TL_TOLD_TO_STOP
 };
 
+// How far a process is with the change of config that is under way.
+enum tl_config_state {
+    TL_CONFIG_NOT_ASKED,
+    TL_CONFIG_ASKED,
+    TL_CONFIG_TAKEN,
+    TL_CONFIG_UNCHANGED
+};
+
 struct tl_node {
     struct tl_runtime *runtime;
     struct tl_stream *stream;
@@ -42,6 +50,8 @@ struct tl_node {
     uint32_t holder;
     struct tl_graph_output *outputs;
     size_t output_count;
+    struct tl_node *replicas, *next_replica;
+    size_t replica_count;
 
     enum tl_state state;
     char *error_reason; // of its last failure
@@ -62,7 +72,10 @@ struct tl_node {
     bool wants_restart;
     int64_t awaited_until_ns; // by the command that asked for that, until the next `setup` ends
     bool is_leaving;          // with its stream, or in a reload
+    char *restart_reason;     // for the log of that reload
     bool is_sealed;           // its inputs are cut, so that a cycle can end
+    bool waits_for_readers;   // it plays a file, and has said so
+    uint64_t last_search;     // that passed it, in start_order.c
 
     // Of the current process.
     struct tl_process *process;
@@ -71,9 +84,18 @@ struct tl_node {
     enum tl_told told;
     bool was_interrupted;
     int64_t launched_ns, started_ns;
-    json_t *remarks; // see vitals.h
-    int64_t kill_ns; // 0 for no deadline
+    json_t *remarks;     // see vitals.h
+    json_t *live_fields; // that it takes from `set` while it runs: true, a list or NULL
+    json_t *imported;    // the digest of each of the project's files that it runs
+    enum tl_config_state config_state;
+    bool have_ports_changed; // since it was told
+    int64_t kill_ns;         // 0 for no deadline
 };
+
+// Walks the nodes whose processes run its class: its replicas, or else itself.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `worker` is a name to declare
+#define TL_EACH_WORKER(worker, node)                                                                                   \
+    for (__typeof__(node) worker = (node)->replicas ? (node)->replicas : (node); worker; worker = worker->next_replica)
 
 struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err);
 // Accepts NULL. It must have no process.

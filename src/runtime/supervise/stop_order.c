@@ -11,9 +11,8 @@ void tl_stream_finish_readers(struct tl_stream *stream)
     bool has_source[TL_MAX_NODES] = {0}, may_get_more[TL_MAX_NODES] = {0};
     for (const struct tl_plan_link *link = graph->plan->links; link < graph->plan->links + graph->plan->link_count;
          link++) {
-        const struct tl_node *source = tl_link_is_remote(link) ? NULL : graph->nodes[link->source_node];
         has_source[link->target_node] = true;
-        may_get_more[link->target_node] |= !source || !source->has_finished || source->wants_restart;
+        may_get_more[link->target_node] |= !tl_graph_has_finished_source(graph, link);
     }
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
@@ -32,7 +31,7 @@ void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node)
                 continue;
             // They start together, as in a load.
             node->has_tried_setup = link->target->has_tried_setup = stream->is_gate_open = false;
-            stream->gate_ns = tl_now_ns() + TL_SETUP_TIMEOUT_NS;
+            stream->gate_closed_ns = tl_now_ns();
             tl_stream_restart_node(stream, link->target);
         }
     }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "runtime/plan/change.h"
 #include "runtime/plan/load.h"
 #include "runtime/plan/reload.h"
 #include "runtime/plan/store.h"
@@ -43,6 +44,7 @@ static void destroy(struct tl_stream *stream)
 {
     TL_REMOVE(stream->runtime->streams, stream);
     tl_runtime_mark_dirty(stream->runtime);
+    tl_changes_free(stream);
     tl_stream_answer_waiters(stream, true);
     tl_graph_free(&stream->graph);
     json_decref(stream->levels);
@@ -83,8 +85,11 @@ static void choose_leavers(struct tl_stream *stream, const struct tl_graph *succ
     const struct tl_graph *graph = &stream->graph;
     for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
-        if (node->is_leaving || (successor && tl_reload_can_keep(graph, node, successor)))
+        struct tl_error why;
+        if (node->is_leaving || (successor && tl_reload_check_node(graph, node, successor, &why) == 0))
             continue;
+        if (successor && stream->mode == TL_MODE_DEV)
+            node->restart_reason = tl_strdup(why.message);
         node->is_leaving = true;
         stream->leaving_since_ns = tl_now_ns();
     }
@@ -140,6 +145,25 @@ static void open_journal(struct tl_stream *stream)
         stream->journal->follower = stream->owner;
 }
 
+// Lines for the next graph's log.
+static json_t *explain_restarts(const struct tl_stream *stream)
+{
+    json_t *lines = json_array();
+    for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++) {
+        const struct tl_node *node = stream->graph.nodes[i];
+        if (node->restart_reason && tl_plan_find_node(stream->upcoming.plan, node->spec->name, NULL) >= 0)
+            json_array_append_new(lines, json_sprintf("restarting %s: %s", node->spec->name, node->restart_reason));
+    }
+    return lines;
+}
+
+static void log_lines(const struct tl_stream *stream, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        if (json_is_string(json_array_get(lines, i)))
+            tl_journal_log(stream->journal, TL_INFO, "%s", json_string_value(json_array_get(lines, i)));
+}
+
 static void announce_load(const struct tl_stream *stream, bool is_reload)
 {
     const struct tl_plan *plan = stream->graph.plan;
@@ -169,13 +193,15 @@ static void warn_of_unlinked_nodes(const struct tl_graph *graph)
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         const struct tl_plan_node *spec = &graph->plan->nodes[i];
         if (!is_linked[i] && spec->execution == TL_REACTIVE && !tl_json_get_int(spec->json, "interval_ns", 0))
-            tl_node_log(graph->nodes[i], TL_WARN, "nothing is linked to its inputs, so it will never be called");
+            tl_node_log(graph->nodes[i], TL_WARN,
+                        "nothing is linked to its inputs, so it will never be called, unless a program sends to it");
     }
 }
 
 static void take_upcoming(struct tl_stream *stream)
 {
     bool is_reload = stream->graph.nodes != NULL;
+    json_auto_t *restarts = explain_restarts(stream);
     if (is_reload) {
         tl_stream_log_losses(stream);
         tl_journal_log(stream->journal, TL_INFO, "stopped %s, to load it again", stream->name);
@@ -192,10 +218,12 @@ static void take_upcoming(struct tl_stream *stream)
         stream->graph.nodes[i]->stream = stream;
     stream->leaving_since_ns = 0;
     stream->is_gate_open = false;
-    stream->gate_ns = stream->runtime->now_ns + TL_SETUP_TIMEOUT_NS;
+    stream->gate_closed_ns = stream->runtime->now_ns;
     stream->is_unstored = stream->mode == TL_MODE_KEPT;
     open_journal(stream);
     announce_load(stream, is_reload);
+    log_lines(stream, restarts);
+    log_lines(stream, json_object_get(stream->graph.plan->json, "notes"));
     warn_of_unlinked_nodes(&stream->graph);
     tl_runtime_mark_dirty(stream->runtime);
 }
@@ -260,6 +288,7 @@ static void reconcile_graph(struct tl_stream *stream)
 
 static void reconcile_nodes(struct tl_stream *stream)
 {
+    tl_stream_release_players(stream);
     // Readers first, as far as the order of the plan tells, so that they are awake for their first bags.
     for (size_t i = stream->graph.plan->node_count; i > 0; i--)
         tl_node_reconcile(stream->graph.nodes[i - 1]);
@@ -291,6 +320,7 @@ static void reconcile_remains(struct tl_stream *stream)
         stream->retry_ns = 0;
         tl_load_again(stream, (struct tl_request){0}, NULL);
     }
+    tl_changes_reconcile(stream);
     tl_store_reconcile(stream);
     tl_stream_answer_waiters(stream, false);
     bool is_listed = stream->mode == TL_MODE_KEPT && !stream->is_removed && !stream->runtime->is_stopping;

@@ -6,8 +6,6 @@
 #include "runtime/plan/graph.h"
 
 #define TL_MAX_STREAMS 1000
-// How long a slow `setup` holds back the other nodes, or a command.
-#define TL_SETUP_TIMEOUT_NS (10 * TL_SECOND)
 
 enum tl_mode {
     TL_MODE_RUN, // attached, until every node has finished
@@ -37,15 +35,18 @@ struct tl_stream {
     bool upcoming_resets_levels;
     struct tl_journal *journal;
     int64_t unloaded_ns;
-    bool is_gate_open; // nodes may start
-    bool is_preparing; // or a stream that reads from it is; as of the last pass
-    int64_t gate_ns;
-    int64_t began_ns;         // when the gate opened
+    bool is_gate_open;  // nodes may start
+    bool holds_players; // but not yet those that play files
+    int64_t gate_closed_ns;
+    int64_t patience_ns;      // how long the gate may stay closed for it or a stream that reads it; as of the last pass
+    int64_t began_ns;         // when the players were let start
     int64_t leaving_since_ns; // 0 unless nodes are being stopped
 
     const char *ending; // why it is to stop, as the `ended` event says; NULL while it should run
     char *failure;      // why it could not be loaded, or what --strict found
     struct tl_waiter *waiters;
+    struct tl_change *changes;
+    uint64_t config_version; // counts the changes that its plan has taken
 
     // Of a kept one. See store.h.
     int64_t kept_ms;
@@ -65,8 +66,8 @@ struct tl_stream *tl_stream_create(struct tl_runtime *runtime, const char *name,
 // `name` is cast. NULL, with the choices, when there is none.
 struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *name, struct tl_error *err);
 
-// Takes a built graph, and zeroes `graph`. It runs once the old one has stopped. Unless `afresh`, the built-ins that it
-// has in common with the old one run on.
+// Takes a built graph, and zeroes `graph`. It runs once the old one has stopped. Unless `afresh`, the nodes that have
+// not changed run on.
 void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool afresh);
 // Stops it. An attached one is then forgotten.
 void tl_stream_end(struct tl_stream *stream, const char *because);
@@ -109,11 +110,16 @@ int tl_stream_check_result(const struct tl_stream *stream, struct tl_error *err)
 
 // Lets the nodes of each stream start, once they and all that read from them are set up.
 void tl_streams_open_gates(struct tl_runtime *runtime);
+// A file can wait for as long as it takes. Lets those that play one start, once all that is downstream is set up.
+void tl_stream_release_players(struct tl_stream *stream);
 
 // control/waiters.c
 
 // Answers `request` when the time has come.
 void tl_stream_answer_later(struct tl_stream *stream, struct tl_request request, enum tl_until until);
+// The same, with the members of `extra`, which it takes, in the result.
+void tl_stream_answer_later_with(struct tl_stream *stream, struct tl_request request, enum tl_until until,
+                                 json_t *extra);
 // Refuses those that wait for it to settle.
 void tl_stream_refuse_waiters(struct tl_stream *stream, const char *why);
 // Answers those whose time has come; with `all`, the rest too.

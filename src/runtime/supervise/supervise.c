@@ -4,6 +4,7 @@
 
 #include "base/heap.h"
 #include "runtime/frames.h"
+#include "runtime/plan/change.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"
 #include "wire/words.h"
@@ -22,6 +23,7 @@
 #define INTERRUPT_POLL_NS (100 * TL_MILLISECOND)
 // A node that is still in `setup` has nothing to drain, and may be in a long import.
 #define TIME_TO_END_SETUP_NS TL_SECOND
+#define MAX_IMPORTS 10000
 
 static void send_order(struct tl_node *node, const char *op)
 {
@@ -93,6 +95,14 @@ static void finish(struct tl_node *node)
         tl_node_log(node, TL_INFO, "finished");
 }
 
+static void note_import(struct tl_node *node, const json_t *body)
+{
+    const char *path = tl_json_get_text(body, "path", "");
+    node->imported = node->imported ? node->imported : json_object();
+    if (json_object_size(node->imported) < MAX_IMPORTS)
+        json_object_set(node->imported, path, json_object_get(body, "digest"));
+}
+
 static void on_message(void *owner, const json_t *body)
 {
     struct tl_node *node = owner;
@@ -102,11 +112,17 @@ static void on_message(void *owner, const json_t *body)
     if (strcmp(op, "ready") == 0) {
         node->is_set_up = node->has_tried_setup = true;
         node->awaited_until_ns = 0;
+        json_decref(node->live_fields);
+        node->live_fields = json_incref(json_object_get(body, "live"));
         node->state = node->is_done ? node->state : TL_PENDING;
     } else if (strcmp(op, "finished") == 0) {
         finish(node);
     } else if (strcmp(op, "failed") == 0) {
         fail(node, tl_json_get_text(body, "reason", "it gave no reason"), tl_json_get_text(body, "trace", NULL));
+    } else if (strcmp(op, "configured") == 0) {
+        tl_change_on_reply(node, body);
+    } else if (strcmp(op, "imported") == 0) {
+        note_import(node, body);
     } else if (strcmp(op, "report") == 0) {
         tl_node_send_event(node, json_pack("{sssO*}", "event", "report", "report", json_object_get(body, "report")));
     }
@@ -119,6 +135,8 @@ static void on_process_exit(void *owner, const char *how)
     tl_fail(&reason, "its process %s", how);
     fail(node, reason.message, NULL);
     tl_node_log_losses(node);
+    tl_change_on_reply(node, NULL);
+    json_object_clear(node->imported);
 
     node->process = NULL;
     node->is_set_up = node->is_started = node->was_interrupted = false;
@@ -135,8 +153,7 @@ static json_t *describe_ports(const struct tl_plan_ports *ports)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < ports->count; i++)
-        json_array_append_new(
-            list, json_pack("{sssI}", "name", ports->items[i].name, "links", (json_int_t)ports->items[i].links));
+        json_array_append_new(list, json_pack("{ss}", "name", ports->items[i].name));
     return list;
 }
 
@@ -144,12 +161,12 @@ static void send_setup(struct tl_node *node)
 {
     const struct tl_plan_node *spec = node->spec;
     int fds[] = {node->page_fd, node->wake_fd, tl_frames_pool(node->runtime->frames)->fd};
-    json_t *body = json_pack("{sssi ssssss sssIss sIsoso}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id",
-                             node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
-                             tl_execution_names[spec->execution], "interval_ns",
-                             (json_int_t)tl_json_get_int(spec->json, "interval_ns", 0), "config_text",
-                             tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder,
-                             "inputs", describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs));
+    json_t *body = json_pack(
+        "{ssss sissssss sssIss sIsoso}", "op", "setup", "scheduling", tl_json_get_text(spec->json, "scheduling", ""),
+        "protocol", TL_PROTOCOL, "runtime_id", node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
+        tl_execution_names[spec->execution], "interval_ns", (json_int_t)tl_json_get_int(spec->json, "interval_ns", 0),
+        "config_text", tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder, "inputs",
+        describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs));
     tl_node_send(node, body, fds, TL_LENGTH(fds));
 }
 
@@ -170,7 +187,7 @@ static void launch(struct tl_node *node)
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
         node->backoff_ns = 0;
         node->crashes = 0;
-        node->awaited_until_ns = node->runtime->now_ns + TL_SETUP_TIMEOUT_NS;
+        node->awaited_until_ns = node->runtime->now_ns + node->spec->setup_timeout_ns;
     }
     node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
     node->kill_ns = 0;
@@ -197,10 +214,14 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
         return;
     node->told = how;
     tl_runtime_mark_dirty(node->runtime);
-    send_order(node, how == TL_TOLD_TO_STOP ? "stop" : "drain");
     // Draining at the natural end of a stream takes as long as it takes.
     if (how == TL_TOLD_TO_STOP)
         set_deadline(node, node->is_set_up ? node->spec->grace_ns : TIME_TO_END_SETUP_NS);
+    int64_t kill_ns = node->is_leaving ? node->stream->leaving_since_ns + node->spec->grace_ns : node->kill_ns;
+    tl_node_send(node,
+                 json_pack("{sssI}", "op", how == TL_TOLD_TO_STOP ? "stop" : "drain", "kill_ns",
+                           (json_int_t)(node->kill_ns ? TL_MIN(kill_ns, node->kill_ns) : kill_ns)),
+                 NULL, 0);
 }
 
 static void start(struct tl_node *node)
@@ -263,8 +284,10 @@ static void reconcile_process(struct tl_node *node)
 {
     if (node->wants_restart)
         tl_node_end(node, TL_TOLD_TO_STOP);
-    if (node->is_set_up && !node->is_started && !node->is_done && !node->told && node->stream->is_gate_open &&
-        !node->is_leaving)
+    if (node->have_ports_changed)
+        tl_wiring_announce_ports(node);
+    bool may_start = node->stream->is_gate_open && !(node->spec->plays_file && node->stream->holds_players);
+    if (node->is_set_up && !node->is_started && !node->is_done && !node->told && may_start && !node->is_leaving)
         start(node);
     if (node->spec->timeout_ns && node->is_started && !node->is_done)
         enforce_timeout(node);

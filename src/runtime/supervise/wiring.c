@@ -114,7 +114,9 @@ void tl_graph_link_move(struct tl_graph_link *link, const struct tl_plan_link *s
     link->successor = NULL;
     if (!has_changed)
         return;
-    tl_link_hold_writer(&link->shared, link->holds_writer = false);
+    if (!is_lossless)
+        tl_link_hold_writer(&link->shared, link->holds_writer = false);
+    link->holds_writer &= wiring->lossless;
     wiring->capacity = spec->capacity;
     wiring->lossless = is_lossless;
     link->target = target;
@@ -216,8 +218,24 @@ void tl_graph_link_excuse_losses(struct tl_graph_link *link)
     link->excused_losses = tl_graph_link_count(link).dropped + link->uncounted_gaps;
 }
 
+// Whether a node that is leaving has yet to pass its last bags through this one, which runs on.
+static bool holds_up_a_leaver(const struct tl_node *node)
+{
+    const struct tl_graph *graph = &node->stream->graph;
+    for (size_t i = 0; i < graph->plan->link_count; i++) {
+        const struct tl_graph_link *link = graph->links[i];
+        const struct tl_node *source = link->target == node && link->source ? link->source->node : NULL;
+        if (source && link->spec->delivery == TL_LOSSLESS &&
+            (source->is_leaving ? source->process && !source->is_done : holds_up_a_leaver(source)))
+            return true;
+    }
+    return false;
+}
+
 bool tl_graph_link_outlasts_source(const struct tl_graph_link *link, const struct tl_graph_output *source)
 {
+    if (link->spec->delivery == TL_LOSSLESS && !source->node->is_leaving)
+        return !link->target->is_sealed && holds_up_a_leaver(source->node);
     // Between streams only when all of them stop: a `stop` of one must not wait for another.
     bool is_awaited = source->node->process && !source->node->is_done;
     return source->node->is_leaving && !(link->target->is_sealed && is_awaited) &&
@@ -272,8 +290,13 @@ void tl_wiring_reconcile(struct tl_stream *stream)
             tl_graph_link_wire(link, source);
         withhold_if_due(link);
         // A writer that must stop at once has to get out of its write, or it would never reach `teardown`.
-        bool holds_writer = source && source->node->told != TL_TOLD_TO_STOP && !link->is_withheld &&
-                            (link->target->state == TL_PENDING || link->target->state == TL_RUNNING);
+        bool is_read = !link->is_withheld && (link->target->state == TL_PENDING || link->target->state == TL_RUNNING);
+        // A source that runs on through a reload waits for the next graph's reader.
+        bool holds_writer =
+            source && source->node->told != TL_TOLD_TO_STOP && (is_read || tl_graph_link_hands_on_queue(link));
+        bool has_source_finished = tl_graph_has_finished_source(&stream->graph, link->spec);
+        link->target->have_ports_changed |= has_source_finished != link->has_source_finished;
+        link->has_source_finished = has_source_finished;
         if (holds_writer != link->holds_writer)
             tl_link_hold_writer(&link->shared, link->holds_writer = holds_writer);
     }
@@ -288,8 +311,36 @@ void tl_wiring_announce_output(const struct tl_graph_output *output, const char 
         tell_writer(link, true);
 }
 
+static json_t *describe_input(const struct tl_node *node, size_t port)
+{
+    const struct tl_graph *graph = &node->stream->graph;
+    json_t *sources = json_array();
+    bool has_finished = node->spec->inputs.items[port].links;
+    for (size_t i = 0; i < graph->plan->link_count; i++) {
+        char address[TL_ADDRESS_SIZE];
+        const struct tl_graph_link *link = graph->links[i];
+        if (link->target != node || link->spec->target_port != port)
+            continue;
+        json_array_append_new(sources, json_string(tl_address_format(&link->spec->source, address)));
+        has_finished = has_finished && link->has_source_finished;
+    }
+    return json_pack("{sosb}", "sources", sources, "finished", has_finished);
+}
+
+void tl_wiring_announce_ports(struct tl_node *node)
+{
+    json_t *inputs = json_array(), *outputs = json_array();
+    for (size_t i = 0; i < node->spec->inputs.count; i++)
+        json_array_append_new(inputs, describe_input(node, i));
+    for (size_t i = 0; i < node->spec->outputs.count; i++)
+        json_array_append_new(outputs, json_pack("{sb}", "linked", node->spec->outputs.items[i].links > 0));
+    tl_node_send(node, json_pack("{sssoso}", "op", "ports", "inputs", inputs, "outputs", outputs), NULL, 0);
+    node->have_ports_changed = false;
+}
+
 void tl_wiring_announce(struct tl_node *node)
 {
+    tl_wiring_announce_ports(node);
     for (size_t i = 0; i < node->output_count; i++)
         tl_wiring_announce_output(&node->outputs[i], node->spec->outputs.items[i].name);
     const struct tl_graph *graph = &node->stream->graph;

@@ -8,7 +8,9 @@ void tl_wiring_reconcile(struct tl_stream *stream);
 
 // Tells a node's new process of all its outputs and links.
 void tl_wiring_announce(struct tl_node *node);
-// The same for one output.
+// Tells it what its ports are linked to, and which inputs get no more.
+void tl_wiring_announce_ports(struct tl_node *node);
+// Tells it of one output and its links.
 void tl_wiring_announce_output(const struct tl_graph_output *output, const char *name);
 // After a node's process has ended: wakes each neighbour that it may have been about to wake.
 void tl_wiring_after_exit(struct tl_node *node);

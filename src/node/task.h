@@ -1,0 +1,24 @@
+// Tasks: calls of `process` that overlap, and background work. Each runs on other threads than the loop's, and has what
+// a plain call has: the stamp of the last bag that it read, and its frames. sdk.h has the functions that make them.
+#pragma once
+
+#include "node/context.h"
+
+// These need the lock.
+
+// After a call has read a bag, or made a frame.
+void tl_task_note_read(struct tl_context *ctx, struct tl_process_call *call);
+void tl_task_trim(struct tl_process_call *call);
+// Backpressure has held up the thread that all calls share, so that time counts towards none of them.
+void tl_tasks_excuse_wait(struct tl_context *ctx, int64_t waited_ns);
+
+// Passes on to the loop's own call what the overlapping ones did. Returns how many of them have yet to read a bag.
+uint64_t tl_tasks_look(struct tl_context *ctx);
+
+static inline bool tl_tasks_are_at_limit(const struct tl_context *ctx)
+{
+    return ctx->tasks.concurrency && atomic_load(&ctx->tasks.calls) >= ctx->tasks.concurrency;
+}
+
+// Once no thread uses them.
+void tl_tasks_free(struct tl_context *ctx);
