@@ -146,6 +146,10 @@ extern PyMethodDef tl_py_playback_functions[];
 // Points `bag` at the bytes of `packed`, once they have proved to be one. It owns nothing, and must not be changed.
 int tl_py_view_packed(PyObject *packed, struct tl_bag *bag);
 
+// recorded.c
+
+extern PyMethodDef tl_py_recorded_functions[];
+
 // ports.c
 
 int tl_py_add_port_types(PyObject *module);

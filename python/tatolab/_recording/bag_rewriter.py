@@ -1,6 +1,5 @@
 """Makes a recorded bag fit to be sent: its frames are made again under new IDs, and its times are moved."""
 
-import re
 from collections import OrderedDict
 
 from .. import _native
@@ -9,8 +8,6 @@ from . import image, layout
 
 # Of frames that are kept in case a later bag names them too. A node may hold 1 GiB.
 KEPT_BYTES = 256 << 20
-
-_SURFACE_ID = re.compile(r"\d+#\d+")
 
 
 def moved(time_ns: int, shift_ns: int) -> int:
@@ -40,7 +37,9 @@ class BagRewriter:
         return VideoFrame._make(*about, stored.pixels, stored.yuv, image.stored_format(stored.format))
 
     def _new_ids(self, texts: list[str]) -> dict[str, str]:
-        if self.may_lack_frames and any(text not in self._stored and _SURFACE_ID.fullmatch(text) for text in texts):
+        if self.may_lack_frames and any(
+            layout.SURFACE_ID.fullmatch(text) for text in texts if text not in self._stored
+        ):
             raise ValueError("a frame that it names was in the damaged part")
         named = dict.fromkeys(text for text in texts if text in self._stored)
         spare = [name for name in self._made if name not in named]

@@ -26,10 +26,12 @@ Other text that looks like a surface ID named no frame. A frame's `color_info` i
 Version 1 had no `ARRAYS`, and all its frames were RGBA.
 """
 
+import re
 from typing import NamedTuple
 
 VERSION = 2
 LIBRARY = "tatolab"
+EXPORT_LIBRARY = "tatolab export"  # of a file that is no recording: see exporter.py
 MARKER = "tatolab"
 TOTALS = "tatolab.totals"
 
@@ -40,6 +42,7 @@ ARRAYS = "arrays"
 KINDS = (BAGS, FRAMES, DROPS, ARRAYS)
 
 FRAME_WINDOW = 16
+SURFACE_ID = re.compile(r"\d+#\d+")
 
 _CIRCLE = 1 << 64
 

@@ -7,10 +7,12 @@ the records itself, and leaves the package to decode the small ones.
 import io
 import json
 import os
+import re
 import stat
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import zstandard
@@ -28,7 +30,7 @@ MAGIC = b"\x89MCAP0\r\n"
 LARGEST_CHUNK = 272 << 20
 LARGEST_OTHER_RECORD = 4 << 20
 
-ONLY_ORIGINALS = "Only a file as `tatolab record` wrote it can be replayed, not a copy that another tool has rewritten"
+ONLY_ORIGINALS = "Only a file as `tatolab record` wrote it can be read, not a copy that another tool has rewritten"
 
 _RECORD = struct.Struct("<BQ")
 _CHUNK = struct.Struct("<16xQII")  # then the compression's name, and the size of the records
@@ -37,7 +39,7 @@ _MESSAGE_OPCODE = int(Opcode.MESSAGE)
 
 
 class Unreadable(Exception):
-    """Why nothing of the file can be replayed."""
+    """Why nothing of the file can be read. Its cause is the OSError, if there was one."""
 
 
 class Flaw(NamedTuple):
@@ -84,8 +86,14 @@ def _is_message_index(opcode: int, body: bytes) -> bool:
     return opcode == Opcode.MESSAGE_INDEX and int.from_bytes(body[2:6], "little") == len(body) - 6
 
 
+def decode_drops(message: memoryview) -> int:
+    if count := re.fullmatch(rb'\{"dropped": ?(\d{1,19})\}', message):
+        return int(count[1])
+    raise ValueError("a count of drops cannot be read")
+
+
 class Recording:
-    """Raises Unreadable for a file that is not a recording that this version can replay."""
+    """Raises Unreadable for a file that is not a recording that this version can read."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -94,14 +102,16 @@ class Recording:
         try:
             if not stat.S_ISREG(os.stat(path).st_mode):
                 raise Unreadable(f"{path} is not a file. Name one that `tatolab record` wrote")
-            self._file = open(path, "rb")  # noqa: SIM115
-            self._read_opening()
+            with ExitStack() as on_failure:
+                self._file = on_failure.enter_context(open(path, "rb"))
+                self._read_opening()
+                on_failure.pop_all()
         except OSError as error:
-            raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+            raise Unreadable(f"cannot read {path}: {error.strerror}") from error
         except EOFError:
-            raise Unreadable(f"{path} was cut short before its first bag, so there is nothing to replay") from None
+            raise Unreadable(f"{path} was cut short before its first bag, so there is nothing to read") from None
         except ValueError as error:
-            raise Unreadable(f"{path} is damaged at its start, and cannot be replayed: {error}") from None
+            raise Unreadable(f"{path} is damaged at its start, and cannot be read: {error}") from None
         self.outputs = list(dict.fromkeys(channel.output for channel in self.channels.values()))
 
     def close(self) -> None:
@@ -130,6 +140,8 @@ class Recording:
             advice = "Make one with `tatolab record`, or play a video with FileSource"
             raise Unreadable(f"{self.path} is not an MCAP file, so it is not a recording. {advice}")
         library = _decode(records.Header, self._next_record()[1]).library
+        if library.startswith(layout.EXPORT_LIBRARY):
+            raise Unreadable(f"{self.path} is an export, for viewers. Name the recording that it was made from")
         if library.startswith(layout.LIBRARY):
             opcode, body, _ = self._next_record()
             if opcode == Opcode.METADATA and (marker := _decode(records.Metadata, body)).name == layout.MARKER:
@@ -236,6 +248,6 @@ class Recording:
         except (ValueError, OSError) as error:
             why = str(error)
         if why:
-            yield Flaw(False, f"{self.path} is damaged at byte {at}, and is replayed up to there: {why}")
+            yield Flaw(False, f"{self.path} is damaged at byte {at}, and is read up to there: {why}")
         else:
-            yield Flaw(True, f"{self.path} was cut short, as by a kill or a full disk, and is replayed up to the cut")
+            yield Flaw(True, f"{self.path} was cut short, as by a kill or a full disk, and is read up to the cut")

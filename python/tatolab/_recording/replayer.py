@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,7 +16,7 @@ from . import layout
 from .bag_rewriter import BagRewriter, moved
 from .layout import Output, to_monotonic
 from .loop_length import Lap
-from .reader import Flaw, Recording, Unreadable
+from .reader import Flaw, Recording, Unreadable, decode_drops
 
 SLOWEST, FASTEST = 0.001, 1_000_000
 # From the stream's start to the first bag: time to read a chunk, so that a replay does not begin with a burst.
@@ -135,12 +134,10 @@ class _Pass:
         self.ctx.outputs._write_packed(port, bag, moved(timestamp_ns, self.shift_ns))
 
     def _note_drops(self, output: Output, data: memoryview) -> None:
-        count = re.fullmatch(rb'\{"dropped": ?(\d{1,19})\}', data)
-        if not count:
-            raise ValueError("a count of drops cannot be read")
+        count = decode_drops(data)
         if output not in self.dropped:
-            log.warn(f"the recording has a gap here: the recorder dropped {int(count[1])} bags of {output.address}")
-        self.dropped[output] += int(count[1])
+            log.warn(f"the recording has a gap here: the recorder dropped {count} bags of {output.address}")
+        self.dropped[output] += count
 
     def _report(self, flaw: Flaw) -> None:
         self.rewriter.may_lack_frames = True

@@ -13,13 +13,13 @@ from .container import Container
 from .layout import Output, to_wall
 
 _DROPS_SCHEMA = {"type": "object", "properties": {"dropped": {"type": "integer"}}}
-_SCHEMAS = [
+SCHEMAS = [
     Schema(1, image.schema(image.SCHEMA_NAME), "protobuf", image.SCHEMA_NAME),
     Schema(2, json.dumps(_DROPS_SCHEMA).encode(), "jsonschema", "tatolab.Drops"),
     Schema(3, image.schema(image.ARRAY_SCHEMA_NAME), "protobuf", image.ARRAY_SCHEMA_NAME),
 ]
 # An output's channels in the order of their IDs, each with its encoding and its schema's ID.
-_KINDS = [
+CHANNELS = [
     (layout.BAGS, "msgpack", 0),
     (layout.FRAMES, "protobuf", 1),
     (layout.DROPS, "json", 2),
@@ -48,18 +48,18 @@ class Writer:
         """`check` is called after each flush, and may raise."""
         self._check = check
         self._offset = wall_offset_ns
-        self._ids = {output.address: 1 + len(_KINDS) * number for number, output in enumerate(outputs)}
+        self._ids = {output.address: 1 + len(CHANNELS) * number for number, output in enumerate(outputs)}
         self._dropped = dict.fromkeys(self._ids, 0)
         self._stored: deque[str] = deque(maxlen=layout.FRAME_WINDOW)
         channels = [
             Channel(id, output.topic(kind), encoding, {"kind": kind, **output._asdict()}, schema)
             for output in outputs
-            for id, (kind, encoding, schema) in enumerate(_KINDS, self._ids[output.address])
+            for id, (kind, encoding, schema) in enumerate(CHANNELS, self._ids[output.address])
         ]
         facts = {"version": layout.VERSION, "wall_offset_ns": wall_offset_ns, "started_ns": started_ns + wall_offset_ns}
         marker = Metadata(layout.MARKER, {key: str(value) for key, value in facts.items()})
         header = Header(profile="", library=f"{layout.LIBRARY} {LIBRARY_IDENTIFIER}")
-        self._container = Container(file, header, marker, _SCHEMAS, channels, spill_folder)
+        self._container = Container(file, header, marker, SCHEMAS, channels, spill_folder)
 
     @property
     def size(self) -> int:
