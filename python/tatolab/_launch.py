@@ -128,6 +128,10 @@ def main() -> int:
         from ._host import process
 
         process.main("", "tatolab._recording.recorder:Recorder")
+    if len(sys.argv) == 5 and sys.argv[1] == "export":
+        from ._recording import exporter
+
+        return exporter.main(*sys.argv[2:])
     if sys.argv[1:2] == ["load"]:
         return load(sys.argv[2] if sys.argv[2:] else None)
     print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)

@@ -33,6 +33,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(exchange), .print_item = tl_print_path},
     {OPERATION(record), .print_result = tl_print_recorded, .print_item = tl_print_progress, .emits_progress = true},
     {OPERATION(replay), .print_item = tl_print_session_item, .attaches = true},
+    {OPERATION(export), .print_result = tl_print_exported},
     {OWN(mcp)},
     {OPERATION(stop), .heading = "Manage what runs", .done = "stopped"},
     {OPERATION(start), .done = "started"},

@@ -62,7 +62,7 @@ const struct tl_operation *tl_operation_named(const char *name);
 extern const struct tl_operation tl_streams_operation, tl_diagnose_operation, tl_graph_operation, tl_tap_operation,
     tl_logs_operation, tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation,
     tl_rm_operation, tl_expose_operation, tl_top_operation, tl_run_operation, tl_dev_operation, tl_replay_operation,
-    tl_record_operation, tl_join_operation, tl_leave_operation, tl_machines_operation;
+    tl_record_operation, tl_join_operation, tl_leave_operation, tl_machines_operation, tl_export_operation;
 
 // Checks `arguments` and runs it. Returns 0, or a failure from status.h. `*result` is the caller's, and NULL after a
 // failure or when the operation only emits.

@@ -179,6 +179,13 @@ void tl_print_recorded(const json_t *arguments, const json_t *result)
                   number(result, "bytes") / 1e6);
 }
 
+void tl_print_exported(const json_t *arguments, const json_t *result)
+{
+    tl_out_printable(tl_json_get_text(arguments, "out", ""));
+    tl_out_printf(": %.0f bags, %.0f frames, %.1f MB\n", number(result, "bags"), number(result, "frames"),
+                  number(result, "bytes") / 1e6);
+}
+
 void tl_print_joined(const json_t *arguments, const json_t *result)
 {
     (void)arguments;

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 
 tl_result_printer tl_print_json, tl_print_streams, tl_print_log_list, tl_print_level, tl_print_kept, tl_print_recorded,
-    tl_print_joined, tl_print_left, tl_print_findings, tl_print_graph;
+    tl_print_joined, tl_print_left, tl_print_findings, tl_print_graph, tl_print_exported;
 tl_item_printer tl_print_json_line, tl_print_record, tl_print_path, tl_print_session_item, tl_print_progress,
     tl_print_machines;
 
