@@ -170,6 +170,32 @@ class Harness:
 
     def close_ports(self) -> None: ...
 
+@final
+class Guest:
+    """A connection that has become an outside program's holder of frames, its subscription or its sender."""
+
+    def __new__(cls, descriptor: int, sends: bool, frames: Guest | None, /) -> Self:
+        """Takes the descriptor. `frames` holds the frames of its bags, and is None for that holder itself."""
+
+    @staticmethod
+    def connect() -> int: ...
+    def close(self) -> None: ...
+    def make_current(self) -> None:
+        """Frames are made and opened through it from now on."""
+
+    def read(self, into: Any, timeout_ns: int, /) -> Any:
+        """The next bag, or None. Raises EOFError or ConnectionError when no more can come."""
+
+    def begin_sleep(self) -> tuple[int, ...]:
+        """The descriptors to wait for, if there is a need to. `end_sleep` must follow."""
+
+    def end_sleep(self) -> None: ...
+    def counts(self) -> tuple[int, int]:
+        """The bags dropped, and the last one's timestamp or 0."""
+
+    def send(self, bag: Mapping[str, Any] | Frame, timestamp_ns: int | None, /) -> int:
+        """A tl_send_result."""
+
 def run_node(
     prepare: Callable[[str, str, str], tuple[object, ...]],
     describe: Callable[[BaseException], tuple[bytes, bytes] | None],

@@ -10,6 +10,7 @@
     X(TL_ERR_NO_STREAM, "no_stream")                                                                                   \
     X(TL_ERR_NO_NODE, "no_node")                                                                                       \
     X(TL_ERR_NO_PORT, "no_port")                                                                                       \
+    X(TL_ERR_BAD_VALUE, "bad_value")                                                                                   \
     X(TL_ERR_NOT_RUNNING, "not_running")                                                                               \
     X(TL_ERR_NOT_EXPOSED, "not_exposed")                                                                               \
     X(TL_ERR_NOT_READ, "not_read")                                                                                     \

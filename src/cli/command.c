@@ -39,6 +39,7 @@ const struct tl_command tl_commands[] = {
     {OPERATION(start), .done = "started"},
     {OPERATION(restart), .done = "restarted"},
     {OPERATION(set), .print_result = tl_print_changes},
+    {OPERATION(send)},
     {OPERATION(rm), .done = "removed"},
     {OPERATION(expose), .print_result = tl_print_level},
     {OWN(runtime)},
@@ -94,7 +95,7 @@ int tl_command_present(const struct tl_command *command, const json_t *arguments
     bool follows =
         tl_json_get_bool(arguments, "follow") || (command->attaches && !tl_json_get_bool(arguments, "detach"));
     struct presentation presentation = {command, arguments};
-    struct tl_caller caller = {-1, &presentation, .note = print_note};
+    struct tl_caller caller = {-1, &presentation, .note = print_note, .has_stdin = true};
     if (!command->emits_progress || tl_is_screen(STDERR_FILENO))
         caller.emit = print_item;
     if (!command->dies_at_once && (caller.cancel_fd = tl_interrupt_open(follows, &err)) < 0)

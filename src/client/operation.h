@@ -26,6 +26,7 @@ struct tl_caller {
     void *user;
     bool (*emit)(void *user, const struct tl_item *item); // false cancels
     void (*note)(void *user, const char *text);           // worth telling, but no part of the result
+    bool has_stdin;                                       // an operation may read the process's
 
     // How advice is worded, when not for a shell: see advice.h. Any thread. `word_option` may decline, with false.
     void (*word_step)(void *user, const struct tl_next_step *step, struct tl_buffer *out);
@@ -61,9 +62,9 @@ const struct tl_operation *tl_operation_named(const char *name);
 
 extern const struct tl_operation tl_streams_operation, tl_diagnose_operation, tl_graph_operation, tl_tap_operation,
     tl_logs_operation, tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation,
-    tl_set_operation, tl_rm_operation, tl_expose_operation, tl_top_operation, tl_run_operation, tl_dev_operation,
-    tl_replay_operation, tl_record_operation, tl_join_operation, tl_leave_operation, tl_machines_operation,
-    tl_export_operation;
+    tl_set_operation, tl_send_operation, tl_rm_operation, tl_expose_operation, tl_top_operation, tl_run_operation,
+    tl_dev_operation, tl_replay_operation, tl_record_operation, tl_join_operation, tl_leave_operation,
+    tl_machines_operation, tl_export_operation;
 
 // Checks `arguments` and runs it. Returns 0, or a failure from status.h. `*result` is the caller's, and NULL after a
 // failure or when the operation only emits.

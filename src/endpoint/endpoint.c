@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/fd.h"
+#include "wire/bag.h"
 #include "wire/json.h"
 
 struct tl_link_message tl_link_message_parse(struct tl_message *message)
@@ -124,4 +125,31 @@ void tl_writer_detach(struct tl_writer *writer, struct tl_ring *ring)
         remove_writer_end(writer, writer->links);
     tl_writer_close(writer);
     tl_ring_unmap(ring);
+}
+
+static bool is_listed(const struct tl_held_frames *frames, const struct tl_frame *frame)
+{
+    for (size_t i = 0; i < frames->count; i++)
+        if (frames->items[i] == frame)
+            return true;
+    return false;
+}
+
+bool tl_hold_named_frames(struct tl_holder *holder, const struct tl_bag *bag, struct tl_held_frames *frames)
+{
+    struct tl_surface_id id;
+    for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &id);) {
+        struct tl_frame *frame = tl_holder_hold_id(holder, id, NULL);
+        if (!frame)
+            continue;
+        bool is_new = !is_listed(frames, frame);
+        if (is_new && frames->count < TL_BAG_MAX_FRAMES) {
+            frames->items[frames->count++] = frame;
+            continue;
+        }
+        tl_holder_release(frame);
+        if (is_new)
+            return false;
+    }
+    return true;
 }

@@ -59,3 +59,16 @@ int tl_writer_rewire(struct tl_writer *writer, const struct tl_link_message *mes
 // Removes its links, closes it and unmaps its ring. Accepts zeroed ones.
 void tl_writer_detach(struct tl_writer *writer, struct tl_ring *ring);
 void tl_writer_end_release(struct tl_writer_end *end);
+
+// Adds a reference to `frames` for each frame that the bag names.
+// Text that only looks like an ID names no frame, and is passed over. False when there are too many.
+bool tl_hold_named_frames(struct tl_holder *holder, const struct tl_bag *bag, struct tl_held_frames *frames);
+
+// TL_NO_TIME when none of them is an image.
+static inline int64_t tl_first_frame_time(const struct tl_held_frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++)
+        if (frames->items[i]->layout.format != TL_FORMAT_BYTES)
+            return frames->items[i]->info.timestamp_ns;
+    return TL_NO_TIME;
+}

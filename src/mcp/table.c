@@ -146,6 +146,13 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      {STREAM, {"settings", "The values, each as `node.key=value`, the value in JSON or plain text"}},
      .controls = true,
      .destroys = true},
+    {"send_bag",
+     "send",
+     "Write one bag to a running node's input, linked or not, and return once it is queued.",
+     "graph shows each node's inputs and its state.",
+     {{"address"}, {"json", "The bag, as the text of a JSON object"}},
+     .controls = true,
+     .destroys = true},
     {"expose_port",
      "expose",
      "Open an output to this machine's other streams, or with `public` to other machines, or close it with `remove`. "

@@ -42,7 +42,7 @@ static ptrdiff_t find_port(const struct tl_context *ctx, bool is_input, const ch
             return (ptrdiff_t)i;
 
     struct tl_choices choices = {.typed = cast};
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < (is_input ? ctx->own_inputs : ctx->own_outputs); i++)
         tl_choices_add(&choices, is_input ? ctx->inputs[i].name : ctx->outputs[i].name);
     const char *kind = is_input ? "input" : "output";
     return tl_fail(err, "%s has no %s named %s. Its %ss: %s", ctx->name, kind, cast, kind, tl_choices_text(&choices));
@@ -146,4 +146,15 @@ void tl_context_plan_trim(struct tl_context *ctx)
     atomic_store(&ctx->trim_due_ns, tl_now_ns() + TL_TRIM_PERIOD_NS);
     if (!pthread_equal(pthread_self(), ctx->main_thread))
         tl_context_order(ctx, TL_ORDER_WAIT);
+}
+
+void tl_context_close(struct tl_context *ctx)
+{
+    tl_holds_free(&ctx->call.read);
+    tl_holds_free(&ctx->call.made);
+    tl_holder_free(&ctx->holder);
+    tl_memory_unmap(ctx->page, sizeof *ctx->page);
+    tl_channel_close(&ctx->control);
+    json_decref(ctx->addresses);
+    free(ctx->repeats);
 }

@@ -5,7 +5,9 @@
 //   log.c, task.c (calls that overlap, and background work), frame.c
 //   config.c, live_config.c, priority.c, input.c, output.c, effect.c
 //   loop.c (when each hook runs)
-//   main.c (a node's own process), harness.c (a test's)
+//   main.c (a node's own process), harness.c (a test's), guest.c (an outside program's)
+//
+// replicas/ is for a node that runs as several processes.
 #pragma once
 
 #include <pthread.h>
@@ -26,6 +28,7 @@ struct tl_input {
     bool has_shown_end;      // the node knows that it has finished
     struct tl_reader_end *ends;
     struct tl_holds read_outside_calls; // frames
+    uint64_t dropped_by_dispatcher;     // in a replica
     size_t last_counted;                // by tl_input_queued
     bool has_pieces;                    // see tl_input_note_piece
 };
@@ -116,6 +119,8 @@ struct tl_context {
     struct tl_input *inputs;
     struct tl_output *outputs;
     size_t input_count, output_count;
+    size_t own_inputs, own_outputs; // the first ones. The rest are between a dispatcher and its replicas
+    bool is_replica, is_guest;
     struct tl_node_page *page; // NULL in a check
     int wake_fd;               // an eventfd
     struct tl_pool pool;
@@ -126,6 +131,8 @@ struct tl_context {
     json_t *config;
     struct tl_live_config live;
 
+    uint64_t reported_done;  // by a replica
+    _Atomic bool is_cut_off; // a guest, from the runtime
     bool is_forked;
     bool is_unpaced;
     _Atomic enum tl_order order;
@@ -147,10 +154,19 @@ struct tl_context {
     struct tl_holder holder;
     uint64_t bags_held; // numbers the groups in the holds
     struct tl_tasks tasks;
+    json_t *replicas; // how they are, in a dispatcher
     struct tl_repeat *repeats;
     int64_t trim_pause_ns;
     bool is_trim_put_off; // by more than one period
 };
+
+#define TL_CONTEXT_DEFAULTS                                                                                            \
+    .wake_fd = -1, .repeats_due_ns = TL_NEVER,                                                                         \
+    .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},                                      \
+    .live.lock = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER
+
+// Frees all but its ports and its pool, and releases no frames. A node's own context is never closed.
+void tl_context_close(struct tl_context *ctx);
 
 // The ID of the task that this thread last worked for.
 extern _Thread_local uint64_t tl_current_task;

@@ -25,23 +25,31 @@ static void update_ports(struct tl_context *ctx, const json_t *body)
     tl_context_alert(ctx);
 }
 
-static int make_ports(struct tl_context *ctx, const json_t *inputs, const json_t *outputs, struct tl_error *err)
+// The class's own come first.
+static const char *port_name(const json_t *body, const char *kind, size_t index)
 {
-    ctx->inputs = calloc(json_array_size(inputs) + 1, sizeof *ctx->inputs);
-    ctx->outputs = calloc(json_array_size(outputs) + 1, sizeof *ctx->outputs);
+    const json_t *own = json_object_get(body, kind), *side = json_object_get(json_object_get(body, "side"), kind);
+    size_t count = json_array_size(own);
+    return json_string_value(index < count ? json_array_get(own, index) : json_array_get(side, index - count));
+}
+
+static int make_ports(struct tl_context *ctx, const json_t *body, struct tl_error *err)
+{
+    const json_t *side = json_object_get(body, "side");
+    ctx->own_inputs = json_array_size(json_object_get(body, "inputs"));
+    ctx->own_outputs = json_array_size(json_object_get(body, "outputs"));
+    ctx->inputs = calloc(ctx->own_inputs + json_array_size(json_object_get(side, "inputs")) + 1, sizeof *ctx->inputs);
+    ctx->outputs =
+        calloc(ctx->own_outputs + json_array_size(json_object_get(side, "outputs")) + 1, sizeof *ctx->outputs);
     if (!ctx->inputs || !ctx->outputs)
         return tl_fail_errno(err, "cannot make the ports");
-    for (; ctx->input_count < json_array_size(inputs); ctx->input_count++) {
-        struct tl_input *input = &ctx->inputs[ctx->input_count];
-        input->ctx = ctx;
-        const json_t *port = json_array_get(inputs, ctx->input_count);
-        tl_name_cast(tl_json_get_text(port, "name", ""), input->name);
+    for (const char *name; (name = port_name(body, "inputs", ctx->input_count)); ctx->input_count++) {
+        ctx->inputs[ctx->input_count].ctx = ctx;
+        tl_name_cast(name, ctx->inputs[ctx->input_count].name);
     }
-    for (; ctx->output_count < json_array_size(outputs); ctx->output_count++) {
-        struct tl_output *output = &ctx->outputs[ctx->output_count];
-        output->ctx = ctx;
-        const json_t *port = json_array_get(outputs, ctx->output_count);
-        tl_name_cast(tl_json_get_text(port, "name", ""), output->name);
+    for (const char *name; (name = port_name(body, "outputs", ctx->output_count)); ctx->output_count++) {
+        ctx->outputs[ctx->output_count].ctx = ctx;
+        tl_name_cast(name, ctx->outputs[ctx->output_count].name);
     }
     return 0;
 }
@@ -60,6 +68,7 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
     tl_text_copy(ctx->scheduling, sizeof ctx->scheduling, tl_json_get_text(body, "scheduling", ""));
     ctx->schedule.execution = tl_word_index(tl_execution_names, tl_json_get_text(body, "execution", ""));
     ctx->schedule.interval_ns = tl_json_get_int(body, "interval_ns", 0);
+    ctx->is_replica = tl_json_get_bool(body, "is_replica");
     ctx->config_text = strdup(tl_json_get_text(body, "config_text", "{}"));
     ctx->addresses = json_object();
     if (!ctx->config_text || !ctx->addresses)
@@ -70,7 +79,7 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
     if (!ctx->page || tl_pool_open(&ctx->pool, tl_take_fd(&message->fds[2]), err) < 0 ||
         tl_holder_init(&ctx->holder, &ctx->pool, (uint32_t)tl_json_get_int(body, "holder", 0), err) < 0)
         return -1;
-    return make_ports(ctx, json_object_get(body, "inputs"), json_object_get(body, "outputs"), err);
+    return make_ports(ctx, body, err);
 }
 
 static int on_output_message(struct tl_context *ctx, const char *op, struct tl_message *message, struct tl_error *err)
@@ -88,7 +97,7 @@ static int on_output_message(struct tl_context *ctx, const char *op, struct tl_m
     return 0;
 }
 
-static const char *intern(struct tl_context *ctx, const char *address)
+const char *tl_control_intern(struct tl_context *ctx, const char *address)
 {
     if (!json_object_get(ctx->addresses, address))
         json_object_set_new(ctx->addresses, address, json_string(address));
@@ -103,7 +112,7 @@ int tl_control_rewire_input(struct tl_input *input, const struct tl_link_message
     else
         tl_reader_end_remove(&input->ends, end);
     if (message->is_add) {
-        const char *source = intern(input->ctx, message->source);
+        const char *source = tl_control_intern(input->ctx, message->source);
         if (!source)
             return tl_fail_errno(err, "cannot link %s to %s", message->source, input->name);
         if (!(end = tl_reader_end_add(&input->ends, message, err)))
@@ -136,6 +145,13 @@ static int handle(struct tl_context *ctx, struct tl_message *message, struct tl_
         ctx->kill_ns = tl_json_get_int(message->body, "kill_ns", 0);
     if (strcmp(op, "ports") == 0) {
         update_ports(ctx, message->body);
+        return 0;
+    }
+    if (strcmp(op, "replicas") == 0) {
+        json_decref(ctx->replicas);
+        ctx->replicas = json_incref(json_object_get(message->body, "replicas"));
+        ctx->schedule.call_at_ns = 0; // a dispatcher has no other thread
+        tl_context_alert(ctx);
         return 0;
     }
     if (strcmp(op, "config") == 0) {
@@ -172,8 +188,13 @@ void tl_control_receive(struct tl_context *ctx)
         int state = tl_channel_receive(&ctx->control, &message, &err);
         if (state == 0)
             return;
-        if (state < 0 || handle(ctx, &message, &err) < 0)
+        if (state > 0 && handle(ctx, &message, &err) == 0)
+            continue;
+        if (!ctx->is_guest)
             give_up(ctx, &err);
+        ctx->is_cut_off = true;
+        tl_context_order(ctx, TL_ORDER_WAIT);
+        return;
     }
 }
 

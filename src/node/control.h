@@ -3,10 +3,12 @@
 
 #include "node/context.h"
 
-// These three need the lock. The first handles every message that has arrived, and the second takes `body`.
+// These four need the lock. The first handles every message that has arrived, and the second takes `body`.
 void tl_control_receive(struct tl_context *ctx);
 void tl_control_send(struct tl_context *ctx, json_t *body);
 int tl_control_rewire_input(struct tl_input *input, const struct tl_link_message *message, struct tl_error *err);
+// The same text, kept for good. NULL when out of memory.
+const char *tl_control_intern(struct tl_context *ctx, const char *address);
 
 // The order, after any messages that are pending.
 enum tl_order tl_control_order(struct tl_context *ctx);

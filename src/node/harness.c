@@ -56,31 +56,11 @@ static void return_holder(uint32_t number)
 
 static int open_context(struct tl_context *ctx, struct tl_pool pool, struct tl_error *err)
 {
-    *ctx = (struct tl_context){
-        .wake_fd = -1,
-        .pool = pool,
-        .repeats_due_ns = TL_NEVER,
-        .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
-        .live.lock = PTHREAD_MUTEX_INITIALIZER,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .control = {.fd = -1},
-        .addresses = json_object(),
-    };
+    *ctx = (struct tl_context){TL_CONTEXT_DEFAULTS, .pool = pool, .control.fd = -1, .addresses = json_object()};
     TL_AUTO_CLOSE int page_fd = -1;
     ctx->page = tl_memory_new("tatolab-node", sizeof *ctx->page, &page_fd, err);
     uint32_t holder = ctx->page ? take_holder(err) : 0;
     return holder ? tl_holder_init(&ctx->holder, &ctx->pool, holder, err) : -1;
-}
-
-static void close_context(struct tl_context *ctx)
-{
-    tl_holds_free(&ctx->call.read);
-    tl_holds_free(&ctx->call.made);
-    tl_holder_free(&ctx->holder);
-    tl_memory_unmap(ctx->page, sizeof *ctx->page);
-    tl_channel_close(&ctx->control);
-    json_decref(ctx->addresses);
-    free(ctx->repeats);
 }
 
 // The pool is the parent's. A harness that the child makes gets a new one.
@@ -118,7 +98,7 @@ static int open_tester(struct tl_error *err)
         return -1;
     }
     if (open_context(tester, pool, err) < 0) {
-        close_context(tester);
+        tl_context_close(tester);
         tl_pool_close(&pool);
         free(tester);
         return -1;
@@ -241,6 +221,8 @@ struct tl_harness *tl_harness_open(const struct tl_harness_params *params, struc
         tl_harness_free(harness);
         return NULL;
     }
+    harness->node.own_inputs = params->input_count;
+    harness->node.own_outputs = params->output_count;
     harness->node.class = &harness->class;
     harness->node.keep_record = keep_record;
     tl_name_cast(params->name, harness->node.name);
@@ -269,7 +251,7 @@ void tl_harness_free(struct tl_harness *harness)
         disconnect_ports(&node->outputs[i], &harness->drains[i]);
     return_holder(node->holder.number);
     tl_pool_sweep(&node->pool, SWEEPER);
-    close_context(node);
+    tl_context_close(node);
     free_records(harness->records);
     free(node->inputs);
     free(node->outputs);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "node/control.h"
+#include "node/replicas/replica.h"
 #include "node/task.h"
 
 #define BAGS_KEPT_OUTSIDE_CALLS ((size_t)4)
@@ -87,6 +88,7 @@ uint64_t tl_input_dropped(struct tl_input *input)
     uint64_t dropped = status.arrivals - status.queued;
     TL_EACH(end, input->ends)
         dropped += tl_reader_lost(&end->reader) - tl_load(&end->reader.page->received, relaxed);
+    dropped = input->ctx->is_replica ? input->dropped_by_dispatcher : dropped;
     tl_context_unlock(input->ctx);
     return dropped;
 }
@@ -161,20 +163,35 @@ uint64_t tl_input_sent_from(struct tl_input *input, const char *source)
 }
 
 // The link whose next bag was written first, so that a busy one starves no other.
-static struct tl_reader_end *oldest_end(const struct tl_input *input)
+static struct tl_reader_end *oldest_end(const struct tl_input *input, int64_t *oldest_ns)
 {
     struct tl_reader_end *oldest = NULL;
-    int64_t oldest_ns = 0;
     TL_EACH(end, input->ends) {
         struct tl_backlog backlog = backlog_of(end);
         if (!backlog.queued)
             continue;
         int64_t written_ns = tl_load(&tl_ring_entry(&end->ring, backlog.first)->written_ns, relaxed);
-        if (!oldest || written_ns < oldest_ns) {
+        if (!oldest || written_ns < *oldest_ns) {
             oldest = end;
+            *oldest_ns = written_ns;
+        }
+    }
+    return oldest;
+}
+
+struct tl_input *tl_inputs_oldest(struct tl_context *ctx, size_t count)
+{
+    struct tl_input *oldest = NULL;
+    int64_t oldest_ns = 0, written_ns = 0;
+    if (!tl_context_lock(ctx))
+        return NULL;
+    for (struct tl_input *input = ctx->inputs; input < ctx->inputs + count; input++) {
+        if (oldest_end(input, &written_ns) && (!oldest || written_ns < oldest_ns)) {
+            oldest = input;
             oldest_ns = written_ns;
         }
     }
+    tl_context_unlock(ctx);
     return oldest;
 }
 
@@ -196,7 +213,7 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
     struct tl_reader_end *end = input->ends;
     bool is_alone = end && !end->next && !end->is_cut;
     enum tl_read_result result = TL_READ_NOTHING;
-    while (result == TL_READ_NOTHING && (is_alone || (end = oldest_end(input)))) {
+    while (result == TL_READ_NOTHING && (is_alone || (end = oldest_end(input, &(int64_t){0})))) {
         // A loop that reads for as long as bags come has not asked to keep them all.
         end->reader.spare = holds;
         end->reader.now_ns = holds == &call->read && !call->read_a_bag ? call->first_read_ns : 0;
@@ -237,6 +254,8 @@ int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arriva
     enum tl_read_result result = take(input, holds, bag, &frames, arrival, &has_more);
     if (result == TL_READ_BAG && frames.count)
         keep_frames(input, holds, &frames);
+    if (result == TL_READ_BAG && ctx->is_replica)
+        tl_replica_unwrap(input, bag);
     if (result != TL_READ_NOTHING && call)
         note_read(ctx, call, bag->timestamp_ns);
     if (call)

@@ -10,6 +10,7 @@
 #include "node/live_config.h"
 #include "node/log.h"
 #include "node/priority.h"
+#include "node/replicas/replica.h"
 #include "node/task.h"
 
 #define FIRST_RETRY_NS (10 * TL_MILLISECOND)
@@ -100,6 +101,8 @@ static void plan_retry(struct tl_context *ctx, struct tl_input_status now)
 // Not while the last call left its bags unread and nothing has come since: that would spin.
 bool tl_loop_are_bags_due(struct tl_context *ctx)
 {
+    if (ctx->is_replica)
+        tl_replica_report(ctx);
     if (ctx->call.left_bags) {
         ctx->schedule.retry_pause_ns = 0;
         return true;
@@ -179,6 +182,16 @@ static void wait_for_tasks(struct tl_context *ctx, unsigned calls, enum tl_order
     clear_eventfd(ctx);
     if (atomic_load(&ctx->tasks.calls) == calls && atomic_load(&ctx->order) == order && !atomic_load(&ctx->is_alerted))
         sleep_until(ctx, order == TL_ORDER_GO ? atomic_load(&ctx->repeats_due_ns) : TL_NEVER, -1);
+}
+
+void tl_loop_sleep(struct tl_context *ctx, enum tl_order order, uint64_t arrivals)
+{
+    clear_eventfd(ctx);
+    tl_sleep_begin(&ctx->page->sleeps);
+    if (tl_inputs_status(ctx).arrivals == arrivals && atomic_load(&ctx->order) == order &&
+        !atomic_load(&ctx->is_alerted))
+        sleep_until(ctx, TL_NEVER, -1);
+    tl_sleep_end(&ctx->page->sleeps);
 }
 
 static void schedule_tick(struct tl_context *ctx, int64_t began, int64_t ended)
@@ -342,7 +355,7 @@ static void drain(struct tl_context *ctx)
     }
 }
 
-static void tell(struct tl_context *ctx, const char *op)
+void tl_loop_tell(struct tl_context *ctx, const char *op)
 {
     if (!tl_context_lock(ctx))
         return;
@@ -386,7 +399,7 @@ static int load_config(struct tl_context *ctx, void *self, struct tl_error *err)
 int tl_loop_run(struct tl_context *ctx)
 {
     if (await_order(ctx, TL_ORDER_SET_UP) && begin_with(ctx, load_config) && begin_with(ctx, ctx->class->setup)) {
-        tell(ctx, "ready");
+        tl_loop_tell(ctx, "ready");
         if (await_order(ctx, TL_ORDER_GO) && start(ctx)) {
             process_until_ordered(ctx);
             drain(ctx);
@@ -395,6 +408,6 @@ int tl_loop_run(struct tl_context *ctx)
         end_with(ctx, ctx->class->teardown);
     }
     tl_log_repeats(ctx);
-    tell(ctx, "finished");
+    tl_loop_tell(ctx, "finished");
     return atomic_load(&ctx->has_failed);
 }

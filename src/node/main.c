@@ -14,15 +14,7 @@
 #include "wire/words.h"
 
 // Never freed: the node's own threads may use it until the process ends.
-static struct tl_context context = {
-    .wake_fd = -1,
-    .repeats_due_ns = TL_NEVER,
-    .trim_due_ns = TL_NEVER,
-    .schedule = {.call_at_ns = TL_NEVER, .retry_ns = TL_NEVER, .watched_fd = -1},
-    .live.lock = PTHREAD_MUTEX_INITIALIZER,
-    .lock = PTHREAD_MUTEX_INITIALIZER,
-    .control = {.fd = TL_CONTROL_FD},
-};
+static struct tl_context context = {TL_CONTEXT_DEFAULTS, .trim_due_ns = TL_NEVER, .control.fd = TL_CONTROL_FD};
 
 static int answer_fd = STDOUT_FILENO;
 

@@ -2,7 +2,6 @@
 #include "node/control.h"
 #include "node/log.h"
 #include "node/task.h"
-#include "wire/bag.h"
 
 static bool is_read(const struct tl_output *output)
 {
@@ -22,34 +21,6 @@ bool tl_output_is_read(struct tl_output *output)
     bool answer = is_read(output);
     tl_context_unlock(output->ctx);
     return answer;
-}
-
-static bool is_listed(const struct tl_held_frames *frames, const struct tl_frame *frame)
-{
-    for (size_t i = 0; i < frames->count; i++)
-        if (frames->items[i] == frame)
-            return true;
-    return false;
-}
-
-// Text that only looks like an ID names no frame, and is passed over. False when there are too many.
-static bool hold_named_frames(struct tl_context *ctx, const struct tl_bag *bag, struct tl_held_frames *frames)
-{
-    struct tl_surface_id id;
-    for (struct tl_cursor cursor = tl_bag_surfaces(bag); tl_bag_next_surface(&cursor, &id);) {
-        struct tl_frame *frame = tl_holder_hold_id(&ctx->holder, id, NULL);
-        if (!frame)
-            continue;
-        bool is_new = !is_listed(frames, frame);
-        if (is_new && frames->count < TL_BAG_MAX_FRAMES) {
-            frames->items[frames->count++] = frame;
-            continue;
-        }
-        tl_holder_release(frame);
-        if (is_new)
-            return false;
-    }
-    return true;
 }
 
 // Backpressure is the reader's doing, so the wait counts towards neither this call's time nor its time-out.
@@ -78,9 +49,8 @@ static enum tl_write_result send_bag(struct tl_output *output, const struct tl_b
                                      const struct tl_held_frames *frames, bool may_wait)
 {
     struct tl_outgoing_bag outgoing = {bag->data, bag->size, timestamp_ns, tl_now_ns(), frames->items, frames->count};
-    for (size_t i = 0; i < frames->count && outgoing.timestamp_ns == TL_NO_TIME; i++)
-        if (frames->items[i]->layout.format != TL_FORMAT_BYTES)
-            outgoing.timestamp_ns = frames->items[i]->info.timestamp_ns;
+    if (outgoing.timestamp_ns == TL_NO_TIME)
+        outgoing.timestamp_ns = tl_first_frame_time(frames);
     if (outgoing.timestamp_ns == TL_NO_TIME)
         outgoing.timestamp_ns = tl_context_default_time(output->ctx, outgoing.now_ns);
 
@@ -116,7 +86,7 @@ static enum tl_write_result write_bag(struct tl_output *output, const struct tl_
 
     struct tl_held_frames frames;
     frames.count = 0;
-    bool fits = hold_named_frames(ctx, bag, &frames);
+    bool fits = tl_hold_named_frames(&ctx->holder, bag, &frames);
     enum tl_write_result result = fits ? send_bag(output, bag, timestamp_ns, &frames, may_wait) : TL_WRITE_REFUSED;
     tl_held_frames_release(&frames);
     if (tl_writer_has_excess(&output->writer))

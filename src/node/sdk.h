@@ -5,6 +5,7 @@
 
 #include "../base/error_code.h"
 #include "../base/name.h"
+#include "../endpoint/sender.h"
 #include "../shm/layout.h"
 #include "../wire/array.h"
 #include "../wire/bag_rewrite.h"
@@ -70,6 +71,39 @@ TL_API int64_t tl_kill_ns(struct tl_context *ctx);
 
 // Has the main thread call `callback` before it waits for anything. From a hook only.
 TL_API void tl_on_wait(struct tl_context *ctx, void (*callback)(void));
+
+// The whole `main` of tatolab-dispatcher.
+TL_API int tl_dispatcher_main(int argc, char **argv);
+
+// A context in an outside program. One thread at a time may wait for its bags.
+
+// A connection to the runtime, or a negative number.
+TL_API int tl_guest_connect(struct tl_error *err);
+// Takes `fd`, a connection whose `open_frames` or `subscribe` has just been answered. NULL on failure.
+TL_API struct tl_context *tl_guest_open(int fd, struct tl_error *err);
+// Only once its frames are gone. Accepts NULL.
+TL_API void tl_guest_free(struct tl_context *ctx);
+// In the child of a fork, in place of that.
+TL_API void tl_guest_abandon(struct tl_context *ctx);
+TL_API struct tl_input *tl_guest_input(struct tl_context *ctx);
+// The frames that a bag names have been sent by a tl_sender, and may no longer be written.
+TL_API void tl_guest_note_sent(struct tl_context *ctx, const struct tl_bag *bag);
+
+enum tl_guest_state {
+    TL_GUEST_WAITS,
+    TL_GUEST_HAS_BAGS,
+    TL_GUEST_ENDED,   // with its stream
+    TL_GUEST_CUT_OFF, // the runtime has gone
+};
+
+TL_API enum tl_guest_state tl_guest_state(struct tl_context *ctx);
+// Until the state changes, a signal comes or the time is over. May return early.
+TL_API void tl_guest_wait(struct tl_context *ctx, int64_t timeout_ns);
+// The same in two steps, for an event loop. If the first returns true, wait between them for either of `fds`.
+TL_API bool tl_guest_begin_sleep(struct tl_context *ctx, int fds[2]);
+TL_API void tl_guest_end_sleep(struct tl_context *ctx, bool has_messages);
+// Ends a wait, and every later one. Any thread.
+TL_API void tl_guest_interrupt(struct tl_context *ctx);
 
 // A node that runs in a test's process. Opening and freeing are for one thread at a time.
 struct tl_harness;

@@ -19,7 +19,7 @@ static size_t weight_held, weight_after_collection;
 
 static size_t weight_of(const struct frame *frame)
 {
-    if (!tl_py_node && !frame->harness)
+    if (!tl_py_node && !frame->owner)
         return 0; // a test's own, and it has no allowance
     // An image may come to hold an RGBA view.
     bool is_image = tl_frame_layout(frame->handle)->format != TL_FORMAT_BYTES;
@@ -58,7 +58,7 @@ static struct frame *wrap(PyObject *type, struct tl_frame *handle)
     }
     const struct tl_frame_info *info = tl_frame_info(handle);
     frame->handle = handle;
-    frame->harness = Py_XNewRef(tl_py_harness());
+    frame->owner = Py_XNewRef(tl_py_node || tl_py_harness() ? tl_py_harness() : tl_py_guest);
     frame->timestamp_ns = info->timestamp_ns;
     frame->shape[0] = info->height;
     frame->shape[1] = info->width;
@@ -78,7 +78,7 @@ static void frame_dealloc(PyObject *self)
     if (weight_after_collection > weight_held)
         weight_after_collection = weight_held;
     tl_frame_release(frame->handle);
-    Py_XDECREF(frame->harness);
+    Py_XDECREF(frame->owner);
     Py_XDECREF(frame->color_info);
     ((freefunc)PyType_GetSlot(type, Py_tp_free))(self);
     Py_DECREF(type);

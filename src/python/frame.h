@@ -6,7 +6,7 @@
 struct frame {
     PyObject ob_base;
     struct tl_frame *handle;
-    PyObject *harness;    // whose node holds it, or NULL
+    PyObject *owner;      // the harness or connection that holds it, or NULL
     PyObject *color_info; // or NULL
     int64_t timestamp_ns;
     Py_ssize_t shape[3], strides[3]; // as RGBA

@@ -106,6 +106,7 @@ static PyObject *make_current(PyObject *unused, PyObject *harness)
     (void)unused;
     if (harness != Py_None && !PyObject_TypeCheck(harness, harness_type))
         return tl_py_wrong_type("the harness", "a Harness or None", harness);
+    Py_CLEAR(tl_py_guest); // a test that also connects now means the harness's frames
     PyObject *previous = current;
     current = harness == Py_None ? NULL : Py_NewRef(harness);
     return previous ? previous : Py_NewRef(Py_None);

@@ -50,11 +50,12 @@ struct tl_context *tl_py_context(void)
     if (tl_py_task_getter && tl_py_enter_task() < 0)
         return NULL;
     struct tl_context *ctx = node_of_this_thread();
-    if (!ctx && !(ctx = tl_harness_tester()))
+    if (!ctx && !(ctx = tl_py_guest ? tl_py_guest_context(tl_py_guest) : tl_harness_tester()))
         PyErr_SetString(PyExc_RuntimeError,
                         forked ? "a node's context and frames cannot be used in the child of a fork. Hand the results "
                                  "to the node's own process"
-                               : "this works only inside a running node. Start the stream with `tatolab run`");
+                               : "this works only inside a running node, or after tatolab.connect(). Start the stream "
+                                 "with `tatolab run`");
     return ctx;
 }
 

@@ -93,6 +93,15 @@ static PyObject *take(struct reading *reading)
     return tl_py_raise(PyExc_RuntimeError, &err);
 }
 
+PyObject *tl_py_read(struct tl_input *input, PyObject *into, int64_t *timestamp_ns)
+{
+    READING reading = {input};
+    PyObject *bag = into == Py_None || (reading.builder = builder_for(into)) ? take(&reading) : NULL;
+    if (reading.source)
+        *timestamp_ns = reading.timestamp_ns;
+    return bag;
+}
+
 static PyObject *read_one(PyObject *self, PyObject *const *args, Py_ssize_t count, PyObject *keywords)
 {
     READING reading = {0};

@@ -108,7 +108,8 @@ PyMODINIT_FUNC PyInit__native(void)
     if (!module || PyModule_AddFunctions(module, tl_py_host_functions) < 0 || tl_py_add_frame_type(module) < 0 ||
         PyModule_AddFunctions(module, tl_py_task_functions) < 0 || tl_py_add_port_types(module) < 0 ||
         tl_py_add_effect_type(module) < 0 || PyModule_AddFunctions(module, tl_py_recorded_functions) < 0 ||
-        PyModule_AddFunctions(module, tl_py_playback_functions) < 0 || tl_py_add_harness_type(module) < 0)
+        PyModule_AddFunctions(module, tl_py_playback_functions) < 0 || tl_py_add_harness_type(module) < 0 ||
+        tl_py_add_guest_type(module) < 0)
         return NULL;
     return Py_NewRef(module);
 }

@@ -172,6 +172,13 @@ int tl_py_harness_check_open(PyObject *self);
 // Lets the test take what was written, so that no output ever fills.
 int tl_py_harness_note_write(PyObject *self);
 
+// guest.c
+
+int tl_py_add_guest_type(PyObject *module);
+// The connection whose frames an outside program last used, owned. NULL when there is none.
+extern PyObject *tl_py_guest;
+struct tl_context *tl_py_guest_context(PyObject *guest);
+
 // arrivals.c: methods of ctx.inputs.
 
 PyObject *tl_py_read_arrivals(PyObject *self, PyObject *args);
@@ -179,6 +186,8 @@ PyObject *tl_py_sent_from(PyObject *self, PyObject *args);
 
 // inputs.c, outputs.c
 
+// The next bag, built `into` that class unless it is None; or None. Sets `timestamp_ns` for a bag.
+PyObject *tl_py_read(struct tl_input *input, PyObject *into, int64_t *timestamp_ns);
 extern PyMethodDef tl_py_input_methods[], tl_py_output_methods[];
 
 // tasks.c
@@ -200,5 +209,6 @@ int tl_py_enter_task(void);
 extern PyMethodDef tl_py_host_functions[];
 // The running node. NULL, with no exception, outside a node and in the child of a fork.
 extern struct tl_context *tl_py_node;
-// As tl_py_node, but raises. In a test it is the node of this thread's harness, or else the test's own context.
+// As tl_py_node, but raises. In a test it is the node of this thread's harness, or else the test's own context. In an
+// outside program it is tl_py_guest's.
 struct tl_context *tl_py_context(void);

@@ -29,7 +29,7 @@ int tl_py_format(PyObject *name, void *format)
 int tl_py_view(struct frame *frame, enum tl_format format, struct tl_image *view)
 {
     struct tl_error err;
-    if (!tl_py_context())
+    if (!frame->owner && !tl_py_context())
         return -1;
     PyThreadState *thread = format == tl_frame_layout(frame->handle)->format ? NULL : PyEval_SaveThread();
     int status = tl_frame_view(frame->handle, format, view, &err);

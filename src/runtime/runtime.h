@@ -30,6 +30,7 @@ struct tl_runtime {
     struct tl_stream *streams; // in load order
     struct tl_load *loads;
     struct tl_client *clients;
+    struct tl_program *programs;
     struct tl_process *processes;
     struct tl_journal *journals;
 

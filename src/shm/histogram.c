@@ -48,16 +48,22 @@ static int64_t percentile(const uint64_t counts[TL_HISTOGRAM_BUCKETS], const str
 
 struct tl_percentiles tl_histogram_read(const struct tl_histogram *histogram, int64_t now_ns)
 {
+    return tl_histograms_read(&histogram, 1, now_ns);
+}
+
+struct tl_percentiles tl_histograms_read(const struct tl_histogram *const *histograms, size_t count, int64_t now_ns)
+{
     struct tl_percentiles result = {0};
     uint64_t counts[TL_HISTOGRAM_BUCKETS] = {0};
-    for (size_t i = 0; i < TL_HISTOGRAM_WINDOWS; i++) {
-        const struct tl_histogram_window *window = &histogram->windows[i];
+    for (size_t i = 0; i < count * TL_HISTOGRAM_WINDOWS; i++) {
+        const struct tl_histogram_window *window =
+            &histograms[i / TL_HISTOGRAM_WINDOWS]->windows[i % TL_HISTOGRAM_WINDOWS];
         if (tl_load(&window->period, acquire) <= (now_ns >> PERIOD_BITS) - TL_HISTOGRAM_WINDOWS)
             continue;
         for (size_t bucket = 0; bucket < TL_HISTOGRAM_BUCKETS; bucket++) {
-            uint32_t count = tl_load(&window->counts[bucket], relaxed);
-            counts[bucket] += count;
-            result.count += count;
+            uint32_t durations = tl_load(&window->counts[bucket], relaxed);
+            counts[bucket] += durations;
+            result.count += durations;
         }
         int64_t max = tl_load(&window->max, relaxed);
         result.max = TL_MAX(result.max, max);

@@ -1,6 +1,8 @@
 // Durations of about the last 10 s, in shared memory: lock-free, for one writer and any readers.
 #pragma once
 
+#include <stddef.h>
+
 #include "shm/atomic.h"
 
 // Eight buckets to a doubling, so a percentile is within 7%, up to an hour.
@@ -24,5 +26,7 @@ struct tl_percentiles {
 
 void tl_histogram_add(struct tl_histogram *histogram, int64_t now_ns, int64_t duration_ns);
 struct tl_percentiles tl_histogram_read(const struct tl_histogram *histogram, int64_t now_ns);
+// Of several together.
+struct tl_percentiles tl_histograms_read(const struct tl_histogram *const *histograms, size_t count, int64_t now_ns);
 // As it read when the last duration was added, however long ago that was.
 struct tl_percentiles tl_histogram_read_latest(const struct tl_histogram *histogram);

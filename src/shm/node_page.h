@@ -19,6 +19,7 @@ struct tl_node_page {
     _Atomic int64_t last_error_ns;
     _Atomic uint64_t frames_held;
     _Atomic uint64_t lost_at_source;
+    _Atomic uint64_t lost_with_replicas;
     _Atomic uint64_t missed_ticks;
     _Atomic uint64_t log_records_lost;
     _Atomic uint32_t is_in_start;

@@ -20,3 +20,5 @@ bool tl_bag_next_surface(struct tl_cursor *cursor, struct tl_surface_id *id);
 // The bag as strict JSON, to be written by tl_json_add. Non-finite numbers become text; bytes and arrays are cut to
 // a summary. NULL when the bag is damaged or too deep, or memory ran out.
 json_t *tl_bag_to_json(const struct tl_bag *bag);
+// Replaces what `bag` holds with a JSON object.
+int tl_bag_from_json(struct tl_bag *bag, const json_t *object, struct tl_error *err);

@@ -172,3 +172,42 @@ json_t *tl_bag_to_json(const struct tl_bag *bag)
     // Bytes left over mean a wrong count, which showing only the map would hide.
     return cursor.at == cursor.end ? json_incref(json) : NULL;
 }
+
+// False when it nests too deep.
+static bool pack_json(struct tl_bag *bag, json_t *value, int depth)
+{
+    const char *key = NULL;
+    size_t size = 0;
+    json_t *item = NULL;
+    bool fits = depth < TL_BAG_MAX_DEPTH || !(json_is_object(value) || json_is_array(value));
+    if (json_is_object(value)) {
+        tl_pack_map(bag, json_object_size(value));
+        json_object_keylen_foreach(value, key, size, item) {
+            tl_pack_text_n(bag, key, size);
+            fits = fits && pack_json(bag, item, depth + 1);
+        }
+    } else if (json_is_array(value)) {
+        tl_pack_list(bag, json_array_size(value));
+        json_array_foreach(value, size, item)
+            fits = fits && pack_json(bag, item, depth + 1);
+    } else if (json_is_string(value)) {
+        tl_pack_text_n(bag, json_string_value(value), json_string_length(value));
+    } else if (json_is_integer(value)) {
+        tl_pack_int(bag, json_integer_value(value));
+    } else if (json_is_real(value)) {
+        tl_pack_float(bag, json_real_value(value));
+    } else if (json_is_boolean(value)) {
+        tl_pack_bool(bag, json_is_true(value));
+    } else {
+        tl_pack_nil(bag);
+    }
+    return fits;
+}
+
+int tl_bag_from_json(struct tl_bag *bag, const json_t *object, struct tl_error *err)
+{
+    tl_bag_clear(bag);
+    if (!json_is_object(object))
+        return tl_fail(err, "a bag is a JSON object, as in {\"gain\": 2}");
+    return pack_json(bag, (json_t *)object, 0) ? 0 : tl_fail(err, "the bag nests deeper than %d", TL_BAG_MAX_DEPTH);
+}

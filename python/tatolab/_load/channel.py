@@ -9,7 +9,7 @@ DESCRIPTOR = 3
 PROTOCOL = 5
 MAX_BYTES = 16 * 1024 * 1024
 
-_HEADER = struct.Struct("<II")
+HEADER = struct.Struct("<II")
 
 
 def _read(size: int) -> bytes:
@@ -24,7 +24,7 @@ def _read(size: int) -> bytes:
 def receive() -> dict[str, Any]:
     os.set_inheritable(DESCRIPTOR, False)
     os.set_blocking(DESCRIPTOR, True)
-    size, _ = _HEADER.unpack(_read(_HEADER.size))
+    size, _ = HEADER.unpack(_read(HEADER.size))
     request: dict[str, Any] = json.loads(_read(size))
     return request
 
@@ -36,6 +36,6 @@ def answer(reply: dict[str, Any]) -> None:
         return answer({"error": "the stream's graph and config take over 16 MiB. Put large data in a file"})
     os.set_blocking(DESCRIPTOR, True)
     with open(DESCRIPTOR, "wb", closefd=False) as socket:
-        socket.write(_HEADER.pack(len(body), 0) + body)
+        socket.write(HEADER.pack(len(body), 0) + body)
     while os.read(DESCRIPTOR, 65536):
         pass

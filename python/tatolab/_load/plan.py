@@ -10,7 +10,7 @@ from .._native import cast_name
 from ..stream._builder import Input, Node, Output, StreamBuilder
 from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode, OwnNativeNode
-from . import Refusal, bundled_nodes, native_nodes, programs, python_nodes, settings, values
+from . import Refusal, bundled_nodes, native_nodes, programs, python_nodes, replicas, settings, values
 from .live import Live
 from .python_nodes import Imports
 
@@ -73,7 +73,7 @@ def _entries(
         live = Live(name, node._config, partial(_hint_of, name, node._cls), partial(entry, node))
         made = live.apply(entry(node, node._config), earlier.running.get(name, {}), earlier.changes.get(name, {}))
         notes.extend(live.notes)
-        return made
+        return made | replicas.entry_keys(node._cls, made, node._replicas)
 
     if gone := earlier.changes.keys() - names.values():
         raise Refusal(f"the stream's file no longer has the node {min(gone)}. Load the stream again")

@@ -24,6 +24,7 @@ _MARK = "_tatolab_stream"
 # The runtime's limits, met here so that a loop which runs away is stopped at once.
 MOST_NODES = 1000
 MOST_LINKS = 4096
+MOST_REPLICAS = 64
 
 
 class Output:
@@ -45,7 +46,8 @@ class Input:
 class Node:
     """A node that has been added to a stream."""
 
-    def __init__(self, cls: type, name: str | None, config: dict[str, Any]) -> None:
+    def __init__(self, cls: type, name: str | None, config: dict[str, Any], replicas: int) -> None:
+        self._replicas = replicas
         self._cls = cls
         self._name = name
         self._config = config
@@ -89,16 +91,22 @@ class StreamBuilder:
         self._links: list[tuple[Output, Input, dict[str, Any]]] = []
         self._exposed: dict[tuple[Node, str], Exposure] = {}
 
-    def add(self, cls: type, *, name: str | None = None, config: object = None) -> Node:
-        """Adds a built-in, a `@node` class or a `native_node`. `config` is a mapping, or one of its config class."""
+    def add(self, cls: type, *, name: str | None = None, config: object = None, replicas: int = 1) -> Node:
+        """Adds a built-in, a `@node` class or a `native_node`. `config` is a mapping, or one of its config class.
+
+        With `replicas`, that many processes share the node's bags, and their results leave in the order of the bags.
+        """
         if not isinstance(cls, type):
             raise TypeError(f"add() takes a node's class, not an object of type {type(cls).__name__}")
         if not issubclass(cls, NativeNode | BundledNode) and options_of(cls) is None:
             raise TypeError(f"{cls.__name__} is not a node. Put @node above the class, even if its base class has one")
         expect("a node's name", name, str, optional=True)
+        expect("replicas", replicas, int)
+        if not 1 <= replicas <= MOST_REPLICAS:
+            raise ValueError(f"replicas must be from 1 to {MOST_REPLICAS}, not {replicas}")
         if len(self._nodes) == MOST_NODES:
             raise ValueError(f"a stream has too many nodes: the limit is {MOST_NODES}")
-        self._nodes.append(Node(cls, name, _plain_config(name or cls.__name__, config)))
+        self._nodes.append(Node(cls, name, _plain_config(name or cls.__name__, config), replicas))
         return self._nodes[-1]
 
     def connect(

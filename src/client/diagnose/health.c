@@ -49,7 +49,7 @@ static void check_suspension(struct tl_diagnosis *diag, struct tl_diag_node *nod
 {
     if (!tl_json_get_bool(node->vitals, "suspended"))
         return;
-    intmax_t pid = tl_int_at(node->snapshots.now, "components/pid");
+    intmax_t pid = tl_int_at(node->vitals, "pid");
     json_t *finding = add_fault(diag, node, "node_suspended");
     tl_explain(finding, "its process, %jd, was suspended by a signal such as SIGSTOP", pid);
     tl_advise(finding, "`kill -CONT %jd` lets it go on", pid);

@@ -108,7 +108,8 @@ static void explain_of_unlinked_inputs(json_t *finding, const struct tl_diag_nod
 
 static void check_silence(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
-    if (node->has_fault || node->inbound || !tl_diag_node_is_silent(node))
+    if (node->has_fault || node->inbound || tl_json_get_bool(node->vitals, "fed_by_programs") ||
+        !tl_diag_node_is_silent(node))
         return;
     node->has_fault = true;
     json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "source_silent");

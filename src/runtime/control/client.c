@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "runtime/control/programs.h"
 #include "runtime/frames.h"
 #include "runtime/plan/load.h"
 #include "wire/json.h"
@@ -67,6 +68,7 @@ static void forget(struct tl_runtime *runtime, struct tl_client *client)
             stream->journal->follower = NULL;
         tl_stream_end(stream, "stopped");
     }
+    tl_programs_forget_client(runtime, client);
     tl_client_tap(client, NULL, false);
     tl_frames_remove_holder(runtime->frames, client->holder);
     TL_REMOVE(runtime->clients, client);

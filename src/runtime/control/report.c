@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "runtime/control/programs.h"
 #include "runtime/plan/load.h"
 #include "runtime/remote/bridge.h"
 #include "runtime/supervise/wiring.h"
@@ -25,9 +26,8 @@ static json_t *count(uint64_t number)
     return json_integer((json_int_t)(number & INT64_MAX));
 }
 
-static json_t *report_percentiles(const struct tl_histogram *histogram, int64_t now_ns)
+static json_t *report_percentiles(struct tl_percentiles times)
 {
-    struct tl_percentiles times = histogram ? tl_histogram_read(histogram, now_ns) : (struct tl_percentiles){0};
     return json_pack("{sIsIsI}", "p50", (json_int_t)times.p50, "p99", (json_int_t)times.p99, "max",
                      (json_int_t)times.max);
 }
@@ -42,10 +42,41 @@ static json_t *report_ports(const struct tl_plan_ports *ports, bool are_inputs)
     return list;
 }
 
+// Of a node's process, or of all its replicas together. Accepts NULL.
+static json_t *report_calls(const struct tl_node *node, int64_t now_ns)
+{
+    const struct tl_histogram *times[TL_MAX_REPLICAS];
+    size_t workers = 0;
+    uint64_t lost = 0, held = 0, calls = 0, errors = 0, missed = 0;
+    int64_t longest_ns = -1;
+    for (const struct tl_node *worker = node && node->replicas ? node->replicas : node; worker;
+         worker = worker == node ? NULL : worker->next_replica) {
+        const struct tl_node_page *page = worker->page;
+        int64_t began = tl_load(&page->call_started_ns, relaxed);
+        times[workers++] = &page->process_time;
+        lost += tl_load(&page->lost_at_source, relaxed);
+        held += tl_load(&page->frames_held, relaxed);
+        calls += tl_load(&page->process_calls, relaxed);
+        errors += tl_load(&page->process_errors, relaxed);
+        missed += tl_load(&page->missed_ticks, relaxed);
+        longest_ns = began > 0 ? TL_MAX(longest_ns, TL_MAX(now_ns - began, 0)) : longest_ns;
+    }
+    return json_pack("{sososososososo}", "lost_at_source", count(lost), "frames_held", count(held), "process_calls",
+                     count(calls), "process_errors", count(errors), "missed_ticks", count(missed), "process_time_ns",
+                     report_percentiles(tl_histograms_read(times, workers, now_ns)), "current_call_ns",
+                     longest_ns < 0 ? json_null() : json_integer(longest_ns));
+}
+
+static uint64_t count_refused(const struct tl_node *node, size_t port)
+{
+    uint64_t refused = tl_load(&node->outputs[port].ring.header->refused, relaxed);
+    for (const struct tl_node *replica = node->replicas; replica; replica = replica->next_replica)
+        refused += tl_load(&replica->outputs[port].ring.header->refused, relaxed);
+    return refused;
+}
+
 static json_t *report_metrics(const struct snapshot *snapshot, size_t index, const struct tl_node *node)
 {
-    static const struct tl_node_page blank;
-    const struct tl_node_page *page = node ? node->page : &blank;
     const struct tl_plan_ports *outputs = &snapshot->plan->nodes[index].outputs;
     json_t *dropped = json_object(), *refused = json_object(), *sent = json_object();
     uint64_t total = 0;
@@ -57,41 +88,59 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
     }
     for (size_t i = 0; i < outputs->count; i++) {
         const struct tl_ring *ring = node ? &node->outputs[i].ring : NULL;
-        json_object_set_new(refused, outputs->items[i].name,
-                            count(ring ? tl_load(&ring->header->refused, relaxed) : 0));
+        json_object_set_new(refused, outputs->items[i].name, count(node ? count_refused(node, i) : 0));
         json_object_set_new(sent, outputs->items[i].name,
                             count(ring ? tl_ring_head(ring) - node->outputs[i].head_at_load : 0));
     }
-    int64_t began = tl_load(&page->call_started_ns, relaxed);
-    return json_pack("{sososososososososososo}", "missed_ticks", count(tl_load(&page->missed_ticks, relaxed)),
-                     "frames_dropped", count(total), "dropped_bags_by_link", dropped, "refused_bags_by_output_port",
-                     refused, "lost_at_source", count(tl_load(&page->lost_at_source, relaxed)),
-                     "sent_bags_by_output_port", sent, "frames_held", count(tl_load(&page->frames_held, relaxed)),
-                     "process_calls", count(tl_load(&page->process_calls, relaxed)), "process_errors",
-                     count(tl_load(&page->process_errors, relaxed)), "process_time_ns",
-                     report_percentiles(&page->process_time, snapshot->now_ns), "current_call_ns",
-                     began > 0 ? json_integer(TL_MAX(snapshot->now_ns - began, 0)) : json_null());
+    json_t *metrics = json_pack("{sosososo}", "frames_dropped", count(total), "dropped_bags_by_link", dropped,
+                                "refused_bags_by_output_port", refused, "sent_bags_by_output_port", sent);
+    if (node && node->replicas)
+        json_object_set_new(metrics, "lost_with_replicas", count(tl_load(&node->page->lost_with_replicas, relaxed)));
+    if (json_object_update_new(metrics, report_calls(node, snapshot->now_ns)) == 0)
+        return metrics;
+    json_decref(metrics);
+    return NULL;
 }
 
 static json_t *report_last_exception(const struct tl_node *node)
 {
+    const struct tl_node *latest = node->replicas ? node->replicas : node;
+    for (const struct tl_node *other = node->replicas; other; other = other->next_replica)
+        if (tl_load(&other->page->last_error_ns, relaxed) > tl_load(&latest->page->last_error_ns, relaxed))
+            latest = other;
     char text[sizeof node->page->last_exception + 1] = {0};
-    memcpy(text, node->page->last_exception, sizeof text - 1);
+    memcpy(text, latest->page->last_exception, sizeof text - 1);
     return text[0] ? tl_stream_show(node->stream, text) : NULL;
+}
+
+// Takes `metrics`. `node` may be NULL.
+static json_t *report_process(const struct tl_node *node, enum tl_state state, json_t *metrics)
+{
+    static const char *const states[] = {
+        [TL_PENDING] = "Pending", [TL_RUNNING] = "Running", [TL_STOPPED] = "Stopped", [TL_FAILED] = "Error"};
+    json_t *reason =
+        node && state == TL_FAILED && node->error_reason ? tl_stream_show(node->stream, node->error_reason) : NULL;
+    uint64_t restarts = node && node->launches ? node->launches - 1 : 0;
+    for (const struct tl_node *replica = node ? node->replicas : NULL; replica; replica = replica->next_replica)
+        restarts += replica->launches ? replica->launches - 1 : 0;
+    return json_pack("{ssso*so?soso*so}", "state", states[state], "error_reason", reason, "pid",
+                     node && node->process ? json_integer(node->process->pid) : NULL, "restarts", count(restarts),
+                     "last_exception", node ? report_last_exception(node) : NULL, "metrics", metrics);
 }
 
 static json_t *report_components(const struct snapshot *snapshot, size_t index)
 {
-    static const char *const states[] = {
-        [TL_PENDING] = "Pending", [TL_RUNNING] = "Running", [TL_STOPPED] = "Stopped", [TL_FAILED] = "Error"};
     const struct tl_stream *stream = snapshot->stream;
     const struct tl_node *node = stream->graph.nodes ? stream->graph.nodes[index] : NULL;
     enum tl_state state = node ? node->state : tl_loads_bring(stream->runtime, stream) ? TL_PENDING : TL_STOPPED;
-    json_t *reason = state == TL_FAILED && node->error_reason ? tl_stream_show(stream, node->error_reason) : NULL;
-    return json_pack("{ssso*so?soso*so}", "state", states[state], "error_reason", reason, "pid",
-                     node && node->process ? json_integer(node->process->pid) : NULL, "restarts",
-                     count(node && node->launches ? node->launches - 1 : 0), "last_exception",
-                     node ? report_last_exception(node) : NULL, "metrics", report_metrics(snapshot, index, node));
+    json_t *components = report_process(node, state, report_metrics(snapshot, index, node));
+    if (!node || !node->replicas)
+        return components;
+    json_t *replicas = json_array();
+    TL_EACH_WORKER(replica, node)
+    json_array_append_new(replicas, report_process(replica, replica->state, report_calls(replica, snapshot->now_ns)));
+    json_object_set_new(components, "replicas", replicas);
+    return components;
 }
 
 static json_t *report_node(const struct snapshot *snapshot, size_t index)
@@ -148,10 +197,11 @@ json_t *tl_report_link_metrics(const struct tl_graph_link *link, const struct tl
     json_t *capture_age = NULL;
     if (link && counts->received)
         capture_age = json_integer(tl_load(&link->shared.page->capture_age_ns, relaxed));
-    return json_pack("{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received),
-                     "dropped", count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age,
-                     "capture_age_ns", capture_age, "latency_ns",
-                     report_percentiles(link ? &link->shared.page->latency : NULL, now_ns));
+    return json_pack(
+        "{sosososo so? so? so}", "sent", count(counts->sent), "received", count(counts->received), "dropped",
+        count(counts->dropped), "queued", count(counts->queued), "last_sent_age_ns", age, "capture_age_ns", capture_age,
+        "latency_ns",
+        report_percentiles(link ? tl_histogram_read(&link->shared.page->latency, now_ns) : (struct tl_percentiles){0}));
 }
 
 static json_t *report_link(const struct snapshot *snapshot, size_t index)
@@ -181,6 +231,28 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
                             tl_imports_report(stream->runtime->bridge, from, snapshot->counts[index].lost,
                                               link ? link->uncounted_gaps : 0));
     return json;
+}
+
+// Links to and from outside programs, each of which stands at its end as {"program": pid}.
+static json_t *report_outside_links(const struct tl_stream *stream, int64_t now_ns)
+{
+    json_t *links = json_array();
+    TL_EACH(program, stream->runtime->programs) {
+        const struct tl_graph_link *link = program->link;
+        const struct tl_plan_link *spec = &program->link_spec;
+        bool sends = program->role == TL_SENDS;
+        if (!link || (sends ? link->target->stream != stream : strcmp(spec->source.stream, stream->name) != 0))
+            continue;
+        struct tl_link_counts counts = tl_graph_link_count(link);
+        json_array_append_new(links,
+                              json_pack("{ss s{sI} s{ssss} sssI ssso}", "id", spec->id, sends ? "source" : "target",
+                                        "program", (json_int_t)program->pid, sends ? "target" : "source", "node",
+                                        sends ? link->target->spec->name : spec->source.node, "port", spec->source.port,
+                                        "delivery_profile", tl_delivery_names[spec->delivery], "capacity",
+                                        (json_int_t)spec->capacity, "state", link->source ? "wired" : "pending",
+                                        "metrics", tl_report_link_metrics(link, &counts, now_ns)));
+    }
+    return links;
 }
 
 static void add_exposed(json_t *list, const struct tl_stream *stream, const struct tl_plan_node *node)
@@ -217,8 +289,9 @@ json_t *tl_report_graph(const struct tl_stream *stream)
     }
     for (size_t i = 0; i < plan->link_count; i++)
         json_array_append_new(links, report_link(&snapshot, i));
-    return json_pack("{sssssosososo}", "stream", stream->name, "machine", stream->runtime->machine, "nodes", nodes,
-                     "links", links, "exposed", exposed, "log", report_log(stream->journal));
+    return json_pack("{sssssososososo}", "stream", stream->name, "machine", stream->runtime->machine, "nodes", nodes,
+                     "links", links, "outside_links", report_outside_links(stream, snapshot.now_ns), "exposed", exposed,
+                     "log", report_log(stream->journal));
 }
 
 json_t *tl_report_machine(const struct tl_runtime *runtime)

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "runtime/control/programs.h"
 #include "runtime/control/report.h"
 #include "runtime/control/vitals.h"
 #include "runtime/frames.h"
@@ -97,7 +98,8 @@ static int show_vitals(struct call *call)
 static int ask_for_stack(struct call *call)
 {
     int index = require_running(call) < 0 ? -1 : find_node(call);
-    TL_AUTO_CLOSE int fd = index < 0 ? -1 : tl_vitals_ask_for_stack(call->stream->graph.nodes[index], &call->err);
+    TL_AUTO_CLOSE int fd =
+        index < 0 ? -1 : tl_vitals_ask_for_stack(tl_vitals_worst(call->stream->graph.nodes[index]), &call->err);
     if (fd < 0)
         return -1;
     tl_request_answer(call->runtime, call->request, json_object(), &fd, 1);
@@ -142,6 +144,51 @@ static int open_output(struct call *call)
                           "nothing reads it, so nothing flows. Link it to an input");
     tl_client_tap(call->client, output, attach);
     return give_pool(call, output);
+}
+
+static int open_frames(struct call *call)
+{
+    return tl_program_hold_frames(call->client, call->request, &call->err);
+}
+
+// Sets the call's stream, which has to be running.
+static int parse_address(struct call *call, struct tl_address *address)
+{
+    const char *text = tl_json_get_text(call->body, "address", "");
+    if (tl_address_parse(text, address, NULL) < 0 || !address->stream[0])
+        return tl_fail_as(&call->err, TL_ERR_BAD_VALUE, "\"%.200s\" is no address. Write stream/node/port", text);
+    if (tl_runtime_is_other_machine(call->runtime, address))
+        return tl_fail_as(&call->err, TL_ERR_BAD_VALUE, "a program reaches only the streams of this machine, %s",
+                          call->runtime->machine);
+    address->machine[0] = '\0';
+    call->stream = tl_stream_find(call->runtime, address->stream, &call->err);
+    return call->stream ? require_running(call) : -1;
+}
+
+static int subscribe(struct call *call)
+{
+    struct tl_plan_link spec = {0};
+    if (parse_address(call, &spec.source) < 0)
+        return -1;
+    if (tl_plan_parse_delivery(call->body, &spec.delivery, &spec.capacity, &call->err) < 0)
+        return tl_fail_as(&call->err, TL_ERR_BAD_VALUE, "%s", call->err.message);
+    if (spec.delivery == TL_LOSSLESS || spec.capacity > TL_RECORDER_CAPACITY)
+        return tl_fail_as(&call->err, TL_ERR_BAD_VALUE,
+                          "no program may hold up a stream. Use `newest`, or `ordered` with a capacity of up to %u",
+                          TL_RECORDER_CAPACITY);
+    spec.capacity = tl_plan_capacity(spec.delivery, spec.capacity);
+    return tl_program_subscribe(call->client, call->request, &spec, &call->err);
+}
+
+static int open_input(struct call *call)
+{
+    struct tl_address address;
+    int node =
+        parse_address(call, &address) < 0 ? -1 : tl_plan_find_node(call->stream->graph.plan, address.node, &call->err);
+    int port = node < 0 ? -1 : tl_plan_find_input(&call->stream->graph.plan->nodes[node], address.port, &call->err);
+    return port < 0 ? -1
+                    : tl_program_send_to(call->client, call->request, call->stream->graph.nodes[node], (size_t)port,
+                                         &call->err);
 }
 
 static int retain(struct call *call)
@@ -270,6 +317,9 @@ static const struct operation {
     {"log_folder", find_log_folder, true},
     {"open_output", open_output, true},
     {"open_pool", open_pool},
+    {"open_frames", open_frames},
+    {"subscribe", subscribe},
+    {"open_input", open_input},
     {"retain", retain},
     {"load", load},
     {"end", end_own},

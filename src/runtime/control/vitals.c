@@ -81,24 +81,59 @@ static json_t *report_rhythm(const struct tl_graph_output *output, int64_t now_n
                      (json_int_t)longest_ns, "quiet_ns", (json_int_t)(now_ns - last_ns));
 }
 
+static int64_t trouble_of(const struct tl_node *node)
+{
+    int64_t began_ns = tl_load(&node->page->call_started_ns, relaxed);
+    if (is_suspended(node) || node->state == TL_FAILED || node->state == TL_PENDING)
+        return INT64_MAX - (node->state == TL_PENDING);
+    return began_ns > 0 ? TL_MAX(tl_now_ns() - began_ns, 0) : 0;
+}
+
+const struct tl_node *tl_vitals_worst(const struct tl_node *node)
+{
+    const struct tl_node *worst = node->replicas && node->is_started && !is_suspended(node) ? node->replicas : node;
+    for (const struct tl_node *other = worst->next_replica; other; other = other->next_replica)
+        worst = trouble_of(other) > trouble_of(worst) ? other : worst;
+    return worst;
+}
+
+// Of its own process and its replicas' together.
+static json_t *report_failures(const struct tl_node *node, int64_t now_ns)
+{
+    const struct tl_node *latest = node;
+    uint64_t failures = node->failures;
+    int64_t error_ns = 0;
+    TL_EACH_WORKER(worker, node)
+    {
+        failures += worker == node ? 0 : worker->failures;
+        latest = worker->failures && (!latest->failures || worker->restart_ns > latest->restart_ns) ? worker : latest;
+        error_ns = TL_MAX(error_ns, tl_load(&worker->page->last_error_ns, relaxed));
+    }
+    return json_pack("{sIsIsIsIsIso*}", "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "running_ns",
+                     (json_int_t)(latest->is_started ? now_ns - latest->started_ns : 0), "failures",
+                     (json_int_t)failures, "crashes", (json_int_t)latest->crashes, "last_run_ns",
+                     (json_int_t)latest->last_run_ns, "last_failure",
+                     latest->error_reason ? tl_stream_show(node->stream, latest->error_reason) : NULL);
+}
+
 static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
 {
     json_t *outputs = json_object();
     for (size_t i = 0; i < node->output_count; i++)
         json_object_set_new(outputs, node->spec->outputs.items[i].name, report_rhythm(&node->outputs[i], now_ns));
-    bool is_in_setup = node->process && !node->is_set_up;
-    int64_t running_ns = node->is_started ? now_ns - node->started_ns : 0;
-    int64_t error_ns = TL_MAX(tl_load(&node->page->last_error_ns, relaxed), 0);
-    return json_pack(
-        "{sIsI sbsb sIsIsIsIsI sIsIsIso* soso}", "setup_timeout_ns", (json_int_t)node->spec->setup_timeout_ns,
-        "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "python", node->spec->is_python, "suspended",
-        is_suspended(node), "setup_ns", (json_int_t)(is_in_setup ? now_ns - node->launched_ns : 0), "running_ns",
-        (json_int_t)running_ns, "start_ns", (json_int_t)(tl_load(&node->page->is_in_start, relaxed) ? running_ns : 0),
-        "interval_ns", (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
-        (json_int_t)tl_histogram_read_latest(&node->page->process_time).p50, "failures", (json_int_t)node->failures,
-        "crashes", (json_int_t)node->crashes, "last_run_ns", (json_int_t)node->last_run_ns, "last_failure",
-        node->error_reason ? tl_stream_show(node->stream, node->error_reason) : NULL, "outputs", outputs, "remarks",
-        report_remarks(node));
+    const struct tl_node *worst = tl_vitals_worst(node);
+    bool is_in_setup = worst->process && !worst->is_set_up;
+    bool is_in_start = worst->is_started && tl_load(&worst->page->is_in_start, relaxed);
+    json_t *vitals = json_pack("{sbsbsisb sIsIsIsIsI soso}", "python", node->spec->is_python, "suspended",
+                               is_suspended(worst), "pid", worst->process ? worst->process->pid : 0, "fed_by_programs",
+                               node->is_fed_by_programs, "setup_timeout_ns", (json_int_t)node->spec->setup_timeout_ns,
+                               "setup_ns", (json_int_t)(is_in_setup ? now_ns - worst->launched_ns : 0), "start_ns",
+                               (json_int_t)(is_in_start ? now_ns - worst->started_ns : 0), "interval_ns",
+                               (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
+                               (json_int_t)tl_histogram_read_latest(&worst->page->process_time).p50, "outputs", outputs,
+                               "remarks", report_remarks(worst));
+    json_object_update_new(vitals, report_failures(node, now_ns));
+    return vitals;
 }
 
 json_t *tl_vitals_report(const struct tl_runtime *runtime)

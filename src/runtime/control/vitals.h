@@ -11,3 +11,6 @@ void tl_vitals_on_record(struct tl_node *node, const struct tl_log_record *recor
 
 // Returns a pipe into which a Python node writes its threads' stacks, or -1.
 int tl_vitals_ask_for_stack(const struct tl_node *node, struct tl_error *err);
+
+// The node itself, or the one of its replicas that is most likely to be in trouble.
+const struct tl_node *tl_vitals_worst(const struct tl_node *node);

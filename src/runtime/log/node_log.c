@@ -23,6 +23,12 @@ static const char *module_of(const struct tl_node *node, char module[TL_LOG_MAX_
     return module;
 }
 
+static void name_replica(const struct tl_node *node, struct tl_buffer *text)
+{
+    if (node->dispatcher)
+        tl_buffer_printf(text, "replica %zu: ", node->replica_number);
+}
+
 void tl_node_log(const struct tl_node *node, enum tl_level level, const char *format, ...)
 {
     char *text = NULL;
@@ -30,15 +36,19 @@ void tl_node_log(const struct tl_node *node, enum tl_level level, const char *fo
     va_start(arguments, format);
     int size = tl_vasprintf(&text, format, arguments);
     va_end(arguments);
+    TL_AUTO_BUFFER struct tl_buffer line = {0};
+    name_replica(node, &line);
     if (size < 0)
         return;
-    add(node, (struct tl_log_record){.level = level, .message = text, .message_size = (size_t)size});
+    tl_buffer_add(&line, text, (size_t)size);
+    add(node, (struct tl_log_record){.level = level, .message = tl_buffer_text(&line), .message_size = line.size});
     free(text);
 }
 
 void tl_node_log_failure(const struct tl_node *node, const char *trace)
 {
     TL_AUTO_BUFFER struct tl_buffer text = {0};
+    name_replica(node, &text);
     tl_buffer_printf(&text, "failed: %s", node->error_reason ? node->error_reason : "out of memory");
     if (node->same_failures > 1)
         tl_buffer_printf(&text, " (%ju times in a row)", (uintmax_t)node->same_failures);

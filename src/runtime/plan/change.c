@@ -35,7 +35,7 @@ static int add_setting(const struct tl_plan *plan, const char *text, json_t *set
     const char *equals = text ? strchr(text, '=') : NULL;
     const char *dot = equals ? memrchr(text, '.', (size_t)(equals - text)) : NULL;
     if (!dot || dot == text || dot + 1 == equals) // without the "=", there is no telling where a secret starts
-        return tl_fail(err, "a setting has the form node.key=value, as in camera.fps=15");
+        return tl_fail_as(err, TL_ERR_BAD_VALUE, "a setting has the form node.key=value, as in camera.fps=15");
     for (; dot; dot = memrchr(text, '.', (size_t)(dot - text))) {
         char typed[TL_ADDRESS_SIZE], name[TL_NAME_SIZE];
         tl_text_copy(typed, TL_MIN(sizeof typed, (size_t)(dot - text) + 1), text);
@@ -88,7 +88,8 @@ static void note_refusal(struct tl_change *change, const char *why)
 static void refuse(struct tl_stream *stream, struct tl_change *change, const char *why)
 {
     json_auto_t *shown = tl_stream_show(stream, why);
-    tl_request_refuse(stream->runtime, change->request, shown ? json_string_value(shown) : "out of memory");
+    tl_request_refuse_as(stream->runtime, change->request, change->refusal ? TL_ERR_BAD_VALUE : TL_ERR_OTHER,
+                         shown ? json_string_value(shown) : "out of memory", NULL);
     change->request = (struct tl_request){0};
 }
 
@@ -279,7 +280,7 @@ static void begin(struct tl_stream *stream, struct tl_change *change)
         struct tl_node *node = node_named(stream, name);
         tl_secrets_collect(&stream->graph.plan->secrets, values, false);
         is_all_live = is_all_live && takes_live(node, values);
-        workers += node ? TL_MAX(node->replica_count, (size_t)1) : 0;
+        workers += node ? TL_MAX(node->spec->replicas, (size_t)1) : 0;
     }
     struct tl_error err;
     if (!is_all_live) {

@@ -12,6 +12,11 @@ void tl_graph_link_destroy(struct tl_graph_link *link)
     if (!link)
         return;
     tl_graph_link_remove(link);
+    struct tl_graph_link **at = &link->target->side_links;
+    while (*at && *at != link)
+        at = &(*at)->next_side;
+    if (*at)
+        *at = link->next_side;
     tl_memory_unmap(link->shared.page, sizeof *link->shared.page);
     tl_close(&link->page_fd);
     free(link->awaiting);

@@ -5,7 +5,8 @@
 
 // A link. It is joined to its source whenever that is there, and lasts for as long as the stream's graphs have it.
 struct tl_graph_link {
-    struct tl_graph_link *next; // among its source's readers
+    struct tl_graph_link *next;      // among its source's readers
+    struct tl_graph_link *next_side; // among its target's side links
     const struct tl_plan_link *spec;
     int64_t number;
     struct tl_link shared;
@@ -28,7 +29,7 @@ struct tl_graph_link {
     uint64_t uncounted_gaps; // of a link from another machine
     uint64_t excused_losses; // drops and gaps from before --strict applied to it
 
-    // Of a link to the bridge.
+    // Of a link to the bridge or a dispatcher, whose inputs are in no plan.
     const char *exported_as;
     bool may_drain; // what is queued when it is cut may still leave
 };

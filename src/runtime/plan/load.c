@@ -422,7 +422,11 @@ static void reconcile(struct tl_load *load)
     const char *why = tl_json_get_text(load->reply, "error", NULL);
     int state = why ? -1 : conclude(load, &err);
     if (state < 0)
-        refuse(load, why ? TL_ERR_OTHER : tl_error_code(&err), why ? why : err.message);
+        refuse(load,
+               load->changes ? TL_ERR_BAD_VALUE
+               : why         ? TL_ERR_OTHER
+                             : tl_error_code(&err),
+               why ? why : err.message);
     load->is_answered = state != 0;
     if (load->is_answered)
         load->stream = NULL;

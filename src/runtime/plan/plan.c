@@ -107,6 +107,10 @@ static int parse_node_details(struct tl_plan_node *node, struct tl_error *err)
         return tl_fail(err, "its interval or time-out is negative, or too long");
     if (!is_command(json_object_get(json, "command")))
         return tl_fail(err, "it has no command");
+    int64_t replicas = tl_json_get_int(json, "replicas", 0);
+    if (replicas < 0 || replicas > TL_MAX_REPLICAS || (replicas && !is_command(json_object_get(json, "dispatcher"))))
+        return tl_fail(err, "it has over %d replicas, or no dispatcher for them", TL_MAX_REPLICAS);
+    node->replicas = (size_t)replicas;
     node->type = tl_json_get_text(json, "type", "");
     node->execution = (enum tl_execution)execution;
     node->timeout_ns = (int64_t)(timeout_s * 1e9);

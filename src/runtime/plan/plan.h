@@ -12,6 +12,7 @@
 #define TL_MAX_LINKS 4096  // in a stream
 #define TL_MAX_PORTS 256   // inputs, or outputs, of a node
 #define TL_MAX_READERS 256 // of an output
+#define TL_MAX_REPLICAS 64
 
 #define TL_SETUP_TIMEOUT_NS (10 * TL_SECOND) // unless a node has its own
 
@@ -45,6 +46,7 @@ struct tl_plan_node {
     int64_t timeout_ns;       // 0 for none
     int64_t setup_timeout_ns; // how long its `setup` holds back the sources
     int64_t grace_ns;         // from the order to stop until it is killed
+    size_t replicas;          // 0 for a node that is one process
     bool is_python;
     bool plays_file; // or a recording
     struct tl_plan_ports inputs, outputs;
@@ -88,6 +90,12 @@ int tl_plan_find_input(const struct tl_plan_node *node, const char *name, struct
 
 // Refuses a link that is given both with and without the name of this `machine`.
 int tl_plan_check_repeats(const struct tl_plan *plan, const char *machine, struct tl_error *err);
+
+// `given`, or the profile's default for 0.
+static inline uint32_t tl_plan_capacity(enum tl_delivery delivery, uint32_t given)
+{
+    return given ? given : delivery == TL_NEWEST ? 1 : 16;
+}
 
 // For tl_plan_parse, once the nodes are known.
 int tl_plan_parse_links(struct tl_plan *plan, const json_t *links, struct tl_error *err);

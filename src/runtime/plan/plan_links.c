@@ -8,8 +8,6 @@
 #include "wire/json.h"
 #include "wire/words.h"
 
-#define DEFAULT_CAPACITY 16
-
 int tl_plan_parse_delivery(const json_t *json, enum tl_delivery *delivery, uint32_t *capacity, struct tl_error *err)
 {
     const char *profile = tl_json_get_text(json, "delivery_profile", NULL);
@@ -177,8 +175,7 @@ static int refuse_lossless_cycles(const struct tl_plan *plan, struct tl_error *e
 static int size_link(struct tl_plan *plan, struct tl_plan_link *link, struct tl_error *err)
 {
     plan->nodes[link->target_node].inputs.items[link->target_port].links++;
-    if (!link->capacity)
-        link->capacity = link->delivery == TL_NEWEST ? 1 : DEFAULT_CAPACITY;
+    link->capacity = tl_plan_capacity(link->delivery, link->capacity);
     if (tl_link_is_remote(link))
         return 0;
     struct tl_plan_port *port = &plan->nodes[link->source_node].outputs.items[link->source_port];

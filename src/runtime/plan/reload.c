@@ -77,6 +77,11 @@ static void inherit_node(struct tl_graph *new, struct tl_node **old)
     memcpy(new->plan->nodes[index].id, (*old)->spec->id, TL_ID_SIZE);
     (*old)->spec = unused->spec;
     (*old)->have_ports_changed = true;
+    TL_EACH_WORKER(worker, *old)
+    {
+        worker->spec = unused->spec;
+        worker->have_ports_changed = true;
+    }
     new->nodes[index] = *old;
     *old = unused;
 }

@@ -4,9 +4,10 @@
 
 #include "base/fd.h"
 #include "base/heap.h"
-#include "runtime/control/client.h"
+#include "runtime/control/programs.h"
 #include "runtime/frames.h"
 #include "runtime/remote/bridge.h"
+#include "runtime/supervise/replicas.h"
 #include "runtime/supervise/wiring.h"
 
 int tl_graph_output_init(struct tl_graph_output *output, struct tl_node *node, uint32_t capacity, struct tl_error *err)
@@ -35,7 +36,7 @@ static int make_memory(struct tl_node *node, struct tl_error *err)
     return 0;
 }
 
-struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err)
+struct tl_node *tl_node_create_alone(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err)
 {
     struct tl_node *node = tl_malloc(sizeof *node);
     if (!node) {
@@ -44,6 +45,15 @@ struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_
     }
     *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .wake_fd = -1};
     if (make_memory(node, err) == 0)
+        return node;
+    tl_node_destroy(node);
+    return NULL;
+}
+
+struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err)
+{
+    struct tl_node *node = tl_node_create_alone(runtime, spec, err);
+    if (!node || tl_replicas_create(node, err) == 0)
         return node;
     tl_node_destroy(node);
     return NULL;
@@ -63,6 +73,8 @@ void tl_node_destroy(struct tl_node *node)
 {
     if (!node)
         return;
+    tl_programs_forget_node(node->runtime, node);
+    tl_replicas_destroy(node);
     for (size_t i = 0; i < node->output_count; i++) {
         tl_exports_note_end(node->runtime->bridge, node, i);
         tl_graph_output_free(&node->outputs[i]);
@@ -77,13 +89,36 @@ void tl_node_destroy(struct tl_node *node)
     json_decref(node->remarks);
     json_decref(node->live_fields);
     json_decref(node->imported);
+    json_decref(node->replicas_told);
     free(node);
 }
 
 void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count)
 {
-    if (node->process)
-        tl_peer_send(&node->process->control, body, fds, fd_count);
+    struct tl_peer *peer = node->process ? &node->process->control : node->peer;
+    if (peer)
+        tl_peer_send(peer, body, fds, fd_count);
     else
         json_decref(body);
+}
+
+void tl_node_send_order(struct tl_node *node, const char *op)
+{
+    tl_node_send(node, json_pack("{ss}", "op", op), NULL, 0);
+}
+
+void tl_node_add_side_link(struct tl_node *node, struct tl_graph_link *link)
+{
+    struct tl_graph_link **end = &node->side_links;
+    while (*end)
+        end = &(*end)->next_side;
+    *end = link;
+}
+
+bool tl_node_has_processes(const struct tl_node *node)
+{
+    bool has_any = node->process;
+    TL_EACH_WORKER(worker, node)
+    has_any = has_any || worker->process;
+    return has_any;
 }

@@ -10,6 +10,7 @@
 
 // An output. Its ring outlives the node's processes, and a reload.
 struct tl_graph_output {
+    struct tl_graph_output *next; // among its node's side outputs
     struct tl_node *node;
     struct tl_ring ring;
     int fd;
@@ -17,7 +18,7 @@ struct tl_graph_output {
     struct tl_graph_link *readers; // the links that are wired to it, from any stream
     size_t reader_count;
     uint64_t head_at_load;
-    const char *imported_as; // for an output of another machine, whose node is the bridge
+    const char *imported_as; // its name, if it is in no plan: the bridge's for another machine, or a side output
 };
 
 enum tl_state {
@@ -50,8 +51,21 @@ struct tl_node {
     uint32_t holder;
     struct tl_graph_output *outputs;
     size_t output_count;
-    struct tl_node *replicas, *next_replica;
-    size_t replica_count;
+    // Links and outputs that are in no plan: to and from replicas, and outside programs.
+    struct tl_graph_link *side_links;
+    struct tl_graph_output *side_outputs;
+    struct tl_peer *peer; // of an outside program, which has no process here
+    bool is_fed_by_programs;
+    uint64_t lost_from_programs;
+
+    // See replicas.h.
+    struct tl_node *replicas;
+    json_t *replicas_told;
+    bool has_read_out; // its dispatcher has given out every bag
+    // Of a replica.
+    struct tl_node *dispatcher, *next_replica;
+    size_t replica_number; // from 1
+    struct tl_replica_link *replica_links;
 
     enum tl_state state;
     char *error_reason; // of its last failure
@@ -93,11 +107,14 @@ struct tl_node {
 };
 
 // Walks the nodes whose processes run its class: its replicas, or else itself.
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `worker` is a name to declare
+// NOLINTBEGIN(bugprone-macro-parentheses): `worker` is a name to declare
 #define TL_EACH_WORKER(worker, node)                                                                                   \
     for (__typeof__(node) worker = (node)->replicas ? (node)->replicas : (node); worker; worker = worker->next_replica)
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct tl_node *tl_node_create(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err);
+// Without its replicas.
+struct tl_node *tl_node_create_alone(struct tl_runtime *runtime, const struct tl_plan_node *spec, struct tl_error *err);
 // Accepts NULL. It must have no process.
 void tl_node_destroy(struct tl_node *node);
 
@@ -108,6 +125,12 @@ void tl_graph_output_free(struct tl_graph_output *output);
 
 // Takes `body`. Without a process the message is dropped: a new one is told everything afresh.
 void tl_node_send(struct tl_node *node, json_t *body, const int *fds, size_t fd_count);
+void tl_node_send_order(struct tl_node *node, const char *op);
+
+// tl_graph_link_destroy takes it out again.
+void tl_node_add_side_link(struct tl_node *node, struct tl_graph_link *link);
+// Whether it, or one of its replicas, has a process.
+bool tl_node_has_processes(const struct tl_node *node);
 
 // supervise.c
 

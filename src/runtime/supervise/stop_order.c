@@ -64,7 +64,7 @@ bool tl_stream_stop_leaving_nodes(struct tl_stream *stream)
 
     for (size_t i = 0; i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
-        if (!node->is_leaving || !node->process)
+        if (!node->is_leaving || !tl_node_has_processes(node))
             continue;
         have_gone = false;
         int64_t deadline = stream->leaving_since_ns + node->spec->grace_ns;
@@ -145,6 +145,8 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
     const char *name = node->spec->name;
     if (node->failures)
         return tl_fail(err, "%s failed: %s", name, node->error_reason ? node->error_reason : "out of memory");
+    if (node->lost_from_programs)
+        return tl_fail(err, "%s dropped %ju bags that programs sent it", name, (uintmax_t)node->lost_from_programs);
     if (node->was_cut_short)
         return tl_fail(err, "%s was killed, as it did not end in time", name);
     if (tl_load(&node->page->process_errors, acquire))
@@ -158,9 +160,13 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
 int tl_stream_check_strictly(const struct tl_stream *stream, struct tl_error *err)
 {
     const struct tl_graph *graph = &stream->graph;
-    for (size_t i = 0; i < graph->plan->node_count; i++)
+    for (size_t i = 0; i < graph->plan->node_count; i++) {
+        for (const struct tl_node *replica = graph->nodes[i]->replicas; replica; replica = replica->next_replica)
+            if (check_node(replica, err) < 0)
+                return -1;
         if (check_node(graph->nodes[i], err) < 0)
             return -1;
+    }
     for (size_t i = 0; i < graph->plan->link_count; i++) {
         const struct tl_graph_link *link = graph->links[i];
         uint64_t dropped = tl_graph_link_count(link).dropped;

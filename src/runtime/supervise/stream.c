@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "runtime/control/programs.h"
 #include "runtime/plan/change.h"
 #include "runtime/plan/load.h"
 #include "runtime/plan/reload.h"
@@ -214,8 +215,11 @@ static void take_upcoming(struct tl_stream *stream)
     stream->upcoming = (struct tl_graph){0};
 
     tl_text_copy(stream->name, sizeof stream->name, stream->graph.plan->name);
-    for (size_t i = 0; i < stream->graph.plan->node_count; i++)
+    for (size_t i = 0; i < stream->graph.plan->node_count; i++) {
         stream->graph.nodes[i]->stream = stream;
+        TL_EACH_WORKER(worker, stream->graph.nodes[i])
+        worker->stream = stream;
+    }
     stream->leaving_since_ns = 0;
     stream->is_gate_open = false;
     stream->gate_closed_ns = stream->runtime->now_ns;
@@ -338,6 +342,7 @@ void tl_streams_reconcile(struct tl_runtime *runtime)
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)
             tl_wiring_reconcile(stream);
+    tl_programs_reconcile(runtime);
     tl_bridge_process_reconcile(runtime->bridge);
     TL_EACH(stream, runtime->streams)
         if (stream->graph.nodes)

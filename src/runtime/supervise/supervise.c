@@ -5,9 +5,9 @@
 #include "base/heap.h"
 #include "runtime/frames.h"
 #include "runtime/plan/change.h"
+#include "runtime/supervise/replicas.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"
-#include "wire/words.h"
 
 #define FIRST_BACKOFF_NS (100 * TL_MILLISECOND)
 #define LONGEST_BACKOFF_NS (30 * TL_SECOND)
@@ -24,11 +24,6 @@
 // A node that is still in `setup` has nothing to drain, and may be in a long import.
 #define TIME_TO_END_SETUP_NS TL_SECOND
 #define MAX_IMPORTS 10000
-
-static void send_order(struct tl_node *node, const char *op)
-{
-    tl_node_send(node, json_pack("{ss}", "op", op), NULL, 0);
-}
 
 void tl_node_send_event(const struct tl_node *node, json_t *event)
 {
@@ -121,6 +116,8 @@ static void on_message(void *owner, const json_t *body)
         fail(node, tl_json_get_text(body, "reason", "it gave no reason"), tl_json_get_text(body, "trace", NULL));
     } else if (strcmp(op, "configured") == 0) {
         tl_change_on_reply(node, body);
+    } else if (strcmp(op, "read_out") == 0) {
+        node->has_read_out = true;
     } else if (strcmp(op, "imported") == 0) {
         note_import(node, body);
     } else if (strcmp(op, "report") == 0) {
@@ -149,27 +146,6 @@ static void on_process_exit(void *owner, const char *how)
     tl_wiring_after_exit(node);
 }
 
-static json_t *describe_ports(const struct tl_plan_ports *ports)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < ports->count; i++)
-        json_array_append_new(list, json_pack("{ss}", "name", ports->items[i].name));
-    return list;
-}
-
-static void send_setup(struct tl_node *node)
-{
-    const struct tl_plan_node *spec = node->spec;
-    int fds[] = {node->page_fd, node->wake_fd, tl_frames_pool(node->runtime->frames)->fd};
-    json_t *body = json_pack(
-        "{ssss sissssss sssIss sIsoso}", "op", "setup", "scheduling", tl_json_get_text(spec->json, "scheduling", ""),
-        "protocol", TL_PROTOCOL, "runtime_id", node->runtime->id, "node_id", spec->id, "name", spec->name, "execution",
-        tl_execution_names[spec->execution], "interval_ns", (json_int_t)tl_json_get_int(spec->json, "interval_ns", 0),
-        "config_text", tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder, "inputs",
-        describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs));
-    tl_node_send(node, body, fds, TL_LENGTH(fds));
-}
-
 static const struct tl_secrets *secrets_of(const void *owner)
 {
     return &((const struct tl_node *)owner)->stream->graph.plan->secrets;
@@ -183,6 +159,7 @@ static void launch(struct tl_node *node)
         tl_node_log(node, TL_INFO, "restarting%s", node->wants_restart ? ", as asked" : "");
     if (node->state == TL_STOPPED)
         tl_wiring_drop_queues(node);
+    tl_replicas_revive(node);
     if (node->wants_restart) {
         node->state = node->state == TL_FAILED ? TL_FAILED : TL_PENDING;
         node->backoff_ns = 0;
@@ -195,16 +172,18 @@ static void launch(struct tl_node *node)
     json_object_clear(node->remarks);
 
     struct tl_error err;
-    node->process = tl_process_start(node->runtime, json_object_get(node->spec->json, "command"),
-                                     node->stream->graph.launch, &hooks, node, &err);
+    node->process =
+        tl_process_start(node->runtime, json_object_get(node->spec->json, node->replicas ? "dispatcher" : "command"),
+                         node->stream->graph.launch, &hooks, node, &err);
     if (!node->process) {
         fail(node, err.message, NULL);
         return;
     }
     node->process->control.messages_sent = &node->page->messages_sent;
-    send_setup(node);
     tl_wiring_announce(node);
-    send_order(node, "wired");
+    if (node->replicas)
+        tl_replicas_reconcile(node);
+    tl_node_send_order(node, "wired");
 }
 
 void tl_node_end(struct tl_node *node, enum tl_told how)
@@ -217,7 +196,8 @@ void tl_node_end(struct tl_node *node, enum tl_told how)
     // Draining at the natural end of a stream takes as long as it takes.
     if (how == TL_TOLD_TO_STOP)
         set_deadline(node, node->is_set_up ? node->spec->grace_ns : TIME_TO_END_SETUP_NS);
-    int64_t kill_ns = node->is_leaving ? node->stream->leaving_since_ns + node->spec->grace_ns : node->kill_ns;
+    bool is_leaving = (node->dispatcher ? node->dispatcher : node)->is_leaving;
+    int64_t kill_ns = is_leaving ? node->stream->leaving_since_ns + node->spec->grace_ns : node->kill_ns;
     tl_node_send(node,
                  json_pack("{sssI}", "op", how == TL_TOLD_TO_STOP ? "stop" : "drain", "kill_ns",
                            (json_int_t)(node->kill_ns ? TL_MIN(kill_ns, node->kill_ns) : kill_ns)),
@@ -289,7 +269,7 @@ static void reconcile_process(struct tl_node *node)
     bool may_start = node->stream->is_gate_open && !(node->spec->plays_file && node->stream->holds_players);
     if (node->is_set_up && !node->is_started && !node->is_done && !node->told && may_start && !node->is_leaving)
         start(node);
-    if (node->spec->timeout_ns && node->is_started && !node->is_done)
+    if (node->spec->timeout_ns && !node->replicas && node->is_started && !node->is_done)
         enforce_timeout(node);
     if (node->kill_ns && node->told && node->is_started && !node->is_done && !node->was_interrupted)
         interrupt_if_stuck(node);
@@ -309,4 +289,6 @@ void tl_node_reconcile(struct tl_node *node)
         if (tl_runtime_may_launch(node->runtime))
             launch(node);
     }
+    if (node->replicas)
+        tl_replicas_reconcile(node);
 }

@@ -19,13 +19,14 @@ static json_t *describe_wiring(const struct tl_graph_link *link, const char *op,
 {
     char address[TL_ADDRESS_SIZE];
     const struct tl_wiring *wiring = &link->shared.wiring;
-    return json_pack("{sssssIsIsIsbsIsIsIss}", "op", op, side, port, "link", (json_int_t)link->number, "wiring",
-                     (json_int_t)wiring->number, "capacity", (json_int_t)wiring->capacity, "lossless", wiring->lossless,
-                     "base", (json_int_t)wiring->base, "start", (json_int_t)wiring->start, "lost_base",
-                     (json_int_t)wiring->lost_base, "address", tl_address_format(&link->spec->source, address));
+    return json_pack("{sssbsssIsIsIsbsIsIsIss}", "op", op, "newest", link->spec->delivery == TL_NEWEST, side, port,
+                     "link", (json_int_t)link->number, "wiring", (json_int_t)wiring->number, "capacity",
+                     (json_int_t)wiring->capacity, "lossless", wiring->lossless, "base", (json_int_t)wiring->base,
+                     "start", (json_int_t)wiring->start, "lost_base", (json_int_t)wiring->lost_base, "address",
+                     tl_address_format(&link->spec->source, address));
 }
 
-static void tell_writer(const struct tl_graph_link *link, bool is_wired)
+void tl_graph_link_tell_writer(const struct tl_graph_link *link, bool is_wired)
 {
     int fds[] = {link->page_fd, link->target->page_fd, link->target->wake_fd};
     const char *port = link->source->imported_as ? link->source->imported_as : link->spec->source.port;
@@ -33,7 +34,7 @@ static void tell_writer(const struct tl_graph_link *link, bool is_wired)
                  fds, is_wired ? TL_LENGTH(fds) : 0);
 }
 
-static void tell_reader(const struct tl_graph_link *link, const char *op)
+void tl_graph_link_tell_reader(const struct tl_graph_link *link, const char *op)
 {
     int fds[] = {link->page_fd, link->source ? link->source->fd : -1};
     json_t *body = describe_wiring(link, op, "input", input_name(link));
@@ -52,8 +53,8 @@ void tl_graph_link_wire(struct tl_graph_link *link, struct tl_graph_output *sour
     tl_link_wire(&link->shared, &source->ring);
     // Before the writer hears of it. The state of the reader has its say right after.
     tl_link_hold_writer(&link->shared, link->holds_writer = true);
-    tell_reader(link, "add_source");
-    tell_writer(link, true);
+    tl_graph_link_tell_reader(link, "add_source");
+    tl_graph_link_tell_writer(link, true);
 }
 
 // The writer no longer looks after the queue of a link that is cut, and may itself be gone.
@@ -76,12 +77,12 @@ void tl_graph_link_cut(struct tl_graph_link *link)
     bool may_read_on = link->target->is_started && (!link->target->is_leaving || link->source->node->is_leaving);
     if (may_read_on && (!link->exported_as || link->may_drain))
         retain_queued_frames(link);
-    tell_writer(link, false);
+    tl_graph_link_tell_writer(link, false);
     TL_REMOVE(link->source->readers, link);
     link->source->reader_count--;
     link->source = NULL;
-    link->is_abandoned = !link->target->process;
-    tell_reader(link, "cut_source");
+    link->is_abandoned = !link->target->process && !link->target->peer;
+    tl_graph_link_tell_reader(link, "cut_source");
     tl_runtime_mark_dirty(link->target->runtime);
 }
 
@@ -89,7 +90,7 @@ void tl_graph_link_remove(struct tl_graph_link *link)
 {
     tl_graph_link_cut(link);
     if (link->shared.wiring.number)
-        tell_reader(link, "remove_source");
+        tl_graph_link_tell_reader(link, "remove_source");
 }
 
 void tl_graph_link_drop_queue(struct tl_graph_link *link)
@@ -125,8 +126,8 @@ void tl_graph_link_move(struct tl_graph_link *link, const struct tl_plan_link *s
     link->awaiting = NULL;
     if (!link->source)
         return;
-    tell_reader(link, "add_source");
-    tell_writer(link, true);
+    tl_graph_link_tell_reader(link, "add_source");
+    tl_graph_link_tell_writer(link, true);
 }
 
 struct tl_link_counts tl_graph_link_count(const struct tl_graph_link *link)
@@ -149,11 +150,9 @@ enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct
     return level < 0 ? node->outputs.items[port].exposure : (enum tl_exposure)level;
 }
 
-// NULL, and why, when it cannot be read now.
-static struct tl_graph_output *find_local(const struct tl_graph_link *link, struct tl_error *why)
+struct tl_graph_output *tl_wiring_find_output(const struct tl_runtime *runtime, const struct tl_address *address,
+                                              struct tl_error *why)
 {
-    const struct tl_address *address = &link->spec->source;
-    struct tl_runtime *runtime = link->target->runtime;
     const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
     if (!stream || !stream->graph.nodes) {
         tl_fail_as(why, TL_ERR_NOT_RUNNING, "the stream %s is not running", address->stream);
@@ -162,14 +161,23 @@ static struct tl_graph_output *find_local(const struct tl_graph_link *link, stru
     const struct tl_plan *plan = stream->graph.plan;
     int node = tl_plan_find_node(plan, address->node, why);
     int port = node < 0 ? -1 : tl_plan_find_output(&plan->nodes[node], address->port, why);
-    if (port < 0) {
+    if (port < 0 && why)
         tl_fail_as(why, tl_error_code(why), "no such output: %s", why->message);
+    return port < 0 ? NULL : &stream->graph.nodes[node]->outputs[port];
+}
+
+// NULL, and why, when it cannot be read now.
+static struct tl_graph_output *find_local(const struct tl_graph_link *link, struct tl_error *why)
+{
+    const struct tl_address *address = &link->spec->source;
+    struct tl_graph_output *output = tl_wiring_find_output(link->target->runtime, address, why);
+    if (!output)
         return NULL;
-    }
-    struct tl_graph_output *output = &stream->graph.nodes[node]->outputs[port];
+    const struct tl_stream *stream = output->node->stream;
     // In the recipe, which a command makes: no stream's code can ask for it.
     bool ignores_levels = tl_json_get_bool(link->target->stream->graph.recipe, "ignores_levels");
-    if (!ignores_levels && tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) == TL_INTERNAL)
+    if (!ignores_levels &&
+        tl_wiring_exposure(stream, output->node->spec, (size_t)(output - output->node->outputs)) == TL_INTERNAL)
         tl_fail_as(why, TL_ERR_NOT_EXPOSED,
                    "%s/%s/%s is not exposed: call `b.expose` on it, or run `tatolab expose %s %s %s`", stream->name,
                    address->node, address->port, stream->name, address->node, address->port);
@@ -302,63 +310,29 @@ void tl_wiring_reconcile(struct tl_stream *stream)
     }
 }
 
-void tl_wiring_announce_output(const struct tl_graph_output *output, const char *name)
+struct tl_graph_link *tl_wiring_next_into(const struct tl_node *node, struct tl_link_walk *walk)
 {
-    tl_node_send(output->node,
-                 json_pack("{sssssI}", "op", "output", "output", name, "holder", (json_int_t)output->holder),
-                 &output->fd, 1);
+    const struct tl_graph *graph = node->stream && !node->dispatcher ? &node->stream->graph : NULL;
+    while (graph && walk->index < graph->plan->link_count)
+        if (graph->links[walk->index++]->target == node)
+            return graph->links[walk->index - 1];
+    return walk->side = walk->side ? walk->side->next_side : node->side_links;
+}
+
+static void wake_readers(const struct tl_graph_output *output)
+{
     TL_EACH(link, output->readers)
-        tell_writer(link, true);
-}
-
-static json_t *describe_input(const struct tl_node *node, size_t port)
-{
-    const struct tl_graph *graph = &node->stream->graph;
-    json_t *sources = json_array();
-    bool has_finished = node->spec->inputs.items[port].links;
-    for (size_t i = 0; i < graph->plan->link_count; i++) {
-        char address[TL_ADDRESS_SIZE];
-        const struct tl_graph_link *link = graph->links[i];
-        if (link->target != node || link->spec->target_port != port)
-            continue;
-        json_array_append_new(sources, json_string(tl_address_format(&link->spec->source, address)));
-        has_finished = has_finished && link->has_source_finished;
-    }
-    return json_pack("{sosb}", "sources", sources, "finished", has_finished);
-}
-
-void tl_wiring_announce_ports(struct tl_node *node)
-{
-    json_t *inputs = json_array(), *outputs = json_array();
-    for (size_t i = 0; i < node->spec->inputs.count; i++)
-        json_array_append_new(inputs, describe_input(node, i));
-    for (size_t i = 0; i < node->spec->outputs.count; i++)
-        json_array_append_new(outputs, json_pack("{sb}", "linked", node->spec->outputs.items[i].links > 0));
-    tl_node_send(node, json_pack("{sssoso}", "op", "ports", "inputs", inputs, "outputs", outputs), NULL, 0);
-    node->have_ports_changed = false;
-}
-
-void tl_wiring_announce(struct tl_node *node)
-{
-    tl_wiring_announce_ports(node);
-    for (size_t i = 0; i < node->output_count; i++)
-        tl_wiring_announce_output(&node->outputs[i], node->spec->outputs.items[i].name);
-    const struct tl_graph *graph = &node->stream->graph;
-    for (size_t i = 0; i < graph->plan->link_count; i++)
-        if (graph->links[i]->target == node && graph->links[i]->source)
-            tell_reader(graph->links[i], "add_source");
+        eventfd_write(link->target->wake_fd, 1);
 }
 
 void tl_wiring_after_exit(struct tl_node *node)
 {
     for (size_t i = 0; i < node->output_count; i++)
-        TL_EACH(link, node->outputs[i].readers)
-            eventfd_write(link->target->wake_fd, 1);
-    const struct tl_graph *graph = &node->stream->graph;
-    for (size_t i = 0; i < graph->plan->link_count; i++) {
-        struct tl_graph_link *link = graph->links[i];
-        if (link->target != node)
-            continue;
+        wake_readers(&node->outputs[i]);
+    TL_EACH(output, node->side_outputs)
+        wake_readers(output);
+    TL_EACH_LINK_INTO(link, node)
+    {
         link->is_abandoned = !link->source;
         tl_link_hold_writer(&link->shared, link->source && link->holds_writer);
     }
@@ -366,8 +340,7 @@ void tl_wiring_after_exit(struct tl_node *node)
 
 void tl_wiring_drop_queues(struct tl_node *node)
 {
-    const struct tl_graph *graph = &node->stream->graph;
-    for (size_t i = 0; i < graph->plan->link_count; i++)
-        if (graph->links[i]->target == node)
-            tl_graph_link_drop_queue(graph->links[i]);
+    TL_EACH_LINK_INTO(link, node)
+    if (!link->exported_as) // a dispatcher counts for itself what its replicas had left it
+        tl_graph_link_drop_queue(link);
 }

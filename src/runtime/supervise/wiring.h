@@ -6,7 +6,25 @@
 // Wires or cuts each of a loaded stream's links, as the state of its two ends now asks.
 void tl_wiring_reconcile(struct tl_stream *stream);
 
-// Tells a node's new process of all its outputs and links.
+// An output of a stream of this machine, whatever its level. NULL, and why, when it is not there now.
+struct tl_graph_output *tl_wiring_find_output(const struct tl_runtime *runtime, const struct tl_address *address,
+                                              struct tl_error *why);
+
+struct tl_link_walk {
+    size_t index;
+    struct tl_graph_link *side;
+};
+
+struct tl_graph_link *tl_wiring_next_into(const struct tl_node *node, struct tl_link_walk *walk);
+
+// Walks the links into a node: those of its graph, then its side links.
+// NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name to declare
+#define TL_EACH_LINK_INTO(link, node)                                                                                  \
+    for (struct tl_link_walk walk_ = {0}, *once_ = &walk_; once_; once_ = NULL)                                        \
+        for (struct tl_graph_link * link; (link = tl_wiring_next_into(node, &walk_));)
+// NOLINTEND(bugprone-macro-parentheses)
+
+// Tells a node's new process who it is, and of all its outputs and links. These three are in announce.c.
 void tl_wiring_announce(struct tl_node *node);
 // Tells it what its ports are linked to, and which inputs get no more.
 void tl_wiring_announce_ports(struct tl_node *node);
@@ -17,6 +35,9 @@ void tl_wiring_after_exit(struct tl_node *node);
 
 // Before a node that had stopped runs again: what was queued for it has been counted as dropped, and must stay so.
 void tl_wiring_drop_queues(struct tl_node *node);
+
+void tl_graph_link_tell_writer(const struct tl_graph_link *link, bool is_wired);
+void tl_graph_link_tell_reader(const struct tl_graph_link *link, const char *op);
 
 // For a link that is not wired.
 void tl_graph_link_wire(struct tl_graph_link *link, struct tl_graph_output *source);

@@ -1,0 +1,7 @@
+// tatolab-dispatcher.
+#include "node/sdk.h"
+
+int main(int argc, char **argv)
+{
+    return tl_dispatcher_main(argc, argv);
+}
