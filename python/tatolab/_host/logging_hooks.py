@@ -44,27 +44,58 @@ def _adapt_threading() -> None:
     threading.excepthook = end_node
 
 
-def make_handler() -> logging.Handler:
+def _emit(handler: logging.Handler, record: logging.LogRecord) -> None:
+    """Turns a record of `logging` into the node's."""
+    import logging
+
+    try:
+        thresholds = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
+        level = sum(record.levelno >= threshold for threshold in thresholds)
+        log._write(level, handler.format(record), str(record.name), {})
+    except Exception:
+        handler.handleError(record)
+
+
+def make_handler(emit: Callable[[logging.Handler, logging.LogRecord], None] = _emit) -> logging.Handler:
     """One that turns the records of `logging` into the node's."""
     import logging
 
-    thresholds = (logging.DEBUG, logging.INFO, logging.WARNING, logging.ERROR)
-
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            try:
-                level = sum(record.levelno >= threshold for threshold in thresholds)
-                log._write(level, self.format(record), str(record.name), {})
-            except Exception:
-                self.handleError(record)
+            emit(self, record)
 
     return Handler()
+
+
+def _adapt_console_handlers() -> Callable[[logging.Handler, logging.LogRecord], None]:
+    """Has a library's own handler for stderr log its records, which as prints would lose their level.
+
+    Such a record may reach the root's handler too. Returns the `emit` for that one, so that only the first logs it.
+    """
+    import logging
+    import threading
+    import weakref
+
+    latest = threading.local()  # a record visits its handlers one after another, in one thread
+    print_record = logging.StreamHandler.emit
+
+    def emit_once(handler: logging.Handler, record: logging.LogRecord) -> None:
+        if not hasattr(latest, "record") or latest.record() is not record:
+            latest.record = weakref.ref(record)  # weak, since its arguments may hold frames
+            _emit(handler, record)
+
+    def emit(self: logging.StreamHandler[Any], record: logging.LogRecord) -> None:
+        is_console = self.stream is sys.__stderr__ or self.stream is sys.__stdout__
+        (emit_once if is_console and self.terminator == "\n" else print_record)(self, record)
+
+    logging.StreamHandler.emit = emit  # type: ignore[method-assign, assignment]
+    return emit_once
 
 
 def _adapt_logging() -> None:
     import logging
 
-    handler = make_handler()
+    handler = make_handler(_adapt_console_handlers())
     logging.root.addHandler(handler)
     logging.root.setLevel(logging.INFO)
     configure = logging.basicConfig

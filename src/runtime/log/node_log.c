@@ -6,6 +6,7 @@
 
 #include "base/heap.h"
 #include "runtime/control/vitals.h"
+#include "runtime/log/printed_level.h"
 #include "wire/bag.h"
 
 static void add(const struct tl_node *node, struct tl_log_record record)
@@ -53,13 +54,14 @@ void tl_node_log_failure(const struct tl_node *node, const char *trace)
 void tl_node_log_line(void *node, int fd, const char *text, size_t size)
 {
     const struct tl_node *self = node;
+    bool is_stdout = (fd & ~TL_LINE_IS_PROGRESS) == STDOUT_FILENO;
     char module[TL_LOG_MAX_TARGET + 1];
     add(self, (struct tl_log_record){.from_python = self->spec->is_python,
-                                     .level = fd == STDOUT_FILENO ? TL_INFO : TL_WARN,
+                                     .level = fd == STDERR_FILENO ? tl_printed_level(text, size) : TL_INFO,
                                      .message = text,
                                      .message_size = size,
                                      .target = module_of(self, module),
-                                     .channel = fd == STDOUT_FILENO ? "fd1" : "fd2"});
+                                     .channel = is_stdout ? "fd1" : "fd2"});
 }
 
 void tl_node_log_losses(struct tl_node *node)

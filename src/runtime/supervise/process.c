@@ -12,53 +12,36 @@
 #include "base/text.h"
 #include "wire/log_record.h"
 
-#define LONGEST_LINE (16 * TL_KIB)
 // What one chatty child gets of a turn of the loop.
 #define BYTES_PER_TURN (16 * TL_KIB)
 #define PACKETS_PER_TURN 256
 // Enough turns for all that a pipe or a socket can hold, and no more: a child that left the group may write for ever.
 #define TURNS_TO_DRAIN 128
 
-static void emit_line(struct tl_process_pipe *pipe, const char *text, size_t size)
+static void emit_line(void *owner, const char *text, size_t size, bool is_progress)
 {
+    const struct tl_process_pipe *pipe = owner;
     struct tl_process *process = pipe->process;
-    size -= size && text[size - 1] == '\r';
     if (pipe->number == STDERR_FILENO && size) {
         size_t kept = tl_utf8_cut(text, size, sizeof process->last_stderr - 1);
         memcpy(process->last_stderr, text, kept);
         process->last_stderr[kept] = '\0';
         process->last_stderr_ns = tl_now_ns();
     }
-    process->hooks->on_line(process->owner, pipe->number, text, size);
+    process->hooks->on_line(process->owner, pipe->number | (is_progress ? TL_LINE_IS_PROGRESS : 0), text, size);
 }
 
-// With `is_last`, also what has no line break yet.
-static void emit_lines(struct tl_process_pipe *pipe, bool is_last)
+static const struct tl_secrets *secrets_of(const void *owner)
 {
-    const struct tl_process *process = pipe->process;
-    const char *at = pipe->line.data, *end = at + pipe->line.size;
-    while (at < end) {
-        size_t seen = TL_MIN((size_t)(end - at), LONGEST_LINE + TL_SECRETS_LOOKAHEAD);
-        const char *line_break = memchr(at, '\n', seen);
-        if (!line_break && !is_last && seen < LONGEST_LINE + TL_SECRETS_LOOKAHEAD)
-            break;
-        size_t size = line_break ? (size_t)(line_break - at) : seen;
-        if (size > LONGEST_LINE)
-            size = tl_secrets_split(process->hooks->secrets ? process->hooks->secrets(process->owner) : NULL, at, size,
-                                    LONGEST_LINE);
-        emit_line(pipe, at, size);
-        at += size + (at + size == line_break);
-    }
-    tl_buffer_consume(&pipe->line, (size_t)(at - pipe->line.data));
-    if (!pipe->line.size)
-        tl_buffer_free(&pipe->line);
+    const struct tl_process *process = ((const struct tl_process_pipe *)owner)->process;
+    return process->hooks->secrets ? process->hooks->secrets(process->owner) : NULL;
 }
+
+static const struct tl_printed_hooks printed_hooks = {emit_line, secrets_of};
 
 static void close_pipe(struct tl_process_pipe *pipe)
 {
-    if (pipe->line.size)
-        emit_lines(pipe, true);
-    tl_buffer_free(&pipe->line);
+    tl_printed_end(&pipe->printed);
     tl_watch_stop(&pipe->watch);
     tl_close(&pipe->fd);
 }
@@ -82,10 +65,8 @@ static bool read_pipe(struct tl_process_pipe *pipe)
         total += (size_t)size;
         if (is_log && process->hooks->on_packet)
             process->hooks->on_packet(process->owner, data, (size_t)size);
-        if (!is_log) {
-            tl_buffer_add(&pipe->line, data, (size_t)size);
-            pipe->line.failed ? tl_buffer_free(&pipe->line) : emit_lines(pipe, false);
-        }
+        if (!is_log)
+            tl_printed_add(&pipe->printed, data, (size_t)size);
     }
     return true;
 }
@@ -132,6 +113,7 @@ struct tl_process *tl_process_start(struct tl_runtime *runtime, const json_t *co
     for (size_t i = 0; i < TL_LENGTH(numbers); i++) {
         struct tl_process_pipe *pipe = &process->pipes[i];
         *pipe = (struct tl_process_pipe){process, numbers[i], fds[numbers[i]]};
+        pipe->printed = (struct tl_printed){&runtime->loop, &printed_hooks, pipe};
         pipe->watch = tl_watch_start(&runtime->loop, pipe->fd, on_pipe_ready, pipe);
         is_heard = is_heard && pipe->watch;
     }

@@ -3,7 +3,11 @@
 
 #include "base/secrets.h"
 #include "runtime/control/peer.h"
+#include "runtime/log/printed.h"
 #include "runtime/supervise/spawn.h"
+
+// Added to `on_line`'s `fd` for a state of a progress bar.
+#define TL_LINE_IS_PROGRESS 0x100
 
 struct tl_process_hooks {
     void (*on_message)(void *owner, const json_t *body);
@@ -29,7 +33,7 @@ struct tl_process {
         int number; // in the child
         int fd;
         struct tl_watch *watch;
-        struct tl_buffer line;
+        struct tl_printed printed;
     } pipes[3]; // stdout, stderr and the log socket
     int lifeline[2];
     char last_stderr[512]; // its latest line
