@@ -15,9 +15,17 @@ static void *exit_when_late(void *status)
     struct timespec left = {.tv_sec = EXIT_SECONDS};
     while (nanosleep(&left, &left) < 0 && errno == EINTR)
         continue;
-    dprintf(STDERR_FILENO,
-            "the node's exit was cut short after %d s: an executor's work or an atexit handler had not ended\n",
-            EXIT_SECONDS);
+    // Python stops being initialised once the node's own work is done. What is left is to free modules and unload
+    // libraries, which for one as large as torch takes seconds on a busy machine.
+    if (Py_IsInitialized()) {
+        dprintf(STDERR_FILENO,
+                "the node's exit was cut short after %d s: an executor's work or an atexit handler had not ended\n",
+                EXIT_SECONDS);
+    } else {
+        dprintf(STDOUT_FILENO, "the node's work was done, so its exit waited only %d s for Python's own clean-up\n",
+                EXIT_SECONDS);
+        fflush(NULL);
+    }
     _exit(*(int *)status);
 }
 

@@ -49,9 +49,9 @@ def exit_process(status: int) -> NoReturn:
     """Exits in the ordinary way, unless that would wait for a thread. The extension limits how long this takes."""
     if _thread._count() > 0:
         flush_open_files()  # first too, in case an executor or an exit handler hangs
-        wait_for_threads()
+    wait_for_threads()
+    atexit._run_exitfuncs()
+    flush_open_files()  # Python would get to them only as it frees its modules, which may be cut short
     if _thread._count() == 0:
         sys.exit(status)
-    atexit._run_exitfuncs()
-    flush_open_files()
     os._exit(status)
