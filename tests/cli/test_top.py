@@ -141,6 +141,41 @@ def test_rates_are_the_growth_of_the_counters(busy):
     assert nodes["raiser"]["errors_per_s"] > 0 == nodes["slow"]["errors_per_s"]
 
 
+def test_what_is_slower_than_the_interval_shows_its_pace_and_what_has_ended_shows_0(desk):
+    nodes = """
+        @node
+        class Model(Forward):
+            def process(self, ctx):
+                if (bag := ctx.inputs.read("inp")) is not None:
+                    time.sleep(3)
+                    ctx.outputs.write("out", bag)
+    """
+    wiring = """
+        model = b.add(Model)
+        b.connect(b.add(Ticker).output("out"), model.input("inp"))
+        b.connect(model.output("out"), b.add(Drain).input("inp"))
+        b.connect(b.add(Ticker, name="once", config={"limit": 1}).output("out"), b.add(Drain, name="idle").input("inp"))
+    """
+    desk.launch("slow", wiring, nodes, settle=False)
+    top = desk.background("top", "--json", stdout=subprocess.PIPE)
+    desk.wait_flowing("slow", "drain", 1)
+
+    def rates(measured):
+        (stream,) = measured["streams"]
+        calls = {node["name"]: node["calls_per_s"] for node in stream["nodes"]}
+        fed, sent, ended = stream["links"]
+        assert calls["idle"] == ended["sent_per_s"] == ended["received_per_s"] == 0
+        return [calls["model"], fed["received_per_s"], sent["sent_per_s"], calls["drain"], sent["received_per_s"]]
+
+    # A busy machine makes the calls and the intervals longer, and so the rates lower.
+    for _ in range(3):
+        assert all(0 < rate <= 0.7 for rate in rates(desk.ask("top", "--once", "--json"))[:3])
+    desk.wait_flowing("slow", "drain", 2)
+    top.terminate()
+    for line in top.stdout.readlines()[-3:]:
+        assert all(0 < rate <= 0.7 for rate in rates(parse(line)))
+
+
 def test_a_pipe_gets_plain_whole_tables_until_it_closes(busy):
     top = busy.background("top", stdout=subprocess.PIPE)
     text = b"".join(iter(lambda: next_line(top.stdout), b"\n")).decode()
