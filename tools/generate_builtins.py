@@ -11,6 +11,7 @@ from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 MODULE = Path("python/tatolab/stream/_builtins.py")
+CONFIGS = Path("python/tatolab/stream/_builtin_configs.py")
 MANUAL = Path("docs/builtins.md")
 WIDTH = 120
 
@@ -21,6 +22,10 @@ HEADER = '''"""The built-in nodes. Written by tools/generate_builtins.py: change
 from typing import Any, ClassVar
 
 from ._native_node import NativeNode
+'''
+CONFIGS_HEADER = '''"""The built-ins' configs. Written by tools/generate_builtins.py: change their C declarations."""
+
+from typing import Literal, Required, TypedDict
 '''
 
 
@@ -83,6 +88,15 @@ def docstring(entry: Entry) -> str:
     return "\n\n".join(parts) + '\n    """'
 
 
+def config_class(entry: Entry) -> str:
+    text = f'class {entry["name"]}Config(TypedDict, total=False):\n    """The config of `{entry["name"]}`."""\n'
+    text += "\n" if entry["config"] else ""
+    for field in entry["config"]:
+        kind = f"Literal[{', '.join(map(literal, field['choices']))}]" if field.get("choices") else field["type"]
+        text += f"    {field['name']}: {f'Required[{kind}]' if field['required'] else kind}\n"
+    return text
+
+
 def module_text(builtins: list[tuple[str, Entry]]) -> str:
     text = f"{HEADER}\n__all__ = {literal([entry['name'] for _, entry in builtins])}\n"
     for program, entry in builtins:
@@ -125,7 +139,11 @@ def main() -> None:
     options = parser.parse_args()
 
     builtins = describe(options.build)
-    wanted = {MODULE: module_text(builtins), MANUAL: manual_text(builtins, (REPOSITORY / MANUAL).read_text("utf-8"))}
+    wanted = {
+        MODULE: module_text(builtins),
+        CONFIGS: "\n\n".join([CONFIGS_HEADER, *(config_class(entry) for _, entry in builtins)]),
+        MANUAL: manual_text(builtins, (REPOSITORY / MANUAL).read_text("utf-8")),
+    }
     for name, text in wanted.items():
         path = REPOSITORY / name
         if path.exists() and path.read_text("utf-8") == text:

@@ -23,7 +23,7 @@ if(TL_HAS_resampler)
     target_link_libraries(tl_resampler PUBLIC tl_public_headers tatolab m PkgConfig::swresample PkgConfig::avutil)
 endif()
 
-tl_builtins(plain SOURCES pattern/*.c)
+tl_builtins(plain SOURCES pattern/*.c wav/*.c)
 tl_builtins(ffmpeg SOURCES camera/*.c codec/*.c ffmpeg/*.c file/*.c mp4/*.c network/*.c
             LIBRARIES PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
                       PkgConfig::jansson tl_resampler Threads::Threads)

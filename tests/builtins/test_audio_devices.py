@@ -102,6 +102,58 @@ def test_a_speaker_converts_plays_to_the_end_and_keeps_up_with_its_sender(desk):
     assert 0.995 * 88200 <= len(slow) < (88204 if ran_dry else 88100)
 
 
+VOICE = """
+@node(execution="manual")
+class Voice:
+    '''Says three blocks of a minute. The files `hush` and `again` then make it flush, and say a little more.'''
+
+    @node.output()
+    def audio(self): ...
+
+    @node.output()
+    def hush(self): ...
+
+    def say(self, ctx, level, seconds):
+        import numpy
+        ctx.outputs.write("audio", AudioBlock(numpy.full((int(8000 * seconds), 1), level, "f4"), 8000, 0).to_bag())
+
+    def start(self, ctx):
+        for _ in range(3):
+            self.say(ctx, 0.25, 60)
+        self.wait_for("hush")
+        ctx.outputs.write("hush", {})
+        self.wait_for("again")
+        self.say(ctx, -0.5, 0.1)
+        ctx.finish()
+
+    def wait_for(self, name):
+        while not os.path.exists(name):
+            time.sleep(0.02)
+"""
+
+
+def test_a_flush_silences_and_counts_what_is_queued_and_later_sound_plays(desk):
+    wiring = """
+        voice, speaker = b.add(Voice), b.add(SpeakerSink, config={"device_id": "card"})
+        b.connect(voice.output("audio"), speaker.input("audio"))
+        b.connect(voice.output("hush"), speaker.input("flush"))
+    """
+    run = desk.launch("talk", wiring, VOICE, flags=["--strict"], settle=False)
+    card = desk.folder / "card.raw"
+    wait_for(lambda: card.stat().st_size > 6 * 22050, "half a second of audio")
+    (run.project / "hush").touch()
+    counted = desk.wait_logged("talk", "a flush threw away")["attrs"]
+    given = len(played_on(card))
+    (run.project / "again").touch()
+    assert run.wait(30) == 0
+
+    assert counted["queued_bags"] == 2 and counted["flushed_ns"] == counted["total_flushed_ns"]
+    # What the card was given and had not yet played is counted too: at most its buffer.
+    assert -0.001 < counted["flushed_ns"] / SECOND + given / 44100 - 180 < 0.26
+    after = played_on(card)[given:]
+    assert len(after) == pytest.approx(4410, abs=6) and after == pytest.approx(-0.5, abs=0.01)
+
+
 def test_a_speaker_comes_back_after_a_replug(desk):
     ffmpeg("-f lavfi -i sine=d=1", desk.folder / "tone.wav")
     wiring = """

@@ -19,6 +19,25 @@ def test_the_python_classes_and_the_manual_are_not_stale():
     assert done.returncode == 0, done.stderr
 
 
+def test_each_built_in_has_a_typed_config_that_is_imported_only_when_used(desk):
+    nodes = """
+        assert monotonic_now_ns is clock.monotonic_now_ns
+        import typing, tatolab.stream as sdk
+        from tatolab._recording.replayer import ReplayConfig
+
+        for cls in (getattr(sdk, name) for name in sdk.__all__ if hasattr(getattr(sdk, name), "_program")):
+            config, fields = getattr(sdk, cls.__name__ + "Config"), cls._description["config"]
+            assert list(config.__annotations__) == [field["name"] for field in fields]
+            assert config.__required_keys__ == {field["name"] for field in fields if field["required"]}
+        assert typing.get_type_hints(ReplaySourceConfig) == typing.get_type_hints(ReplayConfig)
+        assert typing.get_type_hints(TestPatternSourceConfig)["pattern"] == typing.Literal["bars", "motion"]
+    """
+    desk.launch("typed", "b.add(TestPatternSource, config=TestPatternSourceConfig(width=64))", nodes)
+    assert desk.graph("typed")["nodes"][0]["config"]["width"] == 64
+    code = "import sys, tatolab.stream; assert not [name for name in sys.modules if '._builtin' in name]"
+    subprocess.run([sys.executable, "-c", code], cwd=BUILD / "python", check=True)
+
+
 def keep_patterns(desk, configs, limit):
     wiring = f"""
         keeper = b.add(Keeper, config={{"limit": {limit}}})

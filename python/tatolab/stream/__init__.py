@@ -14,9 +14,26 @@ from ._encoded_video import EncodedVideoFrame
 from ._frame import VideoFrame
 from ._native_node import native_node
 from ._node import node
+from .clock import monotonic_now_ns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ._builtin_configs import (
+        CameraSourceConfig,
+        DisplayWindowConfig,
+        FileSourceConfig,
+        H264DecoderConfig,
+        H264EncoderConfig,
+        H265DecoderConfig,
+        H265EncoderConfig,
+        MicrophoneSourceConfig,
+        Mp4SinkConfig,
+        OpusDecoderConfig,
+        OpusEncoderConfig,
+        SpeakerSinkConfig,
+        TestPatternSourceConfig,
+        WavSinkConfig,
+    )
     from ._builtins import (
         CameraSource,
         DisplayWindow,
@@ -31,17 +48,21 @@ if TYPE_CHECKING:
         OpusEncoder,
         SpeakerSink,
         TestPatternSource,
+        WavSink,
     )
     from ._exposure import Exposure
-    from ._replay import ReplaySource
+    from ._replay import ReplaySource, ReplaySourceConfig
     from ._time_sync import TimeSync
 else:
 
     def __getattr__(name: str) -> type:
-        """The built-ins, `Exposure` and `TimeSync`, which most nodes do not need."""
+        """The built-ins and their configs, `Exposure` and `TimeSync`, which most nodes do not need."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        module = {"Exposure": "_exposure", "TimeSync": "_time_sync", "ReplaySource": "_replay"}.get(name, "_builtins")
+        modules = {"Exposure": "_exposure", "TimeSync": "_time_sync", "ReplaySource": "_replay"}
+        module = modules.get(
+            name.removesuffix("Config"), "_builtin_configs" if name.endswith("Config") else "_builtins"
+        )
         found: type = getattr(__import__(module, globals(), level=1), name)
         return found
 
@@ -53,31 +74,48 @@ __all__ = [
     "AudioBlock",
     "AudioWindowContract",
     "CameraSource",
+    "CameraSourceConfig",
     "Context",
     "DisplayWindow",
+    "DisplayWindowConfig",
     "EncodedAudioPacket",
     "EncodedVideoFrame",
     "Exposure",
     "FileSource",
+    "FileSourceConfig",
     "GlslPixelEffect",
     "H264Decoder",
+    "H264DecoderConfig",
     "H264Encoder",
+    "H264EncoderConfig",
     "H265Decoder",
+    "H265DecoderConfig",
     "H265Encoder",
+    "H265EncoderConfig",
     "MicrophoneSource",
+    "MicrophoneSourceConfig",
     "Mp4Sink",
+    "Mp4SinkConfig",
     "OpusDecoder",
+    "OpusDecoderConfig",
     "OpusEncoder",
+    "OpusEncoderConfig",
     "ReplaySource",
+    "ReplaySourceConfig",
     "RuntimeContextFullAccess",
     "RuntimeContextLimitedAccess",
     "SpeakerSink",
+    "SpeakerSinkConfig",
     "StreamBuilder",
     "TestPatternSource",
+    "TestPatternSourceConfig",
     "TimeSync",
     "VideoFrame",
+    "WavSink",
+    "WavSinkConfig",
     "clock",
     "log",
+    "monotonic_now_ns",
     "native_node",
     "node",
     "stream",

@@ -18,6 +18,7 @@ __all__ = [
     "OpusEncoder",
     "SpeakerSink",
     "TestPatternSource",
+    "WavSink",
 ]
 
 
@@ -715,6 +716,7 @@ class SpeakerSink(NativeNode):
 
     Ports:
         audio (input, ordered): Sound of any rate, in blocks of any size.
+        flush (input, ordered): Any bag silences the sound that is queued, in the link and in the device.
 
     Config:
         device_id (str; default "default"): An ALSA device, such as `hw:0,0`.
@@ -731,6 +733,11 @@ class SpeakerSink(NativeNode):
                 "name": "audio",
                 "delivery_profile": "ordered",
                 "description": "Sound of any rate, in blocks of any size",
+            },
+            {
+                "name": "flush",
+                "delivery_profile": "ordered",
+                "description": "Any bag silences the sound that is queued, in the link and in the device",
             },
         ],
         "outputs": [],
@@ -811,6 +818,42 @@ class TestPatternSource(NativeNode):
                     "bars",
                     "motion",
                 ],
+            },
+        ],
+    }
+
+
+class WavSink(NativeNode):
+    """Records sound, unchanged, to WAV files that play even after a kill.
+
+    Ports:
+        audio (input, ordered): Sound of any rate, in blocks of any size.
+
+    Config:
+        path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
+    """
+
+    _program: ClassVar[str] = "tatolab-plain"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "WavSink",
+        "help": "Records sound, unchanged, to WAV files that play even after a kill.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "audio",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "Sound of any rate, in blocks of any size",
+            },
+        ],
+        "outputs": [],
+        "config": [
+            {
+                "name": "path",
+                "help": "The file: absolute, under `~` or in the project. It may hold `strftime` fields",
+                "type": "str",
+                "required": True,
             },
         ],
     }

@@ -1,6 +1,18 @@
 """The built-in that replays a recording."""
 
+from typing import Required, TypedDict
+
 from ._bundled_node import BundledNode
+
+
+class ReplaySourceConfig(TypedDict, total=False):
+    """The config of `ReplaySource`."""
+
+    path: Required[str]
+    realtime: bool
+    speed: float
+    loop: bool
+    channels: list[str] | None
 
 
 class ReplaySource(BundledNode):

@@ -8,9 +8,6 @@
 #include <libavutil/opt.h>
 #include <libswresample/swresample.h>
 
-// A timestamp may be off by half a block, within these bounds, before it means a gap.
-#define MIN_TOLERANCE_NS TL_MILLISECOND
-#define MAX_TOLERANCE_NS (25 * TL_MILLISECOND)
 #define MAX_QUEUED_BYTES ((int64_t)1 << 30)
 
 // Ties a position in the run, counted in samples, to the capture clock. The two drift, so each block has a mark.
@@ -142,7 +139,7 @@ static void add_mark(struct tl_resampler *resampler, const struct tl_audio *audi
 
     int64_t duration_ns = tl_samples_to_ns(resampler->pushed, audio->format.rate) - mark.offset_ns;
     resampler->end_ns = timestamp_ns + duration_ns;
-    resampler->tolerance_ns = av_clip64(duration_ns / 2, MIN_TOLERANCE_NS, MAX_TOLERANCE_NS);
+    resampler->tolerance_ns = tl_audio_gap_tolerance_ns(duration_ns);
 }
 
 int tl_resampler_push(struct tl_resampler *resampler, const struct tl_audio *audio, int64_t fallback_ns,

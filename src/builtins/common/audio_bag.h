@@ -46,6 +46,13 @@ static inline int64_t tl_audio_duration_ns(const struct tl_audio *audio)
     return tl_samples_to_ns(audio->count, audio->format.rate);
 }
 
+// How far a block's timestamp may be off, after a block of that length, before it means a gap.
+static inline int64_t tl_audio_gap_tolerance_ns(int64_t duration_ns)
+{
+    const int64_t least_ns = TL_MILLISECOND, most_ns = 25 * TL_MILLISECOND, half_ns = duration_ns / 2;
+    return half_ns < least_ns ? least_ns : half_ns > most_ns ? most_ns : half_ns;
+}
+
 // Empties `bag` and packs the block, with `extra` more pairs to follow.
 void tl_audio_bag_start(struct tl_bag *bag, const struct tl_audio *audio, size_t extra);
 

@@ -7,8 +7,8 @@
 
 #include <libavutil/opt.h>
 
+#include "common/recording_path.h"
 #include "ffmpeg/compat.h"
-#include "mp4/path.h"
 
 #define MAX_FRAGMENT_NS TL_SECOND
 #define MIN_FRAGMENT_NS (250 * TL_MILLISECOND)
@@ -143,7 +143,7 @@ struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_st
         tl_fail(err, "cannot start a recording: out of memory");
         return NULL;
     }
-    file->fd = tl_mp4_path_create(pattern, file->path, err);
+    file->fd = tl_recording_path_create(pattern, file->path, err);
     if (file->fd < 0) {
         free(file);
         return NULL;

@@ -4,8 +4,8 @@
 #include <libavutil/common.h>
 
 #include "common/builtins.h"
+#include "common/recording_path.h"
 #include "ffmpeg/av_log.h"
-#include "mp4/path.h"
 #include "mp4/recorder.h"
 
 #define TICK_NS (200 * TL_MILLISECOND)
@@ -26,7 +26,7 @@ struct mp4_sink {
 static int check(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)state;
-    return tl_mp4_path_check(tl_config_text(ctx, "path"), false, err);
+    return tl_recording_path_check(tl_config_text(ctx, "path"), TL_RECORDING_MP4, false, err);
 }
 
 static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
@@ -40,7 +40,8 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     recorder->input = tl_input(ctx, "tracks", err);
     recorder->clips = tl_output(ctx, "clips", err);
     self->record = tl_input(ctx, "record", err);
-    if (!recorder->input || !recorder->clips || !self->record || tl_mp4_path_check(recorder->pattern, true, err) < 0)
+    if (!recorder->input || !recorder->clips || !self->record ||
+        tl_recording_path_check(recorder->pattern, TL_RECORDING_MP4, true, err) < 0)
         return -1;
     if (tl_input_link_count(recorder->input) > TL_MP4_MAX_TRACKS)
         return tl_fail(err, "a file takes %d tracks at most; add another Mp4Sink", TL_MP4_MAX_TRACKS);

@@ -1,4 +1,4 @@
-#include "mp4/path.h"
+#include "common/recording_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +12,10 @@
 
 #define MIN_FREE_BYTES (1024UL * 1024)
 #define NUMBER_SIZE 8 // in a name, for its number
+
+static const struct {
+    const char *suffix, *words;
+} kinds[] = {[TL_RECORDING_MP4] = {".mp4", "an MP4"}, [TL_RECORDING_WAV] = {".wav", "a WAV"}};
 
 static int fill_in(const char *pattern, char path[PATH_MAX], struct tl_error *err)
 {
@@ -45,27 +49,33 @@ static void cut_to_folder(char *path)
     } while (path[1] && lstat(path, &status) < 0);
 }
 
-static bool names_another_container(const char *path)
+static bool is_among(const char *suffix, const char *const *suffixes)
 {
-    static const char *const suffixes[] = {".mkv", ".webm", ".avi", ".ts",  ".flv",
-                                           ".ogg", ".opus", ".wav", ".mp3", NULL};
-    const char *suffix = strrchr(path, '.');
-    for (const char *const *other = suffixes; suffix && *other; other++)
-        if (strcasecmp(suffix, *other) == 0)
-            return true;
-    return false;
+    while (*suffixes && strcasecmp(suffix, *suffixes) != 0)
+        suffixes++;
+    return *suffixes;
 }
 
-static int check(const char *pattern, char folder[PATH_MAX], struct tl_error *err)
+static bool names_another_container(const char *path, enum tl_recording_kind kind)
+{
+    static const char *const neither[] = {".mkv", ".webm", ".avi", ".ts", ".flv", ".ogg", ".opus", ".mp3", NULL};
+    static const char *const not_mp4[] = {".wav", NULL}, *const not_wav[] = {".mp4", ".m4a", ".aac", ".flac", NULL};
+    const char *suffix = strrchr(path, '.');
+    return suffix && (is_among(suffix, neither) || is_among(suffix, kind == TL_RECORDING_WAV ? not_wav : not_mp4));
+}
+
+static int check(const char *pattern, enum tl_recording_kind kind, char folder[PATH_MAX], struct tl_error *err)
 {
     char path[PATH_MAX];
     struct stat status;
     if (fill_in(pattern, path, err) < 0)
         return -1;
     if (path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return tl_fail(err, "cannot record to %s: it is a folder or a device. Name a file, such as out.mp4", path);
-    if (names_another_container(path))
-        return tl_fail(err, "cannot record to %s: the file would be an MP4. End its name in .mp4", path);
+        return tl_fail(err, "cannot record to %s: it is a folder or a device. Name a file, such as out%s", path,
+                       kinds[kind].suffix);
+    if (names_another_container(path, kind))
+        return tl_fail(err, "cannot record to %s: the file would be %s. End its name in %s", path, kinds[kind].words,
+                       kinds[kind].suffix);
 
     // Only making a file tells: `access` says yes to root in places such as /proc.
     char trial[PATH_MAX + 32];
@@ -83,11 +93,11 @@ static int check(const char *pattern, char folder[PATH_MAX], struct tl_error *er
     return 0;
 }
 
-int tl_mp4_path_check(const char *pattern, bool needs_space, struct tl_error *err)
+int tl_recording_path_check(const char *pattern, enum tl_recording_kind kind, bool needs_space, struct tl_error *err)
 {
     char folder[PATH_MAX];
     struct statvfs disk;
-    if (check(pattern, folder, err) < 0)
+    if (check(pattern, kind, folder, err) < 0)
         return -1;
     // Some network file systems give no figures at all.
     if (!needs_space || statvfs(folder, &disk) < 0 || disk.f_blocks == 0 ||
@@ -107,7 +117,7 @@ static void make_folders(char *path)
     }
 }
 
-int tl_mp4_path_create(const char *pattern, char path[PATH_MAX], struct tl_error *err)
+int tl_recording_path_create(const char *pattern, char path[PATH_MAX], struct tl_error *err)
 {
     char plain[PATH_MAX];
     if (fill_in(pattern, plain, err) < 0)

@@ -3,9 +3,14 @@
 
 #include "common/path.h"
 
+enum tl_recording_kind {
+    TL_RECORDING_MP4,
+    TL_RECORDING_WAV,
+};
+
 // Fails when no file could be made there, or with `needs_space` when the disk is nearly full. Makes nothing.
-int tl_mp4_path_check(const char *pattern, bool needs_space, struct tl_error *err);
+int tl_recording_path_check(const char *pattern, enum tl_recording_kind kind, bool needs_space, struct tl_error *err);
 
 // Makes a new file and its folders, with a number in its name if that is taken. Returns its descriptor, and its
 // absolute `path`.
-int tl_mp4_path_create(const char *pattern, char path[PATH_MAX], struct tl_error *err);
+int tl_recording_path_create(const char *pattern, char path[PATH_MAX], struct tl_error *err);
