@@ -87,6 +87,17 @@ def check_it_sleeps(pid, *peers):
     assert wakeups_during(0.3, pid) == 0
 
 
+def test_title_and_scaling_change_in_the_same_window(screen, desktop):
+    project = desktop.launch("shown", ONE_WINDOW, STRIPES).project
+    window = screen.windows()["window"]
+    screen.place(window, 0, 0, 200, 200)
+    (project / "show-400x200").touch()
+    wait_showing(screen, 0, 0, 200, 200, (0, 50, 200, 100))
+    desktop.call("set", "shown", "window.title=Porch", "window.scaling=stretch")
+    wait_showing(screen, 0, 0, 200, 200, (0, 0, 200, 200))
+    assert screen.windows()["Porch"] == window
+
+
 @pytest.mark.parametrize("renderer", ["", "software"])
 def test_each_scaling_through_new_sizes_and_exposure(screen, desktop, renderer):
     wiring = """

@@ -26,7 +26,7 @@ struct opus_encoder {
     struct tl_resampler *resampler;
     AVCodecContext *codec;
     AVPacket *packet;
-    AVFrame *frame;
+    AVFrame *frame, *previous;
 
     int filled;       // samples in `frame`
     int64_t frame_ns; // the stamp of its first
@@ -40,32 +40,77 @@ static void close_codec(struct opus_encoder *self)
     avcodec_free_context(&self->codec);
     av_packet_free(&self->packet);
     av_frame_free(&self->frame);
+    av_frame_free(&self->previous);
 }
 
-static int open_codec(struct opus_encoder *self, int channels, int64_t bitrate, struct tl_error *err)
+// At the config's bit rate. NULL on failure.
+static AVCodecContext *new_codec(const struct tl_context *ctx, int channels, struct tl_error *err)
 {
-    self->codec = avcodec_alloc_context3(avcodec_find_encoder_by_name("libopus"));
-    self->packet = av_packet_alloc();
-    self->frame = av_frame_alloc();
-    if (!self->codec || !self->packet || !self->frame)
-        return tl_fail(err, "cannot start the Opus encoder: out of memory");
+    AVCodecContext *codec = avcodec_alloc_context3(avcodec_find_encoder_by_name("libopus"));
+    int64_t bitrate = tl_config_int(ctx, "bitrate_bps");
+    int status = AVERROR(ENOMEM);
+    if (codec) {
+        codec->time_base = (AVRational){1, RATE};
+        codec->bit_rate = bitrate ? FFMIN(bitrate, (int64_t)channels * MAX_BITRATE_PER_CHANNEL)
+                                  : (int64_t)channels * BITRATE_PER_CHANNEL;
+        codec->sample_rate = RATE;
+        codec->sample_fmt = AV_SAMPLE_FMT_FLT;
+        av_channel_layout_default(&codec->ch_layout, channels);
+        status = avcodec_open2(codec, NULL, NULL);
+    }
+    if (status < 0) {
+        tl_fail(err, "cannot start the Opus encoder: %s", av_err2str(status));
+        avcodec_free_context(&codec);
+    }
+    return codec;
+}
 
-    self->codec->time_base = (AVRational){1, RATE};
-    self->codec->bit_rate =
-        bitrate ? FFMIN(bitrate, (int64_t)channels * MAX_BITRATE_PER_CHANNEL) : (int64_t)channels * BITRATE_PER_CHANNEL;
-    self->frame->sample_rate = self->codec->sample_rate = RATE;
-    self->frame->format = self->codec->sample_fmt = AV_SAMPLE_FMT_FLT;
-    self->frame->nb_samples = PACKET_SAMPLES;
-    self->frame->pts = 0;
-    av_channel_layout_default(&self->codec->ch_layout, channels);
-    av_channel_layout_default(&self->frame->ch_layout, channels);
-    int status = avcodec_open2(self->codec, NULL, NULL);
-    if (status >= 0)
-        status = av_frame_get_buffer(self->frame, 0);
-    if (status < 0)
-        return tl_fail(err, "cannot start the Opus encoder: %s", av_err2str(status));
+// NULL when out of memory.
+static AVFrame *new_frame(int channels)
+{
+    AVFrame *frame = av_frame_alloc();
+    if (!frame)
+        return NULL;
+    frame->sample_rate = RATE;
+    frame->format = AV_SAMPLE_FMT_FLT;
+    frame->nb_samples = PACKET_SAMPLES;
+    frame->pts = 0;
+    av_channel_layout_default(&frame->ch_layout, channels);
+    if (av_frame_get_buffer(frame, 0) < 0)
+        av_frame_free(&frame);
+    return frame;
+}
+
+static int open_codec(const struct tl_context *ctx, struct opus_encoder *self, int channels, struct tl_error *err)
+{
+    self->packet = av_packet_alloc();
+    self->frame = new_frame(channels);
+    self->previous = new_frame(channels);
+    if (!self->packet || !self->frame || !self->previous)
+        return tl_fail(err, "cannot start the Opus encoder: out of memory");
+    if (!(self->codec = new_codec(ctx, channels, err)))
+        return -1;
     self->resampler = tl_resampler_new((struct tl_audio_format){TL_F32, RATE, channels}, err);
     return self->resampler ? 0 : -1;
+}
+
+// FFmpeg cannot change the rate of an open encoder. A new one is first given the last frame again, or the samples in
+// the old one's look-ahead would be lost, with a click.
+static int on_config(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct opus_encoder *self = state;
+    if (!self->codec)
+        return 0;
+    AVCodecContext *codec = new_codec(ctx, self->codec->ch_layout.nb_channels, err);
+    if (!codec)
+        return -1;
+    int status = self->frame->pts ? avcodec_send_frame(codec, self->previous) : 0;
+    while (status >= 0)
+        status = avcodec_receive_packet(codec, self->packet);
+    if (status == AVERROR(EAGAIN))
+        FFSWAP(AVCodecContext *, self->codec, codec);
+    avcodec_free_context(&codec);
+    return status == AVERROR(EAGAIN) ? 0 : tl_fail(err, "cannot change the bit rate: %s", av_err2str(status));
 }
 
 static void send_packet(struct opus_encoder *self)
@@ -94,7 +139,8 @@ static int encode_frame(struct opus_encoder *self, struct tl_error *err)
     int status = avcodec_send_frame(self->codec, self->frame);
     while (status >= 0 && (status = avcodec_receive_packet(self->codec, self->packet)) >= 0)
         send_packet(self);
-    self->frame->pts += PACKET_SAMPLES;
+    FFSWAP(AVFrame *, self->frame, self->previous);
+    self->frame->pts = self->previous->pts + PACKET_SAMPLES;
     if (status == AVERROR(EAGAIN))
         status = av_frame_make_writable(self->frame);
     return status < 0 ? tl_fail(err, "cannot encode Opus: %s", av_err2str(status)) : 0;
@@ -154,6 +200,8 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     tl_av_log_route(ctx);
     if (!avcodec_find_encoder_by_name("libopus"))
         return tl_fail(err, "this FFmpeg has no libopus encoder. Install one that has, such as Debian's");
+    static const char *const live[] = {"bitrate_bps", NULL};
+    tl_on_config(ctx, on_config, live);
     self->input = tl_audio_input(ctx, "audio", err);
     self->output = self->input ? tl_output(ctx, "encoded_audio", err) : NULL;
     return self->output ? 0 : -1;
@@ -168,8 +216,7 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
         return found;
     if (tl_audio_bag_parse(&self->in, &audio, err) < 0)
         return -1;
-    if (!self->resampler &&
-        open_codec(self, FFMIN(audio.format.channels, 2), tl_config_int(ctx, "bitrate_bps"), err) < 0) {
+    if (!self->resampler && open_codec(ctx, self, FFMIN(audio.format.channels, 2), err) < 0) {
         close_codec(self);
         return -1;
     }

@@ -106,6 +106,8 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
     return 0;
 }
 
+static int on_config(struct tl_context *ctx, void *state, struct tl_error *err);
+
 static int setup(struct tl_context *ctx, struct video_encoder *self, enum tl_codec codec, struct tl_error *err)
 {
     self->input = tl_input(ctx, "video", err);
@@ -125,6 +127,8 @@ static int setup(struct tl_context *ctx, struct video_encoder *self, enum tl_cod
         teardown(ctx, self, NULL);
         return -1;
     }
+    static const char *const live[] = {"bitrate_bps", "keyframe_interval_seconds", NULL};
+    tl_on_config(ctx, on_config, live);
     tl_av_log_route(ctx);
     return 0;
 }
@@ -190,6 +194,20 @@ static int reopen(struct tl_context *ctx, struct video_encoder *self, struct tl_
     self->params = params;
     self->color = tl_av_color_to_names(
         (struct tl_av_color){image->color_primaries, image->color_trc, image->colorspace, image->color_range});
+    return 0;
+}
+
+// Through FFmpeg only some encoders take a new rate while open, and none a change from constant quality. A new encoder
+// costs one sync point.
+static int on_config(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct video_encoder *self = state;
+    struct tl_encoder_params next = self->params;
+    next.bitrate_bps = tl_config_int(ctx, "bitrate_bps");
+    if (self->encoder && next.bitrate_bps != self->params.bitrate_bps && reopen(ctx, self, next, err) < 0)
+        return tl_fail(err, "cannot change the bit rate: %s", err->message); // the next frame reopens it as it was
+    self->params.bitrate_bps = next.bitrate_bps;
+    self->cadence.interval_ns = llround(tl_config_float(ctx, "keyframe_interval_seconds") * TL_SECOND);
     return 0;
 }
 

@@ -33,12 +33,27 @@ static struct tl_sdl_params window_params(const struct tl_context *ctx)
     return params;
 }
 
+static int on_config(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    (void)err;
+    struct display_window *self = state;
+    if (!self->window)
+        return 0;
+    struct tl_sdl_params params = window_params(ctx);
+    tl_sdl_restyle(self->window, &params);
+    tl_call_at(ctx, tl_now_ns()); // to paint it, though no frame may come
+    return 0;
+}
+
 static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct display_window *self = state;
     self->video = tl_input(ctx, "video", err);
     if (!self->video)
         return -1;
+
+    static const char *const live[] = {"title", "scaling", NULL};
+    tl_on_config(ctx, on_config, live);
 
     struct tl_error why;
     if (tl_sdl_connect(&why) < 0) {

@@ -135,6 +135,13 @@ void tl_sdl_close(struct tl_sdl_window *window)
     free(window);
 }
 
+void tl_sdl_restyle(struct tl_sdl_window *window, const struct tl_sdl_params *params)
+{
+    SDL_SetWindowTitle(window->window, params->title);
+    window->scaling = params->scaling;
+    window->needs_paint = true;
+}
+
 int tl_sdl_fd(const struct tl_sdl_window *window)
 {
 #ifdef SDL_VIDEO_DRIVER_X11

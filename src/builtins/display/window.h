@@ -26,6 +26,9 @@ struct tl_sdl_window *tl_sdl_open(const struct tl_sdl_params *params, struct tl_
 // Accepts NULL.
 void tl_sdl_close(struct tl_sdl_window *window);
 
+// Takes a new title and scaling, which the next update shows. The size is left as the user has it.
+void tl_sdl_restyle(struct tl_sdl_window *window, const struct tl_sdl_params *params);
+
 // A descriptor that is readable when tl_sdl_update has work, or -1 when that has to be polled.
 int tl_sdl_fd(const struct tl_sdl_window *window);
 

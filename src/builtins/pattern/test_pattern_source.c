@@ -82,15 +82,26 @@ static int check(struct tl_context *ctx, void *state, struct tl_error *err)
     return tl_video_check_size(tl_config_int(ctx, "width"), tl_config_int(ctx, "height"), err);
 }
 
-static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
+static int take_config(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct test_pattern *self = state;
+    if (check(ctx, state, err) < 0)
+        return -1;
     self->width = (size_t)tl_config_int(ctx, "width");
     self->height = (size_t)tl_config_int(ctx, "height");
     self->moves = strcmp(tl_config_text(ctx, "pattern"), "motion") == 0;
     tl_set_interval(ctx, llround((double)TL_SECOND / tl_config_float(ctx, "fps")));
+    return 0;
+}
+
+static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
+{
+    struct test_pattern *self = state;
+    // Not `fps`: the next tick is already planned, and may be far off.
+    static const char *const live[] = {"width", "height", "pattern", NULL};
+    tl_on_config(ctx, take_config, live);
     self->video = tl_output(ctx, "video", err);
-    return self->video ? 0 : -1;
+    return self->video ? take_config(ctx, state, err) : -1;
 }
 
 static int process(struct tl_context *ctx, void *state, struct tl_error *err)
