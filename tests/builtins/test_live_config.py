@@ -77,7 +77,7 @@ def test_a_video_encoder_takes_a_new_bit_rate_and_key_frame_interval(desk, codec
 
 def test_the_opus_encoder_takes_a_new_bit_rate_with_no_gap_or_click(desk):
     wiring = """
-        encoder = b.add(OpusEncoder, name="encoder", config={"bitrate_bps": 32000})
+        encoder = b.add(OpusEncoder, name="encoder", config={"bitrate_bps": 64000})
         ear, source = b.add(Ear), b.add(Rounds, config={"kind": "audio"})
         b.connect(source.output("out"), encoder.input("audio"), delivery_profile="lossless")
         b.connect(encoder.output("encoded_audio"), ear.input("audio"))
@@ -85,9 +85,9 @@ def test_the_opus_encoder_takes_a_new_bit_rate_with_no_gap_or_click(desk):
         b.connect(encoder.output("encoded_audio"), decoder.input("encoded_audio"), delivery_profile="lossless")
         b.connect(decoder.output("audio"), ear.input("audio"))
     """
-    bags = run_rounds(desk, wiring, "encoder", "encoder.bitrate_bps=128000")
-    assert bits_in(bags["encoder"][115:215]) > 2.5 * bits_in(bags["encoder"][5:105])
-    assert gaps_in(bags["decoder"]) == [] and max(map(error_from_tone, bags["decoder"][2:-2])) < 0.05
+    bags = run_rounds(desk, wiring, "encoder", "encoder.bitrate_bps=192000")
+    assert bits_in(bags["encoder"][115:215]) > 2 * bits_in(bags["encoder"][5:105])
+    assert gaps_in(bags["decoder"]) == [] and max(map(error_from_tone, bags["decoder"][2:-2])) < 0.02
 
 
 def test_the_pattern_changes_size_and_refuses_one_that_no_frame_holds(desk):

@@ -12,6 +12,8 @@
 
 #define RATE 48000
 #define PACKET_SAMPLES 960
+// The codec predicts each packet's energy from those before it, and has forgotten a false start after this many.
+#define KEPT_FRAMES 16
 #define BITRATE_PER_CHANNEL 48000
 #define MAX_BITRATE_PER_CHANNEL 256000
 
@@ -26,7 +28,8 @@ struct opus_encoder {
     struct tl_resampler *resampler;
     AVCodecContext *codec;
     AVPacket *packet;
-    AVFrame *frame, *previous;
+    AVFrame *frames[KEPT_FRAMES]; // a ring of the latest, by their pts
+    AVFrame *frame;               // the one being filled
 
     int filled;       // samples in `frame`
     int64_t frame_ns; // the stamp of its first
@@ -39,8 +42,8 @@ static void close_codec(struct opus_encoder *self)
     self->resampler = NULL;
     avcodec_free_context(&self->codec);
     av_packet_free(&self->packet);
-    av_frame_free(&self->frame);
-    av_frame_free(&self->previous);
+    for (int i = 0; i < KEPT_FRAMES; i++)
+        av_frame_free(&self->frames[i]);
 }
 
 // At the config's bit rate. NULL on failure.
@@ -83,19 +86,20 @@ static AVFrame *new_frame(int channels)
 
 static int open_codec(const struct tl_context *ctx, struct opus_encoder *self, int channels, struct tl_error *err)
 {
-    self->packet = av_packet_alloc();
-    self->frame = new_frame(channels);
-    self->previous = new_frame(channels);
-    if (!self->packet || !self->frame || !self->previous)
+    bool has_memory = (self->packet = av_packet_alloc());
+    for (int i = 0; i < KEPT_FRAMES && has_memory; i++)
+        has_memory = (self->frames[i] = new_frame(channels));
+    if (!has_memory)
         return tl_fail(err, "cannot start the Opus encoder: out of memory");
+    self->frame = self->frames[0];
     if (!(self->codec = new_codec(ctx, channels, err)))
         return -1;
     self->resampler = tl_resampler_new((struct tl_audio_format){TL_F32, RATE, channels}, err);
     return self->resampler ? 0 : -1;
 }
 
-// FFmpeg cannot change the rate of an open encoder. A new one is first given the last frame again, or the samples in
-// the old one's look-ahead would be lost, with a click.
+// FFmpeg cannot change the rate of an open encoder. A new one is first given the last frames again, so that its
+// look-ahead and its predictions are those that the decoder expects. Else there would be a click.
 static int on_config(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct opus_encoder *self = state;
@@ -104,9 +108,11 @@ static int on_config(struct tl_context *ctx, void *state, struct tl_error *err)
     AVCodecContext *codec = new_codec(ctx, self->codec->ch_layout.nb_channels, err);
     if (!codec)
         return -1;
-    int status = self->frame->pts ? avcodec_send_frame(codec, self->previous) : 0;
-    while (status >= 0)
-        status = avcodec_receive_packet(codec, self->packet);
+    int status = AVERROR(EAGAIN);
+    int64_t next = self->frame->pts / PACKET_SAMPLES;
+    for (int64_t i = FFMAX(next - (KEPT_FRAMES - 1), 0); i < next && status == AVERROR(EAGAIN); i++)
+        for (status = avcodec_send_frame(codec, self->frames[i % KEPT_FRAMES]); status >= 0;)
+            status = avcodec_receive_packet(codec, self->packet);
     if (status == AVERROR(EAGAIN))
         FFSWAP(AVCodecContext *, self->codec, codec);
     avcodec_free_context(&codec);
@@ -139,8 +145,9 @@ static int encode_frame(struct opus_encoder *self, struct tl_error *err)
     int status = avcodec_send_frame(self->codec, self->frame);
     while (status >= 0 && (status = avcodec_receive_packet(self->codec, self->packet)) >= 0)
         send_packet(self);
-    FFSWAP(AVFrame *, self->frame, self->previous);
-    self->frame->pts = self->previous->pts + PACKET_SAMPLES;
+    int64_t pts = self->frame->pts + PACKET_SAMPLES;
+    self->frame = self->frames[pts / PACKET_SAMPLES % KEPT_FRAMES];
+    self->frame->pts = pts;
     if (status == AVERROR(EAGAIN))
         status = av_frame_make_writable(self->frame);
     return status < 0 ? tl_fail(err, "cannot encode Opus: %s", av_err2str(status)) : 0;
