@@ -12,7 +12,20 @@ import pytest
 from support.desk import REPOSITORY, TATOLAB
 
 COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "ui", "tap", "logs"]
-COMMANDS += ["exchange", "record", "replay", "mcp", "stop", "start", "restart", "rm", "expose", "runtime", "service"]
+COMMANDS += [
+    "exchange",
+    "record",
+    "replay",
+    "export",
+    "mcp",
+    "stop",
+    "start",
+    "restart",
+    "rm",
+    "expose",
+    "runtime",
+    "service",
+]
 COMMANDS += ["join", "leave", "machines", "help", "completion"]
 
 MISUSES = {

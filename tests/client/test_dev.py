@@ -140,7 +140,7 @@ def test_new_folders_and_linked_files_are_watched(desk):
     ]
     for count, change in enumerate(changes, 2):
         change()
-        wait_shown(dev, "says linked", count)
+        wait_shown(dev, "reloaded tell", count)
         assert reloads(dev) == count
 
 

@@ -85,7 +85,8 @@ ODD_NODES = """
 
     @node
     class Waits:
-        async def process(self, ctx): ...
+        def process(self, ctx):
+            yield
 
     @node
     class Needy:
@@ -247,7 +248,7 @@ def test_a_misuse_of_the_sdk_is_refused_with_advice(desk):
         "b.add(Bare)": ["Bare is not a node", "@node"],
         "b.add(Ticker({}))": ["takes a node's class"],
         "b.add(local_class())": ["local_class.<locals>.Local", "top level"],
-        "b.add(Waits)": ["Waits.process", "async"],
+        "b.add(Waits)": ["Waits.process", "yield"],
         "b.add(Needy)": ["Needy.__init__"],
         "b.add(Lost)": ["node lost", "Nowhere"],
         'b.connect(b.add(Drain).input("inp"), b.add(Ticker).output("out"))': ["not an input and an output"],

@@ -1,6 +1,7 @@
 """A program's link from one output."""
 
 import time
+from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
 from .. import _native
@@ -17,6 +18,7 @@ class Subscription(Generic[_T]):
 
     def __init__(self, guest: _native.Guest, into: Any) -> None:
         self._guest, self._into = guest, into
+        self._read: Callable[[Any, int], _T | None] = guest.read
         self._dropped = 0
         self._turn_ends_ns = 0
 
@@ -33,11 +35,9 @@ class Subscription(Generic[_T]):
 
     def read(self, timeout_s: float | None = None) -> _T | None:
         """The next bag, or None if none comes in time. Raises EOFError once the stream has stopped."""
-        bag: _T | None
         if timeout_s is not None:
-            bag = self._guest.read(self._into, int(min(max(timeout_s, 0), 10**9) * 1e9))
-            return bag
-        while (bag := self._guest.read(self._into, _LONGEST_WAIT_NS)) is None:
+            return self._read(self._into, int(min(max(timeout_s, 0), 10**9) * 1e9))
+        while (bag := self._read(self._into, _LONGEST_WAIT_NS)) is None:
             pass
         return bag
 
@@ -56,9 +56,8 @@ class Subscription(Generic[_T]):
         return self
 
     def __next__(self) -> _T:
-        bag: _T | None
         try:
-            while (bag := self._guest.read(self._into, _LONGEST_WAIT_NS)) is None:
+            while (bag := self._read(self._into, _LONGEST_WAIT_NS)) is None:
                 pass
         except EOFError:
             raise StopIteration from None

@@ -132,6 +132,7 @@ def make(
     return {
         "name": name,
         "nodes": entries,
+        "folder_inode": str(os.stat(".").st_ino),
         "stale": stale,
         "notes": notes,
         "links": [

@@ -62,6 +62,8 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
         return tl_fail(why, "it is loaded afresh");
     if (compare_entries(node->spec->json, spec->json, why) < 0 || compare_links_of(node, spec, why) < 0)
         return -1;
+    if (differs(old->plan->json, new->plan->json, "folder_inode"))
+        return tl_fail(why, "the project's folder was replaced");
     if (!json_equal(old->launch, new->launch))
         return tl_fail(why, "the environment changed");
     bool is_running = is_sound(node);
