@@ -16,7 +16,7 @@ from PIL import Image
 from support.desk import REPOSITORY, TATOLAB, Desk, parse, wait_for
 
 LOOKING = {"list_streams", "diagnose", "graph", "tap", "logs", "exchange"}
-CONTROLLING = {"run_stream", "stop_stream", "start_stream", "remove_stream", "expose_port"}
+CONTROLLING = {"run_stream", "stop_stream", "start_stream", "remove_stream", "expose_port", "set_config", "send_bag"}
 VERSION, CAPABILITIES = "io.modelcontextprotocol/protocolVersion", "io.modelcontextprotocol/clientCapabilities"
 META = {VERSION: "2026-07-28", CAPABILITIES: {}}
 
