@@ -41,7 +41,14 @@ class Hooks:
         if not on_loop and not is_async(hook):
             return hook
         tasks = self.ctx._task_runner()
-        return lambda *arguments: tasks.run_hook(hook, *arguments)
+
+        def run(*arguments: object) -> None:
+            if on_loop:
+                tasks.run_on_loop(lambda: hook(*arguments))
+            elif hasattr(result := hook(*arguments), "__await__"):  # else a decorator has run it
+                tasks.run_on_loop(lambda: result)
+
+        return run
 
     def wait_for_tasks(self, *, only_for_calls: bool) -> None:
         if self.ctx._tasks:

@@ -136,22 +136,34 @@ class Tasks:
     def _start_work(self, work: _Work, make: Callable[[], object]) -> None:
         self._start(make, work.future, lambda *args, **kwargs: self._end(work, *args, **kwargs), context=work.context)
 
-    def run_hook(self, hook: Callable[..., object], *arguments: object) -> None:
-        """Runs it on the loop, and returns or raises as it does."""
+    def run_on_loop(self, make: Callable[[], object]) -> None:
+        """Calls it there, awaits what it gives, and returns or raises as that does."""
 
         def end(result: object = None, error: BaseException | None = None) -> None:
             with contextlib.suppress(InvalidStateError):
                 future.set_exception(error) if error else future.set_result(result)
 
         future = Task()
-        self._start(lambda: hook(*arguments), future, end)
+        self._start(make, future, end)
         try:
             future.result()
         finally:
             future.cancel()  # if a stop has interrupted the wait
 
     def begin_call(self, process: Callable[..., object], ctx: object) -> None:
-        self._start_work(self._begin(is_call=True), lambda: process(ctx))
+        # Called on this thread, since a decorator may run the coroutine itself, with `asyncio.run`.
+        self._run(self._begin(is_call=True), lambda: process(ctx))
+
+    def _run(self, work: _Work, function: Callable[[], object]) -> None:
+        """What it returns is awaited on the loop, if it can be."""
+        try:
+            result = work.context.run(function) if not work.future.cancelled() else None
+        except KeyboardInterrupt:
+            self._end(work)
+            raise
+        except BaseException as error:
+            return self._end(work, error=error)
+        return self._start_work(work, lambda: result) if isinstance(result, Awaitable) else self._end(work, result)
 
     def spawn(self, job: object) -> Task:
         if not isinstance(job, Awaitable) and not callable(job):
@@ -160,16 +172,8 @@ class Tasks:
         if isinstance(job, Awaitable):
             self._start_work(work, lambda: job)
             return work.future
-
-        def run() -> None:
-            try:
-                result = work.context.run(job) if not work.future.cancelled() else None
-            except BaseException as error:
-                return self._end(work, error=error)
-            return self._start_work(work, lambda: result) if isinstance(result, Awaitable) else self._end(work, result)
-
         try:
-            threading.Thread(target=run, name="spawned", daemon=True).start()
+            threading.Thread(target=self._run, args=[work, job], name="spawned", daemon=True).start()
         except RuntimeError:
             self._end(work)
             raise
