@@ -23,7 +23,8 @@ def detector(b: StreamBuilder) -> None:
         camera = b.add(FileSource, name="camera", config={"path": source})
 
     model, overlay = b.add(Detector, name="detector"), b.add(Overlay, name="overlay")
-    b.connect(camera.output("video"), model.input("video"))
+    # A file with `realtime=false` makes this link lossless. With a longer queue the overlay would then run far ahead.
+    b.connect(camera.output("video"), model.input("video"), capacity=1)
     b.connect(camera.output("video"), overlay.input("video"))
     b.connect(model.output("detections"), overlay.input("detections"))
     b.expose(model.output("detections"))

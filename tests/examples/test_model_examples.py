@@ -36,7 +36,9 @@ def test_the_detectors_clip_has_every_frame_and_the_box(desk):
     clip = ffmpeg("-i", project / "marked.mp4", "-f rawvideo -pix_fmt rgb24 -")
     frames = numpy.frombuffer(clip, "u1").reshape(-1, HEIGHT, WIDTH, 3)
     assert len(frames) == 50
-    rows, columns = numpy.nonzero(numpy.ptp(frames[-1], axis=2) > 60)  # only what was drawn has a colour
+    drawn = numpy.ptp(frames, axis=3) > 60  # nothing else has a colour
+    assert drawn[3:].any(axis=(1, 2)).all()  # the overlay gets no further ahead of the detector than this
+    rows, columns = numpy.nonzero(drawn[-1])
     assert numpy.allclose([columns.min(), columns.max(), rows.max()], [20, 100, 80], atol=3)
 
 

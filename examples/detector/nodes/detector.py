@@ -25,8 +25,7 @@ class Detector:
     def __init__(self, config: DetectorConfig) -> None:
         self.config = config
 
-    # A file with `realtime=false` makes this lossless. With a longer queue the overlay would then run far ahead.
-    @node.input(delivery_profile="newest", capacity=1)
+    @node.input(delivery_profile="newest")
     def video(self) -> None: ...
 
     @node.output(description="`objects`, each with `label`, `score` and `box`: left, top, right and bottom in pixels")
