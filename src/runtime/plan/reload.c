@@ -62,6 +62,8 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
         return tl_fail(why, "it is loaded afresh");
     if (compare_entries(node->spec->json, spec->json, why) < 0 || compare_links_of(node, spec, why) < 0)
         return -1;
+    if (differs(old->plan->json, new->plan->json, "folder_inode"))
+        return tl_fail(why, "the project's folder was replaced");
     if (!json_equal(old->launch, new->launch))
         return tl_fail(why, "the environment changed");
     bool is_running = is_sound(node);
@@ -77,6 +79,11 @@ static void inherit_node(struct tl_graph *new, struct tl_node **old)
     memcpy(new->plan->nodes[index].id, (*old)->spec->id, TL_ID_SIZE);
     (*old)->spec = unused->spec;
     (*old)->have_ports_changed = true;
+    TL_EACH_WORKER(worker, *old)
+    {
+        worker->spec = unused->spec;
+        worker->have_ports_changed = true;
+    }
     new->nodes[index] = *old;
     *old = unused;
 }
