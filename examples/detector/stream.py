@@ -23,8 +23,7 @@ def detector(b: StreamBuilder) -> None:
         camera = b.add(FileSource, name="camera", config={"path": source})
 
     model, overlay = b.add(Detector, name="detector"), b.add(Overlay, name="overlay")
-    # A file with `realtime=false` makes this link lossless. With a longer queue the overlay would then run far ahead.
-    b.connect(camera.output("video"), model.input("video"), capacity=1)
+    b.connect(camera.output("video"), model.input("video"))
     b.connect(camera.output("video"), overlay.input("video"))
     b.connect(model.output("detections"), overlay.input("detections"))
     b.expose(model.output("detections"))

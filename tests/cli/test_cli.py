@@ -21,6 +21,8 @@ COMMANDS += [
     "stop",
     "start",
     "restart",
+    "set",
+    "send",
     "rm",
     "expose",
     "runtime",

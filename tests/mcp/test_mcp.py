@@ -137,6 +137,7 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
     wiring = """
         source = b.add(TestPatternSource, name="bars", config={"width": 64, "height": 48})
         b.connect(source.output("video"), b.add(DisplayWindow).input("video"))
+        b.add(Drain)
     """
     project = bare_desk.write_project("porch", wiring)
     porch, channel = {"stream": "porch"}, {"channel": "porch/bars/video"}
@@ -148,6 +149,8 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
         "exchange": channel | {"count": 2},
         "logs": porch,
         "diagnose": porch,
+        "set_config": porch | {"settings": ["bars.pattern=motion"]},
+        "send_bag": {"address": "porch/drain/inp", "json": '{"i": 1}'},
         "stop_stream": porch,
         "list_streams": {},
         "start_stream": porch,
@@ -171,6 +174,7 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
     assert "no_display" in [finding["code"] for finding in got["diagnose"]["findings"]]
     assert [row["state"] for row in got["list_streams"]["streams"]] == ["stopped"]
     assert [got[tool]["stream"] for tool in ("run_stream", "start_stream", "remove_stream")] == ["porch"] * 3
+    assert (got["set_config"]["changed"], got["send_bag"]) == ({"bars": "live"}, {"sent": 1})
     assert bare_desk.streams() == {}
 
 

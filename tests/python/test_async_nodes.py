@@ -104,7 +104,7 @@ def test_exceptions_are_logged_once_counted_and_fail_strict(desk):
             async def fail_later(self):
                 raise KeyError("late")
     """
-    launch(desk, 'b.add(Work)', nodes)
+    launch(desk, "b.add(Work)", nodes)
     for _ in range(3):
         desk.call("send", "ask/work/inp", "{}")
     desk.wait_metric("ask", "work", "process_errors", lambda errors: errors == 9)

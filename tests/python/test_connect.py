@@ -131,7 +131,11 @@ def test_a_subscription_goes_on_through_reloads_and_ends_with_its_stream(desk):
         say([bags.dropped, raised(bags.read, 1)[:8]])
     """)  # fmt: skip
     assert heard(child) == 0
-    for size, wiring in (1, "b.add(Ticker, config={'padding': 1})"), (None, "b.add(Noise)"), (2, "b.add(Ticker, config={'padding': 2})"):
+    for size, wiring in (
+        (1, "b.add(Ticker, config={'padding': 1})"),
+        (None, "b.add(Noise)"),
+        (2, "b.add(Ticker, config={'padding': 2})"),
+    ):
         shown = len(dev.transcript.read_text())
         desk.write_project("porch", wiring)
         wait_for(lambda shown=shown: "reloaded" in dev.transcript.read_text()[shown:], "the reload")
@@ -164,7 +168,9 @@ def test_mistakes_raise_what_they_are(bare_desk):
     desk = bare_desk
     assert "tatolab run" in script(desk, "say(raised(tatolab.connect))")[0]
     desk.start_runtime()
-    desk.launch("porch", "b.add(Ticker); b.add(Noter); b.add(Ticker, name='done', config={'limit': 1})", NOTER, settle=False)
+    desk.launch(
+        "porch", "b.add(Ticker); b.add(Noter); b.add(Ticker, name='done', config={'limit': 1})", NOTER, settle=False
+    )
     wait_for(lambda: desk.states("porch") == {"ticker": "Running", "noter": "Running", "done": "Stopped"}, "the start")
     mistakes = {
         'subscribe, "prch/ticker/out"': ("LookupError", "The streams: porch"),
@@ -182,7 +188,9 @@ def test_mistakes_raise_what_they_are(bare_desk):
         'set, "porch", {"gain": 1}': ("ValueError", "node.key=value"),
         'graph, "prch"': ("LookupError", "porch"),
     }
-    said = script(desk, "runtime = tatolab.connect()\n" + "".join(f"say(raised(runtime.{call}))\n" for call in mistakes))
+    said = script(
+        desk, "runtime = tatolab.connect()\n" + "".join(f"say(raised(runtime.{call}))\n" for call in mistakes)
+    )
     for text, (kind, words) in zip(said, mistakes.values(), strict=True):
         assert text.startswith(kind), text
         assert words in text
@@ -202,7 +210,12 @@ def test_bags_with_frames_and_arrays_are_read_after_their_sender_has_gone(desk):
     """) == [False]  # fmt: skip
     desk.call("send", "porch/noter/inp", '{"last": [1.5, null, true, "é"]}')
     (run.project / "busy").unlink()
-    bags = [{"text": "first"}, {"sum": 4 * (30 + 255)}, {"shared": 200, "large": 20 << 20}, {"last": [1.5, None, True, "é"]}]
+    bags = [
+        {"text": "first"},
+        {"sum": 4 * (30 + 255)},
+        {"shared": 200, "large": 20 << 20},
+        {"last": [1.5, None, True, "é"]},
+    ]
     assert got(desk, 4) == [bag | {"source": "program/inp"} for bag in bags]
     wait_for(lambda: not desk.graph("porch")["outside_links"], "the link's removal")
     assert desk.states("porch") == {"noter": "Running"}
@@ -233,7 +246,9 @@ def test_a_sender_raises_while_its_node_is_down_and_goes_on_once_it_is_back(desk
 
 
 def send_lines(desk, data, status=0):
-    done = subprocess.run([TATOLAB, "send", "porch/noter/inp", "-"], input=data, env=desk.env, capture_output=True, timeout=60)
+    done = subprocess.run(
+        [TATOLAB, "send", "porch/noter/inp", "-"], input=data, env=desk.env, capture_output=True, timeout=60
+    )
     assert done.returncode == status, done.stderr
     return done.stderr.decode()
 
@@ -245,7 +260,11 @@ def test_json_lines_all_arrive_and_a_bad_one_says_how_many_did(desk):
     assert [bag["i"] for bag in got(desk, 100)] == list(range(100))
     assert "line 3: the bag is not valid JSON" in (said := send_lines(desk, b'{}\n\n{"a": }\n{}\n', status=1))
     assert "before it: 1" in said
-    for text, words in {"[1]": "JSON object", '{"a":' * 129 + "1" + "}" * 129: "deeper than 128", "": "not valid"}.items():
+    for text, words in {
+        "[1]": "JSON object",
+        '{"a":' * 129 + "1" + "}" * 129: "deeper than 128",
+        "{a}": "not valid",
+    }.items():
         assert words in desk.refusal("send", "porch/noter/inp", text)
     assert "Its inputs: inp" in desk.refusal("send", "porch/noter/in", "{}")
 
@@ -264,7 +283,9 @@ def test_a_stuck_node_drops_the_oldest_and_the_loss_is_logged_and_fails_strict(d
 
 
 def test_a_program_that_hangs_or_is_killed_costs_the_stream_nothing_and_leaks_nothing(desk):
-    desk.launch("porch", 'b.connect(b.add(Noise).output("out"), b.add(Drain).input("inp"), capacity=200); b.add(Noter)', NOTER)
+    desk.launch(
+        "porch", 'b.connect(b.add(Noise).output("out"), b.add(Drain).input("inp"), capacity=200); b.add(Noter)', NOTER
+    )
     descriptors = wait_for(lambda: wait_at_rest(desk.runtime.pid) or len(open_files(desk.runtime.pid)), "rest")
     child = start_script(desk, """
         runtime = tatolab.connect()

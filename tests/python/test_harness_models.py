@@ -50,7 +50,9 @@ def test_async_calls_overlap_keep_their_stamps_and_raise_in_the_test():
         for n in range(1, 11):
             harness.send("inp", {"n": n}, timestamp_ns=n)
         harness.step()
-        assert sorted((bag.timestamp_ns, bag["inverse"]) for bag in harness.sent("out")) == [(n, 1 / n) for n in range(1, 11)]
+        assert sorted((bag.timestamp_ns, bag["inverse"]) for bag in harness.sent("out")) == [
+            (n, 1 / n) for n in range(1, 11)
+        ]
         assert len(harness.logs) == 10
         harness.send("inp", {"n": 0})
         with pytest.raises(ZeroDivisionError):
@@ -152,7 +154,10 @@ def test_an_input_finishes_when_the_test_says_and_clear_is_counted():
 def test_an_async_node_reads_every_audio_window_with_its_own_stamp():
     @node(concurrency=2)
     class Listener:
-        @node.input(delivery_profile="lossless", audio_window=AudioWindowContract(sample_rate=16000, window_size=160))
+        @node.input(
+            delivery_profile="lossless",
+            audio_window=AudioWindowContract(sample_rate=16000, window_size=160, dtype="f32"),
+        )
         def audio(self): ...
 
         @node.output()
@@ -166,4 +171,6 @@ def test_an_async_node_reads_every_audio_window_with_its_own_stamp():
     with NodeHarness(Listener) as harness:
         samples = numpy.zeros((4800, 1), numpy.float32)
         harness.send("audio", AudioBlock(samples, 48000, 10**9).to_bag())
-    assert sorted((bag["at"], bag.timestamp_ns) for bag in harness.sent("out")) == [(at, at) for at in range(10**9, 11 * 10**8, 10**7)]
+    assert sorted((bag["at"], bag.timestamp_ns) for bag in harness.sent("out")) == [
+        (at, at) for at in range(10**9, 11 * 10**8, 10**7)
+    ]

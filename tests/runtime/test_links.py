@@ -4,6 +4,7 @@ import os
 import signal
 
 from support.desk import wait_at_rest, wait_for, wakeups_during
+from support.footage import ffmpeg
 
 READER = 'b.connect(b.remote_output("{}"), b.add(Drain, config={{"file": "seen"}}).input("inp"), capacity=2000)'
 EXPOSED = 'b.expose(b.add(Ticker).output("out"))'
@@ -197,3 +198,20 @@ def test_frames_queued_for_another_stream_outlast_their_source(desk):
         wait_for(lambda: desk.link("other", "drain")["metrics"]["dropped"], "17 new frames")
         os.kill(desk.nodes("other")["drain"]["pid"], signal.SIGKILL)
     wait_for(lambda: len(numbers(project / "seen")) == 16, "the whole queue")
+
+
+def test_a_newest_input_keeps_a_capacity_that_it_names_when_its_link_becomes_lossless(desk):
+    nodes = """
+        @node
+        class Latest:
+            @node.input(delivery_profile="newest", capacity=1)
+            def inp(self): ...
+    """
+    ffmpeg("-f", "lavfi", "-i", "testsrc=size=64x48:duration=1", desk.folder / "clip.mp4")
+    wiring = """
+        clip = b.add(FileSource, config={"path": "../clip.mp4", "realtime": False})
+        b.connect(clip.output("video"), b.add(Latest).input("inp"))
+    """
+    desk.launch("fast", wiring, nodes)
+    link = desk.link("fast", "latest")
+    assert (link["delivery_profile"], link["capacity"]) == ("lossless", 1)

@@ -59,7 +59,12 @@ def test_the_graph_has_one_node_whose_counts_are_its_replicas_together(desk):
     wait_for(lambda: set(desk.states("pool").values()) == {"Stopped"}, "the end")
     work = desk.nodes("pool")["work"]
     calls = [replica["metrics"]["process_calls"] for replica in work["replicas"]]
-    assert (len(calls), sum(calls), work["metrics"]["process_calls"], work["metrics"]["process_errors"]) == (3, 42, 42, 6)
+    assert (len(calls), sum(calls), work["metrics"]["process_calls"], work["metrics"]["process_errors"]) == (
+        3,
+        42,
+        42,
+        6,
+    )
     assert all(calls)
     assert "a seventh" in work["last_exception"]
     assert work["metrics"]["sent_bags_by_output_port"] == {"out": len(expected(range(42)))}

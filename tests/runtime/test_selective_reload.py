@@ -174,6 +174,22 @@ def test_a_model_that_is_still_loading_goes_on_loading(desk):
     assert desk.nodes("edit")["model"]["pid"] == pid
 
 
+def test_nodes_that_have_finished_run_again_only_when_a_save_changes_something(desk):
+    wiring = (
+        'b.connect(b.add(Ticker, config={"limit": 2}).output("out"), b.add(Draw, config={"file": "seen"}).input("inp"))'
+    )
+    for path, text in FILES.items():
+        (desk.folder / "edit" / path).parent.mkdir(parents=True, exist_ok=True)
+        (desk.folder / "edit" / path).write_text(text)
+    dev = desk.launch("edit", wiring, "from draw import Draw", command="dev", settle=False)
+    for reloads, (path, passes) in enumerate([("unused.py", 1), ("colours.py", 2)], 1):
+        wait_for(lambda: set(desk.states("edit").values()) == {"Stopped"}, "the end")
+        (dev.project / path).write_text("A = 1")
+        wait_for(lambda count=reloads: dev.transcript.read_text().count("reloaded edit") == count, "the reload")
+        wait_for(lambda: set(desk.states("edit").values()) == {"Stopped"}, "the end")
+        assert (dev.project / "seen").read_text().split() == ["0", "1"] * passes
+
+
 def test_restart_still_restarts_every_node(desk):
     start_chain(desk)
     before = desk.nodes("edit")

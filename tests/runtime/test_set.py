@@ -1,12 +1,11 @@
 """`tatolab set`."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
 from support.c_nodes import STRICT, compile_with, flags
-from support.desk import REPOSITORY, parse, wait_for
+from support.desk import REPOSITORY, wait_for
 
 NODES = """
 from dataclasses import dataclass, field
@@ -67,7 +66,11 @@ def test_a_node_with_on_config_runs_on_and_any_other_restarts_alone(desk):
     assert desk.call("set", "tune", "Plain.gain=3", "live.gain=4").stdout.count("(restarted)") == 1
     assert (said(desk, "plain")["own"]["gain"], said(desk, "live")["own"]["gain"]) == (3, 4)
     assert {name for name, pid in pids(desk).items() if pid != before[name]} == {"plain"}
-    assert configs(desk) == {"live": {"gain": 4, "label": "007"}, "b.2": {"box": {"size": [1, 2]}}, "plain": {"gain": 3}}
+    assert configs(desk) == {
+        "live": {"gain": 4, "label": "007"},
+        "b.2": {"box": {"size": [1, 2]}},
+        "plain": {"gain": 3},
+    }
 
     desk.call("restart", "tune", "live")
     assert said(desk, "live")["own"]["gain"] == 4
@@ -140,7 +143,7 @@ def test_it_lasts_through_saves_until_the_code_changes_that_key(desk):
     assert desk.wait_logged("tune", "no longer fit")
 
 
-def test_it_waits_for_the_call_and_a_node_that_dies_first_has_not_taken_it(desk):
+def test_it_waits_for_the_call_that_is_under_way(desk):
     run = desk.launch("tune", "b.add(Live)", NODES)
     (run.project / "busy").touch()
     desk.wait_metric("tune", "live", "current_call_ns", lambda ns: ns and ns > 100e6)
@@ -202,12 +205,10 @@ def test_a_c_node_takes_the_fields_that_it_names_live(desk, dial):
 def test_the_sample_of_a_kept_stream_with_values_set_still_has_them(bare_desk):
     desk = bare_desk
     project = desk.write_project("tune", "b.add(Live)", NODES)
-    kept = parse((REPOSITORY / "tests/samples/kept-1-set.json").read_text().replace("/project", str(project)))
-    assert kept["plan"]["nodes"][0]["live"] == {"gain": "2.5"}
-    store = desk.folder / "state/tatolab/streams"
-    store.mkdir(parents=True)
-    shutil.copy(REPOSITORY / "tests/samples/kept-1-set.json", store / "tune.json")
-    (store / "tune.json").write_text((store / "tune.json").read_text().replace("/project", str(project)))
+    sample = (REPOSITORY / "tests/samples/kept-1-set.json").read_text()
+    (desk.folder / "state/tatolab/kept").mkdir(mode=0o700, parents=True)
+    (desk.folder / "state/tatolab").chmod(0o700)
+    (desk.folder / "state/tatolab/kept/tune.json").write_text(sample.replace("/srv/tune", str(project)))
     desk.start_runtime()
-    desk.wait_running("tune")
+    desk.call("start", "tune")
     assert said(desk, "live")["own"]["gain"] == 2.5

@@ -25,7 +25,8 @@ class Detector:
     def __init__(self, config: DetectorConfig) -> None:
         self.config = config
 
-    @node.input(delivery_profile="newest")
+    # A file with `realtime=false` makes the link lossless. With a longer queue the overlay would then run far ahead.
+    @node.input(delivery_profile="newest", capacity=1)
     def video(self) -> None: ...
 
     @node.output(description="`objects`, each with `label`, `score` and `box`: left, top, right and bottom in pixels")

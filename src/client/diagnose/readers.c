@@ -38,14 +38,16 @@ static void explain_pace(json_t *finding, const struct tl_diagnosis *diag, const
 {
     const json_t *json = link->snapshots.now;
     int64_t call_ns = tl_int_at(link->target->vitals, "usual_call_ns");
-    tl_explain(finding, "its input %s is offered %.1f bags/s by %s/%s and manages %.1f",
-               tl_text_at(json, "target/port"), offered, tl_text_at(json, "source/node"),
-               tl_text_at(json, "source/port"), rate(diag, link, "metrics/received"));
+    tl_explain(finding, "its input %s is offered %.1f bags/s by %s/%s and manages ", tl_text_at(json, "target/port"),
+               offered, tl_text_at(json, "source/node"), tl_text_at(json, "source/port"));
+    // The watch is too short to count such calls.
+    size_t workers = TL_MAX(json_array_size(tl_at(link->target->snapshots.now, "components/replicas")), (size_t)1);
+    if (call_ns > TL_SECOND / 2)
+        tl_explain(finding, "%.2f calls/s over time", (double)workers * (double)TL_SECOND / (double)call_ns);
+    else
+        tl_explain(finding, "%.1f", rate(diag, link, "metrics/received"));
     if (call_ns)
         tl_explain(finding, ", at %s per call", tl_duration_text(call_ns).text);
-    // The watch is too short to count such calls.
-    if (call_ns > TL_SECOND / 2)
-        tl_explain(finding, ", or %.2f calls/s over time", (double)TL_SECOND / (double)call_ns);
 }
 
 static void advise_on_pace(json_t *finding, const struct tl_diagnosis *diag, const struct tl_diag_link *link,

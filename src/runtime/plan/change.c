@@ -158,6 +158,12 @@ static const struct tl_node *find_asked(const struct tl_stream *stream)
     return NULL;
 }
 
+static void hide_in_log(const struct tl_stream *stream)
+{
+    if (stream->journal)
+        tl_secrets_add_all(&stream->journal->secrets, &stream->graph.plan->secrets);
+}
+
 // Copies those members to the node's entry in the plan, or removes them from it.
 static void store(struct tl_stream *stream, const char *name, const json_t *from, const char *const *keys)
 {
@@ -169,6 +175,7 @@ static void store(struct tl_stream *stream, const char *name, const json_t *from
         else
             json_object_del(entry, *keys);
     tl_plan_collect_secrets(plan, entry);
+    hide_in_log(stream);
     stream->config_version++;
     stream->is_unstored = stream->mode == TL_MODE_KEPT;
 }
@@ -282,6 +289,7 @@ static void begin(struct tl_stream *stream, struct tl_change *change)
         is_all_live = is_all_live && takes_live(node, values);
         workers += node ? TL_MAX(node->spec->replicas, (size_t)1) : 0;
     }
+    hide_in_log(stream);
     struct tl_error err;
     if (!is_all_live) {
         change->step = LOADING;
@@ -308,13 +316,14 @@ static void log_outcome(const struct tl_node *node, json_t *values)
 static void conclude(struct tl_stream *stream, struct tl_change *change)
 {
     const char *name = NULL;
-    json_t *how = NULL;
+    json_t *values = NULL;
+    json_auto_t *changed = json_object(); // in the order given
     bool restarts = false;
-    json_object_foreach(change->outcome, name, how) {
+    json_object_foreach(change->settings, name, values) {
         struct tl_node *node = node_named(stream, name);
-        if (!node)
+        if (json_object_set(changed, name, json_object_get(change->outcome, name)) < 0 || !node)
             continue;
-        log_outcome(node, json_object_get(change->settings, name));
+        log_outcome(node, values);
         restarts |= node->wants_restart || node->awaited_until_ns;
         // Replicas must not differ.
         TL_EACH_WORKER(worker, node)
@@ -329,7 +338,7 @@ static void conclude(struct tl_stream *stream, struct tl_change *change)
         refuse(stream, change, why.message);
     } else {
         tl_stream_answer_later_with(stream, change->request, restarts ? TL_UNTIL_SETTLED : TL_UNTIL_STORED,
-                                    json_pack("{sO}", "changed", change->outcome));
+                                    json_pack("{sO}", "changed", changed));
     }
     destroy(stream, change);
 }

@@ -114,7 +114,7 @@ static int parse_node_details(struct tl_plan_node *node, struct tl_error *err)
     node->type = tl_json_get_text(json, "type", "");
     node->execution = (enum tl_execution)execution;
     node->timeout_ns = (int64_t)(timeout_s * 1e9);
-    node->setup_timeout_ns = setup_timeout_s > 0 ? (int64_t)(setup_timeout_s * 1e9) + 1 : TL_SETUP_TIMEOUT_NS;
+    node->setup_timeout_ns = setup_timeout_s > 0 ? (int64_t)TL_MAX(setup_timeout_s * 1e9, 1.0) : TL_SETUP_TIMEOUT_NS;
     node->plays_file =
         tl_json_get_bool(json, "unpaced") || json_object_get(json, "fingerprint") || tl_json_get_bool(json, "replays");
     node->grace_ns = TL_MIN(TL_MAX(tl_json_get_int(json, "grace_s", 0), (int64_t)5), (int64_t)3600) * TL_SECOND;

@@ -15,7 +15,7 @@ int tl_plan_parse_delivery(const json_t *json, enum tl_delivery *delivery, uint3
     if (index < 0)
         return tl_fail(err, "\"%.100s\" is no delivery profile. The profiles: newest, ordered, lossless", profile);
     *delivery = (enum tl_delivery)index;
-    if (*delivery == TL_NEWEST)
+    if (profile && *delivery == TL_NEWEST)
         *capacity = 0;
 
     const json_t *given = json_object_get(json, "capacity");

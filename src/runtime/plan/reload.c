@@ -47,7 +47,7 @@ static bool is_sound(const struct tl_node *node)
            node->config_state != TL_CONFIG_ASKED;
 }
 
-int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const struct tl_graph *new,
+static int compare_nodes(const struct tl_graph *old, const struct tl_node *node, const struct tl_graph *new,
                          struct tl_error *why)
 {
     const char *name = node->spec->name;
@@ -64,8 +64,26 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
         return -1;
     if (differs(old->plan->json, new->plan->json, "folder_inode"))
         return tl_fail(why, "the project's folder was replaced");
-    if (!json_equal(old->launch, new->launch))
-        return tl_fail(why, "the environment changed");
+    return json_equal(old->launch, new->launch) ? 0 : tl_fail(why, "the environment changed");
+}
+
+bool tl_reload_changes_nothing(const struct tl_graph *old, const struct tl_graph *new)
+{
+    struct tl_error why;
+    if (!old->nodes || old->plan->node_count != new->plan->node_count ||
+        differs(old->plan->json, new->plan->json, "links"))
+        return false;
+    for (size_t i = 0; i < old->plan->node_count; i++)
+        if (old->nodes[i]->is_leaving || compare_nodes(old, old->nodes[i], new, &why) < 0)
+            return false;
+    return true;
+}
+
+int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const struct tl_graph *new,
+                         struct tl_error *why)
+{
+    if (compare_nodes(old, node, new, why) < 0)
+        return -1;
     bool is_running = is_sound(node);
     TL_EACH_WORKER(worker, node)
     is_running = is_running && is_sound(worker);

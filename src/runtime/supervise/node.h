@@ -88,7 +88,7 @@ struct tl_node {
     bool is_leaving;          // with its stream, or in a reload
     char *restart_reason;     // for the log of that reload
     bool is_sealed;           // its inputs are cut, so that a cycle can end
-    bool waits_for_readers;   // it plays a file, and has said so
+    bool has_explained_wait;  // in the log: that others wait for its `setup`, or it for theirs
     uint64_t last_search;     // that passed it, in start_order.c
 
     // Of the current process.

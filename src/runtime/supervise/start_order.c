@@ -19,6 +19,18 @@ static bool is_in_first_setup(struct tl_node *node)
     return is_waiting;
 }
 
+#define SAYS_IT_WAITS_AFTER_NS (3 * TL_SECOND)
+
+static void explain_long_wait(struct tl_stream *stream, struct tl_node *node)
+{
+    if (node->has_explained_wait || node->spec->setup_timeout_ns <= TL_SETUP_TIMEOUT_NS ||
+        !tl_runtime_is_due(stream->runtime, stream->gate_closed_ns + SAYS_IT_WAITS_AFTER_NS))
+        return;
+    tl_node_log(node, TL_INFO, "still in `setup`: the nodes that have yet to start wait for it, up to %g s",
+                (double)node->spec->setup_timeout_ns / 1e9);
+    node->has_explained_wait = true;
+}
+
 // How long the stream's sources, and those that it reads, wait for it. 0 when it is ready.
 static int64_t patience_for(struct tl_stream *stream)
 {
@@ -26,9 +38,13 @@ static int64_t patience_for(struct tl_stream *stream)
     // A kept stream that is on its way back: the plan that was stored says what it will read.
     bool is_returning = !graph->nodes && graph->plan && !stream->failure && tl_loads_bring(stream->runtime, stream);
     int64_t patience_ns = 0;
-    for (size_t i = 0; (is_returning || is_at_gate(stream)) && i < graph->plan->node_count; i++)
-        if (is_returning || is_in_first_setup(graph->nodes[i]))
-            patience_ns = TL_MAX(patience_ns, graph->plan->nodes[i].setup_timeout_ns);
+    for (size_t i = 0; (is_returning || is_at_gate(stream)) && i < graph->plan->node_count; i++) {
+        if (!is_returning && !is_in_first_setup(graph->nodes[i]))
+            continue;
+        patience_ns = TL_MAX(patience_ns, graph->plan->nodes[i].setup_timeout_ns);
+        if (!is_returning)
+            explain_long_wait(stream, graph->nodes[i]);
+    }
     return is_returning || (patience_ns && may_wait(stream, patience_ns)) ? patience_ns : 0;
 }
 
@@ -100,11 +116,13 @@ void tl_stream_release_players(struct tl_stream *stream)
         struct tl_node *node = stream->graph.nodes[i];
         const struct tl_node *reader =
             node->spec->plays_file && !node->is_started ? find_unready_reader(node, search) : NULL;
-        if (reader && !node->waits_for_readers)
+        if (!reader)
+            continue;
+        if (!node->has_explained_wait)
             tl_node_log(node, TL_INFO, "waits to play until %s/%s has been set up", reader->stream->name,
                         reader->spec->name);
-        if ((node->waits_for_readers = reader))
-            return;
+        node->has_explained_wait = true;
+        return;
     }
     stream->holds_players = false;
     stream->began_ns = tl_now_ns();

@@ -84,10 +84,12 @@ json_t *tl_stream_show(const struct tl_stream *stream, const char *text)
 static void choose_leavers(struct tl_stream *stream, const struct tl_graph *successor)
 {
     const struct tl_graph *graph = &stream->graph;
+    bool is_untouched = successor && stream->mode == TL_MODE_DEV && tl_reload_changes_nothing(graph, successor);
     for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++) {
         struct tl_node *node = graph->nodes[i];
         struct tl_error why;
-        if (node->is_leaving || (successor && tl_reload_check_node(graph, node, successor, &why) == 0))
+        if (node->is_leaving || (is_untouched && node->has_finished) ||
+            (successor && tl_reload_check_node(graph, node, successor, &why) == 0))
             continue;
         if (successor && stream->mode == TL_MODE_DEV)
             node->restart_reason = tl_strdup(why.message);
@@ -205,7 +207,7 @@ static void take_upcoming(struct tl_stream *stream)
     json_auto_t *restarts = explain_restarts(stream);
     if (is_reload) {
         tl_stream_log_losses(stream);
-        tl_journal_log(stream->journal, TL_INFO, "stopped %s, to load it again", stream->name);
+        tl_journal_log(stream->journal, TL_INFO, "loading %s again: this log goes on in a new file", stream->name);
     }
     if (stream->upcoming_resets_levels)
         json_object_clear(stream->levels);

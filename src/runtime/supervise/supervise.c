@@ -133,7 +133,6 @@ static void on_process_exit(void *owner, const char *how)
     fail(node, reason.message, NULL);
     tl_node_log_losses(node);
     tl_change_on_reply(node, NULL);
-    json_object_clear(node->imported);
 
     node->process = NULL;
     node->is_set_up = node->is_started = node->was_interrupted = false;
@@ -170,6 +169,7 @@ static void launch(struct tl_node *node)
     node->kill_ns = 0;
     node->launched_ns = tl_now_ns();
     json_object_clear(node->remarks);
+    json_object_clear(node->imported);
 
     struct tl_error err;
     node->process =
