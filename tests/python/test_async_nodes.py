@@ -57,7 +57,8 @@ def test_calls_overlap_up_to_the_limit_and_each_keeps_its_stamp_and_its_frames(d
                 await asyncio.sleep(0.02 * (bag["i"] % 3))
                 ctx.outputs.write("out", bag | {"busy": self.busy, "stamp": stamp})
                 # From a task of its own, and from another thread.
-                await asyncio.gather(self.write(ctx, stamp), asyncio.to_thread(ctx.outputs.write, "out", {"stamp": stamp}))
+                in_thread = asyncio.to_thread(ctx.outputs.write, "out", {"stamp": stamp})
+                await asyncio.gather(self.write(ctx, stamp), in_thread)
                 self.busy -= 1
 
             async def write(self, ctx, stamp):

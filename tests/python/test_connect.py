@@ -35,7 +35,8 @@ class Noter(Drain):
         if "surface_id" in bag:
             with VideoFrame.from_bag(bag).cpu() as pixels:
                 bag = {"sum": int(pixels.sum())}
-        log.info("got", source=source, **{key: int(value.sum()) if hasattr(value, "sum") else value for key, value in bag.items()})
+        sums = {key: int(value.sum()) for key, value in bag.items() if hasattr(value, "sum")}
+        log.info("got", source=source, **bag | sums)
         while os.path.exists("busy"):
             time.sleep(0.01)
 """
@@ -81,7 +82,7 @@ def test_frames_come_in_order_and_outlive_the_connection(desk):
             say([frame.width, [row["name"] for row in runtime.streams()["streams"]]])
         time.sleep(0.3)
         say([i - taken[0][0] for i, _, _ in taken])
-        say([bool((frame.to_array("rgba") == pattern(i, 32, 24)).all()) and frame.timestamp_ns == at for i, frame, at in taken])
+        say([bool((f.to_array("rgba") == pattern(i, 32, 24)).all()) and f.timestamp_ns == at for i, f, at in taken])
         say([list(bags), raised(runtime.graph)[:10]])
     """) == [
         [True, {"node": "noise", "port": "out"}, 200, 0],
