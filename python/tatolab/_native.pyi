@@ -190,8 +190,8 @@ class Guest:
         """The descriptors to wait for, if there is a need to. `end_sleep` must follow."""
 
     def end_sleep(self) -> None: ...
-    def counts(self) -> tuple[int, int]:
-        """The bags dropped, and the last one's timestamp or 0."""
+    def counts(self) -> tuple[int, int | None]:
+        """The bags dropped, and the last one's timestamp."""
 
     def send(self, bag: Mapping[str, Any] | Frame, timestamp_ns: int | None, /) -> int:
         """A tl_send_result."""

@@ -61,6 +61,7 @@ struct tl_schedule {
     int64_t retry_ns, retry_pause_ns; // see plan_retry
     uint64_t calls_at_wait;           // these two as of the last wait
     int64_t waited_ns;
+    bool owes_a_call; // for a bag that an overlapping call seemed about to read
     bool was_signalled;
     void (*before_waiting)(void); // see tl_on_wait
     struct tl_spinner spinner;
@@ -71,7 +72,8 @@ struct tl_process_call {
     bool is_running;
     bool is_background;
     bool read_a_bag;
-    bool left_bags; // its last read saw more queued
+    bool has_tried_to_read; // of a task
+    bool left_bags;         // its last read saw more queued
     bool failed;
     int64_t last_timestamp_ns;
     int64_t first_read_ns; // see tl_loop_call_process
@@ -92,7 +94,7 @@ struct tl_task {
 struct tl_tasks {
     unsigned concurrency;   // 0 when `process` is a plain call. Fixed in `setup`
     _Atomic unsigned calls; // may be read without the lock
-    unsigned unread_calls, in_background;
+    unsigned unread_calls, in_background, blocked_writers;
     bool has_read, has_failed; // one of the calls, lately
     struct tl_task *items;
     size_t used;

@@ -48,10 +48,12 @@ struct tl_input_status tl_inputs_status(struct tl_context *ctx)
     return status;
 }
 
-static void note_read(struct tl_context *ctx, struct tl_process_call *call, int64_t timestamp_ns)
+static void note_read(struct tl_context *ctx, struct tl_process_call *call, bool has_found, int64_t timestamp_ns)
 {
     if (call != &ctx->call)
-        tl_task_note_read(ctx, call);
+        tl_task_note_read(ctx, call, has_found);
+    if (!has_found)
+        return;
     call->read_a_bag = true;
     call->last_timestamp_ns = timestamp_ns;
 }
@@ -63,8 +65,8 @@ void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_
         return;
     input->has_pieces = has_more;
     struct tl_process_call *call = tl_context_call(ctx);
-    if (timestamp_ns != TL_NO_TIME && call)
-        note_read(ctx, call, timestamp_ns);
+    if (call)
+        note_read(ctx, call, timestamp_ns != TL_NO_TIME, timestamp_ns);
     tl_context_unlock(ctx);
 }
 
@@ -256,10 +258,10 @@ int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arriva
         keep_frames(input, holds, &frames);
     if (result == TL_READ_BAG && ctx->is_replica)
         tl_replica_unwrap(input, bag);
-    if (result != TL_READ_NOTHING && call)
-        note_read(ctx, call, bag->timestamp_ns);
-    if (call)
+    if (call) {
+        note_read(ctx, call, result != TL_READ_NOTHING, bag->timestamp_ns);
         call->left_bags = has_more;
+    }
     tl_context_unlock(ctx);
     return result == TL_READ_OVER_LIMIT ? tl_fail_frame_limit(err, "read a bag") : result == TL_READ_BAG;
 }

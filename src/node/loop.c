@@ -110,7 +110,9 @@ bool tl_loop_are_bags_due(struct tl_context *ctx)
     // Each call that has begun and not yet read has a bag coming to it.
     uint64_t claimed = ctx->tasks.concurrency ? tl_tasks_look(ctx) : 0;
     struct tl_input_status now = tl_inputs_status(ctx);
-    bool is_due = now.queued > claimed && (now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag);
+    bool has_cause = now.arrivals != ctx->schedule.arrivals_seen || ctx->call.read_a_bag || ctx->schedule.owes_a_call;
+    bool is_due = has_cause && now.queued > claimed;
+    ctx->schedule.owes_a_call = has_cause && now.queued && !is_due;
     ctx->schedule.arrivals_seen = now.arrivals;
     plan_retry(ctx, claimed ? (struct tl_input_status){0} : now);
     return is_due || (tl_load(&ctx->awaits_ends, relaxed) && tl_inputs_take_end(ctx));

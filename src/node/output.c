@@ -30,7 +30,10 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     struct tl_writer_end *end = tl_writer_end_of(obstacle->link);
     int64_t began = bag->now_ns;
     const struct tl_process_call *call = tl_context_call(ctx);
-    int64_t call_started = call && !call->is_background ? atomic_exchange(&ctx->page->call_started_ns, 0) : 0;
+    bool is_task = call && ctx->tasks.concurrency;
+    int64_t call_started = call == &ctx->call ? atomic_exchange(&ctx->page->call_started_ns, 0) : 0;
+    if (is_task)
+        tl_tasks_begin_wait(ctx);
     end->references++;
     tl_context_unlock(ctx);
 
@@ -39,8 +42,8 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     tl_context_lock(ctx);
     tl_writer_end_release(end);
     bag->now_ns = tl_now_ns();
-    if (call_started && ctx->tasks.concurrency)
-        tl_tasks_excuse_wait(ctx, bag->now_ns - began);
+    if (is_task)
+        tl_tasks_end_wait(ctx, bag->now_ns - began);
     else if (call_started)
         tl_store(&ctx->page->call_started_ns, call_started + (bag->now_ns - began), relaxed);
 }

@@ -28,12 +28,12 @@ static void show_oldest_call(struct tl_context *ctx)
     for (const struct tl_task *task = ctx->tasks.items; task < ctx->tasks.items + ctx->tasks.used; task++)
         if (task->id && !task->call.is_background && (!oldest_ns || task->began_ns < oldest_ns))
             oldest_ns = task->began_ns;
-    tl_store(&ctx->page->call_started_ns, oldest_ns, relaxed);
+    tl_store(&ctx->page->call_started_ns, ctx->tasks.blocked_writers ? 0 : oldest_ns, relaxed);
 }
 
-static void inherit_frames(struct tl_context *ctx, struct tl_task *task, const struct tl_holds *holds)
+static void inherit_frames(struct tl_context *ctx, struct tl_task *task, const struct tl_holds *holds, size_t most)
 {
-    for (size_t i = 0; i < holds->count; i++)
+    for (size_t i = 0; i < TL_MIN(holds->count, most); i++)
         tl_holds_add(&task->inherited, 0, tl_holder_hold(&ctx->holder, tl_holds_at(holds, i)->surface, NULL));
 }
 
@@ -41,10 +41,11 @@ static void inherit(struct tl_context *ctx, struct tl_task *task, const struct t
 {
     task->call.read_a_bag = parent->read_a_bag;
     task->call.last_timestamp_ns = parent->last_timestamp_ns;
-    inherit_frames(ctx, task, &parent->read);
-    inherit_frames(ctx, task, &parent->made);
+    inherit_frames(ctx, task, &parent->read, SIZE_MAX);
+    inherit_frames(ctx, task, &parent->made, SIZE_MAX);
+    // Only the latest, or work that spawns its own successor would keep every frame that its line has seen.
     if (parent != &ctx->call)
-        inherit_frames(ctx, task, &TL_CONTAINER(parent, const struct tl_task, call)->inherited);
+        inherit_frames(ctx, task, &TL_CONTAINER(parent, const struct tl_task, call)->inherited, TL_BAG_MAX_FRAMES);
 }
 
 static uint64_t begin(struct tl_context *ctx, bool is_call, struct tl_error *err)
@@ -108,7 +109,7 @@ static void end_call(struct tl_context *ctx, const struct tl_task *task, bool ha
     int64_t now = tl_now_ns();
     tl_histogram_add(&ctx->page->process_time, now, now - task->began_ns);
     tl_bump(&ctx->page->process_calls, 1);
-    ctx->tasks.unread_calls -= !task->call.read_a_bag;
+    ctx->tasks.unread_calls -= !task->call.has_tried_to_read;
     ctx->tasks.has_failed = has_failed;
     show_oldest_call(ctx);
     ctx->tasks.calls--;
@@ -141,18 +142,27 @@ void tl_task_trim(struct tl_process_call *call)
         tl_holds_pop(&call->made);
 }
 
-void tl_task_note_read(struct tl_context *ctx, struct tl_process_call *call)
+void tl_task_note_read(struct tl_context *ctx, struct tl_process_call *call, bool has_found)
 {
     tl_task_trim(call);
     if (call->is_background)
         return;
-    ctx->tasks.unread_calls -= !call->read_a_bag;
-    ctx->tasks.has_read = true;
-    tl_context_alert(ctx);
+    ctx->tasks.unread_calls -= !call->has_tried_to_read;
+    ctx->tasks.has_read |= has_found;
+    if (has_found || !call->has_tried_to_read)
+        tl_context_alert(ctx);
+    call->has_tried_to_read = true;
 }
 
-void tl_tasks_excuse_wait(struct tl_context *ctx, int64_t waited_ns)
+void tl_tasks_begin_wait(struct tl_context *ctx)
 {
+    ctx->tasks.blocked_writers++;
+    show_oldest_call(ctx);
+}
+
+void tl_tasks_end_wait(struct tl_context *ctx, int64_t waited_ns)
+{
+    ctx->tasks.blocked_writers--;
     int64_t now = tl_now_ns();
     for (struct tl_task *task = ctx->tasks.items; task < ctx->tasks.items + ctx->tasks.used; task++)
         task->began_ns = TL_MIN(task->began_ns + waited_ns, now);

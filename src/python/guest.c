@@ -69,6 +69,7 @@ static PyObject *construct(PyTypeObject *type, PyObject *args, PyObject *keyword
     if (!guest->sender && !guest->ctx)
         return tl_py_raise(PyExc_ConnectionError, &err);
     guest->frames = PyObject_TypeCheck(frames, guest_type) ? Py_NewRef(frames) : NULL;
+    guest->timestamp_ns = TL_NO_TIME;
     guest->next = guests;
     guests = guest;
     use_frames(guest);
@@ -129,6 +130,9 @@ static PyObject *close_guest(PyObject *self, PyObject *unused)
     guest->is_closing = true;
     if (tl_py_guest == self)
         Py_CLEAR(tl_py_guest);
+    for (struct guest *other = guests; other && !tl_py_guest; other = other->next)
+        if (!other->frames && !other->is_closing)
+            use_frames(other);
     return Py_NewRef(Py_None);
 }
 
@@ -199,7 +203,8 @@ static PyObject *counts(PyObject *self, PyObject *unused)
     (void)unused;
     struct guest *guest = (struct guest *)self;
     unsigned long long dropped = guest->ctx ? tl_input_dropped(tl_guest_input(guest->ctx)) : 0;
-    return Py_BuildValue("(KL)", dropped, (long long)guest->timestamp_ns);
+    return guest->timestamp_ns == TL_NO_TIME ? Py_BuildValue("(KO)", dropped, Py_None)
+                                             : Py_BuildValue("(KL)", dropped, (long long)guest->timestamp_ns);
 }
 
 static PyObject *send_bag(PyObject *self, PyObject *args)

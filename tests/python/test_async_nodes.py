@@ -2,6 +2,8 @@
 
 import textwrap
 
+import pytest
+
 from support.desk import wait_at_rest, wait_for, wakeups_during
 
 IMPORTS = "import asyncio, functools, threading\n"
@@ -203,8 +205,14 @@ def test_a_call_that_outlasts_timeout_s_or_exits_ends_the_process(desk):
 
 
 def test_a_decorator_may_pass_the_coroutine_on_or_run_it_itself(desk):
-    for call in "function(*arguments)", "asyncio.run(function(*arguments))":
+    for call in (
+        "function(*arguments)",
+        "asyncio.run(function(*arguments))",
+        "LOOP.run_until_complete(function(*arguments))",
+    ):
         nodes = f"""
+            LOOP = asyncio.new_event_loop()
+
             def wrap(function):
                 return functools.wraps(function)(lambda *arguments: {call})
 
@@ -243,6 +251,53 @@ def test_on_config_runs_on_the_loop_of_an_async_node_and_a_busy_source_counts_it
     [node] = desk.graph("ask")["nodes"]
     assert node["components"]["metrics"]["missed_ticks"] >= 4 * 4
     assert node["description"] == "Polls a\nservice."
+
+
+def test_backpressure_counts_towards_no_calls_time_out(desk):
+    nodes = """
+        @node(concurrency=4, timeout_s=1.5)
+        class Work(Forward):
+            async def process(self, ctx):
+                ctx.outputs.write("out", ctx.inputs.read("inp"))
+
+        @node
+        class Late(Drain):
+            def start(self, ctx):
+                time.sleep(2.5)
+    """
+    wiring = """
+        work = b.add(Work)
+        b.connect(b.add(Slow, config={"limit": 8}).output("out"), work.input("inp"))
+        b.connect(work.output("out"), b.add(Late).input("inp"), delivery_profile="lossless", capacity=1)
+    """
+    slow = "\n@node(interval_ms=100)\nclass Slow(Ticker): ...\n"
+    desk.run_to_end("ask", wiring, textwrap.dedent(nodes) + slow, "--strict")
+
+
+@pytest.mark.parametrize("looks", ['ctx.inputs.read("inp")', "None"])
+def test_a_bag_is_not_left_to_a_call_that_will_not_read_it(desk, looks):
+    nodes = f"""
+        @node(concurrency=4, interval_ms=600_000)
+        class Work(Forward):
+            @node.input(delivery_profile="ordered")
+            def flush(self): ...
+
+            async def process(self, ctx):
+                if not hasattr(self, "flushed"):
+                    self.flushed = {looks}
+                    log.info("flushing")
+                    while not os.path.exists("go"):
+                        await asyncio.sleep(0.01)
+                    ctx.inputs.clear("flush")
+                elif ctx.inputs.read("inp"):
+                    log.info("read it")
+    """
+    run = launch(desk, "b.add(Work)", nodes)
+    desk.call("send", "ask/work/flush", "{}")
+    desk.wait_logged("ask", "flushing")
+    desk.call("send", "ask/work/inp", '{"i": 1}')
+    (run.project / "go").touch()
+    assert desk.wait_logged("ask", "read it")
 
 
 def test_concurrency_needs_an_async_process(desk):

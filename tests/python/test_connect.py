@@ -75,6 +75,9 @@ def test_frames_come_in_order_and_outlive_the_connection(desk):
     assert script(desk, """
         with tatolab.connect() as runtime:
             bags = runtime.subscribe("porch/noise/out", capacity=200)
+            bag = bags.read()
+            tatolab.connect().close()
+            VideoFrame.from_bag(bag)
             taken = [(bag["i"], VideoFrame.from_bag(bag), bags.timestamp_ns) for bag in itertools.islice(bags, 6)]
             [link] = runtime.graph("porch")["outside_links"]
             say([link["target"] == {"program": os.getpid()}, link["source"], link["capacity"], bags.dropped])

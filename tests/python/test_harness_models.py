@@ -1,6 +1,7 @@
 """NodeHarness with async hooks, spawned work, live config and inputs that finish."""
 
 import asyncio
+import concurrent.futures
 import sys
 import time
 from dataclasses import dataclass
@@ -90,6 +91,7 @@ def test_spawn_refuses_what_is_no_work_and_more_than_its_limit():
                 ctx.spawn(print)
             for wait in waits:
                 wait.cancel()
+            assert not concurrent.futures.wait(waits, timeout=45).not_done
 
     with NodeHarness(Greedy) as harness:
         harness.send("inp", {})
@@ -128,6 +130,18 @@ def test_set_checks_the_values_and_hands_them_over_or_builds_the_node_again(cls)
         harness.step()
         assert harness.sent("out") == [{"own": 2, "given": {"gain": 2}}]
         assert (harness.node is first, len(harness.logs)) == ((True, 0) if cls is Live else (False, 1))
+
+
+def test_a_node_whose_setup_fails_with_the_new_config_has_ended():
+    @node
+    class Fussy(Plain):
+        def setup(self, ctx):
+            assert self.config.gain < 2
+
+    with NodeHarness(Fussy) as harness:
+        with pytest.raises(AssertionError):
+            harness.set(gain=3)
+        assert harness.finished
 
 
 def test_an_input_finishes_when_the_test_says_and_clear_is_counted():

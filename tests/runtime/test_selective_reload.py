@@ -120,6 +120,36 @@ def test_nodes_that_share_a_file_restart_only_for_the_parts_that_they_use(desk):
     assert save(desk, dev, ("stream.py", "LIMIT = 2", "LIMIT = 2\nprint(1)")).keys() == {"model", "draw"}
 
 
+def test_a_function_that_a_decorator_registers_is_every_nodes_code(desk):
+    nodes = """
+        STEPS = {}
+
+        def step(function):
+            return STEPS.setdefault(function.__name__, function)
+
+        @step
+        def blur():
+            return 1
+
+        @node(interval_ms=50)
+        class Apply:
+            def __init__(self, config):
+                STEPS[config["step"]]()
+    """
+    dev = start(desk, {}, "b.add(Apply, config={'step': blur.__name__})", nodes)
+    assert save(desk, dev, ("stream.py", "return 1", "return 2")) == {"apply": "its code changed"}
+
+
+def test_a_node_that_imported_a_save_which_never_loaded_restarts_when_that_is_undone(desk):
+    dev = start(desk, {}, "b.add(Own)", "@node(interval_ms=50)\nclass Own(Ticker):\n    version = 1")
+    file = dev.project / "stream.py"
+    file.write_text(file.read_text().replace("= 1", "= 2").replace("add(Own)", "add(Own, 0)"))
+    wait_for(lambda: "runs on as it was" in dev.transcript.read_text(), "the refusal")
+    desk.call("restart", "edit", "own")
+    undo = ("stream.py", "= 2", "= 1"), ("stream.py", "Own, 0", "Own")
+    assert save(desk, dev, *undo) == {"own": "stream.py changed"}
+
+
 def test_a_traceback_quotes_the_code_that_runs_and_not_the_file_as_it_is_now(desk):
     nodes = """
         @node

@@ -155,6 +155,13 @@ def test_it_waits_for_the_call_that_is_under_way(desk):
     assert said(desk, "live")["own"]["gain"] == 2
 
 
+def test_a_large_default_stays_out_of_the_plan(desk):
+    nodes = NODES.replace("default_factory=dict", "default_factory=lambda: {'table': [0.5] * 5_000_000}")
+    desk.launch("tune", "b.add(Live)", nodes.replace("vars(self.config)", "self.config.gain"))
+    desk.call("set", "tune", "live.gain=2")
+    assert said(desk, "live")["own"] == 2
+
+
 def test_every_replica_gets_it(desk):
     nodes = """
         @node

@@ -31,7 +31,7 @@ class Subscription(Generic[_T]):
     @property
     def timestamp_ns(self) -> int | None:
         """That of the last bag read."""
-        return self._guest.counts()[1] or None
+        return self._guest.counts()[1]
 
     def read(self, timeout_s: float | None = None) -> _T | None:
         """The next bag, or None if none comes in time. Raises EOFError once the stream has stopped."""

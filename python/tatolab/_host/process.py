@@ -44,9 +44,6 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
     def prepare(config_text: str, node_id: str, runtime_id: str) -> tuple[object, ...]:
         cls = _project.import_class(stream_file, type_name)
         hooks = Hooks(cls, config_text, node_id, runtime_id)
-        if hooks.ctx._tasks:
-            loop = hooks.ctx._tasks.loop
-            sys.modules["asyncio"].set_event_loop(loop)  # for a library that looks for the loop in a plain hook
         if hooks.setup:
             hooks.setup(hooks.ctx)
         return hooks.ctx, hooks.start, hooks.process, hooks.stop, hooks.teardown, hooks.live and hooks.live.answer

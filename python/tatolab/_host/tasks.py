@@ -96,7 +96,7 @@ class Tasks:
     def _end(self, work: _Work, result: object = None, error: BaseException | None = None) -> None:
         is_exit = isinstance(error, SystemExit)
         is_failure = error is not None and not work.is_cut_short and not (is_exit and error.code in (0, None))  # type: ignore[attr-defined]
-        with contextlib.suppress(InvalidStateError):  # it was cancelled
+        if work.future.set_running_or_notify_cancel():
             work.future.set_exception(error) if error else work.future.set_result(result)
         described: tuple[bytes, ...] = ()
         if error is not None and is_failure and self.raised is not None:

@@ -36,9 +36,11 @@ def _names_in(tree: ast.AST) -> set[str]:
     return names
 
 
-def _defines(statement: ast.stmt) -> set[str]:
+def _defines(statement: ast.stmt, marked: set[str]) -> set[str]:
     if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        return {statement.name}
+        # Any other decorator may register it where a node finds it without naming it.
+        is_plain = all("dataclass" in ast.unparse(decorator) for decorator in statement.decorator_list)
+        return {statement.name} if is_plain or statement.name in marked else set()
     if not isinstance(statement, ast.Assign | ast.AnnAssign) or any(type(n) is ast.Call for n in ast.walk(statement)):
         return set()
     targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
@@ -46,7 +48,8 @@ def _defines(statement: ast.stmt) -> set[str]:
     return names if len(names) == len(targets) else set()
 
 
-def _parts(source: str) -> Iterator[_Part]:
+def _parts(source: str, marked: set[str]) -> Iterator[_Part]:
+    """`marked` has the names of its streams and nodes."""
     lines = source.split("\n")
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
@@ -56,7 +59,7 @@ def _parts(source: str) -> Iterator[_Part]:
         else:
             first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", [])])
             text = "\n".join(lines[first - 1 : statement.end_lineno])
-            yield _Part(statement, text, _defines(statement), _names_in(statement))
+            yield _Part(statement, text, _defines(statement, marked), _names_in(statement))
 
 
 def _reached(parts: list[_Part], roots: Iterable[_Part]) -> list[_Part]:
@@ -81,13 +84,13 @@ def _split(cls: type) -> tuple[list[_Part], list[_Part]]:
     """The parts of its module that are its code, and those that are not."""
     module = sys.modules[cls.__module__]
     source = _read(module.__file__ or "") if _project.is_from_source(module.__spec__) else None
-    parts = list(_parts(importlib.util.decode_source(source or b"")))
     own = cls.__qualname__.partition(".")[0]
     others = {
         name
         for name, value in vars(module).items()
         if name != own and (is_stream(value) or (isinstance(value, type) and options_of(value)))
     }
+    parts = list(_parts(importlib.util.decode_source(source or b""), others | {own}))
     theirs = _reached(parts, (part for part in parts if part.defines & others))
     ours = _reached(parts, (part for part in parts if part not in theirs or own in part.defines))
     return [part for part in parts if part in ours], [part for part in parts if part not in ours]
@@ -135,11 +138,23 @@ def _files_imported_by(parts: list[_Part], module: ModuleSpec) -> set[str | None
     return files
 
 
-def first_changed(cls: type, imported: dict[str, str]) -> str | None:
+def _digest_now(path: str) -> str | None:
+    return None if (source := _read(path)) is None else _project.digest(source)
+
+
+def equivalent_sources(cls: type, imported: dict[str, str], earlier: list[str]) -> list[str | None]:
+    """The digests of its module's file now, and as the node imported it if that gave it the same code."""
+    path = sys.modules[cls.__module__].__file__ or ""
+    return [_digest_now(path), *(digest for digest in earlier if digest == imported.get(path))][:2]
+
+
+def first_changed(cls: type, imported: dict[str, str], sources: list[str | None]) -> str | None:
     """A file of its code that has changed. `imported` has the digest of each file as the running node read it."""
     module = sys.modules[cls.__module__].__spec__
-    changed = [path for path, then in imported.items() if (now := _read(path)) is None or _project.digest(now) != then]
-    if not module or not (changed := [path for path in changed if path != module.origin]):
+    changed = [path for path, then in imported.items() if _digest_now(path) != then]
+    # A node that was started again between two loads may have imported a version that no load has seen.
+    changed = [path for path in changed if not module or path != module.origin or imported[path] not in sources]
+    if not module or not changed or module.origin in changed:
         return changed[0] if changed else None
     ours, theirs = _split(cls)
     if only_theirs := _files_imported_by(theirs, module) & set(changed):

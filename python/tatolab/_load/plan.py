@@ -92,7 +92,9 @@ def _track_code(node: Node, entry: dict[str, Any], running: dict[str, Any]) -> s
 
         entry["code"] = code.digest_of(node._cls)
         imported = {os.fsdecode(_unescaped(path)): digest for path, digest in running.get("imported", {}).items()}
-        return code.first_changed(node._cls, imported)
+        is_same = running.get("code") == entry["code"]
+        entry["sources"] = code.equivalent_sources(node._cls, imported, running.get("sources", []) if is_same else [])
+        return code.first_changed(node._cls, imported, entry["sources"]) if is_same else None
     return None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import enum
 import functools
 import inspect
 import sys
@@ -10,6 +11,8 @@ from typing import Any, NamedTuple
 from .. import _config, _convert, _interpreter, _parts, _tracebacks
 from ..stream._node import HOOKS, audio_windows_of, is_async, is_hook, options_of, ports_of, takes_config_live
 from . import Refusal, secrets, settings, values
+
+SMALL = 64
 
 
 class Imports(NamedTuple):
@@ -104,11 +107,19 @@ def check_config(name: str, cls: type, config: dict[str, Any]) -> object:
     return built
 
 
+def _is_small(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) <= SMALL and all(not isinstance(item, list | tuple) and _is_small(item) for item in value)
+    return len(value) <= 16 * SMALL if isinstance(value, str) else isinstance(value, int | float | enum.Enum | None)
+
+
 def _with_defaults(config: dict[str, Any], built: object) -> dict[str, Any]:
+    """Only those that someone might `set`: a default may also be a table of any size, or unable to travel."""
     defaults, record = {}, _convert.record_in(type(built))
     for key in _convert.fields_of(record) if record else ():
-        with contextlib.suppress(Exception):  # a default need not be able to travel
-            defaults[key] = values.plain(getattr(built, key))
+        with contextlib.suppress(Exception):
+            if _is_small(value := getattr(built, key)):
+                defaults[key] = values.plain(value)
     return defaults | config
 
 

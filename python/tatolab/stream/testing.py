@@ -73,11 +73,7 @@ class NodeHarness(Generic[_Node]):
         )
         self._scope = Scope(self._native)
         self._endings: list[Callable[[Any], object] | None] = []  # the `teardown` and `stop` that are due, last first
-        try:
-            self._begin(cls, config_text)
-        except BaseException:
-            self._end()
-            raise
+        self._begin(cls, config_text)
         self._settle()
 
     def send(
@@ -217,6 +213,13 @@ class NodeHarness(Generic[_Node]):
             raise RuntimeError(f"the harness of {self._name} is closed. Make a new one to run the node again")
 
     def _begin(self, cls: type, config_text: str) -> None:
+        try:
+            self._build_and_start(cls, config_text)
+        except BaseException:
+            self._end()
+            raise
+
+    def _build_and_start(self, cls: type, config_text: str) -> None:
         with self._scope.hook():
             hooks = self._hooks = Hooks(cls, config_text, "Ptest", "Rtest")
             tasks = self._tasks = hooks.ctx._task_runner()

@@ -270,7 +270,7 @@ static void apply(struct tl_stream *stream, struct tl_change *change)
             continue;
         }
         store(stream, name, loaded_entry(change, name),
-              (const char *const[]){CONFIG_KEYS, "file_config", "fingerprint", "code", NULL});
+              (const char *const[]){CONFIG_KEYS, "file_config", "fingerprint", "code", "sources", NULL});
         json_object_set_new(change->outcome, name, json_string(node ? "restarted" : "stored"));
         if (node)
             tl_stream_restart_node(stream, node);

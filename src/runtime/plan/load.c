@@ -106,7 +106,8 @@ static json_t *describe_running(const struct tl_stream *stream)
     json_t *nodes = json_object();
     const struct tl_plan *plan = !stream ? NULL : stream->upcoming.plan ? stream->upcoming.plan : stream->graph.plan;
     for (size_t i = 0; plan && i < plan->node_count; i++) {
-        json_t *node = TL_JSON_COPY(json_pack("{s{}}", "imported"), plan->nodes[i].json, "live", "file_config");
+        json_t *node =
+            TL_JSON_COPY(json_pack("{s{}}", "imported"), plan->nodes[i].json, "live", "file_config", "code", "sources");
         int index = stream->graph.nodes ? tl_plan_find_node(stream->graph.plan, plan->nodes[i].name, NULL) : -1;
         if (index >= 0)
             TL_EACH_WORKER(worker, stream->graph.nodes[index])

@@ -22,7 +22,7 @@ static int compare_entries(const json_t *old, const json_t *new, struct tl_error
                  {"secrets", "config"},    {"inputs", "ports"},        {"outputs", "ports"},
                  {"fingerprint", "file"},  {"command", "command"},     {"replicas", "replicas"},
                  {"execution", "options"}, {"interval_ns", "options"}, {"timeout_s", "options"},
-                 {"unpaced", "options"},   {"scheduling", "options"},  {"concurrency", "options"}};
+                 {"unpaced", "options"},   {"scheduling", "options"}};
     for (size_t i = 0; i < TL_LENGTH(parts); i++)
         if (differs(old, new, parts[i].key))
             return tl_fail(why, "its %s changed", parts[i].what);
