@@ -114,6 +114,10 @@ bool tl_loop_are_bags_due(struct tl_context *ctx)
     bool is_due = has_cause && now.queued > claimed;
     ctx->schedule.owes_a_call = has_cause && now.queued && !is_due;
     ctx->schedule.arrivals_seen = now.arrivals;
+    if (ctx->is_replica && now.queued && !has_cause) {
+        tl_replica_pass_over(ctx);
+        now = (struct tl_input_status){0};
+    }
     plan_retry(ctx, claimed ? (struct tl_input_status){0} : now);
     return is_due || (tl_load(&ctx->awaits_ends, relaxed) && tl_inputs_take_end(ctx));
 }

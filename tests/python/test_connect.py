@@ -273,8 +273,8 @@ def test_json_lines_all_arrive_and_a_bad_one_says_how_many_did(desk):
     assert "Its inputs: inp" in desk.refusal("send", "porch/noter/in", "{}")
 
 
-def test_a_stuck_node_drops_the_oldest_and_the_loss_is_logged_and_fails_strict(desk):
-    run = desk.launch("porch", "b.add(Noter)", NOTER, flags=["--strict"])
+def test_a_stuck_node_drops_the_oldest_and_the_loss_is_logged(desk):
+    run = desk.launch("porch", "b.add(Noter)", NOTER)
     (run.project / "busy").touch()
     send_lines(desk, b'{"i": -1}')
     got(desk, 1)
@@ -282,8 +282,21 @@ def test_a_stuck_node_drops_the_oldest_and_the_loss_is_logged_and_fails_strict(d
     [link] = desk.graph("porch")["outside_links"]
     assert (link["metrics"]["queued"], link["metrics"]["dropped"]) == (16, 4)
     (run.project / "busy").unlink()
+    assert desk.wait_logged("porch", "inp dropped 4 of the")
+
+
+def test_a_drop_fails_strict_while_its_sender_is_still_there(desk):
+    run = desk.launch(
+        "porch", "b.add(Forward); b.add(Deaf)", "@node\nclass Deaf(Drain):\n    process = None", flags=["--strict"]
+    )
+    start_script(desk, """
+        runtime = tatolab.connect()
+        for i in range(17):
+            runtime.send("porch/deaf/inp", {})
+        input()
+    """)  # fmt: skip
     assert run.wait(45) == 1
-    assert "inp dropped 4 of the" in run.transcript.read_text()
+    assert "deaf lost 1 bags" in run.transcript.read_text()
 
 
 def test_a_program_that_hangs_or_is_killed_costs_the_stream_nothing_and_leaks_nothing(desk):

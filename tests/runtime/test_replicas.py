@@ -214,6 +214,46 @@ def test_the_node_finishes_when_all_its_replicas_have(desk):
     assert desk.nodes("pool")["once"]["metrics"]["lost_with_replicas"] == 0
 
 
+def test_a_bag_that_a_replica_leaves_unread_is_counted_and_holds_nothing_up(desk):
+    nodes = """
+        @node
+        class Deaf(Forward):
+            @node.input(delivery_profile="ordered")
+            def ignored(self): ...
+    """
+    wiring = (
+        chain(20).replace("Work", "Deaf")
+        + 'b.connect(b.add(Ticker, config={"limit": 3}).output("out"), work.input("ignored"))'
+    )
+    done = desk.run_to_end("pool", wiring, nodes)
+    assert seen(done.project) == list(range(20))
+    assert "a bag on ignored was lost" in done.stdout + done.stderr
+    assert "deaf lost" in desk.run_to_end("pool", wiring, nodes, "--strict", status=1).stderr
+
+
+def test_a_source_that_is_restarted_waits_for_the_replicas_and_set_loses_no_result(desk):
+    nodes = """
+        @node
+        class Slow(Forward):
+            def __init__(self, config):
+                time.sleep(0.5)
+    """
+    wiring = """
+        slow = b.add(Slow, replicas=2)
+        b.connect(b.add(Ticker, config={"limit": 60}).output("out"), slow.input("inp"), capacity=60)
+        drain = b.add(Drain, config={"file": "seen", "pause": 0.02})
+        b.connect(slow.output("out"), drain.input("inp"), delivery_profile="lossless", capacity=1)
+    """
+    run = desk.launch("pool", wiring, nodes, command="dev", settle=False)
+    wait_for(lambda: set(desk.states("pool").values()) == {"Stopped"}, "the end")
+    desk.call("restart", "pool", "ticker")
+    assert all(replica["state"] == "Running" for replica in desk.nodes("pool")["slow"]["replicas"])
+    desk.wait_flowing("pool", "drain")
+    desk.call("set", "pool", "slow.a=1")
+    wait_for(lambda: set(desk.states("pool").values()) == {"Stopped"}, "the end")
+    assert seen(run.project) == 2 * list(range(60))
+
+
 def test_nodes_that_cannot_be_shared_are_refused(desk):
     nodes = """
         @node(concurrency=2)

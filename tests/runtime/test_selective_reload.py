@@ -185,6 +185,18 @@ def test_lossless_links_lose_nothing_between_nodes_that_restart_and_nodes_that_r
     assert "killed" not in dev.transcript.read_text()
 
 
+def test_what_a_removed_link_had_queued_is_logged_and_fails_strict(desk):
+    wiring = """
+        drain = b.add(Drain, config={"pause": 0.2})
+        b.connect(b.add(Flood, name="old").output("out"), drain.input("inp"), delivery_profile="lossless", capacity=60)
+    """
+    dev = desk.launch("edit", wiring, command="dev", flags=["--strict"])
+    wait_for(lambda: desk.link("edit", "drain")["metrics"]["queued"] > 50, "a queue")
+    (dev.project / "stream.py").write_text((dev.project / "stream.py").read_text().replace('"old"', '"new"'))
+    wait_for(lambda: "--strict: drain lost" in dev.transcript.read_text(), "the failure")
+    assert "bags from old/out" in dev.transcript.read_text()
+
+
 def test_a_model_that_is_still_loading_goes_on_loading(desk):
     nodes = """
         @node(setup_timeout_s=600)

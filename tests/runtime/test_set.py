@@ -143,20 +143,25 @@ def test_it_lasts_through_saves_until_the_code_changes_that_key(desk):
     assert desk.wait_logged("tune", "no longer fit")
 
 
-def test_it_waits_for_the_call_that_is_under_way(desk):
-    run = desk.launch("tune", "b.add(Live)", NODES)
+def test_it_waits_for_the_call_that_is_under_way_and_a_save_meanwhile_waits_for_it(desk):
+    run = desk.launch("tune", "b.add(Live)", NODES, command="dev")
+    pid = pids(desk)["live"]
     (run.project / "busy").touch()
     desk.wait_metric("tune", "live", "current_call_ns", lambda ns: ns and ns > 100e6)
     first = desk.background("set", "tune", "live.gain=2")
     desk.wait_metric("tune", "live", "current_call_ns", lambda ns: ns > 600e6)
     assert first.poll() is None
+    with (run.project / "stream.py").open("a") as file:
+        file.write("    print('loading'); b.add(Ticker)\n")
+    wait_for(lambda: "loading" in run.transcript.read_text(), "the load")
     (run.project / "busy").unlink()
     assert first.wait(20) == 0
-    assert said(desk, "live")["own"]["gain"] == 2
+    wait_for(lambda: "ticker" in pids(desk), "the reload")
+    assert (said(desk, "live")["own"]["gain"], pids(desk)["live"]) == (2, pid)
 
 
 def test_a_large_default_stays_out_of_the_plan(desk):
-    nodes = NODES.replace("default_factory=dict", "default_factory=lambda: {'table': [0.5] * 5_000_000}")
+    nodes = "import numpy\n" + NODES.replace("default_factory=dict", "default_factory=lambda: numpy.zeros(9_000_000)")
     desk.launch("tune", "b.add(Live)", nodes.replace("vars(self.config)", "self.config.gain"))
     desk.call("set", "tune", "live.gain=2")
     assert said(desk, "live")["own"] == 2

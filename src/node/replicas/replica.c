@@ -4,6 +4,7 @@
 
 #include "base/bag.h"
 #include "node/control.h"
+#include "node/log.h"
 
 // Packed as bytes, so that no one takes it for a surface ID.
 struct envelope {
@@ -37,6 +38,19 @@ void tl_replica_unwrap(struct tl_input *input, struct tl_bag *bag)
     const char *source = tl_control_intern(input->ctx, envelope.source);
     bag->source = source ? source : bag->source;
     input->dropped_by_dispatcher = envelope.dropped;
+}
+
+void tl_replica_pass_over(struct tl_context *ctx)
+{
+    for (struct tl_input *input = ctx->inputs; input < ctx->inputs + ctx->input_count; input++) {
+        struct tl_error err;
+        if (!tl_input_clear(input))
+            continue;
+        tl_bump(&ctx->page->lost_with_replicas, 1);
+        tl_fail(&err, "a bag on %s was lost: a replica has to read the bag that it is called for", input->name);
+        tl_log_once(ctx, err.message, &err, true);
+    }
+    tl_replica_report(ctx);
 }
 
 void tl_replica_report(struct tl_context *ctx)

@@ -12,6 +12,9 @@ void tl_replica_wrap(struct tl_bag *bag, uint64_t dropped);
 // Takes that off again, and puts it where a node looks for it. With the lock held.
 void tl_replica_unwrap(struct tl_input *input, struct tl_bag *bag);
 
+// Drops and counts the bag that a call has left unread. Until it is gone, no later result could leave.
+void tl_replica_pass_over(struct tl_context *ctx);
+
 // Between calls: tells the dispatcher how many bags it is done with. The count is the timestamp of a bag on the last
 // output, which has a key if the replica takes no more.
 void tl_replica_report(struct tl_context *ctx);

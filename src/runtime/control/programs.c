@@ -16,7 +16,7 @@ static void remove_link(struct tl_program *program)
     struct tl_graph_link *link = program->link;
     struct tl_link_counts counts = link ? tl_graph_link_count(link) : (struct tl_link_counts){0};
     if (program->role == TL_SENDS && counts.sent > counts.received) {
-        link->target->lost_from_programs += link->spec->delivery == TL_NEWEST ? 0 : counts.sent - counts.received;
+        link->target->lost_with_links += link->spec->delivery == TL_NEWEST ? 0 : counts.sent - counts.received;
         tl_node_log(link->target, link->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN,
                     "%s dropped %ju of the %ju bags that programs sent it", program->port.name,
                     (uintmax_t)(counts.sent - counts.received), (uintmax_t)counts.sent);

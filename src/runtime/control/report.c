@@ -94,8 +94,12 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
     }
     json_t *metrics = json_pack("{sosososo}", "frames_dropped", count(total), "dropped_bags_by_link", dropped,
                                 "refused_bags_by_output_port", refused, "sent_bags_by_output_port", sent);
-    if (node && node->replicas)
-        json_object_set_new(metrics, "lost_with_replicas", count(tl_load(&node->page->lost_with_replicas, relaxed)));
+    if (node && node->replicas) {
+        uint64_t lost = tl_load(&node->page->lost_with_replicas, relaxed);
+        TL_EACH_WORKER(replica, node)
+            lost += tl_load(&replica->page->lost_with_replicas, relaxed);
+        json_object_set_new(metrics, "lost_with_replicas", count(lost));
+    }
     if (json_object_update_new(metrics, report_calls(node, snapshot->now_ns)) == 0)
         return metrics;
     json_decref(metrics);
@@ -138,7 +142,8 @@ static json_t *report_components(const struct snapshot *snapshot, size_t index)
         return components;
     json_t *replicas = json_array();
     TL_EACH_WORKER(replica, node)
-    json_array_append_new(replicas, report_process(replica, replica->state, report_calls(replica, snapshot->now_ns)));
+        json_array_append_new(replicas,
+                              report_process(replica, replica->state, report_calls(replica, snapshot->now_ns)));
     json_object_set_new(components, "replicas", replicas);
     return components;
 }

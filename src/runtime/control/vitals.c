@@ -103,8 +103,7 @@ static json_t *report_failures(const struct tl_node *node, int64_t now_ns)
     const struct tl_node *latest = node;
     uint64_t failures = node->failures;
     int64_t error_ns = 0;
-    TL_EACH_WORKER(worker, node)
-    {
+    TL_EACH_WORKER(worker, node) {
         failures += worker == node ? 0 : worker->failures;
         latest = worker->failures && (!latest->failures || worker->restart_ns > latest->restart_ns) ? worker : latest;
         error_ns = TL_MAX(error_ns, tl_load(&worker->page->last_error_ns, relaxed));

@@ -48,7 +48,7 @@ static bool has_restarting_node(const struct tl_graph *graph)
         const struct tl_node *node = graph->nodes[i];
         bool is_restarting = node->wants_restart || !tl_runtime_is_due(node->runtime, node->awaited_until_ns);
         TL_EACH_WORKER(worker, node)
-        is_restarting |= worker->wants_restart || !tl_runtime_is_due(node->runtime, worker->awaited_until_ns);
+            is_restarting |= worker->wants_restart || !tl_runtime_is_due(node->runtime, worker->awaited_until_ns);
         if (is_restarting)
             return true;
     }

@@ -91,6 +91,7 @@ static void refuse(struct tl_stream *stream, struct tl_change *change, const cha
     tl_request_refuse_as(stream->runtime, change->request, change->refusal ? TL_ERR_BAD_VALUE : TL_ERR_OTHER,
                          shown ? json_string_value(shown) : "out of memory", NULL);
     change->request = (struct tl_request){0};
+    tl_runtime_mark_dirty(stream->runtime);
 }
 
 static void destroy(struct tl_stream *stream, struct tl_change *change)
@@ -125,8 +126,7 @@ static bool takes_live(struct tl_node *node, json_t *values)
     json_t *value = NULL;
     if (!node || node->wants_restart)
         return false;
-    TL_EACH_WORKER(worker, node)
-    {
+    TL_EACH_WORKER(worker, node) {
         if (!worker->is_started || worker->is_done || worker->told)
             return false;
         json_object_foreach(values, key, value)
@@ -138,8 +138,7 @@ static bool takes_live(struct tl_node *node, json_t *values)
 
 static void ask_workers(struct tl_node *node, json_t *values, bool only_to_check)
 {
-    TL_EACH_WORKER(worker, node)
-    {
+    TL_EACH_WORKER(worker, node) {
         worker->config_state = TL_CONFIG_ASKED;
         tl_node_send(worker,
                      json_pack("{sssssOsb}", "op", "config", "node", node->spec->name, "settings", values, "check_only",
@@ -153,8 +152,8 @@ static const struct tl_node *find_asked(const struct tl_stream *stream)
 {
     for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
         TL_EACH_WORKER(worker, stream->graph.nodes[i])
-    if (worker->config_state == TL_CONFIG_ASKED)
-        return worker;
+            if (worker->config_state == TL_CONFIG_ASKED)
+                return worker;
     return NULL;
 }
 
@@ -327,11 +326,11 @@ static void conclude(struct tl_stream *stream, struct tl_change *change)
         restarts |= node->wants_restart || node->awaited_until_ns;
         // Replicas must not differ.
         TL_EACH_WORKER(worker, node)
-        worker->wants_restart |= worker != node && worker->config_state == TL_CONFIG_UNCHANGED;
+            worker->wants_restart |= worker != node && worker->config_state == TL_CONFIG_UNCHANGED;
     }
     for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
         TL_EACH_WORKER(worker, stream->graph.nodes[i])
-    worker->config_state = TL_CONFIG_NOT_ASKED;
+            worker->config_state = TL_CONFIG_NOT_ASKED;
     if (change->refusal) {
         struct tl_error why;
         tl_fail(&why, "%s%s", change->refusal, json_object_size(change->outcome) ? ". The other values were set" : "");
@@ -350,7 +349,8 @@ static void give_up_if_late(struct tl_stream *stream, struct tl_change *change)
         return;
     const struct tl_node *asked = find_asked(stream);
     struct tl_error why;
-    tl_fail(&why, "%s has been busy for 30 s. %s", asked ? asked->spec->name : stream->name,
+    tl_fail(&why, "%s has been busy for 30 s, and takes a value only between two calls: restart it if it is stuck. %s",
+            asked ? asked->spec->name : stream->name,
             change->step == APPLYING ? "It will check and take the value when its call returns"
                                      : "Nothing has changed");
     refuse(stream, change, why.message);
@@ -358,6 +358,11 @@ static void give_up_if_late(struct tl_stream *stream, struct tl_change *change)
         destroy(stream, change);
     else if (change->step == CHECKING)
         note_refusal(change, why.message);
+}
+
+bool tl_changes_await_node(const struct tl_stream *stream)
+{
+    return stream->changes && stream->changes->request.client && find_asked(stream);
 }
 
 void tl_changes_reconcile(struct tl_stream *stream)
@@ -381,8 +386,6 @@ void tl_changes_reconcile(struct tl_stream *stream)
     }
     if (change->step == APPLYING && !find_asked(stream))
         conclude(stream, change);
-    else if (change->step == LOADING && !change->request.client)
-        tl_runtime_mark_dirty(stream->runtime);
 }
 
 void tl_changes_free(struct tl_stream *stream)

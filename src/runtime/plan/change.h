@@ -13,6 +13,9 @@ void tl_change_on_plan(struct tl_stream *stream, json_t *plan);
 // A `configured` message. NULL when the process has ended without one.
 void tl_change_on_reply(struct tl_node *worker, const json_t *reply);
 
+// Whether a command still waits for a node to take its values. A reload waits for that, or it would undo them.
+bool tl_changes_await_node(const struct tl_stream *stream);
+
 void tl_changes_reconcile(struct tl_stream *stream);
 // Before the stream is destroyed.
 void tl_changes_free(struct tl_stream *stream);

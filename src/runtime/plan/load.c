@@ -111,7 +111,7 @@ static json_t *describe_running(const struct tl_stream *stream)
         int index = stream->graph.nodes ? tl_plan_find_node(stream->graph.plan, plan->nodes[i].name, NULL) : -1;
         if (index >= 0)
             TL_EACH_WORKER(worker, stream->graph.nodes[index])
-        json_object_update_missing(json_object_get(node, "imported"), worker->imported);
+                json_object_update_missing(json_object_get(node, "imported"), worker->imported);
         if (json_object_set_new(nodes, plan->nodes[i].name, node) < 0) {
             json_decref(nodes);
             return NULL;
@@ -409,6 +409,8 @@ static void reconcile(struct tl_load *load)
     if (!load->reply)
         return;
     const struct tl_stream *reloaded = reloaded_stream(load);
+    if (reloaded && load->mode == TL_MODE_DEV && !load->stream && tl_changes_await_node(reloaded))
+        return;
     if (reloaded && load->deadline_ns && reloaded->config_version != load->config_version) {
         // A `set` came meanwhile, which this plan lacks. Once the loader has gone, another starts.
         if (!load->loader) {

@@ -86,8 +86,8 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
         return -1;
     bool is_running = is_sound(node);
     TL_EACH_WORKER(worker, node)
-    is_running = is_running && is_sound(worker);
-    return is_running ? 0 : tl_fail(why, "it %s", node->has_finished ? "had finished" : "was not running");
+        is_running = is_running && is_sound(worker);
+    return is_running ? 0 : tl_fail(why, "it %s", node->has_finished ? "had finished" : "was not running, or stuck");
 }
 
 static void inherit_node(struct tl_graph *new, struct tl_node **old)
@@ -97,8 +97,7 @@ static void inherit_node(struct tl_graph *new, struct tl_node **old)
     memcpy(new->plan->nodes[index].id, (*old)->spec->id, TL_ID_SIZE);
     (*old)->spec = unused->spec;
     (*old)->have_ports_changed = true;
-    TL_EACH_WORKER(worker, *old)
-    {
+    TL_EACH_WORKER(worker, *old) {
         worker->spec = unused->spec;
         worker->have_ports_changed = true;
     }

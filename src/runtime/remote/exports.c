@@ -139,7 +139,8 @@ void tl_exports_note_end(struct tl_bridge_process *bridge, const struct tl_node 
 {
     const struct tl_graph_output *output = &node->outputs[port];
     struct stat file;
-    if (!output->ring.header || !tl_load(&output->ring.header->is_numbered, relaxed) || fstat(output->fd, &file) < 0)
+    if (!node->stream || node->dispatcher || !output->ring.header ||
+        !tl_load(&output->ring.header->is_numbered, relaxed) || fstat(output->fd, &file) < 0)
         return;
     if (!bridge->ends)
         bridge->ends = json_object();

@@ -85,6 +85,6 @@ void tl_wiring_announce(struct tl_node *node)
     TL_EACH(output, node->side_outputs)
         tl_wiring_announce_output(output, output->imported_as);
     TL_EACH_LINK_INTO(link, node)
-    if (link->source)
-        tl_graph_link_tell_reader(link, "add_source");
+        if (link->source)
+            tl_graph_link_tell_reader(link, "add_source");
 }

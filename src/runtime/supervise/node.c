@@ -119,6 +119,6 @@ bool tl_node_has_processes(const struct tl_node *node)
 {
     bool has_any = node->process;
     TL_EACH_WORKER(worker, node)
-    has_any = has_any || worker->process;
+        has_any = has_any || worker->process;
     return has_any;
 }

@@ -56,7 +56,7 @@ struct tl_node {
     struct tl_graph_output *side_outputs;
     struct tl_peer *peer; // of an outside program, which has no process here
     bool is_fed_by_programs;
-    uint64_t lost_from_programs;
+    uint64_t lost_with_links; // bags that --strict does not allow, on links that are gone
 
     // See replicas.h.
     struct tl_node *replicas;
@@ -89,7 +89,7 @@ struct tl_node {
     char *restart_reason;     // for the log of that reload
     bool is_sealed;           // its inputs are cut, so that a cycle can end
     bool has_explained_wait;  // in the log: that others wait for its `setup`, or it for theirs
-    uint64_t last_search;     // that passed it, in start_order.c
+    uint64_t last_search;     // that passed it, in a walk of the graph
 
     // Of the current process.
     struct tl_process *process;

@@ -115,8 +115,7 @@ static void end_if_due(const struct tl_node *node, struct tl_node *replica)
 static void tell_dispatcher(struct tl_node *node)
 {
     json_auto_t *states = json_array();
-    TL_EACH_WORKER(replica, node)
-    {
+    TL_EACH_WORKER(replica, node) {
         bool is_gone = !replica->process && (replica->is_leaving || (replica->has_finished && !replica->wants_restart));
         json_array_append_new(
             states, json_pack("{sbsbsI}", "accepts", replica->is_started && !replica->is_done && !replica->told, "gone",
@@ -134,7 +133,7 @@ static void derive_state(struct tl_node *node)
     static const int ranks[] = {[TL_RUNNING] = 3, [TL_FAILED] = 2, [TL_PENDING] = 1, [TL_STOPPED] = 0};
     const struct tl_node *best = node->replicas;
     TL_EACH_WORKER(replica, node)
-    best = ranks[replica->state] > ranks[best->state] ? replica : best;
+        best = ranks[replica->state] > ranks[best->state] ? replica : best;
     enum tl_state state = best->state == TL_STOPPED ? TL_RUNNING : best->state; // until the dispatcher has ended too
     if (state == TL_FAILED && best->error_reason &&
         (!node->error_reason || strcmp(node->error_reason, best->error_reason) != 0)) {
@@ -148,8 +147,7 @@ static void derive_state(struct tl_node *node)
 
 void tl_replicas_reconcile(struct tl_node *node)
 {
-    TL_EACH_WORKER(replica, node)
-    {
+    TL_EACH_WORKER(replica, node) {
         end_if_due(node, replica);
         // The bag that the last process was given has been counted as lost.
         if (!replica->process && replica->launches)

@@ -15,7 +15,7 @@ static bool is_in_first_setup(struct tl_node *node)
 {
     bool is_waiting = !node->has_tried_setup;
     TL_EACH_WORKER(worker, node)
-    is_waiting |= !worker->has_tried_setup;
+        is_waiting |= !worker->has_tried_setup;
     return is_waiting;
 }
 

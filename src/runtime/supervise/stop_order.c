@@ -31,6 +31,10 @@ void tl_stream_restart_node(struct tl_stream *stream, struct tl_node *node)
                 continue;
             // They start together, as in a load.
             node->has_tried_setup = link->target->has_tried_setup = stream->is_gate_open = false;
+            TL_EACH_WORKER(worker, node)
+                worker->has_tried_setup = false;
+            TL_EACH_WORKER(worker, link->target)
+                worker->has_tried_setup = false;
             stream->gate_closed_ns = tl_now_ns();
             tl_stream_restart_node(stream, link->target);
         }
@@ -133,7 +137,10 @@ void tl_stream_log_losses(const struct tl_stream *stream)
         struct tl_link_counts counts = tl_graph_link_count(link);
         struct tl_error text;
         uint64_t lost = tl_graph_link_hands_on_queue(link) ? counts.dropped : counts.sent - counts.received;
-        if (!link->target->is_leaving || lost <= link->logged_drops)
+        bool is_taken_from_reader = !link->target->is_leaving && !link->successor;
+        if (is_taken_from_reader && link->spec->delivery != TL_NEWEST)
+            link->target->lost_with_links += counts.queued;
+        if ((!link->target->is_leaving && !is_taken_from_reader) || lost <= link->logged_drops)
             continue;
         describe_drops(link, link->logged_drops = lost, &text);
         tl_node_log(link->target, link->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN, "%s", text.message);
@@ -145,8 +152,12 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
     const char *name = node->spec->name;
     if (node->failures)
         return tl_fail(err, "%s failed: %s", name, node->error_reason ? node->error_reason : "out of memory");
-    if (node->lost_from_programs)
-        return tl_fail(err, "%s dropped %ju bags that programs sent it", name, (uintmax_t)node->lost_from_programs);
+    uint64_t lost = node->lost_with_links + tl_load(&node->page->lost_with_replicas, relaxed);
+    for (const struct tl_graph_link *link = node->side_links; link; link = link->next_side)
+        lost += link->spec->delivery == TL_ORDERED ? tl_graph_link_count(link).dropped : 0;
+    if (lost)
+        return tl_fail(err, "%s lost %ju bags: from programs, among its replicas, or on links that a reload removed",
+                       name, (uintmax_t)lost);
     if (node->was_cut_short)
         return tl_fail(err, "%s was killed, as it did not end in time", name);
     if (tl_load(&node->page->process_errors, acquire))

@@ -220,7 +220,7 @@ static void take_upcoming(struct tl_stream *stream)
     for (size_t i = 0; i < stream->graph.plan->node_count; i++) {
         stream->graph.nodes[i]->stream = stream;
         TL_EACH_WORKER(worker, stream->graph.nodes[i])
-        worker->stream = stream;
+            worker->stream = stream;
     }
     stream->leaving_since_ns = 0;
     stream->is_gate_open = false;

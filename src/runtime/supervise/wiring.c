@@ -227,14 +227,13 @@ void tl_graph_link_excuse_losses(struct tl_graph_link *link)
 }
 
 // Whether a node that is leaving has yet to pass its last bags through this one, which runs on.
-static bool holds_up_a_leaver(const struct tl_node *node)
+static bool holds_up_a_leaver(struct tl_node *node, uint64_t search)
 {
-    const struct tl_graph *graph = &node->stream->graph;
-    for (size_t i = 0; i < graph->plan->link_count; i++) {
-        const struct tl_graph_link *link = graph->links[i];
-        const struct tl_node *source = link->target == node && link->source ? link->source->node : NULL;
-        if (source && link->spec->delivery == TL_LOSSLESS &&
-            (source->is_leaving ? source->process && !source->is_done : holds_up_a_leaver(source)))
+    node->last_search = search;
+    TL_EACH_LINK_INTO(link, node) {
+        struct tl_node *source = link->source && !link->exported_as ? link->source->node : NULL;
+        if (source && source->stream && source->last_search != search && link->spec->delivery == TL_LOSSLESS &&
+            (source->is_leaving ? source->process && !source->is_done : holds_up_a_leaver(source, search)))
             return true;
     }
     return false;
@@ -243,7 +242,7 @@ static bool holds_up_a_leaver(const struct tl_node *node)
 bool tl_graph_link_outlasts_source(const struct tl_graph_link *link, const struct tl_graph_output *source)
 {
     if (link->spec->delivery == TL_LOSSLESS && !source->node->is_leaving)
-        return !link->target->is_sealed && holds_up_a_leaver(source->node);
+        return !link->target->is_sealed && holds_up_a_leaver(source->node, ++source->node->runtime->serial);
     // Between streams only when all of them stop: a `stop` of one must not wait for another.
     bool is_awaited = source->node->process && !source->node->is_done;
     return source->node->is_leaving && !(link->target->is_sealed && is_awaited) &&
@@ -286,6 +285,14 @@ static void withhold_if_due(struct tl_graph_link *link)
     tl_runtime_mark_dirty(link->target->runtime);
 }
 
+// A writer that must stop at once has to get out of its write, or it would never reach `teardown`. One that is only
+// being restarted can wait for its reader for most of its time.
+static bool must_not_wait(const struct tl_node *writer)
+{
+    return writer->told == TL_TOLD_TO_STOP && (!writer->wants_restart || writer->is_leaving ||
+                                               tl_runtime_is_due(writer->runtime, writer->kill_ns - TL_SECOND));
+}
+
 void tl_wiring_reconcile(struct tl_stream *stream)
 {
     for (size_t i = 0; i < stream->graph.plan->link_count; i++) {
@@ -300,8 +307,7 @@ void tl_wiring_reconcile(struct tl_stream *stream)
         // A writer that must stop at once has to get out of its write, or it would never reach `teardown`.
         bool is_read = !link->is_withheld && (link->target->state == TL_PENDING || link->target->state == TL_RUNNING);
         // A source that runs on through a reload waits for the next graph's reader.
-        bool holds_writer =
-            source && source->node->told != TL_TOLD_TO_STOP && (is_read || tl_graph_link_hands_on_queue(link));
+        bool holds_writer = source && !must_not_wait(source->node) && (is_read || tl_graph_link_hands_on_queue(link));
         bool has_source_finished = tl_graph_has_finished_source(&stream->graph, link->spec);
         link->target->have_ports_changed |= has_source_finished != link->has_source_finished;
         link->has_source_finished = has_source_finished;
@@ -331,8 +337,7 @@ void tl_wiring_after_exit(struct tl_node *node)
         wake_readers(&node->outputs[i]);
     TL_EACH(output, node->side_outputs)
         wake_readers(output);
-    TL_EACH_LINK_INTO(link, node)
-    {
+    TL_EACH_LINK_INTO(link, node) {
         link->is_abandoned = !link->source;
         tl_link_hold_writer(&link->shared, link->source && link->holds_writer);
     }
@@ -341,6 +346,6 @@ void tl_wiring_after_exit(struct tl_node *node)
 void tl_wiring_drop_queues(struct tl_node *node)
 {
     TL_EACH_LINK_INTO(link, node)
-    if (!link->exported_as) // a dispatcher counts for itself what its replicas had left it
-        tl_graph_link_drop_queue(link);
+        if (!link->exported_as) // a dispatcher counts for itself what its replicas had left it
+            tl_graph_link_drop_queue(link);
 }
