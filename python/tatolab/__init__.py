@@ -13,3 +13,12 @@ def connect() -> "Runtime":
     from ._client.runtime import Runtime
 
     return Runtime()
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """So that `import tatolab` is enough, while a node's start imports neither."""
+        if name not in ("recording", "stream"):
+            raise AttributeError(f"module 'tatolab' has no attribute {name!r}")
+        return __import__(name, globals(), level=1)

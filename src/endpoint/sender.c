@@ -8,7 +8,7 @@
 #include "wire/json.h"
 
 #define SETUP_PATIENCE_MS 10000
-#define FULL_PATIENCE_NS TL_SECOND
+#define FULL_PATIENCE_NS (10 * TL_SECOND)
 
 struct tl_sender {
     struct tl_channel control;
@@ -86,13 +86,17 @@ void tl_sender_close(struct tl_sender *sender)
     free(sender);
 }
 
+static bool is_full(const struct tl_sender *sender)
+{
+    const struct tl_writer_link *link = sender->writer.links;
+    return !sender->keeps_newest &&
+           sender->writer.head - link->wiring.base - tl_link_position(link->page) >= link->wiring.capacity;
+}
+
 // A file of bags comes faster than any node reads. To wait for the node costs the stream nothing, where to drop would.
 static bool should_wait(struct tl_sender *sender, int64_t now_ns)
 {
-    const struct tl_writer_link *link = sender->writer.links;
-    uint64_t position = tl_link_position(link->page);
-    if (sender->keeps_newest || sender->writer.head - link->wiring.base - position < link->wiring.capacity)
-        return false;
+    uint64_t position = tl_link_position(sender->writer.links->page);
     if (!sender->stuck_since_ns || position != sender->stuck_at) {
         sender->stuck_at = position;
         sender->stuck_since_ns = now_ns;
@@ -109,7 +113,8 @@ enum tl_send_result tl_sender_send(struct tl_sender *sender, const struct tl_bag
     if (sender->is_closed)
         return TL_SEND_CLOSED;
     int64_t now_ns = tl_now_ns();
-    if (should_wait(sender, now_ns))
+    bool was_full = is_full(sender);
+    if (was_full && should_wait(sender, now_ns))
         return TL_SEND_FULL;
 
     struct tl_held_frames frames = {0};
@@ -124,5 +129,6 @@ enum tl_send_result tl_sender_send(struct tl_sender *sender, const struct tl_bag
     // The write ended in a fence, as tl_link_cut has one: a link that is still open has this bag.
     if (is_written && tl_load(&sender->writer.links->page->limit, acquire) != UINT64_MAX)
         return tl_fail(err, "the node stopped just as the bag was sent, and may not have got it");
-    return is_written ? TL_SEND_QUEUED : TL_SEND_FULL;
+    bool has_dropped = was_full && !sender->writer.links->wiring.lossless;
+    return !is_written ? TL_SEND_FULL : has_dropped ? TL_SEND_PUSHED_OUT : TL_SEND_QUEUED;
 }

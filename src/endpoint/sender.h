@@ -17,11 +17,12 @@ TL_API void tl_sender_close(struct tl_sender *sender);
 enum tl_send_result {
     TL_SEND_FAILED = -1,
     TL_SEND_QUEUED,
-    TL_SEND_FULL,   // nothing was written: try again in a moment
-    TL_SEND_CLOSED, // nothing was written, and nothing can be: the node has stopped, or the runtime
+    TL_SEND_PUSHED_OUT, // queued, in place of the oldest bag
+    TL_SEND_FULL,       // nothing was written: try again in a moment
+    TL_SEND_CLOSED,     // nothing was written, and nothing can be: the node has stopped, or the runtime
 };
 
-// Never waits. A full `ordered` input is TL_SEND_FULL too, until its node has read nothing for a second: only then is
+// Never waits. A full `ordered` input is TL_SEND_FULL too, until its node has read nothing for 10 s: only then is
 // the oldest bag dropped. With TL_NO_TIME the bag is stamped like its first frame, else now.
 TL_API enum tl_send_result tl_sender_send(struct tl_sender *sender, const struct tl_bag *bag, int64_t timestamp_ns,
                                           struct tl_error *err);

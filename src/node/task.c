@@ -80,6 +80,7 @@ static uint64_t begin(struct tl_context *ctx, bool is_call, struct tl_error *err
         if (parent)
             inherit(ctx, task, parent);
     }
+    tl_store(&ctx->page->tasks, tasks->calls + tasks->in_background, relaxed);
     return task->id;
 }
 
@@ -130,6 +131,7 @@ void tl_task_end(struct tl_context *ctx, uint64_t id, const struct tl_error *fai
             ctx->tasks.in_background--;
         else
             end_call(ctx, task, failure);
+        tl_store(&ctx->page->tasks, ctx->tasks.calls + ctx->tasks.in_background, relaxed);
     }
     tl_context_unlock(ctx);
 }

@@ -223,7 +223,7 @@ static PyObject *send_bag(PyObject *self, PyObject *args)
     if (tl_py_pack_bag(&bag, sent, &spilled) == 0) {
         timestamp_ns = timestamp_ns == TL_NO_TIME ? tl_py_video_timestamp(sent, &bag) : timestamp_ns;
         enum tl_send_result state = tl_sender_send(guest->sender, &bag, timestamp_ns, &err);
-        struct tl_context *maker = state == TL_SEND_QUEUED ? tl_py_context() : NULL;
+        struct tl_context *maker = state == TL_SEND_QUEUED || state == TL_SEND_PUSHED_OUT ? tl_py_context() : NULL;
         if (maker)
             tl_guest_note_sent(maker, &bag);
         if (state == TL_SEND_FAILED)

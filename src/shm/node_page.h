@@ -23,6 +23,7 @@ struct tl_node_page {
     _Atomic uint64_t missed_ticks;
     _Atomic uint64_t log_records_lost;
     _Atomic uint32_t is_in_start;
+    _Atomic uint32_t tasks; // async calls and spawned work that are under way
     struct tl_histogram process_time;
     char last_exception[1024]; // may be torn, or unterminated
 };

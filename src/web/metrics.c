@@ -61,6 +61,12 @@ static const struct family families[] = {
      "Frames that the node is keeping valid."},
     {"node_lost_at_source_total", NODE, NUMBER, "components.metrics.lost_at_source",
      "What a device or the network lost before the node had it."},
+    {"node_missed_ticks_total", NODE, NUMBER, "components.metrics.missed_ticks",
+     "Ticks that a continuous node skipped."},
+    {"node_lost_with_replicas_total", NODE, NUMBER, "components.metrics.lost_with_replicas",
+     "Bags and results that were lost among the node's replicas."},
+    {"node_dropped_from_programs_total", NODE, NUMBER, "components.metrics.dropped_from_programs",
+     "Bags from outside programs that the node will never read."},
 
     {"output_sent_bags_total", NODE, BY_PORT, "components.metrics.sent_bags_by_output_port",
      "Writes to the output that went out.", .is_summed = true},

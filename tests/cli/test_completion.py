@@ -26,6 +26,7 @@ CASES = {
     "expose porch inverter i": "expose porch inverter inverted",
     "tap porch/c": "tap porch/camera/video",
     "exchange --stream porch --channel inv": "exchange --stream porch --channel inverter/inverted",
+    "send porch/inv": "send porch/inverter/video",
     "run stre": "run stream.py",
     "run --dir no": "run --dir nodes/",
     "run --dir=no": "run --dir=nodes/",

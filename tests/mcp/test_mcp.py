@@ -174,7 +174,7 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
     assert "no_display" in [finding["code"] for finding in got["diagnose"]["findings"]]
     assert [row["state"] for row in got["list_streams"]["streams"]] == ["stopped"]
     assert [got[tool]["stream"] for tool in ("run_stream", "start_stream", "remove_stream")] == ["porch"] * 3
-    assert (got["set_config"]["changed"], got["send_bag"]) == ({"bars": "live"}, {"sent": 1})
+    assert (got["set_config"]["changed"], got["send_bag"]) == ({"bars": "live"}, {"sent": 1, "dropped": 0})
     assert bare_desk.streams() == {}
 
 

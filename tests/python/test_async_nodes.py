@@ -200,6 +200,7 @@ def test_a_call_that_outlasts_timeout_s_or_exits_ends_the_process(desk):
         desk.call("send", "ask/work/inp", bag)
         assert "failed" in desk.wait_logged("ask", words)["message"]
         desk.wait_running("ask")
+    assert desk.wait_logged("ask", "lost with its process: 1")
     desk.call("send", "ask/work/inp", '{"sleep": 0, "status": 0}')
     wait_for(lambda: "ask" not in desk.streams(), "its finish")
 

@@ -273,30 +273,31 @@ def test_json_lines_all_arrive_and_a_bad_one_says_how_many_did(desk):
     assert "Its inputs: inp" in desk.refusal("send", "porch/noter/in", "{}")
 
 
-def test_a_stuck_node_drops_the_oldest_and_the_loss_is_logged(desk):
+def test_a_stuck_node_drops_the_oldest_and_the_sender_the_log_and_strict_all_say_so(desk):
+    deaf = "@node\nclass Deaf(Drain):\n    process = None"
+    strict = desk.launch("hall", "b.add(Deaf)", deaf, flags=["--strict"])
+    child = start_script(desk, """
+        import warnings
+        warnings.simplefilter("error")
+        runtime = tatolab.connect()
+        say([raised(runtime.send, "hall/deaf/inp", {}) for _ in range(17)])
+        input()
+    """)  # fmt: skip
     run = desk.launch("porch", "b.add(Noter)", NOTER)
     (run.project / "busy").touch()
     send_lines(desk, b'{"i": -1}')
     got(desk, 1)
-    send_lines(desk, b"".join(b'{"i": %d}\n' % i for i in range(20)))
+    assert "oldest bags are dropped" in send_lines(desk, b"".join(b'{"i": %d}\n' % i for i in range(20)))
     [link] = desk.graph("porch")["outside_links"]
     assert (link["metrics"]["queued"], link["metrics"]["dropped"]) == (16, 4)
     (run.project / "busy").unlink()
     assert desk.wait_logged("porch", "inp dropped 4 of the")
+    assert desk.nodes("porch")["noter"]["metrics"]["dropped_from_programs"] == 4
 
-
-def test_a_drop_fails_strict_while_its_sender_is_still_there(desk):
-    run = desk.launch(
-        "porch", "b.add(Forward); b.add(Deaf)", "@node\nclass Deaf(Drain):\n    process = None", flags=["--strict"]
-    )
-    start_script(desk, """
-        runtime = tatolab.connect()
-        for i in range(17):
-            runtime.send("porch/deaf/inp", {})
-        input()
-    """)  # fmt: skip
-    assert run.wait(45) == 1
-    assert "deaf lost 1 bags" in run.transcript.read_text()
+    *quiet, last = heard(child)
+    assert (quiet, last.partition(":")[0]) == ([None] * 16, "RuntimeWarning")
+    assert strict.wait(45) == 1
+    assert "deaf lost 1 bags" in strict.transcript.read_text()
 
 
 def test_a_program_that_hangs_or_is_killed_costs_the_stream_nothing_and_leaks_nothing(desk):
@@ -325,7 +326,13 @@ def test_a_program_that_hangs_or_is_killed_costs_the_stream_nothing_and_leaks_no
 
 def test_a_program_that_waits_does_not_wake(desk):
     desk.launch("porch", "b.add(Forward)")
-    child = start_script(desk, 'bags = tatolab.connect().subscribe("porch/forward/out"); say(0); say(bags.read())')
+    child = start_script(desk, """
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # it may have been inherited as ignored
+        bags = tatolab.connect().subscribe("porch/forward/out")
+        say(0)
+        bags.read()
+    """)  # fmt: skip
     heard(child)
     wait_at_rest(child.pid)
     assert wakeups_during(0.5, child.pid) == 0

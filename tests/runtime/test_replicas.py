@@ -3,7 +3,7 @@
 import os
 import signal
 
-from support.desk import is_alive, open_files, wait_at_rest, wait_for, wakeups_during
+from support.desk import is_alive, open_files, status_of, wait_at_rest, wait_for, wakeups_during
 
 NODES = """
 @node
@@ -190,6 +190,8 @@ def test_idle_replicas_do_not_wake_and_a_stop_or_restart_leaves_nothing(desk):
 
     first = pids()
     wait_at_rest(*first)
+    [row] = desk.ask("top", "--stream", "pool", "--once", "--json")["streams"][0]["nodes"]
+    assert row["memory_bytes"] >= sum(int(status_of(pid)["RssAnon"].split()[0]) for pid in first) * 1024
     assert wakeups_during(0.5, *first) == 0
     desk.call("restart", "pool", "work")
     second = pids()

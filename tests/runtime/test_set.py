@@ -160,6 +160,50 @@ def test_it_waits_for_the_call_that_is_under_way_and_a_save_meanwhile_waits_for_
     assert (said(desk, "live")["own"]["gain"], pids(desk)["live"]) == (2, pid)
 
 
+@pytest.mark.parametrize("base", ["Live", "Plain"])
+def test_a_nested_value_leaves_its_neighbours_and_a_nested_typo_is_refused(desk, base):
+    nodes = (
+        NODES
+        + f"""
+import pydantic
+
+class Box(pydantic.BaseModel):
+    w: int = 1
+    h: int = 1
+
+class Look(pydantic.BaseModel):
+    gain: float = 1
+    box: Box = Box(w=5, h=7)
+    extra: dict = {{"a": 1, "b": 2}}
+
+@node(interval_ms=10)
+class Nested({base}):
+    def __init__(self, config: Look):
+        self.config = config
+
+    def process(self, ctx):
+        ctx.outputs.write("out", self.config.model_dump())
+"""
+    )
+    desk.launch("tune", "b.add(Nested); b.add(Live)", nodes)
+    desk.call("set", "tune", "nested.box.w=9", "nested.extra.a=5", "live.gain=.6")
+    assert said(desk, "nested") == {"gain": 1, "box": {"w": 9, "h": 7}, "extra": {"a": 5, "b": 2}}
+    assert said(desk, "live")["own"]["gain"] == 0.6
+    assert "Its keys: w, h" in desk.refusal("set", "tune", "nested.box.wdth=1")
+
+
+def test_a_set_that_a_reload_overtakes_is_checked_again(desk):
+    slow = "\nif os.path.exists('hold') and not os.remove('hold'):\n    print('checking')\n    time.sleep(600)\n"
+    dev = desk.launch("tune", "b.add(Plain)", NODES + slow, command="dev")
+    (dev.project / "hold").touch()
+    command = desk.background("set", "tune", "plain.gain=2")
+    wait_for(lambda: "checking" in command.transcript.read_text(), "the check")
+    with (dev.project / "stream.py").open("a") as file:
+        file.write("    b.add(Ticker)\n")
+    assert command.wait(45) == 0
+    assert (said(desk, "plain")["own"]["gain"], "ticker" in pids(desk)) == (2, True)
+
+
 def test_a_large_default_stays_out_of_the_plan(desk):
     nodes = "import numpy\n" + NODES.replace("default_factory=dict", "default_factory=lambda: numpy.zeros(9_000_000)")
     desk.launch("tune", "b.add(Live)", nodes.replace("vars(self.config)", "self.config.gain"))
@@ -217,7 +261,7 @@ def test_a_c_node_takes_the_fields_that_it_names_live(desk, dial):
 def test_the_sample_of_a_kept_stream_with_values_set_still_has_them(bare_desk):
     desk = bare_desk
     project = desk.write_project("tune", "b.add(Live)", NODES)
-    sample = (REPOSITORY / "tests/samples/kept-1-set.json").read_text()
+    sample = (REPOSITORY / "tests/samples/set-in-kept-1.json").read_text()
     (desk.folder / "state/tatolab/kept").mkdir(mode=0o700, parents=True)
     (desk.folder / "state/tatolab").chmod(0o700)
     (desk.folder / "state/tatolab/kept/tune.json").write_text(sample.replace("/srv/tune", str(project)))

@@ -89,7 +89,7 @@ def of_node(stream, node):
     series[key("node_restarts_total", **labels)] = parts["restarts"]
     series[key("node_current_call_seconds", **labels)] = (metrics.pop("current_call_ns") or 0) / 10**9
     series[key("node_frames_held", **labels)] = metrics.pop("frames_held")
-    for name in "process_calls", "process_errors", "lost_at_source":
+    for name in "process_calls", "process_errors", "lost_at_source", "missed_ticks":
         series[key(f"node_{name}_total", **labels)] = metrics.pop(name)
     for name in "sent_bags", "refused_bags":
         for port, count in metrics.pop(f"{name}_by_output_port").items():

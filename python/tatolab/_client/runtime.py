@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import time
+import warnings
 import weakref
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _T = TypeVar("_T")
 _Profile = Literal["ordered", "newest"]
 
-_QUEUED, _FULL, _CLOSED = range(3)  # enum tl_send_result
+_QUEUED, _PUSHED_OUT, _FULL, _CLOSED = range(4)  # enum tl_send_result
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.0001, 0.02
 
 
@@ -47,6 +48,9 @@ class _Sender:
                     )
                 if (state := self.guest.send(bag, timestamp_ns)) == _QUEUED:
                     return
+                if state == _PUSHED_OUT:
+                    message = f"{self.address} is full and has not been read for 10 s, so its oldest bag was dropped"
+                    return warnings.warn(message, RuntimeWarning, stacklevel=3)
                 if state == _CLOSED:  # the node may be running again by now
                     self.close()
                     self.guest = None

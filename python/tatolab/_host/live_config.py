@@ -29,11 +29,11 @@ class LiveConfig:
 
     def _reply(self, request: dict[str, Any]) -> dict[str, Any]:
         name, config = request["node"], _config.decode(self.config_text)
+        hint_of = functools.partial(python_nodes.hint_of, name, self.cls)
         try:
             for key, text in request["settings"].items():
-                settings.put(
-                    name, config, key.split("."), text, functools.partial(python_nodes.hint_of, name, self.cls)
-                )
+                settings.check_keys(name, key.split("."), hint_of)
+                settings.put(name, config, key.split("."), text, hint_of)
             python_nodes.check_config(name, self.cls, _config.decode(config_text := values.for_node(config)))
         except Refusal as refusal:
             return {"refusal": str(refusal)}

@@ -47,6 +47,8 @@ class Live:
                 kept[key] = text
             else:
                 self.notes.append(f"{self.name}.{key} follows the code again, which has changed it")
+        for key in changes:
+            settings.check_keys(self.name, key.split("."), self.hint_of)
         if changes:
             return self._entry_with(entry, {key: text for key, text in kept.items() if key not in changes} | changes)
         try:

@@ -1,5 +1,6 @@
 """`node.key=value`, as `--set` and `tatolab set` take it."""
 
+import dataclasses
 import json
 import os
 import re
@@ -9,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _convert, _native
-from . import Refusal, secrets
+from . import Refusal, secrets, values
 
 # As text, "False" would count as true.
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
@@ -37,11 +38,12 @@ def _is_number(hint: Any) -> bool:
 
 
 def parse_value(text: str, hint: Any, is_password: bool) -> object:
+    members = _convert.alternatives(hint)
     try:
         value = json.loads(_PYTHON_WORDS.get(text, text))
     except (ValueError, RecursionError):
-        return text
-    members = _convert.alternatives(hint)
+        is_fraction = float in members and str not in members and re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)", text)
+        return float(text) if is_fraction else text
     if isinstance(value, str) or (value is None and types.NoneType in members):
         return value
     if is_password and type(value) in (int, float) and not any(map(_is_number, members)):
@@ -58,17 +60,41 @@ def _split(target: str, names: list[str]) -> tuple[str, list[str]]:
     raise Refusal(f"--set {target}: the stream has no node named {steps[0]}. Its nodes: {', '.join(names)}")
 
 
+def _default_of(hint: Any, key: str) -> object:
+    record = _convert.record_in(hint)
+    if _convert.is_model(record):
+        field = record.model_fields.get(key)
+        return field.get_default(call_default_factory=True) if field and not field.is_required() else None
+    if not (field := getattr(record, "__dataclass_fields__", {}).get(key)):
+        return None
+    default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    return None if default is dataclasses.MISSING else default
+
+
 def put(name: str, config: dict[str, Any], keys: list[str], text: str, hint_of: Callable[[list[str]], Any]) -> object:
-    """Returns the value that `text` stands for."""
-    for key in keys[:-1]:
+    """Returns the value that `text` stands for. Its neighbours stay, also those that come from a default."""
+    for depth, key in enumerate(keys[:-1]):
         if config.get(key) is None:
-            config[key] = {}
+            try:
+                config[key] = values.plain(_default_of(hint_of(keys[:depth]), key)) or {}
+            except _convert.Mismatch as mismatch:
+                raise Refusal(f"{name}.{'.'.join(keys)}: in the default of '{key}', {mismatch}") from None
         config = config[key]
         if not isinstance(config, dict):
             raise Refusal(f"{name}.{'.'.join(keys)}: '{key}' in the config of {name} is not a mapping. Set it whole")
     is_password = any(re.search("password|secret", key, re.I) for key in keys)
     config[keys[-1]] = parse_value(text, hint_of(keys), is_password)
     return config[keys[-1]]
+
+
+def check_keys(name: str, keys: list[str], hint_of: Callable[[list[str]], Any]) -> None:
+    """A pydantic model inside another ignores the keys that it does not know, so a typo would seem to work."""
+    for depth, key in enumerate(keys):
+        model: Any = _convert.record_in(hint_of(keys[:depth]))
+        if _convert.is_model(model) and not model.model_config.get("extra") and key not in _convert.fields_of(model):
+            raise Refusal(
+                f"the config of node {name} has no key '{key}'. Its keys: {', '.join(_convert.fields_of(model))}"
+            )
 
 
 def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[str, list[str]], Any]) -> None:

@@ -72,15 +72,16 @@ static void offer_node(const struct line *line, const char *kind, const char *st
         offer(line, name_of(node), "");
         return;
     }
-    const json_t *outputs = json_object_get(json_object_get(node, "ports"), "outputs");
+    const json_t *ports =
+        json_object_get(json_object_get(node, "ports"), strcmp(kind, "ADDRESS") == 0 ? "inputs" : "outputs");
     if (strcmp(kind, "PORT") == 0) {
         if (strcmp(name_of(node), line->node) == 0)
-            offer_names(line, outputs, "description");
+            offer_names(line, ports, "description");
         return;
     }
-    for (size_t i = 0; i < json_array_size(outputs); i++) {
+    for (size_t i = 0; i < json_array_size(ports); i++) {
         char channel[TL_ADDRESS_SIZE];
-        snprintf(channel, sizeof channel, "%s/%s/%s", stream, name_of(node), name_of(json_array_get(outputs, i)));
+        snprintf(channel, sizeof channel, "%s/%s/%s", stream, name_of(node), name_of(json_array_get(ports, i)));
         // After --stream the short form is offered, unless the long one has been begun.
         size_t skip = strlen(stream) + 1;
         bool is_short = *line->stream && strncmp(line->word + line->value_at, channel, skip) != 0;
@@ -127,7 +128,8 @@ static void offer_values(const struct line *line, const struct tl_option *option
     } else if (strcmp(kind, "STREAM") == 0) {
         json_auto_t *answer = ask(&tl_streams_operation);
         offer_names(line, json_object_get(answer, "streams"), "state");
-    } else if (strcmp(kind, "NODE") == 0 || strcmp(kind, "PORT") == 0 || strcmp(kind, "CHANNEL") == 0) {
+    } else if (strcmp(kind, "NODE") == 0 || strcmp(kind, "PORT") == 0 || strcmp(kind, "CHANNEL") == 0 ||
+               strcmp(kind, "ADDRESS") == 0) {
         offer_from_graphs(line, kind);
     }
 }

@@ -51,12 +51,25 @@ static json_t *memory_of(pid_t pid)
     return json_integer(strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
 }
 
+// Of a node's process and its replicas' together.
+static json_t *sum_over_processes(const json_t *components, json_t *(*measure)(pid_t pid))
+{
+    json_t *total = measure((pid_t)tl_json_get_int(components, "pid", 0)), *replica = NULL;
+    size_t index = 0;
+    json_array_foreach(json_object_get(components, "replicas"), index, replica) {
+        json_auto_t *part = measure((pid_t)tl_json_get_int(replica, "pid", 0));
+        json_integer_set(total, json_integer_value(total) + json_integer_value(part));
+    }
+    return total;
+}
+
 static json_t *node_counters(const json_t *node)
 {
     const json_t *components = json_object_get(node, "components");
     pid_t pid = (pid_t)tl_json_get_int(components, "pid", 0);
     json_t *counters = json_pack("{sisO?so?so?}", "pid", pid, "restarts", json_object_get(components, "restarts"),
-                                 "cpu_ns", cpu_time_of(pid), "memory_bytes", memory_of(pid));
+                                 "cpu_ns", sum_over_processes(components, cpu_time_of), "memory_bytes",
+                                 sum_over_processes(components, memory_of));
     json_object_update(counters, json_object_get(components, "metrics"));
     return counters;
 }
@@ -203,6 +216,8 @@ static json_t *cpu_percent(struct change change)
 {
     bool is_same_process = tl_json_get_int(change.before, "pid", 0) == tl_json_get_int(change.now, "pid", 0) &&
                            tl_json_get_int(change.before, "restarts", 0) == tl_json_get_int(change.now, "restarts", 0);
+    // A replica that has died takes its time out of the sum.
+    is_same_process &= tl_json_get_int(change.now, "cpu_ns", 0) >= tl_json_get_int(change.before, "cpu_ns", 0);
     return is_same_process ? rate(change, "cpu_ns", 100.0 / TL_SECOND) : NULL;
 }
 

@@ -17,7 +17,7 @@ struct sending {
     const struct tl_call *call;
     struct tl_sender *sender;
     struct tl_bag bag;
-    int64_t count;
+    int64_t count, pushed_out;
 };
 
 static int open_sender(struct sending *sending, struct tl_error *err)
@@ -48,9 +48,15 @@ static int send_json(struct sending *sending, const char *text, size_t size, str
     for (int64_t pause_ns = FULL_PAUSE_NS; status == 0; pause_ns = TL_MIN(2 * pause_ns, LONGEST_FULL_PAUSE_NS)) {
         enum tl_send_result result =
             sending->sender ? tl_sender_send(sending->sender, &sending->bag, TL_NO_TIME, err) : TL_SEND_CLOSED;
-        sending->count += result == TL_SEND_QUEUED;
-        if (result == TL_SEND_QUEUED || result == TL_SEND_FAILED)
-            return result == TL_SEND_QUEUED ? 0 : -1;
+        if (result == TL_SEND_FAILED)
+            return -1;
+        if (result == TL_SEND_PUSHED_OUT && !sending->pushed_out++)
+            tl_call_note(sending->call,
+                         "warning: the input is full and has not been read for 10 s, so its oldest bags are dropped");
+        if (result == TL_SEND_QUEUED || result == TL_SEND_PUSHED_OUT) {
+            sending->count++;
+            return 0;
+        }
         status = result == TL_SEND_FULL ? tl_sleep(sending->call->caller->cancel_fd, pause_ns, err)
                                         : open_sender(sending, err);
     }
@@ -108,7 +114,11 @@ static int run(struct tl_call *call, struct tl_error *err)
     int status = is_piped ? send_lines(&sending, err) : send_json(&sending, json, strlen(json), err);
     tl_sender_close(sending.sender);
     tl_bag_free(&sending.bag);
-    return status < 0 ? status : tl_call_answer(call, json_pack("{sI}", "sent", (json_int_t)sending.count), err);
+    return status < 0 ? status
+                      : tl_call_answer(call,
+                                       json_pack("{sIsI}", "sent", (json_int_t)sending.count, "dropped",
+                                                 (json_int_t)sending.pushed_out),
+                                       err);
 }
 
 static const struct tl_option options[] = {
@@ -132,8 +142,8 @@ const struct tl_operation tl_send_operation = {
               .summary = "Write a bag to a node's input",
               .details = "The input need not have a link, but its node has to be running. The command returns once the "
                          "bags are queued, and its end does not finish the node.\n"
-                         "It waits while the input is full. An `ordered` input whose node has read nothing for a "
-                         "second drops its oldest bag instead, and the log says so.",
+                         "It waits while the input is full. An `ordered` input whose node has read nothing for "
+                         "10 s drops its oldest bag instead, with a warning.",
               .examples = "tatolab send porch/meter/command '{\"gain\": 2}'\n"
                           "tatolab send porch/meter/command - < commands.jsonl",
               .options = options},

@@ -16,7 +16,7 @@ static void remove_link(struct tl_program *program)
     struct tl_graph_link *link = program->link;
     struct tl_link_counts counts = link ? tl_graph_link_count(link) : (struct tl_link_counts){0};
     if (program->role == TL_SENDS && counts.sent > counts.received) {
-        link->target->lost_with_links += link->spec->delivery == TL_NEWEST ? 0 : counts.sent - counts.received;
+        link->target->dropped_from_programs += link->spec->delivery == TL_NEWEST ? 0 : counts.sent - counts.received;
         tl_node_log(link->target, link->spec->delivery == TL_NEWEST ? TL_DEBUG : TL_WARN,
                     "%s dropped %ju of the %ju bags that programs sent it", program->port.name,
                     (uintmax_t)(counts.sent - counts.received), (uintmax_t)counts.sent);
@@ -195,6 +195,15 @@ void tl_programs_forget_node(struct tl_runtime *runtime, const struct tl_node *n
         if (!program->client)
             destroy(runtime, program);
     }
+}
+
+uint64_t tl_programs_count_dropped(const struct tl_node *node)
+{
+    uint64_t dropped = node->dropped_from_programs;
+    for (const struct tl_graph_link *link = node->is_fed_by_programs ? node->side_links : NULL; link;
+         link = link->next_side)
+        dropped += link->exported_as || link->spec->delivery == TL_NEWEST ? 0 : tl_graph_link_count(link).dropped;
+    return dropped;
 }
 
 // It waits for an output that a reload has removed, since the next one may bring it back.

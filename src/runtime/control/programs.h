@@ -36,5 +36,8 @@ int tl_program_send_to(struct tl_client *client, struct tl_request request, stru
 void tl_programs_forget_client(struct tl_runtime *runtime, const struct tl_client *client);
 void tl_programs_forget_node(struct tl_runtime *runtime, const struct tl_node *node);
 
+// How many of the bags that programs sent to its `ordered` and `lossless` inputs it will never read.
+uint64_t tl_programs_count_dropped(const struct tl_node *node);
+
 // After the streams' own links.
 void tl_programs_reconcile(struct tl_runtime *runtime);

@@ -94,6 +94,8 @@ static json_t *report_metrics(const struct snapshot *snapshot, size_t index, con
     }
     json_t *metrics = json_pack("{sosososo}", "frames_dropped", count(total), "dropped_bags_by_link", dropped,
                                 "refused_bags_by_output_port", refused, "sent_bags_by_output_port", sent);
+    if (node && node->is_fed_by_programs)
+        json_object_set_new(metrics, "dropped_from_programs", count(tl_programs_count_dropped(node)));
     if (node && node->replicas) {
         uint64_t lost = tl_load(&node->page->lost_with_replicas, relaxed);
         TL_EACH_WORKER(replica, node)

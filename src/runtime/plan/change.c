@@ -220,6 +220,12 @@ void tl_change_on_plan(struct tl_stream *stream, json_t *plan)
     tl_runtime_mark_dirty(stream->runtime);
 }
 
+void tl_change_begin_again(struct tl_stream *stream)
+{
+    stream->changes->step = WAITING;
+    stream->changes->deadline_ns = tl_now_ns() + PATIENCE_NS;
+}
+
 static const json_t *loaded_entry(const struct tl_change *change, const char *name)
 {
     const json_t *nodes = json_object_get(change->plan, "nodes");
@@ -317,7 +323,7 @@ static void conclude(struct tl_stream *stream, struct tl_change *change)
     const char *name = NULL;
     json_t *values = NULL;
     json_auto_t *changed = json_object(); // in the order given
-    bool restarts = false;
+    bool restarts = false, have_replicas_differed = false;
     json_object_foreach(change->settings, name, values) {
         struct tl_node *node = node_named(stream, name);
         if (json_object_set(changed, name, json_object_get(change->outcome, name)) < 0 || !node)
@@ -326,14 +332,18 @@ static void conclude(struct tl_stream *stream, struct tl_change *change)
         restarts |= node->wants_restart || node->awaited_until_ns;
         // Replicas must not differ.
         TL_EACH_WORKER(worker, node)
-            worker->wants_restart |= worker != node && worker->config_state == TL_CONFIG_UNCHANGED;
+            if (worker != node && worker->config_state == TL_CONFIG_UNCHANGED)
+                have_replicas_differed = worker->wants_restart = true;
     }
     for (size_t i = 0; stream->graph.nodes && i < stream->graph.plan->node_count; i++)
         TL_EACH_WORKER(worker, stream->graph.nodes[i])
             worker->config_state = TL_CONFIG_NOT_ASKED;
     if (change->refusal) {
         struct tl_error why;
-        tl_fail(&why, "%s%s", change->refusal, json_object_size(change->outcome) ? ". The other values were set" : "");
+        tl_fail(&why, "%s%s", change->refusal,
+                have_replicas_differed ? ". Another of its replicas took the values, so the rest restart with them"
+                : json_object_size(change->outcome) ? ". The other nodes took their values"
+                                                    : "");
         refuse(stream, change, why.message);
     } else {
         tl_stream_answer_later_with(stream, change->request, restarts ? TL_UNTIL_SETTLED : TL_UNTIL_STORED,

@@ -10,6 +10,8 @@
 int tl_change_add(struct tl_stream *stream, struct tl_request request, const json_t *settings, struct tl_error *err);
 // The loader has passed the first change, and gave this plan.
 void tl_change_on_plan(struct tl_stream *stream, json_t *plan);
+// A reload or a stop has cancelled that load.
+void tl_change_begin_again(struct tl_stream *stream);
 // A `configured` message. NULL when the process has ended without one.
 void tl_change_on_reply(struct tl_node *worker, const json_t *reply);
 

@@ -236,7 +236,9 @@ void tl_loads_cancel(struct tl_runtime *runtime, const struct tl_stream *stream,
             client && !load->stream && load->mode != TL_MODE_KEPT && load->request.client == client->serial;
         if (load->is_answered || !((stream && load->stream == stream) || is_clients || (!stream && !client)))
             continue;
-        if (client)
+        if (load->changes)
+            tl_change_begin_again(load->stream);
+        else if (client)
             tl_request_answer(runtime, load->request, json_pack("{sb}", "superseded", true), NULL, 0);
         else
             tl_request_refuse(runtime, load->request,

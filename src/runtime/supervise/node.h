@@ -56,7 +56,8 @@ struct tl_node {
     struct tl_graph_output *side_outputs;
     struct tl_peer *peer; // of an outside program, which has no process here
     bool is_fed_by_programs;
-    uint64_t lost_with_links; // bags that --strict does not allow, on links that are gone
+    uint64_t dropped_from_programs; // by links that are gone
+    uint64_t lost_with_links;       // what was queued on links that a reload removed
 
     // See replicas.h.
     struct tl_node *replicas;

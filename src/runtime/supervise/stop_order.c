@@ -1,4 +1,5 @@
 // The order in which a stream's nodes end, and what they leave behind.
+#include "runtime/control/programs.h"
 #include "runtime/supervise/wiring.h"
 
 // This long before it would be killed, a node stops without draining, so that a stuck source cannot cost a sink its
@@ -152,9 +153,8 @@ static int check_node(const struct tl_node *node, struct tl_error *err)
     const char *name = node->spec->name;
     if (node->failures)
         return tl_fail(err, "%s failed: %s", name, node->error_reason ? node->error_reason : "out of memory");
-    uint64_t lost = node->lost_with_links + tl_load(&node->page->lost_with_replicas, relaxed);
-    for (const struct tl_graph_link *link = node->side_links; link; link = link->next_side)
-        lost += link->spec->delivery == TL_ORDERED ? tl_graph_link_count(link).dropped : 0;
+    uint64_t lost =
+        node->lost_with_links + tl_load(&node->page->lost_with_replicas, relaxed) + tl_programs_count_dropped(node);
     if (lost)
         return tl_fail(err, "%s lost %ju bags: from programs, among its replicas, or on links that a reload removed",
                        name, (uintmax_t)lost);

@@ -131,6 +131,9 @@ static void on_process_exit(void *owner, const char *how)
     struct tl_error reason;
     tl_fail(&reason, "its process %s", how);
     fail(node, reason.message, NULL);
+    uint32_t tasks = atomic_exchange(&node->page->tasks, 0);
+    if (tasks && node->state == TL_FAILED)
+        tl_node_log(node, TL_WARN, "async calls and spawned tasks that were lost with its process: %u", tasks);
     tl_node_log_losses(node);
     tl_change_on_reply(node, NULL);
 

@@ -6,7 +6,7 @@
 // mirrors shm/writer.c tl_writer_add_link bcb2c418
 // mirrors shm/writer.c tl_writer_write 4f452971
 // mirrors node/loop.c clear_eventfd e91a8c11
-// mirrors node/loop.c wait_for_work 470bdf7d
+// mirrors node/loop.c wait_for_work 888bc761
 #include "memory.pml"
 
 hidden byte lost_wake_up;
