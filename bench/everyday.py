@@ -87,11 +87,10 @@ def import_numpy(runtime: PrivateRuntime, job: Job) -> Figures:
     return time_command(runtime, job, [sys.executable, "-c", "import numpy"])
 
 
-def save(imports_numpy: bool) -> Contender:
+def save(stream_file: str, setting: str) -> Contender:
     def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
         file, times = Path(job.folder, "stream.py"), []
-        setting = f"source.numpy={str(imports_numpy).lower()}"
-        with live_stream(runtime, file.parent, "tatolab_saved.py", "dev", "--strict", "--set", setting) as arrival:
+        with live_stream(runtime, file.parent, stream_file, "dev", "--strict", "--set", setting) as arrival:
             for version in range(1, job.count + 1):
                 text = re.sub(r"VERSION = \d+", f"VERSION = {version}", file.read_text())
                 start = time.monotonic_ns()

@@ -48,9 +48,11 @@ def table(results: list[Result], machine: str) -> str:
 
 
 def advantage(comparison: Comparison, ratio: float) -> float:
-    """In doublings, and positive when we are ahead."""
+    """In doublings, and positive when we are ahead of the other. A figure with no other is set against its limit."""
     assert comparison.target
-    return math.log2(ratio) * (1 if comparison.target.relation == "≥" else -1)
+    return math.log2(ratio if comparison.beside else ratio / comparison.target.bound) * (
+        1 if comparison.target.relation == "≥" else -1
+    )
 
 
 def text(x: float, y: float, words: str, style: str = "", anchor: str = "start") -> str:
@@ -62,14 +64,17 @@ def upright(x: float, top: float, bottom: float, style: str) -> str:
 
 
 def plot(results: list[Result]) -> str:
-    """A bar for each ratio that has a target."""
-    groups = {result.row.title: [each for each in result.verdicts() if each.beside] for result in results}
+    """A bar for each target, but for those of zero."""
+    groups = {
+        result.row.title: [each for each in result.verdicts() if each.target and each.target.bound]
+        for result in results
+    }
     ends = [
         advantage(each, ratio)
         for group in groups.values()
         for each in group
         for ratio in (each.value, each.target and each.target.bound)
-        if ratio
+        if ratio and ratio > 0
     ]
     low, high = math.floor(min([-1, *ends])), math.ceil(max([1, *ends]))
 
@@ -77,7 +82,7 @@ def plot(results: list[Result]) -> str:
         return LEFT + (RIGHT - LEFT) * (doublings - low) / (high - low)
 
     steps = range(low - low % -(stride := 1 + (high - low) // 9), high + 1, stride)
-    parts = [text(16, 24, "Times better than the other, on a log scale. The tick is the target.", "faint")]
+    parts = [text(16, 24, "Times better than the other or the limit, on a log scale. The tick is the target.", "faint")]
     parts += [
         text(x_of(step), 48, f"{2**step}×" if step >= 0 else f"1/{2**-step}", "faint", "middle") for step in steps
     ]
@@ -91,9 +96,10 @@ def plot(results: list[Result]) -> str:
             assert each.target
             y += LINE
             parts += [upright(x_of(step), y - 15, y + 7, "grid") for step in steps]
-            parts.append(text(LEFT - 12, y, f"{each.ours} / {each.beside}, {each.figure}", anchor="end"))
+            label = f" / {each.beside}, {each.figure}" if each.beside else f", {each.figure} {each.goal()}"
+            parts.append(text(LEFT - 12, y, each.ours + label, anchor="end"))
             parts.append(text(RIGHT + 24, y, f"{each.outcome()} {each.verdict()}"))
-            if each.value:
+            if each.value and each.value > 0:
                 start, stop = sorted([x_of(0), x_of(advantage(each, each.value))])
                 box = f'x="{start:.1f}" y="{y - 11}" width="{max(stop - start, 1):.1f}" height="14"'
                 parts.append(f'<rect {box} class="bar {each.verdict()}"/>')

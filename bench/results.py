@@ -49,8 +49,9 @@ class Result:
         return Comparison(figure, ours, beside, value / other if value is not None and other else None, target)
 
     def pairs(self) -> list[tuple[str, str]]:
-        """Those that the targets name, and the first contender with each of the rest."""
+        """Those that the row names, and the first contender with each of the rest."""
         named = [(target.ours, target.beside) for target in self.row.targets if target.beside]
+        named += self.row.other_pairs
         first, *others = self.row.contenders
         rest = [(first, other) for other in others if not any(other in each for each in named)]
         return list(dict.fromkeys(named + rest))

@@ -46,6 +46,7 @@ class Row:
     contenders: dict[str, Contender]  # the first is compared with each of the others
     targets: list[Target] = field(default_factory=list)
     turns: int = 5
+    other_pairs: list[tuple[str, str]] = field(default_factory=list)  # compared, with no target
 
     def ours(self) -> set[str]:
         return {next(iter(self.contenders)), *(target.ours for target in self.targets)}
@@ -67,9 +68,11 @@ CPU = Figure("% of a core", lambda *sides: sum(100 * side.cpu_seconds / side.sec
 RATE = Figure("thousands/s", lambda _, receiver: receiver.measured / receiver.seconds / 1000)
 
 
-def run_commands(runtime: PrivateRuntime, job: Job, commands: list[list[str]]) -> str:
+def run_commands(
+    runtime: PrivateRuntime, job: Job, commands: list[list[str]], file_name: str = "transcript.txt"
+) -> str:
     """Runs them all at once, in the repository's root, with the job in BENCH_JOB. Returns what they printed."""
-    transcript, env = Path(job.folder, "transcript.txt"), runtime.env | {"BENCH_JOB": job.to_text()}
+    transcript, env = Path(job.folder, file_name), runtime.env | {"BENCH_JOB": job.to_text()}
     with contextlib.ExitStack() as stack, transcript.open("ab") as file:
         children = []
         try:

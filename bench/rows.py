@@ -8,6 +8,7 @@ from bench import everyday, inspector, recording
 from bench.c_rows import C_ROWS
 from bench.cameras import CAMERAS_ROW
 from bench.machine_rows import MACHINE_ROWS
+from bench.model_rows import MODEL_ROWS
 from bench.processes import runtime_pid
 from bench.row import CPU, MEDIAN, P99, RATE, Contender, Figure, Figures, Row, Target, pair, run_stream
 from bench.video_rows import VIDEO_ROWS
@@ -158,7 +159,10 @@ GRAPH = Row(
     targets=[Target(everyday.TIME, "tatolab graph", "≤", 0.5, "python -c pass")],
 )
 
-SAVES = {"node with numpy": everyday.save(imports_numpy=True), "node without numpy": everyday.save(imports_numpy=False)}
+SAVES = {
+    "node with numpy": everyday.save("tatolab_saved.py", "source.numpy=true"),
+    "node without numpy": everyday.save("tatolab_saved.py", "source.numpy=false"),
+}
 SAVE = Row(
     "From a save to the first bag from the new code",
     count=4,
@@ -226,4 +230,5 @@ ROWS = (
         "record-frames": RECORD_FRAMES,
         "ui": INSPECTOR,
     }
+    | MODEL_ROWS
 )

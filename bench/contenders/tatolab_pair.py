@@ -1,6 +1,7 @@
 """Tatolab: ordinary nodes, a call of `process` for each message, with every counter on."""
 
 import time
+from pathlib import Path
 
 from bench.work import QUEUE, Receiving, Sending, current_job
 from tatolab.stream import Context, StreamBuilder, VideoFrame, node, stream
@@ -20,6 +21,15 @@ class Sender:
         side.sent()
         if side.done:
             ctx.finish()
+
+
+@node(interval_ms=current_job().interval_ms)
+class PatientSender(Sender):
+    """Sends nothing until its reader is there, since no source waits for a script."""
+
+    def setup(self, ctx: Context) -> None:
+        while not Path(self.side.job.folder, "subscribed").exists():
+            time.sleep(0.01)
 
 
 @node
@@ -88,6 +98,19 @@ class Viewer:
 @stream
 def bags(b: StreamBuilder) -> None:
     b.connect(b.add(Sender).output("out"), b.add(Receiver).input("messages"))
+
+
+@stream
+def ordered_bags(b: StreamBuilder) -> None:
+    """The link that a script gets."""
+    b.connect(
+        b.add(Sender).output("out"), b.add(Receiver).input("messages"), delivery_profile="ordered", capacity=QUEUE
+    )
+
+
+@stream
+def subscribed(b: StreamBuilder) -> None:
+    b.add(PatientSender, name="sender")
 
 
 @stream
