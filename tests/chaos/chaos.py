@@ -28,6 +28,10 @@ LEAST_PER_FAULT = {
     "links audited": 0.2,
     "links audited between machines": 0.01,
     "bags recorded": 0.5,
+    "links audited through replicas": 0.005,
+    "configs in use, as shown": 0.2,
+    "bags read by scripts": 1,
+    "frames and arrays read by scripts": 0.5,
 }
 
 

@@ -13,8 +13,10 @@ from .ledger import Ledger
 from .machine import PATIENCE, require
 from .onlookers import Onlookers
 from .recorder import Recorder
+from .scripts import Scripts
+from .tuning import LIVE, RESTARTING, Tuning
 
-ONLOOKERS = 4
+ONLOOKERS, SCRIPTS = 4, 2
 # A process's back-off doubles with each death, until it has run for 10 s. These keep the wait under a second.
 KILLS_IN_A_ROW = 4
 FORGIVEN_AFTER = 12
@@ -29,6 +31,8 @@ class Havoc:
         self.machine, self.network, self.clips, self.disks = machine, network, clips, disks
         self.random = random.Random(seed)
         self.onlookers = Onlookers(machine, random.Random(seed))
+        self.scripts = Scripts(machine, random.Random(seed))
+        self.tuning = Tuning(machine, random.Random(seed))
         self.recorder = Recorder(machine)
         self.ledger = Ledger(machine, network.far)
         self.suspended = {}  # by ID: its handle, and when it may go on
@@ -37,8 +41,20 @@ class Havoc:
         self.unstored = None  # the level that a full disk refused
         self.done = Counter()
         self.kinds = {
-            ("SIGKILL to a node", self.kill_node): 60,
-            ("SIGSTOP to a node", self.suspend_node): 56,
+            ("SIGKILL to a node", lambda: self.kill_part("node")): 60,
+            ("SIGSTOP to a node", lambda: self.suspend_part("node")): 56,
+            ("SIGKILL to an async node", lambda: self.kill_part("async node")): 6,
+            ("SIGSTOP to an async node", lambda: self.suspend_part("async node")): 6,
+            ("SIGKILL to a replica", lambda: self.kill_part("replica")): 16,
+            ("SIGSTOP to a replica", lambda: self.suspend_part("replica")): 12,
+            ("SIGKILL to a dispatcher", lambda: self.kill_part("dispatcher")): 8,
+            ("SIGSTOP to a dispatcher", lambda: self.suspend_part("dispatcher")): 8,
+            ("SIGKILL to a script", self.kill_script): 8,
+            ("SIGSTOP to a script", lambda: self.suspend(self.pick(c.pid for c in self.scripts.running))): 8,
+            ("set of a live value", lambda: self.tuning.set(LIVE)): 12,
+            ("set that restarts a node", lambda: self.tuning.set(RESTARTING)): 6,
+            ("set of a wrong value", self.tuning.set_wrong): 4,
+            ("save that touches some nodes", self.save_some): 8,
             ("SIGKILL to a tap or exchange", self.kill_onlooker): 14,
             ("SIGSTOP to a tap or exchange", self.suspend_onlooker): 14,
             ("save under dev", self.save): 8,
@@ -101,9 +117,15 @@ class Havoc:
             time.sleep(0.01)
             self.resume_those_due()
 
-    def live_nodes(self):
-        nodes = [node for machine in self.network.machines for node in machine.nodes().values()]
-        return [node for node in nodes if node["components"]["pid"]]
+    def live_parts(self, kind):
+        """The nodes' processes of that kind, each with a key that outlasts it, and its node's address and node."""
+        for address, node in (pair for machine in self.network.machines for pair in machine.nodes().items()):
+            replicas = node["components"].get("replicas", [])
+            own = "dispatcher" if replicas else "async node" if node["type"].endswith(":Juggler") else "node"
+            parts = replicas if kind == "replica" else [node["components"]] * (kind == own)
+            for index, part in enumerate(parts):
+                if part["pid"] and part["pid"] not in self.machine.killed:
+                    yield part["pid"], (node["id"], kind, index), address, node
 
     def kills_in_a_row(self, key):
         count, last = self.kills.get(key, (0, 0))
@@ -115,16 +137,25 @@ class Havoc:
         self.kills[key] = self.kills_in_a_row(key) + 1, time.monotonic()
         return True
 
-    def kill_node(self):
-        node = self.pick(node for node in self.live_nodes() if self.kills_in_a_row(node["id"]) < KILLS_IN_A_ROW)
-        if not node or not self.kill(node["id"], node["components"]["pid"]):
+    def kill_part(self, kind):
+        found = self.pick(part for part in self.live_parts(kind) if self.kills_in_a_row(part[1]) < KILLS_IN_A_ROW)
+        if not found:
             return False
-        node["components"]["pid"] = None
+        pid, key, address, node = found
+        if not self.kill(key, pid):
+            return False
+        self.machine.killed.add(pid)
+        self.machine.victims.add(address)
+        self.machine.deaths[node["name"], kind == "replica"] += 1
         self.machine.bereaved.update(node["components"]["metrics"]["dropped_bags_by_link"])
         return True
 
-    def suspend_node(self):
-        return self.suspend(self.pick(node["components"]["pid"] for node in self.live_nodes()))
+    def suspend_part(self, kind):
+        return self.suspend(self.pick(pid for pid, *_ in self.live_parts(kind)))
+
+    def kill_script(self):
+        child = self.pick(self.scripts.running)
+        return child and processes.send(child.pid, signal.SIGKILL)
 
     def kill_onlooker(self):
         child = self.pick(self.onlookers.checks)
@@ -149,6 +180,12 @@ class Havoc:
             self.machine.save(stream, by_rename=self.toss())
         return stream
 
+    def save_some(self):
+        if self.done["save that touches some nodes"] % 2:
+            return self.tuning.save_some()
+        self.wait_for_reloads()
+        return self.tuning.save_some_in_peace()
+
     def reload(self):
         if stream := self.pick(stream for stream in self.machine.kept if stream not in self.reloads):
             self.reloads[stream] = self.machine.start("restart", stream)
@@ -157,6 +194,7 @@ class Havoc:
     def wait_for_reloads(self):
         """A reload may be refused for a node that was killed in `setup`."""
         self.resume_all()
+        self.tuning.wait_for_commands()
         self.machine.wait_until_none(lambda: any(c.poll() is None for c in self.reloads.values()) and "a reload hangs")
         for child in self.reloads.values():
             said = child.err.read_text()
@@ -269,6 +307,10 @@ class Havoc:
         self.onlookers.collect()
         if len(self.onlookers.checks) < ONLOOKERS:
             self.onlookers.start_one()
+        self.tuning.collect()
+        self.scripts.collect()
+        if len(self.scripts.running) < SCRIPTS:
+            self.scripts.start_one()
         if all(stream in self.machine.graphs for stream in ("plant", "porch")):
             self.recorder.keep_going()
         if self.machine.runtime.pid not in self.suspended:
@@ -285,11 +327,16 @@ class Havoc:
         self.wait_until_stored()
         self.clips.wait_writing()
         self.clips.check()
+        self.tuning.audit()
+        self.scripts.finish()
         self.ledger.audit()
+        self.machine.victims.clear()
+        self.machine.killed.clear()  # their IDs may be used again
 
     def play_round(self, until):
+        """The first round lasts until every kind has hit."""
         last_hit = time.monotonic()
-        while self.done.total() < until:
+        while self.done.total() < until or not all(self.done[name] for name, _ in self.kinds):
             self.pass_time()
             name, fault = self.draw()
             if fault():

@@ -6,7 +6,7 @@ from tests.support.desk import is_asleep
 from tests.support.machines import bridge_under
 
 from . import processes
-from .machine import require
+from .machine import pids_of, require
 
 # While all flows, the senders' frames are in queues, with readers or kept for taps. That comes to fewer than this.
 MOST_SLOTS = 100
@@ -19,7 +19,7 @@ def check_processes(machine, others):
         machine.look()
         nodes = machine.nodes().values()
         known = {machine.runtime.pid, *(dev.pid for dev in machine.devs.values()), *others()}
-        known |= {node["components"]["pid"] for node in nodes}
+        known |= {pid for node in nodes for pid in pids_of(node)}
         parents = {node["components"]["pid"] for node in nodes if node["type"].endswith(":Parent")}
         strays = [
             pid for pid in machine.living() if {pid} - known and processes.state_and_parent(pid)[1] not in parents

@@ -5,7 +5,11 @@ these may be unseen and not dropped:
 
 - a bag whose writer was killed inside that `write`, which may not have been sent;
 - a bag whose reader was killed inside that `read`, which counts as received;
-- any number from another machine, if its runtime ended and the link's `uncounted_gaps` rose.
+- any number from another machine, if its runtime ended and the link's `uncounted_gaps` rose;
+- one bag for each kill of a dispatcher, which may have been between its `read` and its `write`.
+
+Replicas pass bags on as they are. So the links into and out of them are judged as one, with `lost_with_replicas` as
+dropped too. A replica that is killed after its `write` and before its call returns has that bag both seen and counted.
 """
 
 import contextlib
@@ -16,7 +20,7 @@ from typing import NamedTuple
 
 from . import processes
 from .machine import KEPT, require
-from .project.cargo import Tally
+from .project.cargo import Tally, doubts
 
 # A held source's last bag may rightly be dropped between machines, so it is asked for another after this long.
 TICKET_LASTS = 3
@@ -29,20 +33,15 @@ class Entry(NamedTuple):
     dropped: int = 0
     gaps: int = 0
     source_runtime: int = 0
-
-
-def doubts(records, source):
-    """The turns in whose `write` it was killed."""
-    file = records / f"{source}.doubts"
-    return set(map(int, file.read_text().split())) if file.exists() else set()
+    replicas_killed: int = 0
 
 
 def judge(name, before, now):
     """Returns how many bags were unseen and counted."""
-    written, seen, in_doubt, dropped, gaps, _ = (a - b for a, b in zip(now, before, strict=True))
+    written, seen, in_doubt, dropped, gaps, _, replicas_killed = (a - b for a, b in zip(now, before, strict=True))
     story = f"{name}: {written} written, {seen} seen, {dropped} dropped, {in_doubt} in doubt from kills, {gaps} gaps"
     require(not gaps or now.source_runtime != before.source_runtime, f"a gap, though its source ran on: {story}")
-    require(dropped <= written - seen, f"more were counted than lost: {story}")
+    require(dropped <= written - seen + replicas_killed, f"more were counted than lost: {story}")
     require(gaps or written - seen <= dropped + in_doubt, f"bags were lost and not counted: {story}")
     return dropped
 
@@ -57,6 +56,7 @@ class Ledger:
         self.hold = self.tally("hold")
         self.tickets = itertools.count(1)
         self.entries = {}  # by the link's ID, and for an encoder's numbers also its process
+        self.pools = {}  # by name: its ID, what its forerunners lost, what it has lost, and its deaths
         self.openings = {}  # by name, for links that must count from the first bag of a runtime yet to start
 
     def tally(self, name):
@@ -66,19 +66,49 @@ class Ledger:
         """Those whose reader keeps a tally, each with its machine and stream."""
         found = [(machine, *pair) for machine in machines for pair in machine.links().values()]
         return [
-            each for each in found if each[2]["source"]["port"] == "out" or each[2]["target"]["node"] == "latecomer"
+            (machine, stream, link)
+            for machine, stream, link in found
+            if link["source"]["port"] == "out" or link["target"]["node"] == "latecomer"
+            if not self.pool_named(link["target"]["node"])
         ]
+
+    def pool_named(self, name):
+        """That node, if it has replicas."""
+        pools = (node for node in self.home.nodes().values() if "replicas" in node["components"])
+        return next((node for node in pools if node["name"] == name), None)
+
+    def link_into(self, pool):
+        return next(link for _, link in self.home.links().values() if link["target"]["node"] == pool["name"])
+
+    def origin(self, link):
+        """The node that numbered its bags."""
+        pool = self.pool_named(link["source"]["node"])
+        return (self.link_into(pool) if pool else link)["source"]["node"]
 
     def tallies(self, link):
         """Of what was written, what was seen and the input. An encoder has none, so its last number seen stands in."""
-        source, target = link["source"]["node"], link["target"]
+        source, target = self.origin(link), link["target"]
         seen = self.tally(f"{name_of(link)}.read")
         written = seen if source == "encoder" else self.tally(f"{source}.sent")
         return written.tolist(), seen.tolist(), self.tally(f"{target['node']}.{target['port']}").tolist()
 
     def entry(self, link, written, seen, port):
-        in_doubt = len(doubts(self.home.records, link["source"]["node"])) + port[Tally.KILLED_READING]
-        return Entry(written[Tally.LAST], seen[Tally.BAGS], in_doubt)
+        in_doubt = len(doubts(self.home.records, self.origin(link))) + port[Tally.KILLED_READING]
+        entry = Entry(written[Tally.LAST], seen[Tally.BAGS], in_doubt)
+        if self.pool_named(name := link["source"]["node"]):
+            dispatchers, replicas = self.home.deaths[name, False], self.home.deaths[name, True]
+            return entry._replace(in_doubt=in_doubt + dispatchers, replicas_killed=replicas)
+        return entry
+
+    def lost_in(self, pool):
+        """The count starts again when a reload replaces the node. Returns the sum, and whether that is known."""
+        name, deaths = pool["name"], self.home.deaths[pool["name"], False] + self.home.deaths[pool["name"], True]
+        lost = pool["components"]["metrics"]["lost_with_replicas"]
+        node_id, earlier, last, deaths_then = self.pools.get(name, (pool["id"], 0, 0, deaths))
+        is_replaced = node_id != pool["id"]
+        earlier += last * is_replaced
+        self.pools[name] = pool["id"], earlier, lost, deaths
+        return earlier + lost, not is_replaced or deaths == deaths_then
 
     @contextlib.contextmanager
     def holding(self):
@@ -103,7 +133,7 @@ class Ledger:
             for machine in self.machines.values():
                 machine.look()
                 for node in machine.nodes().values():
-                    is_sender = node["type"].endswith(":Sender")
+                    is_sender = node["type"].endswith((":Sender", ":Dial"))
                     if is_sender and self.tally(f"{node['name']}.sent")[Tally.TICKET] != self.hold[Tally.TICKET]:
                         return f"{node['name']} is not held"
             readings = read()
@@ -126,17 +156,22 @@ class Ledger:
             key, name = link["id"], name_of(link)
             if link["source"]["node"] == "encoder":
                 key = key, machine.nodes()["porch/encoder"]["components"]["pid"]
+            dropped, is_known = link["metrics"]["dropped"], True
+            if pool := self.pool_named(link["source"]["node"]):
+                lost, is_known = self.lost_in(pool)
+                dropped += lost + self.link_into(pool)["metrics"]["dropped"]
             now = entries[key] = self.entry(link, *tallies)._replace(
-                dropped=link["metrics"]["dropped"],
+                dropped=dropped,
                 gaps=link.get("network", {}).get("uncounted_gaps", 0),
                 source_runtime=self.machines[link["source"].get("machine", machine.name)].runtime.pid,
             )
-            if before := self.entries.get(key) or self.openings.get(name):
+            if is_known and (before := self.entries.get(key) or self.openings.get(name)):
                 self.home.checked["bags unseen, and counted as dropped"] += judge(name, before, now)
                 self.home.checked["bags audited"] += now.written - before.written
                 self.home.checked["links audited"] += 1
                 self.home.checked["links audited between machines"] += "network" in link
                 self.home.checked["links audited from a built-in"] += key != link["id"]
+                self.home.checked["links audited through replicas"] += bool(pool)
                 self.home.checked["uncounted gaps"] += now.gaps - before.gaps
         self.entries, self.openings = entries, {}
 
@@ -155,6 +190,7 @@ class Ledger:
 
     def open_kept_links(self):
         """Between two runtimes. Sources start last, so a link among kept streams has to account for every bag."""
+        self.pools.clear()
         for stream, link in self.local_links():
             if {stream, link["source"].get("stream", stream)} <= set(KEPT):
                 self.openings[name_of(link)] = self.entry(link, *self.tallies(link))

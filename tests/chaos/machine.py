@@ -20,8 +20,8 @@ from tools.private_runtime import BIN, ENDING_SIGNALS, Failure, leave
 from . import processes
 from .project.cargo import Tally
 
-KEPT = ("plant", "studio", "tower", "cinema")
-DEV = ("porch", "garden")
+KEPT = ("plant", "studio", "tower", "cinema", "mill")
+DEV = ("porch", "garden", "forge")
 PATIENCE = 60
 # The only failures that anyone asked for.
 EXPECTED_ERRORS = re.compile(r"killed by signal 9|raised on purpose|No space left on device")
@@ -30,6 +30,15 @@ EXPECTED_ERRORS = re.compile(r"killed by signal 9|raised on purpose|No space lef
 def require(condition, text):
     if not condition:
         raise Failure(text)
+
+
+def workers_of(node):
+    """The processes that run its code, as `graph` shows them."""
+    return node["components"].get("replicas", [node["components"]])
+
+
+def pids_of(node):
+    return {part["pid"] for part in (node["components"], *workers_of(node))}
 
 
 class Machine:
@@ -48,15 +57,21 @@ class Machine:
         self.graphs = {}
         self.bereaved = set()  # the links whose reader was ever killed
         self.orphans = set()  # the streams whose `dev` was killed, until the next has loaded them
+        self.killed = set()  # the IDs of the nodes' processes that were killed
+        self.victims = set()  # the nodes that lost a process in this round
+        self.deaths = Counter()  # by a node's name, and whether the process was a replica
         self.checked = Counter()
 
     def start(self, *args, **variables):
         """Starts a command. What it prints is in the files `.out` and `.err`."""
-        stem = self.folder / f"{args[0]}-{next(self.serials)}"
+        return self.start_program(f"{args[0]}-{next(self.serials)}", [BIN / "tatolab", *map(str, args)], **variables)
+
+    def start_program(self, name, command, **variables):
+        stem = self.folder / name
         out, err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with out.open("wb") as stdout, err.open("wb") as stderr:
             options = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr, "start_new_session": True}
-            command, env = [BIN / "tatolab", *map(str, args)], self.env | variables
+            env = self.env | variables
             child = subprocess.Popen(command, env=env, preexec_fn=processes.die_with_parent, **options)
         child.out, child.err = out, err
         self.children[child.pid] = child
@@ -105,6 +120,10 @@ class Machine:
         self.call("run", "-d", f"stream.py:{stream}", "--dir", self.project(stream))
         self.kept.append(stream)
 
+    def era(self, stream):
+        """Differs once the stream has been stopped, by the end of its `dev` or of the runtime."""
+        return self.runtime, self.devs.get(stream)
+
     def start_devs(self):
         for stream in DEV:
             if stream not in self.devs:
@@ -141,9 +160,12 @@ class Machine:
             has_stopped = stream in self.orphans and link["state"] == "pending" and not link["metrics"]["sent"]
             check_link(link, link if has_stopped else before.get(key, (stream, link))[1], reader, key in self.bereaved)
             self.checked["link counts in graph answers"] += 1
+        for link in (link for graph in self.graphs.values() for link in graph["outside_links"]):
+            check_sum(link)
         for address, node in nodes.items():
-            for words in filter(None, map(node["components"].get, ("error_reason", "last_exception"))):
-                require(EXPECTED_ERRORS.search(words), f"{address} failed by itself: {words}")
+            for part in node["components"], *workers_of(node):
+                for words in filter(None, map(part.get, ("error_reason", "last_exception"))):
+                    require(EXPECTED_ERRORS.search(words), f"{address} failed by itself: {words}")
         self.check_complaints()
 
     def check_complaints(self):
@@ -163,7 +185,12 @@ class Machine:
                     return f"{stream} is not loaded by its new `dev`"
             for address, node in self.nodes().items():
                 revision = self.revisions[address.partition("/")[0]]
-                if node["components"]["state"] != "Running" or node["config"].get("revision", revision) != revision:
+                states = {part["state"] for part in (node["components"], *workers_of(node))}
+                if (
+                    states != {"Running"}
+                    or pids_of(node) & self.killed
+                    or node["config"].get("revision", revision) != revision
+                ):
                     return f"{address} does not run revision {revision}: {node}"
             late = [
                 f"a link in {stream} is stuck: {link}"
@@ -201,10 +228,15 @@ def goal_for(link):
     return link["metrics"]["received"] + link["metrics"]["queued"] + 2
 
 
-def check_link(link, before, reader, has_reader_died):
-    counts, state = link["metrics"], reader["components"]
+def check_sum(link):
+    counts = link["metrics"]
     adds_up = counts["sent"] == counts["received"] + counts["dropped"] + counts["queued"]
     require(adds_up and counts["queued"] <= link["capacity"], f"the counts do not add up: {link}")
+
+
+def check_link(link, before, reader, has_reader_died):
+    counts, state = link["metrics"], reader["components"]
+    check_sum(link)
     require(state["metrics"]["dropped_bags_by_link"][link["id"]] == counts["dropped"], f"{reader} contradicts {link}")
     went_back = any(counts[key] < before["metrics"][key] for key in ("sent", "received"))
     require(not went_back, f"the counts went back from {before} to {link}")

@@ -13,7 +13,6 @@ from mcap.exceptions import EndOfFile
 from mcap.reader import NonSeekingReader
 from zstandard import ZstdError
 
-from .ledger import doubts
 from .machine import require
 from .project import cargo
 
@@ -99,7 +98,7 @@ class Recorder:
     def read_file(self, is_whole):
         """Returns how many bags it has."""
         last, dropped, count = {}, Counter(), 0
-        in_doubt = {topic: doubts(self.machine.records, topic.split("/")[1]) for topic in CHANNELS}
+        in_doubt = {topic: cargo.doubts(self.machine.records, topic.split("/")[1]) for topic in CHANNELS}
         with self.file.open("rb") as file, contextlib.suppress(*([] if is_whole else CUT_SHORT)):
             for _, channel, message in NonSeekingReader(file, validate_crcs=True).iter_messages(log_time_order=False):
                 topic = channel.topic

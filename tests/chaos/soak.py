@@ -40,6 +40,8 @@ PEAK_MALLOC = {"GLIBC_TUNABLES": f"{TUNABLES}:glibc.malloc.trim_threshold={1 << 
 def watched_processes(machine, network, recorder):
     pids = {"runtime": machine.runtime.pid} | {f"dev {stream}": dev.pid for stream, dev in machine.devs.items()}
     pids |= {address: node["components"]["pid"] for address, node in machine.nodes().items()}
+    for address, node in machine.nodes().items():
+        pids |= {f"{address} {i}": each["pid"] for i, each in enumerate(node["components"].get("replicas", []), 1)}
     return pids | network.processes() | {"record": recorder.child.pid, "recorder": recorder.node_pid()}
 
 

@@ -19,10 +19,15 @@ def test_streams_survive_every_kind_of_fault():
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Survived 50 faults" in done.stdout
     for signal in ("SIGKILL", "SIGSTOP"):
-        for victim in ("a node", "a tap or exchange", "dev", "the runtime", "a bridge", "the server"):
+        victims = "a node", "an async node", "a replica", "a dispatcher", "a script", "a tap or exchange"
+        for victim in (*victims, "dev", "the runtime", "a bridge", "the server"):
             assert f"{signal} to {victim}\n" in done.stdout
     for fault in (
         "save under dev",
+        "save that touches some nodes",
+        "set of a live value",
+        "set that restarts a node",
+        "set of a wrong value",
         "reload of a kept stream",
         "orderly restart of the runtime",
         "leave and join",
@@ -70,6 +75,8 @@ def test_wrong_counts_are_noticed(counts, words):
         ({"dropped": 1, "in_doubt": 1}, "lost and not counted"),
         ({"dropped": 2, "source_runtime": 1}, "lost and not counted"),
         ({"dropped": 4, "in_doubt": 1}, "more were counted"),
+        ({"dropped": 2, "replicas_killed": 1}, "lost and not counted"),
+        ({"dropped": 5, "replicas_killed": 1}, "more were counted"),
         ({"gaps": 1}, "its source ran on"),
     ],
 )

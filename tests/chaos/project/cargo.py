@@ -4,6 +4,7 @@ import mmap
 import os
 import random
 import zlib
+from pathlib import Path
 
 NOISE = random.Random(0).randbytes(1 << 20)
 FRAME_SIZES = [(64, 48), (33, 7), (2, 1), (64, 48), (160, 120), (321, 241)]
@@ -28,6 +29,20 @@ def pixels_of(number):
     """The first two pixels hold the number, so a picture can be checked without its bag."""
     width, height = size_of(number)
     return number.to_bytes(8, "little") + noise(number, 4 * width * height - 8)
+
+
+def array_of(number):
+    return noise(number, 1 + number * 7919 % 50_000)
+
+
+def array_is_whole(bag):
+    return "array" not in bag or bag["array"].tobytes() == array_of(bag["number"])
+
+
+def doubts(records, source):
+    """The turns in whose `write` it was killed."""
+    file = Path(records, f"{source}.doubts")
+    return set(map(int, file.read_text().split())) if file.exists() else set()
 
 
 def checksum(bag):

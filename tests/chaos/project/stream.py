@@ -1,6 +1,7 @@
 """The streams of the chaos run and the soak. Each gets a copy of this folder."""
 
 from nodes import RECORDS, Archivist, Checker, Clapper, Grumbler, Latecomer, Parent, Relay, Sender, Still
+from workers import AsyncReplica, Clerk, Dial, Juggler, Replica
 
 from tatolab.stream import Exposure, FileSource, H264Encoder, Mp4Sink, OpusEncoder, TestPatternSource, stream
 
@@ -76,6 +77,32 @@ def cinema(b):
     b.connect(b.remote_output("porch/encoder/encoded_video"), sink.input("tracks"))
     b.connect(b.add(Clapper).output("record"), sink.input("record"))
     b.connect(sink.output("clips"), b.add(Archivist).input("clips"))
+
+
+def add_workshop(b, names, replicated, replicas):
+    """A source's frames reach a clerk both through replicas and through an async node. Every link is lossless."""
+
+    def tuned(cls, name, replicas=1, **config):
+        return b.add(
+            cls, name=name, config={"name": name, "revision": REVISION, "gain": 0, **config}, replicas=replicas
+        )
+
+    source, pool = tuned(Dial, names[0], frames=True), tuned(replicated, names[1], replicas)
+    juggler, clerk = tuned(Juggler, names[2]), tuned(Clerk, names[3])
+    for writer, reader in (source, pool), (source, juggler), (juggler, clerk):
+        b.connect(writer.output("out"), reader.input("lossless"))
+    # On this input the clerk allows gaps, which the ledger then judges.
+    b.connect(pool.output("out"), clerk.input("ordered"), delivery_profile="lossless")
+
+
+@stream
+def mill(b):
+    add_workshop(b, ["hopper", "stones", "miller", "baker"], Replica, replicas=3)
+
+
+@stream
+def forge(b):
+    add_workshop(b, ["bellows", "anvils", "smith", "farrier"], AsyncReplica, replicas=2)
 
 
 @stream
