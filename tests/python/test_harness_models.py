@@ -1,6 +1,7 @@
 """NodeHarness with async hooks, spawned work, live config and inputs that finish."""
 
 import asyncio
+import concurrent.futures
 import sys
 import time
 from dataclasses import dataclass
@@ -50,7 +51,9 @@ def test_async_calls_overlap_keep_their_stamps_and_raise_in_the_test():
         for n in range(1, 11):
             harness.send("inp", {"n": n}, timestamp_ns=n)
         harness.step()
-        assert sorted((bag.timestamp_ns, bag["inverse"]) for bag in harness.sent("out")) == [(n, 1 / n) for n in range(1, 11)]
+        assert sorted((bag.timestamp_ns, bag["inverse"]) for bag in harness.sent("out")) == [
+            (n, 1 / n) for n in range(1, 11)
+        ]
         assert len(harness.logs) == 10
         harness.send("inp", {"n": 0})
         with pytest.raises(ZeroDivisionError):
@@ -88,6 +91,7 @@ def test_spawn_refuses_what_is_no_work_and_more_than_its_limit():
                 ctx.spawn(print)
             for wait in waits:
                 wait.cancel()
+            assert not concurrent.futures.wait(waits, timeout=45).not_done
 
     with NodeHarness(Greedy) as harness:
         harness.send("inp", {})
@@ -128,6 +132,18 @@ def test_set_checks_the_values_and_hands_them_over_or_builds_the_node_again(cls)
         assert (harness.node is first, len(harness.logs)) == ((True, 0) if cls is Live else (False, 1))
 
 
+def test_a_node_whose_setup_fails_with_the_new_config_has_ended():
+    @node
+    class Fussy(Plain):
+        def setup(self, ctx):
+            assert self.config.gain < 2
+
+    with NodeHarness(Fussy) as harness:
+        with pytest.raises(AssertionError):
+            harness.set(gain=3)
+        assert harness.finished
+
+
 def test_an_input_finishes_when_the_test_says_and_clear_is_counted():
     @node
     class Summer(Ports):
@@ -152,7 +168,10 @@ def test_an_input_finishes_when_the_test_says_and_clear_is_counted():
 def test_an_async_node_reads_every_audio_window_with_its_own_stamp():
     @node(concurrency=2)
     class Listener:
-        @node.input(delivery_profile="lossless", audio_window=AudioWindowContract(sample_rate=16000, window_size=160))
+        @node.input(
+            delivery_profile="lossless",
+            audio_window=AudioWindowContract(sample_rate=16000, window_size=160, dtype="f32"),
+        )
         def audio(self): ...
 
         @node.output()
@@ -166,4 +185,6 @@ def test_an_async_node_reads_every_audio_window_with_its_own_stamp():
     with NodeHarness(Listener) as harness:
         samples = numpy.zeros((4800, 1), numpy.float32)
         harness.send("audio", AudioBlock(samples, 48000, 10**9).to_bag())
-    assert sorted((bag["at"], bag.timestamp_ns) for bag in harness.sent("out")) == [(at, at) for at in range(10**9, 11 * 10**8, 10**7)]
+    assert sorted((bag["at"], bag.timestamp_ns) for bag in harness.sent("out")) == [
+        (at, at) for at in range(10**9, 11 * 10**8, 10**7)
+    ]

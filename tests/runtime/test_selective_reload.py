@@ -120,6 +120,36 @@ def test_nodes_that_share_a_file_restart_only_for_the_parts_that_they_use(desk):
     assert save(desk, dev, ("stream.py", "LIMIT = 2", "LIMIT = 2\nprint(1)")).keys() == {"model", "draw"}
 
 
+def test_a_function_that_a_decorator_registers_is_every_nodes_code(desk):
+    nodes = """
+        STEPS = {}
+
+        def step(function):
+            return STEPS.setdefault(function.__name__, function)
+
+        @step
+        def blur():
+            return 1
+
+        @node(interval_ms=50)
+        class Apply:
+            def __init__(self, config):
+                STEPS[config["step"]]()
+    """
+    dev = start(desk, {}, "b.add(Apply, config={'step': blur.__name__})", nodes)
+    assert save(desk, dev, ("stream.py", "return 1", "return 2")) == {"apply": "its code changed"}
+
+
+def test_a_node_that_imported_a_save_which_never_loaded_restarts_when_that_is_undone(desk):
+    dev = start(desk, {}, "b.add(Own)", "@node(interval_ms=50)\nclass Own(Ticker):\n    version = 1")
+    file = dev.project / "stream.py"
+    file.write_text(file.read_text().replace("= 1", "= 2").replace("add(Own)", "add(Own, 0)"))
+    wait_for(lambda: "runs on as it was" in dev.transcript.read_text(), "the refusal")
+    desk.call("restart", "edit", "own")
+    undo = ("stream.py", "= 2", "= 1"), ("stream.py", "Own, 0", "Own")
+    assert save(desk, dev, *undo) == {"own": "stream.py changed"}
+
+
 def test_a_traceback_quotes_the_code_that_runs_and_not_the_file_as_it_is_now(desk):
     nodes = """
         @node
@@ -172,6 +202,22 @@ def test_a_model_that_is_still_loading_goes_on_loading(desk):
     (dev.project / "go").touch()
     desk.wait_running("edit")
     assert desk.nodes("edit")["model"]["pid"] == pid
+
+
+def test_nodes_that_have_finished_run_again_only_when_a_save_changes_something(desk):
+    wiring = (
+        'b.connect(b.add(Ticker, config={"limit": 2}).output("out"), b.add(Draw, config={"file": "seen"}).input("inp"))'
+    )
+    for path, text in FILES.items():
+        (desk.folder / "edit" / path).parent.mkdir(parents=True, exist_ok=True)
+        (desk.folder / "edit" / path).write_text(text)
+    dev = desk.launch("edit", wiring, "from draw import Draw", command="dev", settle=False)
+    for reloads, (path, passes) in enumerate([("unused.py", 1), ("colours.py", 2)], 1):
+        wait_for(lambda: set(desk.states("edit").values()) == {"Stopped"}, "the end")
+        (dev.project / path).write_text("A = 1")
+        wait_for(lambda count=reloads: dev.transcript.read_text().count("reloaded edit") == count, "the reload")
+        wait_for(lambda: set(desk.states("edit").values()) == {"Stopped"}, "the end")
+        assert (dev.project / "seen").read_text().split() == ["0", "1"] * passes
 
 
 def test_restart_still_restarts_every_node(desk):
