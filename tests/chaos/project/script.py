@@ -117,8 +117,9 @@ def send(runtime):
 try:
     with tatolab.connect() as connection:
         {"subscribe": subscribe, "subscribe_async": subscribe_async, "send": send}[ROLE](connection)
-except (ConnectionError, LookupError) as refusal:  # its stream or the runtime is away
-    if isinstance(refusal, KeyError | IndexError):
+except (ConnectionError, LookupError, RuntimeError) as refusal:
+    is_away = isinstance(refusal, ConnectionError) or type(refusal) is LookupError or "is not running" in str(refusal)
+    if not is_away:
         raise
     print(refusal, file=sys.stderr)
     sys.exit(REFUSED)
