@@ -81,9 +81,9 @@ static json_t *answer_natively(struct tl_context *ctx, const json_t *request, st
         return NULL;
     json_t *reply = json_pack("{sOss}", "config", given, "config_text", config_text);
     if (applies) {
-        char *old = ctx->config_text;
+        free(ctx->config_text);
         ctx->config_text = config_text;
-        config_text = old;
+        config_text = NULL;
     }
     return reply;
 }

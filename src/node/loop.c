@@ -410,6 +410,9 @@ int tl_loop_run(struct tl_context *ctx)
             process_until_ordered(ctx);
             drain(ctx);
             end_with(ctx, ctx->class->stop);
+            // The call that an order to stop came in has ended by now, so its bag is not lost.
+            if (ctx->is_replica && !atomic_load(&ctx->has_failed))
+                tl_replica_report(ctx);
         }
         end_with(ctx, ctx->class->teardown);
     }

@@ -18,7 +18,7 @@ static PyObject *ask_for_builder(PyObject *into)
 static PyObject *builder_for(PyObject *into)
 {
     static PyObject *last_into, *last_builder;
-    if (into == last_into)
+    if (into == last_into && last_builder)
         return Py_NewRef(last_builder);
     PyObject *builder = ask_for_builder(into);
     if (!builder)

@@ -1,5 +1,7 @@
 """`dev` restarts only the nodes that a save touches."""
 
+from pathlib import Path
+
 import pytest
 
 from support.desk import wait_for
@@ -183,6 +185,38 @@ def test_lossless_links_lose_nothing_between_nodes_that_restart_and_nodes_that_r
     again = seen.index(0, 1)
     assert seen == [*range(again), *range(len(seen) - again)]
     assert "killed" not in dev.transcript.read_text()
+
+
+def test_a_save_of_both_ends_waits_for_a_lossless_reader_that_is_starting(desk):
+    nodes = """
+        @node
+        class Slow(Drain):
+            edition = 0
+
+            def setup(self, ctx):
+                while os.path.exists("busy"):
+                    time.sleep(0.01)
+
+        @node(interval_ms=5)
+        class Source(Ticker):
+            edition = 0
+    """
+    dev = start(
+        desk, {}, 'b.connect(b.add(Source).output("out"), b.add(Slow).input("inp"), delivery_profile="lossless")', nodes
+    )
+    file = dev.project / "stream.py"
+    (dev.project / "busy").touch()
+    file.write_text(file.read_text().replace("edition = 0", "edition = 1", 1))
+    wait_for(lambda: desk.states("edit")["slow"] == "Pending", "the reload")
+    wait_for(lambda: desk.link("edit", "slow")["metrics"]["queued"] == 16, "a full queue")
+    file.write_text(file.read_text().replace("edition =", "edition = 2 +") + "    print('planned')\n")
+    wait_for(lambda: "planned" in dev.transcript.read_text(), "the load")
+    children = Path(f"/proc/{desk.runtime.pid}/task/{desk.runtime.pid}/children")
+    wait_for(lambda: len(children.read_text().split()) <= 2, "the loader's end")
+    (dev.project / "busy").unlink()
+    wait_for(lambda: dev.transcript.read_text().count("reloaded") == 2, "the second reload")
+    desk.wait_running("edit")
+    assert desk.link("edit", "slow")["metrics"]["dropped"] == 0
 
 
 def test_what_a_removed_link_had_queued_is_logged_and_fails_strict(desk):

@@ -33,19 +33,18 @@ class Hooks:
             from . import live_config
 
             # Beside calls that overlap, a plain one must not run on another thread than theirs.
-            on_config = self._plain("on_config", on_loop=is_async(process))
-            self.live = live_config.LiveConfig(cls, self.ctx, config_text, on_config)
+            is_on_loop = is_async(process) and not is_async(bind_hook(self.node, "on_config"))
+            run = self.ctx._task_runner().run_on_loop if is_on_loop else lambda change: change()
+            self.live = live_config.LiveConfig(cls, self.ctx, config_text, self._plain("on_config"), run)
 
-    def _plain(self, name: str, *, on_loop: bool = False) -> Any:
+    def _plain(self, name: str) -> Any:
         hook = bind_hook(self.node, name)
-        if not on_loop and not is_async(hook):
+        if not is_async(hook):
             return hook
         tasks = self.ctx._task_runner()
 
         def run(*arguments: object) -> None:
-            if on_loop:
-                tasks.run_on_loop(lambda: hook(*arguments))
-            elif hasattr(result := hook(*arguments), "__await__"):  # else a decorator has run it
+            if hasattr(result := hook(*arguments), "__await__"):  # else a decorator has run it
                 tasks.run_on_loop(lambda: result)
 
         return run

@@ -12,13 +12,26 @@ from ..stream._context import Context
 
 
 class LiveConfig:
-    def __init__(self, cls: type, ctx: Context, config_text: str, on_config: Callable[[Context, Any], object]) -> None:
+    """`run` calls a function on the thread of the node's calls, so that none sees a change that is half made."""
+
+    def __init__(
+        self,
+        cls: type,
+        ctx: Context,
+        config_text: str,
+        on_config: Callable[[Context, Any], object],
+        run: Callable[[Callable[[], None]], None],
+    ) -> None:
+        self.run = run
         self.cls, self.ctx, self.config_text, self.on_config = cls, ctx, config_text, on_config
 
     def take(self, config_text: str) -> None:
         """For a config that has been checked. If the hook raises, the old one stays."""
         parameter = _config.parameter_of(self.cls)
         built = parameter.build(_config.decode(config_text)) if parameter else {}
+        self.run(lambda: self._change(config_text, built))
+
+    def _change(self, config_text: str, built: object) -> None:
         before, self.ctx.config = self.ctx.config, _config.decode(config_text)
         try:
             self.on_config(self.ctx, built)

@@ -215,7 +215,7 @@ static void reconcile_subscriber(struct tl_runtime *runtime, struct tl_program *
         program->was_told_to_end ? NULL : tl_wiring_find_output(runtime, &link->spec->source, NULL);
     if (source != link->source)
         tl_graph_link_cut(link);
-    if (source != link->source && source->reader_count < TL_MAX_READERS)
+    if (source && !link->source && source->reader_count < TL_MAX_READERS)
         tl_graph_link_wire(link, source);
     if (!stream || !tl_stream_is_live(stream))
         tell_to_end(program, "drain");

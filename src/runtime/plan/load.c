@@ -6,6 +6,7 @@
 #include "base/heap.h"
 #include "base/paths.h"
 #include "runtime/plan/change.h"
+#include "runtime/plan/reload.h"
 #include "runtime/supervise/spawn.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"
@@ -14,6 +15,7 @@
 #define LONGEST_LOAD_NS (300 * TL_SECOND)
 #define FIRST_RETRY_NS (2 * TL_SECOND)
 #define LONGEST_RETRY_NS (300 * TL_SECOND)
+#define LONGEST_WAIT_FOR_READER_NS (10 * TL_SECOND)
 #define OUTPUT_BACKLOG TL_MIB
 
 struct tl_load {
@@ -29,6 +31,7 @@ struct tl_load {
     uint64_t config_version; // the stream's, as the loader started
 
     struct tl_process *loader;
+    int64_t began_ns;
     int64_t deadline_ns; // 0 until the loader has been started
     json_t *reply;       // the loader's, or its end in the same form
     bool is_answered;
@@ -177,6 +180,7 @@ static int add(struct tl_load load, struct tl_error *err)
     if (!copy)
         return tl_fail_errno(err, "cannot load a stream");
     *copy = load;
+    copy->began_ns = tl_now_ns();
     json_incref(copy->recipe);
     collect_secrets(&copy->secrets, json_object_get(load.recipe, "settings"));
     const struct tl_stream *reloaded = reloaded_stream(copy);
@@ -386,6 +390,11 @@ static int conclude(struct tl_load *load, struct tl_error *err)
     int state = choose_stream(load, graph.plan->name, &stream, err);
     if (state <= 0)
         return state;
+    // Before the graph is built, since freeing one marks the runtime dirty.
+    bool is_afresh = load->stream || load->mode != TL_MODE_DEV;
+    if (stream && tl_reload_would_lose_a_queue(&stream->graph, is_afresh ? NULL : &graph) &&
+        !tl_runtime_is_due(load->runtime, load->began_ns + LONGEST_WAIT_FOR_READER_NS))
+        return 0;
     if (tl_graph_build(&graph, load->runtime, err) < 0)
         return -1;
     // The last moment at which nothing that runs has been touched.

@@ -90,6 +90,21 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
     return is_running ? 0 : tl_fail(why, "it %s", node->has_finished ? "had finished" : "was not running, or stuck");
 }
 
+bool tl_reload_would_lose_a_queue(const struct tl_graph *old, const struct tl_graph *new)
+{
+    for (size_t i = 0; old->links && i < old->plan->link_count; i++) {
+        const struct tl_graph_link *link = old->links[i];
+        const struct tl_node *reader = link->target;
+        struct tl_node *writer = link->source && link->spec->delivery == TL_LOSSLESS ? link->source->node : NULL;
+        struct tl_error why;
+        if (writer && writer->is_started && !writer->is_leaving &&
+            (reader->is_leaving || reader->wants_restart || reader->state == TL_PENDING) &&
+            (!new || tl_reload_check_node(old, writer, new, &why) < 0))
+            return true;
+    }
+    return false;
+}
+
 static void inherit_node(struct tl_graph *new, struct tl_node **old)
 {
     int index = tl_plan_find_node(new->plan, (*old)->spec->name, NULL);

@@ -11,6 +11,9 @@ int tl_reload_check_node(const struct tl_graph *old, struct tl_node *node, const
                          struct tl_error *why);
 // If not, the nodes that had finished run again too, since the changed ones may need their bags.
 bool tl_reload_changes_nothing(const struct tl_graph *old, const struct tl_graph *new);
+// When both ends of a lossless link restart, the old reader empties it. One that is between two processes cannot.
+// With no `new`, every node restarts.
+bool tl_reload_would_lose_a_queue(const struct tl_graph *old, const struct tl_graph *new);
 // Sets the `successor` of each link of `old`. `new` may be NULL.
 void tl_reload_match_links(const struct tl_graph *old, const struct tl_graph *new);
 // Once the nodes that leave have gone. What `new` had made in vain is left in `old`, to be freed with it.
