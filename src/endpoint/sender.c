@@ -104,6 +104,15 @@ static bool should_wait(struct tl_sender *sender, int64_t now_ns)
     return now_ns - sender->stuck_since_ns < FULL_PATIENCE_NS;
 }
 
+// The write ended in a fence, as tl_link_cut has one, so a link that is still open has the bag. So does one that was
+// cut after it, as when this very bag made the node stop.
+static bool has_last_bag(const struct tl_sender *sender)
+{
+    const struct tl_writer_link *link = sender->writer.links;
+    uint64_t sent = sender->writer.head - link->wiring.base;
+    return tl_load(&link->page->limit, acquire) >= sent || tl_link_position(link->page) >= sent;
+}
+
 enum tl_send_result tl_sender_send(struct tl_sender *sender, const struct tl_bag *bag, int64_t timestamp_ns,
                                    struct tl_error *err)
 {
@@ -126,8 +135,7 @@ enum tl_send_result tl_sender_send(struct tl_sender *sender, const struct tl_bag
     tl_held_frames_release(&frames);
     if (!fits)
         return tl_fail(err, "the bag names more than 16 frames and shared arrays");
-    // The write ended in a fence, as tl_link_cut has one: a link that is still open has this bag.
-    if (is_written && tl_load(&sender->writer.links->page->limit, acquire) != UINT64_MAX)
+    if (is_written && !has_last_bag(sender))
         return tl_fail(err, "the node stopped just as the bag was sent, and may not have got it");
     bool has_dropped = was_full && !sender->writer.links->wiring.lossless;
     return !is_written ? TL_SEND_FULL : has_dropped ? TL_SEND_PUSHED_OUT : TL_SEND_QUEUED;

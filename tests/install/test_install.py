@@ -115,7 +115,7 @@ def check_what_was_left_out(desk):
     assert "libnats-dev" in desk.refusal("join", "nats://127.0.0.1:1")
 
     nodes = {node["name"]: node.get("unavailable") for node in desk.ask("nodes", "--json")["nodes"]}
-    assert {name for name, why in nodes.items() if not why} == {"ReplaySource", "TestPatternSource"}
+    assert {name for name, why in nodes.items() if not why} == {"ReplaySource", "TestPatternSource", "WavSink"}
     assert ffmpeg in nodes["FileSource"] and alsa in nodes["MicrophoneSource"]
     assert "Not available: MicrophoneSource, SpeakerSink\n" in desk.call("nodes").stdout
     assert ffmpeg in desk.call("nodes", "Mp4Sink").stdout
