@@ -1,5 +1,6 @@
 """`tatolab set`."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -262,6 +263,11 @@ def test_the_sample_of_a_kept_stream_with_values_set_still_has_them(bare_desk):
     desk = bare_desk
     project = desk.write_project("tune", "b.add(Live)", NODES)
     sample = (REPOSITORY / "tests/samples/set-in-kept-1.json").read_text()
+    # A build with sanitizers runs only with their variables.
+    kept = [
+        f"{name}={value}" for name, value in desk.env.items() if name.endswith(("SAN_OPTIONS", "PRELOAD", "MALLOC"))
+    ]
+    sample = sample.replace('["PATH=/usr/bin:/bin"]', json.dumps(["PATH=/usr/bin:/bin", *kept]))
     (desk.folder / "state/tatolab/kept").mkdir(mode=0o700, parents=True)
     (desk.folder / "state/tatolab").chmod(0o700)
     (desk.folder / "state/tatolab/kept/tune.json").write_text(sample.replace("/srv/tune", str(project)))
