@@ -30,6 +30,8 @@ foreach(name test_packets test_offset test_window)
     target_link_libraries(${name} PRIVATE tl_bridge)
 endforeach()
 
+target_sources(test_series PRIVATE ${PROJECT_SOURCE_DIR}/src/runtime/inspect/series.c)
+
 target_link_libraries(test_convert PRIVATE tl_frame)
 
 add_subdirectory(fakes)

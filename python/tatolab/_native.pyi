@@ -113,7 +113,7 @@ class Inputs:
         """A batch of bags as src/python/arrivals.c lays it out, and the frames of the last. No other names any."""
 
     def _sent_from(self, port: str, source: str, /) -> int: ...
-    def _note_piece(self, port: str, timestamp_ns: int | None, has_more: bool, /) -> None:
+    def _note_piece(self, port: str, timestamp_ns: int | None, has_more: bool, piece: bytes = ..., /) -> None:
         """See tl_input_note_piece."""
 
 @final
@@ -241,6 +241,8 @@ def numpy() -> Any:
     """Imports it, or says how to install it."""
 
 def hide_secrets(text: str, config_json: str, /) -> str: ...
+def note_exception_place(place: bytes, /) -> None: ...
+def note_breakpoint(place: str | None, fd: int, /) -> None: ...
 def is_being_interrupted() -> bool:
     """Whether the node is to end, and its main thread is still in `start` or `process`."""
 

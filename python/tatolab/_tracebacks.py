@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 
 from ._project import PACKAGE, is_within
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from traceback import TracebackException
 
 _IMPORTLIB = importlib.__file__
+_PROJECT = os.path.join(os.getcwd(), "")
 _MOST_CACHED = 256
 _cache: dict[tuple[object, ...], str] = {}
 # The project's files as they were compiled. A node may run on after one has been edited.
@@ -66,6 +68,20 @@ def _origin(error: BaseException) -> tuple[object, ...]:
         if isinstance(link, BaseExceptionGroup):
             pending += link.exceptions
     return tuple(origin)
+
+
+def place(error: BaseException) -> str:
+    """Such as `nodes/meter.py:12 in process`: the innermost line that is the project's own, or else not ours."""
+    found, is_own = "", False
+    step = error.__traceback__
+    while step:
+        code = step.tb_frame.f_code
+        path = code.co_filename.removeprefix(_PROJECT)
+        is_projects = path != code.co_filename and "site-packages" not in path
+        if not _is_ours(code.co_filename) and (is_projects or not is_own):
+            found, is_own = f"{path}:{step.tb_lineno} in {code.co_name}", is_projects
+        step = step.tb_next
+    return found
 
 
 def trace(error: BaseException) -> str:

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/fd.h"
+
 const char *tl_call_name(const struct tl_call *call, const char *option, char name[TL_NAME_SIZE])
 {
     const char *text = tl_call_text(call, option);
@@ -56,7 +58,8 @@ static void note_loader_output(void *user, const json_t *event)
         tl_call_note(user, "%s", tl_json_get_text(event, "text", ""));
 }
 
-int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, struct tl_error *err)
+int tl_call_ask_for_bytes(const struct tl_call *call, json_t *request, json_t **result, struct tl_buffer *bytes,
+                          struct tl_error *err)
 {
     json_auto_t *body = request;
     TL_AUTO_MESSAGE struct tl_message reply = {0};
@@ -66,6 +69,13 @@ int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, st
     int status = tl_connection_open(&connection, err);
     if (status == 0)
         status = tl_connection_ask(&connection, json_incref(body), &reply, err);
+    if (status == 0 && bytes && (!reply.fd_count || tl_read_all(reply.fds[0], bytes, TL_GIB) < 0))
+        status = tl_fail_errno(err, "cannot read the runtime's answer");
     *result = status == 0 ? json_incref(reply.body) : NULL;
     return status;
+}
+
+int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, struct tl_error *err)
+{
+    return tl_call_ask_for_bytes(call, request, result, NULL, err);
 }

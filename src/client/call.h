@@ -45,3 +45,6 @@ int tl_call_answer(struct tl_call *call, json_t *result, struct tl_error *err);
 // Connects, sends `request`, which it takes, and returns the result in `*result`. What a stream's file prints while it
 // loads becomes notes.
 int tl_call_ask(const struct tl_call *call, json_t *request, json_t **result, struct tl_error *err);
+// The same, for an answer that comes with bytes. They are appended to `bytes`.
+int tl_call_ask_for_bytes(const struct tl_call *call, json_t *request, json_t **result, struct tl_buffer *bytes,
+                          struct tl_error *err);

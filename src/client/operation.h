@@ -64,7 +64,8 @@ extern const struct tl_operation tl_streams_operation, tl_diagnose_operation, tl
     tl_logs_operation, tl_exchange_operation, tl_stop_operation, tl_start_operation, tl_restart_operation,
     tl_set_operation, tl_send_operation, tl_rm_operation, tl_expose_operation, tl_top_operation, tl_run_operation,
     tl_dev_operation, tl_replay_operation, tl_record_operation, tl_join_operation, tl_leave_operation,
-    tl_machines_operation, tl_export_operation;
+    tl_machines_operation, tl_export_operation, tl_history_operation, tl_trace_operation, tl_repro_operation,
+    tl_debug_operation;
 
 // Checks `arguments` and runs it. Returns 0, or a failure from status.h. `*result` is the caller's, and NULL after a
 // failure or when the operation only emits.

@@ -1,10 +1,12 @@
 #include "mcp/present.h"
 
 #include "base/util.h"
+#include "client/inspect/history.h"
 #include "mcp/abridge.h"
 #include "wire/json.h"
 
 #define MIN_BAG_BYTES ((size_t)2000)
+#define HISTORY_STEPS 20
 
 void tl_mcp_abridge_each(struct tl_mcp_answer *answer, json_t *list, size_t bytes)
 {
@@ -50,6 +52,71 @@ int tl_mcp_present_start(struct tl_mcp_answer *answer, struct tl_error *err)
     return 0;
 }
 
+// Nodes and links share the answer.
+static size_t fit_parts(json_t *stream, size_t bytes)
+{
+    json_t *nodes = json_object_get(stream, "nodes");
+    size_t lost = tl_mcp_keep_first(nodes, bytes * 2 / 3), size = tl_mcp_size(nodes);
+    return lost + tl_mcp_keep_first(json_object_get(stream, "links"), bytes - TL_MIN(bytes, size));
+}
+
+int tl_mcp_present_top(struct tl_mcp_answer *answer, struct tl_error *err)
+{
+    (void)err;
+    json_t *streams = json_object_get(answer->value, "streams");
+    size_t lost = 0;
+    for (size_t i = 0; i < json_array_size(streams); i++)
+        lost += fit_parts(json_array_get(streams, i), TL_MCP_ANSWER_BYTES - 1000);
+    size_t streams_lost = tl_mcp_keep_first(streams, TL_MCP_ANSWER_BYTES);
+    if (lost || streams_lost)
+        tl_mcp_hint(answer,
+                    "Some streams, nodes or links were left out. Give `stream`, or run `tatolab top` in a shell");
+    return 0;
+}
+
+static bool is_all_zero(const json_t *values)
+{
+    for (size_t i = 0; i < json_array_size(values); i++)
+        if (json_number_value(json_array_get(values, i)) != 0)
+            return false;
+    return true;
+}
+
+static void resample_each(json_t *parts, const struct tl_history_column *columns, struct tl_history_steps steps)
+{
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        json_t *part = json_array_get(parts, i);
+        for (const struct tl_history_column *column = columns; column->key; column++) {
+            json_auto_t *values = tl_history_resample(json_object_get(part, "series"), column, steps);
+            if (!is_all_zero(values))
+                json_object_set(part, column->key, values);
+        }
+        json_object_del(part, "series");
+    }
+}
+
+int tl_mcp_present_history(struct tl_mcp_answer *answer, struct tl_error *err)
+{
+    (void)err;
+    struct tl_history_steps steps = tl_history_steps(answer->value, HISTORY_STEPS);
+    resample_each(json_object_get(answer->value, "nodes"), tl_node_columns, steps);
+    resample_each(json_object_get(answer->value, "links"), tl_link_columns, steps);
+
+    json_object_set_new(answer->value, "seconds_per_step", json_integer(steps.seconds_each));
+    if (fit_parts(answer->value, TL_MCP_ANSWER_BYTES))
+        tl_mcp_hint(answer, "Some nodes or links were left out. Give `node` to see one");
+    return 0;
+}
+
+int tl_mcp_present_traces(struct tl_mcp_answer *answer, struct tl_error *err)
+{
+    (void)err;
+    size_t lost = fit_list(answer, "traces");
+    if (lost)
+        tl_mcp_hint(answer, "The last %zu traces were left out", lost);
+    return 0;
+}
+
 void tl_mcp_prepare_tap(struct tl_mcp_answer *answer, json_t *arguments)
 {
     (void)answer;
@@ -63,6 +130,8 @@ int tl_mcp_present_tap(struct tl_mcp_answer *answer, struct tl_error *err)
     size_t count = json_array_size(bags);
     for (size_t i = 0; i < count; i++) {
         json_t *entry = json_array_get(bags, i);
+        if (json_object_get(json_object_get(entry, "summary"), "audio"))
+            json_object_del(json_object_get(json_object_get(entry, "bag"), "samples"), "base64");
         size_t share = TL_MCP_ANSWER_BYTES / count;
         size_t rest = json_string_length(json_object_get(entry, "hex_preview")) + 200;
         size_t room = TL_MAX(share - TL_MIN(share, rest), MIN_BAG_BYTES);

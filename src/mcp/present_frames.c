@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "client/inspect/png.h"
+#include "client/inspect/summary.h"
 #include "mcp/present.h"
 #include "wire/json.h"
 
@@ -29,6 +30,14 @@ static void *encode(const struct tl_image *image, size_t limit, struct tl_rect *
     }
 }
 
+static json_t *describe_depth(const struct tl_image *image)
+{
+    struct tl_numbers numbers = {0};
+    tl_numbers_add(&numbers, image->layout.format == TL_FORMAT_GRAY16 ? "<u2" : "<f4", image->planes[0],
+                   tl_layout_size(&image->layout, NULL), SIZE_MAX);
+    return tl_numbers_describe(&numbers);
+}
+
 static int take_frame(void *user, const struct tl_frame_info *frame, const struct tl_image *pixels,
                       struct tl_error *err)
 {
@@ -47,6 +56,8 @@ static int take_frame(void *user, const struct tl_frame_info *frame, const struc
                   (int)frame->height, "format", tl_format_name(pixels->layout.format), "exact",
                   !is_stretched && shown.width == frame->width && shown.height == frame->height, "shown_width",
                   (int)shown.width, "shown_height", (int)shown.height);
+    if (is_stretched)
+        json_object_set_new(about, "values", describe_depth(pixels));
     if (text.failed || json_array_append(answer->items, about) < 0 || json_array_append(answer->images, image) < 0)
         return tl_fail(err, "out of memory for a frame");
     return 0;
@@ -70,7 +81,7 @@ int tl_mcp_present_exchange(struct tl_mcp_answer *answer, struct tl_error *err)
                     "Scaled to fit %d px and 1 MB in all, with any depth stretched.%s `tatolab exchange` in a shell "
                     "saves exact files",
                     MAX_SIDE, json_array_size(answer->items) > 1 ? " A smaller `count` leaves more for each." : "");
-    json_decref(answer->value);
-    answer->value = json_pack("{sO}", "frames", answer->items);
+    json_auto_t *result = answer->value;
+    answer->value = TL_JSON_COPY(json_pack("{sO}", "frames", answer->items), result, "summaries");
     return 0;
 }

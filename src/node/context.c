@@ -5,6 +5,7 @@
 #include "base/error_code.h"
 
 _Thread_local uint64_t tl_current_task;
+_Thread_local struct tl_span tl_thread_span;
 
 const char *tl_node_id(const struct tl_context *ctx)
 {
@@ -114,6 +115,11 @@ void tl_finish(struct tl_context *ctx)
 void tl_context_note_exception(struct tl_context *ctx, const struct tl_error *err)
 {
     tl_text_copy(ctx->page->last_exception, sizeof ctx->page->last_exception, err->message);
+}
+
+void tl_note_exception_place(struct tl_context *ctx, const char *place)
+{
+    tl_text_copy(ctx->page->exception_place, sizeof ctx->page->exception_place, place);
 }
 
 int64_t tl_context_default_time(struct tl_context *ctx, int64_t now_ns)

@@ -2,7 +2,7 @@
 //
 //   context.c (the node's state and ports)
 //   control.c (the runtime's messages, and the lock)
-//   log.c, task.c (calls that overlap, and background work), frame.c
+//   log.c, capture.c (what a failing call had read), task.c (calls that overlap, and background work), frame.c
 //   config.c, live_config.c, priority.c, input.c, output.c, effect.c
 //   loop.c (when each hook runs)
 //   main.c (a node's own process), harness.c (a test's), guest.c (an outside program's)
@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "endpoint/endpoint.h"
 #include "node/sdk.h"
+#include "shm/capture.h"
 
 #define TL_NEVER INT64_MAX
 
@@ -30,7 +31,8 @@ struct tl_input {
     struct tl_holds read_outside_calls; // frames
     uint64_t dropped_by_dispatcher;     // in a replica
     size_t last_counted;                // by tl_input_queued
-    bool has_pieces;                    // see tl_input_note_piece
+    bool is_in_pieces, has_pieces;      // see tl_input_note_piece
+    struct tl_span span;                // from the last bag read
 };
 
 struct tl_output {
@@ -81,6 +83,9 @@ struct tl_process_call {
     bool was_brief;
     struct tl_holds read; // frames, valid until it returns
     struct tl_holds made;
+    struct tl_span span;       // of the bags that it writes
+    struct tl_buffer captured; // by a task: see capture.h
+    uint32_t left_out;         // of that
 };
 
 // See task.h.
@@ -123,8 +128,9 @@ struct tl_context {
     size_t input_count, output_count;
     size_t own_inputs, own_outputs; // the first ones. The rest are between a dispatcher and its replicas
     bool is_replica, is_guest;
-    struct tl_node_page *page; // NULL in a check
-    int wake_fd;               // an eventfd
+    struct tl_node_page *page;   // NULL in a check
+    struct tl_capture *captures; // two, in a Python node's own process
+    int wake_fd;                 // an eventfd
     struct tl_pool pool;
     // In a harness, takes the parts of each packet in place of the log socket. False when the record is lost.
     bool (*keep_record)(struct tl_context *ctx, const struct iovec *parts, size_t count);
@@ -156,6 +162,9 @@ struct tl_context {
     struct tl_holder holder;
     uint64_t bags_held; // numbers the groups in the holds
     struct tl_tasks tasks;
+    struct tl_capture *capture; // the one for the call under way
+    const struct tl_process_call *shown_call;
+    struct tl_holds failed_call_frames;
     json_t *replicas; // how they are, in a dispatcher
     struct tl_repeat *repeats;
     int64_t trim_pause_ns;
@@ -172,6 +181,9 @@ void tl_context_close(struct tl_context *ctx);
 
 // The ID of the task that this thread last worked for.
 extern _Thread_local uint64_t tl_current_task;
+
+// From the last bag that this thread read outside any call, as a manual node's threads do.
+extern _Thread_local struct tl_span tl_thread_span;
 
 // These two need the lock. NULL for a task that has ended.
 static inline struct tl_task *tl_context_task(const struct tl_context *ctx, uint64_t id)

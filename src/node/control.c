@@ -75,6 +75,9 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
         return tl_fail_errno(err, "cannot take the config");
 
     ctx->page = tl_memory_map(message->fds[0], 0, sizeof *ctx->page, true, err);
+    if (tl_json_get_bool(body, "captures") && !(ctx->capture = ctx->captures = tl_memory_map(
+                                                    message->fds[0], TL_CAPTURES_AT, 2 * TL_CAPTURE_SIZE, true, err)))
+        return -1;
     ctx->wake_fd = tl_take_fd(&message->fds[1]);
     if (!ctx->page || tl_pool_open(&ctx->pool, tl_take_fd(&message->fds[2]), err) < 0 ||
         tl_holder_init(&ctx->holder, &ctx->pool, (uint32_t)tl_json_get_int(body, "holder", 0), err) < 0)
@@ -183,6 +186,8 @@ void tl_control_receive(struct tl_context *ctx)
     struct tl_error err;
     if (ctx->page)
         tl_store(&ctx->messages_seen, tl_load(&ctx->page->messages_sent, acquire), relaxed);
+    if (ctx->page && atomic_exchange(&ctx->page->wants_notice, 0))
+        tl_control_send(ctx, json_pack("{ss}", "op", "active"));
     for (;;) {
         TL_AUTO_MESSAGE struct tl_message message = {0};
         int state = tl_channel_receive(&ctx->control, &message, &err);
@@ -198,14 +203,27 @@ void tl_control_receive(struct tl_context *ctx)
     }
 }
 
-void tl_control_send(struct tl_context *ctx, json_t *body)
+static void send_with(struct tl_context *ctx, json_t *body, const int *fds, size_t fd_count)
 {
-    int state = tl_channel_send(&ctx->control, body, NULL, 0, NULL);
+    int state = tl_channel_send(&ctx->control, body, fds, fd_count, NULL);
     json_decref(body);
     while (state == 0 && ctx->control.backlog) {
         poll(&(struct pollfd){ctx->control.fd, POLLOUT, 0}, 1, -1);
         state = tl_channel_flush(&ctx->control, NULL);
     }
+}
+
+void tl_control_send(struct tl_context *ctx, json_t *body)
+{
+    send_with(ctx, body, NULL, 0);
+}
+
+void tl_note_breakpoint(struct tl_context *ctx, const char *place, int fd)
+{
+    if (!tl_context_lock(ctx))
+        return;
+    send_with(ctx, json_pack("{ssso*}", "op", "breakpoint", "place", place ? tl_json_text(place) : NULL), &fd, !!place);
+    tl_context_unlock(ctx);
 }
 
 void tl_abort(struct tl_context *ctx, const struct tl_error *err)

@@ -32,6 +32,7 @@ static inline bool tl_context_lock(struct tl_context *ctx)
 
 static inline void tl_context_unlock(struct tl_context *ctx)
 {
-    tl_store(&ctx->page->frames_held, ctx->holder.count, relaxed);
+    tl_store(&ctx->page->frames_held, ctx->holder.count - TL_MIN(ctx->holder.count, ctx->failed_call_frames.count),
+             relaxed);
     pthread_mutex_unlock(&ctx->lock);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "node/capture.h"
 #include "node/control.h"
 #include "node/replicas/replica.h"
 #include "node/task.h"
@@ -48,25 +49,32 @@ struct tl_input_status tl_inputs_status(struct tl_context *ctx)
     return status;
 }
 
-static void note_read(struct tl_context *ctx, struct tl_process_call *call, bool has_found, int64_t timestamp_ns)
+static void note_read(const struct tl_input *input, struct tl_process_call *call, bool has_found, int64_t timestamp_ns)
 {
-    if (call != &ctx->call)
-        tl_task_note_read(ctx, call, has_found);
+    if (call != &input->ctx->call)
+        tl_task_note_read(input->ctx, call, has_found);
     if (!has_found)
         return;
     call->read_a_bag = true;
     call->last_timestamp_ns = timestamp_ns;
+    if (TL_OBSERVES)
+        call->span = input->span;
 }
 
-void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more)
+void tl_input_note_piece(struct tl_input *input, const struct tl_bag *piece, bool has_more)
 {
     struct tl_context *ctx = input->ctx;
     if (!tl_context_lock(ctx))
         return;
+    input->is_in_pieces = true;
     input->has_pieces = has_more;
     struct tl_process_call *call = tl_context_call(ctx);
+    if (call && piece)
+        input->span.began_ns = tl_now_ns(); // the piece has been waiting since its bag was read
+    if (call && piece && ctx->captures)
+        tl_capture_add(call, input, piece);
     if (call)
-        note_read(ctx, call, timestamp_ns != TL_NO_TIME, timestamp_ns);
+        note_read(input, call, piece, piece ? piece->timestamp_ns : TL_NO_TIME);
     tl_context_unlock(ctx);
 }
 
@@ -201,7 +209,7 @@ static void describe_arrival(const struct tl_reader_end *end, const struct tl_he
                              struct tl_arrival *arrival)
 {
     _Static_assert(TL_LENGTH(arrival->surface_ids) == TL_BAG_MAX_FRAMES, "room for all of a bag's frames");
-    arrival->written_ns = end->reader.written_ns;
+    arrival->written_ns = end->reader.span.queued_ns;
     arrival->dropped = end->dropped;
     arrival->frame_count = frames->count;
     for (size_t i = 0; i < frames->count; i++)
@@ -226,6 +234,8 @@ static enum tl_read_result take(struct tl_input *input, struct tl_holds *holds, 
             bag->follows_drop = dropped != end->dropped;
             end->dropped = dropped;
             *has_more = end->reader.left;
+            if (TL_OBSERVES)
+                input->span = end->reader.span;
             if (arrival)
                 describe_arrival(end, frames, arrival);
         }
@@ -258,9 +268,13 @@ int tl_read_arrival(struct tl_input *input, struct tl_bag *bag, struct tl_arriva
         keep_frames(input, holds, &frames);
     if (result == TL_READ_BAG && ctx->is_replica)
         tl_replica_unwrap(input, bag);
+    if (result == TL_READ_BAG && call && ctx->captures && !input->is_in_pieces)
+        tl_capture_add(call, input, bag);
     if (call) {
-        note_read(ctx, call, result != TL_READ_NOTHING, bag->timestamp_ns);
+        note_read(input, call, result != TL_READ_NOTHING, bag->timestamp_ns);
         call->left_bags = has_more;
+    } else if (result == TL_READ_BAG) {
+        tl_thread_span = input->span;
     }
     tl_context_unlock(ctx);
     return result == TL_READ_OVER_LIMIT ? tl_fail_frame_limit(err, "read a bag") : result == TL_READ_BAG;

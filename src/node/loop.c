@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "node/capture.h"
 #include "node/config.h"
 #include "node/control.h"
 #include "node/input.h"
@@ -249,6 +250,10 @@ int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
     call->is_running = true;
     // Where calls are this brief, the clock is a fifth of their cost. So a call's start times its first read.
     call->first_read_ns = call->was_brief ? began : 0;
+    if (TL_OBSERVES)
+        call->span = (struct tl_span){began, began};
+    if (ctx->captures)
+        tl_capture_begin(ctx);
     tl_store(&page->call_started_ns, began, relaxed);
 
     struct tl_error err;
@@ -262,7 +267,9 @@ int64_t tl_loop_call_process(struct tl_context *ctx, int64_t began)
     call->ended_ns = ended;
     call->was_brief = call->read_a_bag && ended - began < BRIEF_CALL_NS;
     call->failed = result < 0;
-    if ((call->read.count || call->made.count) && tl_context_lock(ctx)) {
+    if ((call->read.count || call->made.count || call->failed) && tl_context_lock(ctx)) {
+        if (call->failed && ctx->captures)
+            tl_capture_keep(ctx, call, &err);
         tl_holds_clear(&call->read);
         tl_holds_clear(&call->made);
         tl_context_unlock(ctx);
@@ -286,6 +293,8 @@ static void trim(struct tl_context *ctx)
         has_excess |= tl_writer_has_excess(writer);
         kept_for_taps += writer->holds.count;
     }
+    if (ctx->captures)
+        tl_capture_trim(ctx);
     has_excess |= tl_holder_trim(&ctx->holder, tl_now_ns()) > kept_for_taps;
     // No one says when a reader lets go. Looking ever more rarely costs an idle node next to nothing.
     atomic_store(&ctx->trim_due_ns, has_excess ? tl_now_ns() + ctx->trim_pause_ns : TL_NEVER);

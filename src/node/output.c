@@ -42,6 +42,8 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     tl_context_lock(ctx);
     tl_writer_end_release(end);
     bag->now_ns = tl_now_ns();
+    tl_bump(&ctx->page->blocked_ns, (uint64_t)(bag->now_ns - began));
+    bag->span->began_ns += bag->now_ns - began;
     if (is_task)
         tl_tasks_end_wait(ctx, bag->now_ns - began);
     else if (call_started)
@@ -52,6 +54,9 @@ static enum tl_write_result send_bag(struct tl_output *output, const struct tl_b
                                      const struct tl_held_frames *frames, bool may_wait)
 {
     struct tl_outgoing_bag outgoing = {bag->data, bag->size, timestamp_ns, tl_now_ns(), frames->items, frames->count};
+    struct tl_process_call *call = TL_OBSERVES ? tl_context_call(output->ctx) : NULL;
+    struct tl_span origin = {outgoing.now_ns, outgoing.now_ns};
+    outgoing.span = call ? &call->span : tl_thread_span.parent_ring ? &tl_thread_span : &origin;
     if (outgoing.timestamp_ns == TL_NO_TIME)
         outgoing.timestamp_ns = tl_first_frame_time(frames);
     if (outgoing.timestamp_ns == TL_NO_TIME)

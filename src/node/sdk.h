@@ -23,9 +23,9 @@ TL_API const char *tl_runtime_id(const struct tl_context *ctx);
 TL_API int64_t tl_stream_began_ns(const struct tl_context *ctx);
 
 // For a node that cuts its bags into pieces and handles one a call: says that it took a piece, and whether it has more.
-// To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With TL_NO_TIME
-// it took none.
-TL_API void tl_input_note_piece(struct tl_input *input, int64_t timestamp_ns, bool has_more);
+// To the node's loop and to tl_write, that piece is then the last bag read, and the others are queued. With a NULL
+// `piece` it took none. From the first call on, `repro` saves that input's pieces in place of its bags.
+TL_API void tl_input_note_piece(struct tl_input *input, const struct tl_bag *piece, bool has_more);
 
 // What a recorder must know of a bag, beside what tl_read says.
 struct tl_arrival {
@@ -47,6 +47,12 @@ TL_API void tl_send_report(struct tl_context *ctx, const char *json);
 TL_API char *tl_input_sources(struct tl_input *input);
 // Tells the runtime that the node runs this version of a project's file, so that a reload can tell if it has changed.
 TL_API void tl_note_import(struct tl_context *ctx, const char *path, const char *digest);
+
+// Says where the exception that is about to be reported was raised, for `diagnose`.
+TL_API void tl_note_exception_place(struct tl_context *ctx, const char *place);
+// Says that a thread has stopped at `place`, and hands the runtime a copy of `fd` for `tatolab debug` to talk over.
+// With a NULL `place`, says that it goes on.
+TL_API void tl_note_breakpoint(struct tl_context *ctx, const char *place, int fd);
 
 // In place of tl_on_config, for a node that checks its own config. `answer` gets the runtime's `config` message and
 // returns the reply, both as JSON. The reply is borrowed until the next call; NULL is a failure.

@@ -1,5 +1,6 @@
 #include "node/task.h"
 
+#include "node/capture.h"
 #include "node/control.h"
 #include "node/log.h"
 
@@ -24,11 +25,13 @@ bool tl_is_in_process(struct tl_context *ctx)
 // `timeout_s`, `graph` and a stop all look at the call that has run for longest.
 static void show_oldest_call(struct tl_context *ctx)
 {
-    int64_t oldest_ns = 0;
+    const struct tl_task *oldest = NULL;
     for (const struct tl_task *task = ctx->tasks.items; task < ctx->tasks.items + ctx->tasks.used; task++)
-        if (task->id && !task->call.is_background && (!oldest_ns || task->began_ns < oldest_ns))
-            oldest_ns = task->began_ns;
-    tl_store(&ctx->page->call_started_ns, ctx->tasks.blocked_writers ? 0 : oldest_ns, relaxed);
+        if (task->id && !task->call.is_background && (!oldest || task->began_ns < oldest->began_ns))
+            oldest = task;
+    if (oldest && ctx->captures)
+        tl_capture_show(ctx, &oldest->call);
+    tl_store(&ctx->page->call_started_ns, ctx->tasks.blocked_writers || !oldest ? 0 : oldest->began_ns, relaxed);
 }
 
 static void inherit_frames(struct tl_context *ctx, struct tl_task *task, const struct tl_holds *holds, size_t most)
@@ -41,6 +44,8 @@ static void inherit(struct tl_context *ctx, struct tl_task *task, const struct t
 {
     task->call.read_a_bag = parent->read_a_bag;
     task->call.last_timestamp_ns = parent->last_timestamp_ns;
+    if (parent->read_a_bag)
+        task->call.span = parent->span;
     inherit_frames(ctx, task, &parent->read, SIZE_MAX);
     inherit_frames(ctx, task, &parent->made, SIZE_MAX);
     // Only the latest, or work that spawns its own successor would keep every frame that its line has seen.
@@ -71,6 +76,7 @@ static uint64_t begin(struct tl_context *ctx, bool is_call, struct tl_error *err
     struct tl_task *task = &tasks->items[slot];
     *task = (struct tl_task){.id = ++serial * TL_MAX_TASKS + slot, .began_ns = tl_now_ns()};
     task->call.is_background = !is_call;
+    task->call.span = (struct tl_span){task->began_ns, task->began_ns};
     if (is_call) {
         tasks->calls++;
         tasks->unread_calls++;
@@ -102,6 +108,7 @@ static void release(struct tl_task *task)
         tl_holds_clear(lists[i]);
         tl_holds_free(lists[i]);
     }
+    tl_buffer_free(&task->call.captured);
     task->id = 0;
 }
 
@@ -126,6 +133,9 @@ void tl_task_end(struct tl_context *ctx, uint64_t id, const struct tl_error *fai
         return;
     struct tl_task *task = tl_context_task(ctx, id);
     if (task) {
+        if (failure && ctx->captures && !task->call.is_background)
+            tl_capture_keep(ctx, &task->call, failure);
+        ctx->shown_call = ctx->shown_call == &task->call ? NULL : ctx->shown_call;
         release(task);
         if (task->call.is_background)
             ctx->tasks.in_background--;
@@ -151,6 +161,8 @@ void tl_task_note_read(struct tl_context *ctx, struct tl_process_call *call, boo
         return;
     ctx->tasks.unread_calls -= !call->has_tried_to_read;
     ctx->tasks.has_read |= has_found;
+    if (call == ctx->shown_call)
+        tl_capture_show(ctx, call);
     if (has_found || !call->has_tried_to_read)
         tl_context_alert(ctx);
     call->has_tried_to_read = true;

@@ -276,6 +276,29 @@ static PyObject *note_import(PyObject *module, PyObject *args)
     return Py_NewRef(Py_None);
 }
 
+static PyObject *note_exception_place(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *place;
+    if (!PyArg_ParseTuple(args, "y", &place))
+        return NULL;
+    if (tl_py_node)
+        tl_note_exception_place(tl_py_node, place);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *note_breakpoint(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const char *place;
+    int fd;
+    if (!PyArg_ParseTuple(args, "zi", &place, &fd))
+        return NULL;
+    if (tl_py_node)
+        tl_note_breakpoint(tl_py_node, place, fd);
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *is_being_interrupted(PyObject *module, PyObject *unused)
 {
     (void)module, (void)unused;
@@ -313,7 +336,12 @@ static PyObject *write_log(PyObject *module, PyObject *args)
 }
 
 PyMethodDef tl_py_host_functions[] = {
-    {"run_node", run_node, METH_VARARGS, NULL},       {"abort", abort_node, METH_VARARGS, NULL},
-    {"note_import", note_import, METH_VARARGS, NULL}, {"is_being_interrupted", is_being_interrupted, METH_NOARGS, NULL},
-    {"log", write_log, METH_VARARGS, NULL},           {0},
+    {"run_node", run_node, METH_VARARGS, NULL},
+    {"abort", abort_node, METH_VARARGS, NULL},
+    {"note_import", note_import, METH_VARARGS, NULL},
+    {"is_being_interrupted", is_being_interrupted, METH_NOARGS, NULL},
+    {"note_exception_place", note_exception_place, METH_VARARGS, NULL},
+    {"note_breakpoint", note_breakpoint, METH_VARARGS, NULL},
+    {"log", write_log, METH_VARARGS, NULL},
+    {0},
 };

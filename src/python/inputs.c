@@ -221,12 +221,15 @@ static PyObject *note_piece(PyObject *self, PyObject *args)
 {
     PyObject *port, *stamp;
     int has_more;
-    int64_t timestamp_ns;
-    if (!PyArg_ParseTuple(args, "OOp", &port, &stamp, &has_more) || tl_py_timestamp(stamp, &timestamp_ns) < 0)
+    struct tl_bag piece = {0};
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(args, "OOp|y#", &port, &stamp, &has_more, &piece.data, &size) ||
+        tl_py_timestamp(stamp, &piece.timestamp_ns) < 0)
         return NULL;
+    piece.size = (size_t)size;
     struct tl_input *input = tl_py_input(self, port);
     if (input)
-        tl_input_note_piece(input, timestamp_ns, has_more);
+        tl_input_note_piece(input, piece.data ? &piece : NULL, has_more);
     return input ? Py_NewRef(Py_None) : NULL;
 }
 

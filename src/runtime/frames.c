@@ -26,7 +26,7 @@ struct tl_frames {
         struct tl_frame *frame;
         int64_t until_ns;
     } retained[RETAIN_COUNT];
-    size_t first, count;
+    size_t first, count, retained_bytes;
 
     int64_t sweep_ns; // 0 when none is planned
     int64_t sweep_backoff_ns;
@@ -105,6 +105,7 @@ void tl_frames_remove_holder(struct tl_frames *frames, uint32_t holder)
 
 static void release_oldest(struct tl_frames *frames)
 {
+    frames->retained_bytes -= frames->retained[frames->first].frame->size;
     tl_holder_release(frames->retained[frames->first].frame);
     frames->first = (frames->first + 1) % RETAIN_COUNT;
     frames->count--;
@@ -116,11 +117,25 @@ void tl_frames_retain(struct tl_frames *frames, tl_surface surface)
     struct tl_frame *frame = tl_holder_hold(&frames->retainer, surface, NULL);
     if (!frame)
         return;
-    while (frames->count == RETAIN_COUNT || (frames->count && frames->retainer.bytes > RETAIN_BYTES))
+    frames->retained_bytes += frame->size;
+    while (frames->count == RETAIN_COUNT || (frames->count && frames->retained_bytes > RETAIN_BYTES))
         release_oldest(frames);
     size_t at = (frames->first + frames->count++) % RETAIN_COUNT;
     frames->retained[at].frame = frame;
     frames->retained[at].until_ns = tl_now_ns() + RETAIN_NS;
+}
+
+struct tl_frame *tl_frames_hold(struct tl_frames *frames, struct tl_surface_id id)
+{
+    return tl_holder_hold_id(&frames->retainer, id, NULL);
+}
+
+void tl_frames_release(struct tl_frames *frames, struct tl_holds *holds)
+{
+    if (holds->count)
+        plan_sweep(frames, SWEEP_AFTER_NS);
+    tl_holds_clear(holds);
+    tl_holds_free(holds);
 }
 
 bool tl_frames_retains_any(const struct tl_frames *frames)

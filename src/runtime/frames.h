@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "shm/holder.h"
+#include "shm/holds.h"
 
 struct tl_frames;
 
@@ -23,5 +23,10 @@ void tl_frames_remove_holder(struct tl_frames *frames, uint32_t holder);
 // is gone is passed over.
 void tl_frames_retain(struct tl_frames *frames, tl_surface surface);
 bool tl_frames_retains_any(const struct tl_frames *frames);
+
+// A reference of the runtime's own, or NULL for a frame that is gone.
+struct tl_frame *tl_frames_hold(struct tl_frames *frames, struct tl_surface_id id);
+// Releases such references, and frees their list.
+void tl_frames_release(struct tl_frames *frames, struct tl_holds *holds);
 
 void tl_frames_reconcile(struct tl_frames *frames);

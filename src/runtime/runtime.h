@@ -1,5 +1,6 @@
 // The runtime: the daemon that holds every stream. control/ serves commands. plan/ loads and stores a stream's graph.
-// supervise/ starts, wires and stops nodes. log/ writes their records. remote/ runs the bridge. serve.c is the loop.
+// supervise/ starts, wires and stops nodes. log/ writes their records, and inspect/ keeps their history. remote/ runs
+// the bridge. serve.c is the loop.
 //
 // Everything runs on that one loop. An event (a message, an exit, a deadline) only records what happened and marks the
 // runtime dirty. Before the loop waits again, each part reconciles: it compares what is with what should be, acts, and
@@ -34,7 +35,13 @@ struct tl_runtime {
     struct tl_process *processes;
     struct tl_journal *journals;
 
-    uint64_t serial;      // numbers links and clients
+    // See inspect/history.h.
+    struct tl_history {
+        int64_t due_ns; // 0 at rest
+        bool was_active, has_rested;
+    } history;
+
+    uint64_t serial;      // numbers links, rings and clients
     int64_t last_load_ms; // no two loads share one, as it names their logs
 
     // For the pass of reconciling that is under way.

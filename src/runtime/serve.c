@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "runtime/control/listener.h"
 #include "runtime/frames.h"
+#include "runtime/inspect/history.h"
 #include "runtime/plan/load.h"
 #include "runtime/plan/store.h"
 #include "runtime/remote/bridge.h"
@@ -127,6 +128,7 @@ static void reconcile(uv_prepare_t *handle)
         tl_clients_reconcile(runtime);
         tl_loads_reconcile(runtime);
         tl_streams_reconcile(runtime);
+        tl_history_reconcile(runtime);
         tl_frames_reconcile(runtime->frames);
         reconcile_ending(server);
     }

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 // A flag in shared memory is a uint8_t, since a node may scribble a value that no bool can have.
 #define tl_load(place, order) atomic_load_explicit(place, memory_order_##order)
@@ -29,6 +30,32 @@ static inline uint64_t tl_earlier(uint64_t a, uint64_t b)
 {
     return tl_before(a, b) ? a : b;
 }
+
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define TL_UNDER_TSAN
+#endif
+#endif
+
+// A copy may race with the writer, and is then thrown away. ThreadSanitizer accepts that only from atomics.
+static inline void tl_copy_racily(void *to, const void *from, size_t size)
+{
+#ifdef TL_UNDER_TSAN
+    size_t words = ((uintptr_t)to | (uintptr_t)from) % 8 ? 0 : size / 8;
+    for (size_t i = 0; i < words; i++)
+        tl_store((_Atomic uint64_t *)to + i, tl_load((_Atomic uint64_t *)from + i, relaxed), relaxed);
+    for (size_t i = 8 * words; i < size; i++)
+        tl_store((_Atomic char *)to + i, tl_load((_Atomic char *)from + i, relaxed), relaxed);
+#else
+    if (size)
+        memcpy(to, from, size);
+#endif
+}
+
+// The benchmark builds a copy of the library with this 0, to measure what the history and traces cost a bag.
+#ifndef TL_OBSERVES
+#define TL_OBSERVES 1
+#endif
 
 // Marks a place between two stores that others can see. The crash tests build with a hook that kills the process at
 // each one in turn.

@@ -33,8 +33,12 @@ void tl_histogram_add(struct tl_histogram *histogram, int64_t now_ns, int64_t du
     }
     if (duration_ns > tl_load(&window->max, relaxed))
         tl_store(&window->max, duration_ns, relaxed);
-    size_t bucket = bucket_of((uint64_t)TL_MAX(duration_ns, 0));
-    tl_bump(&window->counts[bucket], 1);
+    if (TL_OBSERVES && duration_ns > tl_load(&histogram->peak, relaxed))
+        tl_store(&histogram->peak, duration_ns, relaxed);
+    uint64_t duration = (uint64_t)TL_MAX(duration_ns, 0);
+    if (TL_OBSERVES)
+        tl_bump(&histogram->total, duration);
+    tl_bump(&window->counts[bucket_of(duration)], 1);
 }
 
 static int64_t percentile(const uint64_t counts[TL_HISTOGRAM_BUCKETS], const struct tl_percentiles *all, unsigned rank)

@@ -11,6 +11,8 @@
 #define TL_HISTOGRAM_WINDOWS 3
 
 struct tl_histogram {
+    _Atomic uint64_t total; // of all durations ever
+    _Atomic int64_t peak;   // since the runtime last set it to 0, for the history
     struct tl_histogram_window {
         _Atomic int64_t period;
         _Atomic int64_t max;

@@ -112,9 +112,10 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
 {
     struct tl_link_page *page = reader->page;
     struct tl_ring_bag about;
+    struct tl_backlog backlog;
     frames->count = 0;
     for (;;) {
-        struct tl_backlog backlog = next_backlog(reader);
+        backlog = next_backlog(reader);
         tl_reader_catch_up(reader, backlog);
         reader->left = backlog.queued - (backlog.queued > 0);
         if (!backlog.queued)
@@ -133,9 +134,10 @@ enum tl_read_result tl_reader_next(struct tl_reader *reader, struct tl_holder *h
     TL_STEP();
     if (reader->left > READ_AHEAD)
         tl_ring_prefetch_bag(reader->ring, reader->head_seen - reader->left + READ_AHEAD / 2);
-    reader->written_ns = about.written_ns;
     reader->lost_before = about.lost - reader->wiring.lost_base;
     int64_t now = reader->now_ns ? TL_MAX(reader->now_ns, about.written_ns) : tl_now_ns();
+    if (TL_OBSERVES)
+        reader->span = (struct tl_span){about.written_ns, now, reader->ring->number, backlog.first};
     // Before the count, whose release publishes it and whose cache line it shares.
     tl_store(&page->capture_age_ns, (int64_t)((uint64_t)now - (uint64_t)bag->timestamp_ns), relaxed);
     commit(reader, &page->received, 1);

@@ -14,7 +14,7 @@ struct tl_reader {
     bool holds_writer; // as of its last read
     uint64_t head_seen;
     uint64_t left;          // bags that were still queued after the last one taken
-    int64_t written_ns;     // of the last one taken
+    struct tl_span span;    // for a bag that follows from the last one taken
     uint64_t lost_before;   // the last one taken: see tl_reader_lost
     int64_t now_ns;         // optional: the time of the next read, which spares it a look at the clock
     struct tl_holds *spare; // optional: references that it may let go, oldest first, to make room for a bag's frames

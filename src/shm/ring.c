@@ -8,34 +8,16 @@
 #include "base/util.h"
 
 #define ENTRIES_AT (4 * TL_KIB)
+#define SPANS_AT (5 * TL_MIB)
 #define LOSSES_AT (6 * TL_MIB)
 #define ARENAS_AT (8 * TL_MIB)
 #define RING_SIZE (ARENAS_AT + ((size_t)2 << TL_ARENA_MAX_ORDER))
 #define MAX_ENTRIES (2 * TL_RING_MAX_CAPACITY)
 
-_Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <= LOSSES_AT, "the entries must fit");
+_Static_assert(ENTRIES_AT + sizeof(struct tl_ring_entry) * (size_t)MAX_ENTRIES <= SPANS_AT, "the entries must fit");
+_Static_assert(SPANS_AT + sizeof(struct tl_span) * (MAX_ENTRIES / TL_ENTRIES_PER_SPAN) <= LOSSES_AT,
+               "so must the spans");
 _Static_assert(LOSSES_AT + sizeof(uint64_t) * (size_t)MAX_ENTRIES <= ARENAS_AT, "the losses must fit");
-
-#if defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define UNDER_TSAN
-#endif
-#endif
-
-// A copy may race with the writer, and is then thrown away. ThreadSanitizer accepts that only from atomics.
-static inline void copy_racily(void *to, const void *from, size_t size)
-{
-#ifdef UNDER_TSAN
-    size_t words = ((uintptr_t)to | (uintptr_t)from) % 8 ? 0 : size / 8;
-    for (size_t i = 0; i < words; i++)
-        tl_store((_Atomic uint64_t *)to + i, tl_load((_Atomic uint64_t *)from + i, relaxed), relaxed);
-    for (size_t i = 8 * words; i < size; i++)
-        tl_store((_Atomic char *)to + i, tl_load((_Atomic char *)from + i, relaxed), relaxed);
-#else
-    if (size)
-        memcpy(to, from, size);
-#endif
-}
 
 // More than the capacity, so that making room for a bag never takes one that a link has queued.
 uint32_t tl_ring_entries_for(uint32_t capacity)
@@ -48,8 +30,12 @@ uint32_t tl_ring_entries_for(uint32_t capacity)
 
 static void lay_out(struct tl_ring *ring, unsigned char *memory, uint32_t entry_count)
 {
-    *ring = (struct tl_ring){(void *)memory, (void *)(memory + ENTRIES_AT), (void *)(memory + LOSSES_AT),
-                             memory + ARENAS_AT, entry_count};
+    *ring = (struct tl_ring){(void *)memory,
+                             (void *)(memory + ENTRIES_AT),
+                             (void *)(memory + SPANS_AT),
+                             (void *)(memory + LOSSES_AT),
+                             memory + ARENAS_AT,
+                             entry_count};
 }
 
 int tl_ring_create(struct tl_ring *ring, uint32_t entry_count, struct tl_error *err)
@@ -70,11 +56,12 @@ int tl_ring_map(struct tl_ring *ring, int fd, bool writable, struct tl_error *er
         return -1;
     uint32_t count = header->entry_count;
     lay_out(ring, (unsigned char *)header, count);
+    ring->number = header->number;
     ring->fd = writable ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
     ring->owns_fd = ring->fd >= 0;
     if (writable && !ring->owns_fd)
         tl_fail_errno(err, "cannot keep the output's shared memory open");
-    else if (!count || count > MAX_ENTRIES || (count & (count - 1)) != 0)
+    else if (count < TL_ENTRIES_PER_SPAN || count > MAX_ENTRIES || (count & (count - 1)) != 0)
         tl_fail(err, "the output's shared memory has been overwritten: restart its stream");
     else
         return 0;
@@ -93,17 +80,17 @@ void tl_ring_unmap(struct tl_ring *ring)
 void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size)
 {
     size_t room = (size_t)1 << order, at = position & (room - 1), first = TL_MIN(size, room - at);
-    copy_racily(ring->arenas + room + at, data, first);
+    tl_copy_racily(ring->arenas + room + at, data, first);
     if (first < size)
-        copy_racily(ring->arenas + room, (const char *)data + first, size - first);
+        tl_copy_racily(ring->arenas + room, (const char *)data + first, size - first);
 }
 
 static void get(const struct tl_ring *ring, unsigned order, uint64_t position, void *data, size_t size)
 {
     size_t room = (size_t)1 << order, at = position & (room - 1), first = TL_MIN(size, room - at);
-    copy_racily(data, ring->arenas + room + at, first);
+    tl_copy_racily(data, ring->arenas + room + at, first);
     if (first < size)
-        copy_racily((char *)data + first, ring->arenas + room, size - first);
+        tl_copy_racily((char *)data + first, ring->arenas + room, size - first);
 }
 
 bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, struct tl_bag *bag,
@@ -130,6 +117,17 @@ bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, s
     // Pairs with the fence in the writer: if any byte above was overwritten, the tail that came first shows here.
     tl_fence(acquire);
     return !tl_before(sequence, tl_load(&ring->header->tail, relaxed));
+}
+
+bool tl_ring_copy_span(const struct tl_ring *ring, uint64_t sequence, struct tl_span *span, int64_t *written_ns)
+{
+    if (!tl_before(sequence, tl_ring_head(ring)))
+        return false;
+    tl_copy_racily(span, tl_ring_span(ring, sequence), sizeof *span);
+    *written_ns = tl_load(&tl_ring_entry(ring, sequence)->written_ns, relaxed);
+    // Pairs with the fence that follows each bag: if a later span has overwritten this one, the head before it shows.
+    tl_fence(acquire);
+    return tl_load(&ring->header->head, relaxed) - sequence < ring->entry_count / TL_ENTRIES_PER_SPAN;
 }
 
 void tl_ring_prefetch_bag(const struct tl_ring *ring, uint64_t sequence)

@@ -29,6 +29,7 @@
 
 // A change to this or any other layout in shared memory needs a new TL_PROTOCOL.
 struct tl_ring_header {
+    uint64_t number; // unique in its runtime, which sets it
     uint32_t entry_count;
     _Atomic uint32_t attached;   // taps that count as readers, and 1 for a replay; set by the runtime
     _Atomic uint8_t is_numbered; // even while unread, for other machines; set by the runtime
@@ -56,15 +57,28 @@ struct tl_ring_entry {
     _Atomic uint8_t has_lost; // see tl_ring_lost_before
 };
 
+// One hop of a trace: how a bag came to be written. Its parent is the last bag that the writing call had read.
+struct tl_span {
+    int64_t queued_ns;    // when the parent was written; with no parent, when the call began
+    int64_t began_ns;     // when the parent was read, plus any wait for a lossless reader since
+    uint64_t parent_ring; // that ring's number, or 0 for no parent
+    uint64_t parent_sequence;
+};
+
+// A ring keeps fewer spans than entries, since only a recorder's queue needs so many of those.
+#define TL_ENTRIES_PER_SPAN 4
+
 // One mapping. Threads may share it.
 struct tl_ring {
     struct tl_ring_header *header;
     struct tl_ring_entry *entries;
+    struct tl_span *spans;
     _Atomic uint64_t *losses;
     unsigned char *arenas;
     uint32_t entry_count; // checked once, and never read from shared memory again
     int fd;               // for giving memory back, if it was made or mapped for writing
     bool owns_fd;
+    uint64_t number;
 };
 
 // How many entries a ring needs for links of up to `capacity`.
@@ -86,6 +100,11 @@ static inline struct tl_ring_entry *tl_ring_entry(const struct tl_ring *ring, ui
 static inline _Atomic uint64_t *tl_ring_lost_before(const struct tl_ring *ring, uint64_t sequence)
 {
     return &ring->losses[sequence & (ring->entry_count - 1)];
+}
+
+static inline struct tl_span *tl_ring_span(const struct tl_ring *ring, uint64_t sequence)
+{
+    return &ring->spans[sequence & (ring->entry_count / TL_ENTRIES_PER_SPAN - 1)];
 }
 
 // The sequence number that the next bag will get.
@@ -119,11 +138,19 @@ struct tl_ring_bag {
 bool tl_ring_copy(const struct tl_ring *ring, uint64_t sequence, size_t limit, struct tl_bag *bag,
                   struct tl_ring_bag *about);
 
+// Copies a bag's span, and when it was written. They outlast its bytes. False when it is unwritten or overwritten.
+bool tl_ring_copy_span(const struct tl_ring *ring, uint64_t sequence, struct tl_span *span, int64_t *written_ns);
+
 // Starts to load the first bytes of a bag that is before the head, and the entry of the fourth after it.
 void tl_ring_prefetch_bag(const struct tl_ring *ring, uint64_t sequence);
 
 // For the writer: puts bytes at `position` in the arena of that order, round its end if need be.
 void tl_ring_put(const struct tl_ring *ring, unsigned order, uint64_t position, const void *data, size_t size);
+// For the writer, before it publishes that bag.
+static inline void tl_ring_put_span(const struct tl_ring *ring, uint64_t sequence, const struct tl_span *span)
+{
+    tl_copy_racily(tl_ring_span(ring, sequence), span, sizeof *span);
+}
 // For the writer: starts to take back from the readers' caches the lines that a next bag of `size` will go in.
 static inline void tl_ring_prefetch(const struct tl_ring *ring, uint64_t sequence, unsigned order, uint64_t position,
                                     uint64_t size)

@@ -285,6 +285,9 @@ bool tl_writer_write(struct tl_writer *writer, const struct tl_outgoing_bag *bag
     if ((bag->frame_count && !make_room_for_frames(writer, bag, obstacle)) ||
         !make_room_for_bytes(writer, size, obstacle))
         return false;
+    if (TL_OBSERVES)
+        tl_ring_put_span(writer->ring, writer->head,
+                         bag->span ? bag->span : &(struct tl_span){bag->now_ns, bag->now_ns});
     publish(writer, bag);
     writer->position += size;
 

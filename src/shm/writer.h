@@ -48,6 +48,7 @@ struct tl_outgoing_bag {
     int64_t now_ns;
     struct tl_frame *const *frames; // all different, and held by the caller
     size_t frame_count;
+    struct tl_span *span; // NULL for a bag that begins here and now
 };
 
 // Backpressure: a lossless link that has no room, and how far its reader had come.

@@ -57,6 +57,10 @@ static const struct family families[] = {
      "How long a call took, over about the last 10 s."},
     {"node_current_call_seconds", NODE, NUMBER_OR_ZERO, "components.metrics.current_call_ns",
      "How long the call that is under way has taken; 0 between calls."},
+    {"node_cpu_seconds_total", NODE, NUMBER, "components.metrics.cpu_time_ns",
+     "CPU time that the node's processes have used."},
+    {"node_memory_bytes", NODE, NUMBER, "components.metrics.memory_bytes",
+     "Resident memory of the node's processes."},
     {"node_frames_held", NODE, NUMBER, "components.metrics.frames_held",
      "Frames that the node is keeping valid."},
     {"node_lost_at_source_total", NODE, NUMBER, "components.metrics.lost_at_source",
@@ -246,7 +250,7 @@ static void add_sample(struct tl_buffer *out, const char *name, const char *labe
 {
     uintmax_t size = value < 0 ? -(uintmax_t)value : (uintmax_t)value;
     tl_buffer_printf(out, "tatolab_%s{%s} %s", name, labels, value < 0 ? "-" : "");
-    if (ends_with(name, "_seconds"))
+    if (strstr(name, "_seconds"))
         tl_buffer_printf(out, "%ju.%09ju\n", size / TL_SECOND, size % TL_SECOND);
     else
         tl_buffer_printf(out, "%ju\n", size);

@@ -1,11 +1,11 @@
 // Bags as JSON, for people: `tap --decode` and a log record's attributes.
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/util.h"
 #include "wire/bag.h"
+#include "wire/element.h"
 #include "wire/json.h"
 
 #define BYTES_SHOWN ((size_t)256)
@@ -18,31 +18,10 @@ static json_t *bytes_to_json(const char *data, size_t size)
     return json_pack("{sIss}", "$bytes", (json_int_t)size, "base64", tl_buffer_text(&text));
 }
 
-static double half_to_double(uint64_t bits)
-{
-    int exponent = (int)(bits >> 10 & 0x1F);
-    double fraction = (double)(bits & 0x3FF);
-    double magnitude = ldexp(exponent ? fraction + 1024 : fraction, TL_MAX(exponent, 1) - 25);
-    if (exponent == 0x1F)
-        magnitude = fraction ? NAN : INFINITY;
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-static double bits_to_double(uint64_t bits, size_t size)
-{
-    float single = 0;
-    double real = 0;
-    memcpy(&single, &(uint32_t){(uint32_t)bits}, sizeof single);
-    memcpy(&real, &bits, sizeof real);
-    return size == 2 ? half_to_double(bits) : size == 4 ? single : real;
-}
-
 // `dtype` is a byte order, a kind and a size.
 static json_t *element_to_json(const char *dtype, const unsigned char *at, size_t size)
 {
-    uint64_t bits = 0, sign = UINT64_C(1) << (8 * size - 1);
-    for (size_t i = 0; i < size; i++)
-        bits = bits << 8 | at[dtype[0] == '>' ? i : size - 1 - i];
+    uint64_t bits = tl_element_bits(dtype, at), sign = UINT64_C(1) << (8 * size - 1);
     switch (dtype[1]) {
     case 'b':
         return json_boolean(bits);
@@ -51,16 +30,8 @@ static json_t *element_to_json(const char *dtype, const unsigned char *at, size_
     case 'i':
         return json_integer((json_int_t)((bits ^ sign) - sign));
     default:
-        return tl_json_real(bits_to_double(bits, size));
+        return tl_json_real(tl_element_value(dtype, at));
     }
-}
-
-// The size of an element that is a plain number, else 0.
-static size_t number_size(const char *dtype)
-{
-    if (strlen(dtype) != 3 || !strchr("biuf", dtype[1]) || !strchr(dtype[1] == 'f' ? "248" : "1248", dtype[2]))
-        return 0;
-    return (size_t)(dtype[2] - '0');
 }
 
 static json_t *array_to_json(const struct tl_array *array)
@@ -69,7 +40,7 @@ static json_t *array_to_json(const struct tl_array *array)
     for (size_t i = 0; i < array->dimensions; i++)
         json_array_append_new(shape, tl_json_unsigned(array->shape[i]));
 
-    size_t size = number_size(array->dtype);
+    size_t size = tl_element_size(array->dtype);
     if (!size)
         return json_pack("{sososo}", "dtype", tl_json_text(array->dtype), "shape", shape, "values",
                          bytes_to_json(array->data, array->size));

@@ -15,7 +15,7 @@
 #include "base/util.h"
 
 // Changes whenever a message or the layout of shared memory does.
-#define TL_PROTOCOL 5
+#define TL_PROTOCOL 6
 // Interrupts a call that delays its node's stop. This signal is ignored by default.
 #define TL_INTERRUPT_SIGNAL SIGURG
 

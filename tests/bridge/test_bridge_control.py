@@ -58,7 +58,7 @@ def ask(desk, op):
     with socket.socket(socket.AF_UNIX) as peer:
         peer.settimeout(PATIENCE)
         peer.connect(str(next(path for path in desk.socket_folder.rglob("*") if path.is_socket())))
-        send(peer, protocol=5, id=1, op=op)
+        send(peer, protocol=6, id=1, op=op)
         return receive(peer)["result"]
 
 

@@ -11,9 +11,14 @@ import pytest
 
 from support.desk import REPOSITORY, TATOLAB
 
-COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "ui", "tap", "logs"]
+COMMANDS = ["new", "run", "dev", "devices", "nodes", "streams", "diagnose", "graph", "top", "history", "trace"]
 COMMANDS += [
+    "ui",
+    "tap",
+    "logs",
     "exchange",
+    "repro",
+    "debug",
     "record",
     "replay",
     "export",

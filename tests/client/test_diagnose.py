@@ -39,10 +39,19 @@ def chain(b, *steps):
             b.connect(last, added.input(inp), **link)
         last, link = out and added.output(out), {}
     return last
+
+def diamond(b):
+    source, batches, joins = b.add(Source), b.add(Batches), b.add(Joins)
+    b.connect(source.output("out"), joins.input("inp"), delivery_profile="lossless")
+    b.connect(source.output("out"), batches.input("inp"))
+    b.connect(batches.output("out"), joins.input("other"))
+    return DEEP  # a step that adds nothing
 """
 
 # Seconds for which `diagnose` lets each of these last before it speaks.
 STUCK_S, SILENT_S, NO_RECORDING_S, STUCK_IN_SETUP_S = 2, 3, 6, 10
+# Enough history for what takes whole seconds to tell.
+TREND_S = 6
 
 
 @dataclass
@@ -126,7 +135,7 @@ def wait_until_ready(desk, name):
             stream.drops("step", slow="slow")
             stream.link_counts("slow", "queued", 63)
         case "deaf":
-            stream.has_run()
+            stream.has_run(TREND_S)
             stream.link_counts("deaf", "queued", 4)
             stream.link_counts("deaf", "last_sent_age_ns", STUCK_S * 10**9)
         case "frozen":
@@ -167,8 +176,25 @@ def wait_until_ready(desk, name):
         case "recorder":
             stream.has_run(NO_RECORDING_S)
             stream.logs("recording ")
+        case "backlog":
+            stream.has_run(TREND_S)
+            stream.link_counts("slow", "queued", 100)
+        case "stalls":
+            stream.has_run()
+            stream.counts("stalls", "process_calls", 110)
+        case "leak":
+            stream.has_run(2)
+            (desk.folder / name / "leak").touch()
+            time.sleep(18)
+        case "paused":
+            stream.logs("paused at a breakpoint")
+        case "segfault":
+            stream.restarts("segfaults", 2)
+        case "warming":
+            (desk.folder / name / "warm").touch()
+            stream.counts("warmsup", "current_call_ns", STUCK_S * 10**9)
         case _:
-            stream.has_run(SILENT_S)
+            stream.has_run(TREND_S)
 
 
 MP4 = "(Mp4Sink, {'path': 'out.mp4'})"
@@ -177,14 +203,14 @@ BROKEN = {
     "setup_hangs": ("HangsInSetup", "node_stuck setup_hangs/hangsinsetup", "in dial_the_server"),
     "no_weights": ("Source, NoWeights, Step", "node_failed no_weights/noweights", "model.onnx"),
     "crashes": ("Source, Crashing", "node_failed crashes/crashing", "exited with code 7"),
-    "raises": ("Source, Raising, Step", "node_raising raises/raising", "KeyError: 'label'"),
+    "raises": ("Source, Raising, Step", "node_raising raises/raising", "KeyError: 'label'\nAt faulty_nodes.py:"),
     "start_hangs": ("Source, HangsInStart", "node_stuck start_hangs/hangsinstart", "in dial_the_server"),
     "gil": ("Source, HoldsTheGil", "node_stuck gil/holdsthegil", "in call_the_driver"),
     "crowd": ("Source, Crowded", "node_stuck crowd/crowded", "too many threads"),
     "jam": ("Source, Step, 'lossless', Deadlocked", "node_stuck jam/deadlocked", "in never_ends"),
     "slow": ("Bursts, Slow", "slow_reader slow/slow", "ms per call"),
     "held": ("Bursts, Step, 'lossless', 64, Slow", "slow_reader held/slow", "holds up step"),
-    "deaf": ("Source, 'lossless', Deaf", "slow_reader deaf/deaf", "unable to write"),
+    "deaf": ("Source, 'lossless', Deaf", "input_unread deaf/deaf", "unable to write"),
     "frozen": ("Source, Step", "node_suspended frozen/step", "suspended"),
     "oversized": ("Oversized, Step", "writes_refused oversized/oversized", "over 16 MiB"),
     "mute": ("Mute, Step", "source_silent mute/mute", "the sensor is unplugged"),
@@ -196,7 +222,7 @@ BROKEN = {
     "shut_out": ("'slow/bursts/out', Step", "awaiting_remote shut_out/step", "not exposed"),
     "afar": ("'raises/step/out', Step", "node_raising raises/raising", "KeyError"),
     "bereft": ("'damaged/source/out', Step", "stream_failed damaged/None", "could not be loaded"),
-    "misspelt": ("PATTERN, 'newest', Misspelt, DisplayWindow", "slow_reader misspelt/misspelt", "no `process`"),
+    "misspelt": ("PATTERN, 'newest', Misspelt, DisplayWindow", "input_unread misspelt/misspelt", "no `process`"),
     "flaky": ("Source, Flaky", "node_raising flaky/flaky", "s ago: KeyError"),
     "still": (
         "PATTERN, DEEP, Freezes, DisplayWindow",
@@ -204,6 +230,24 @@ BROKEN = {
         "still/freezes has sent nothing",
     ),
     "no_log": ("Rare", "log_records_lost no_log/None", ".streamlib"),
+    "backlog": ("Quick, 60_000, Slow", "slow_reader backlog/slow", "none is lost yet"),
+    "throttled": ("Quick, 'lossless', Slow", "slow_reader throttled/slow", "holds up the live source quick"),
+    "sluggish": ("Sluggish, DEEP, Step", "below_rate sluggish/sluggish", "20.0 times a second"),
+    "stalls": ("Source, DEEP, Stalls, DEEP, Step", "node_stalls stalls/stalls", "happens about every"),
+    "leak": ("Source, DEEP, Leaks", "leak leak/leaks", "memory grows steadily"),
+    "catches": ("Source, DEEP, Catches", "logs_errors catches/catches", "cannot reach the database"),
+    "paused": ("Source, Pauses", "node_paused paused/pauses", "faulty_nodes.py:"),
+    "segfault": ("Source, Segfaults", "node_failed segfault/segfaults", " in handle"),
+    "unlinked": ("Source, Joins, Step", "input_unlinked unlinked/joins", "nothing is linked to its input other"),
+    "deadlock": ("diamond(b)", "deadlock deadlock/joins", "waits for a bag on other"),
+    "no_alpha": ("(Painter, {'alpha': 0}), DEEP, Step", "transparent_frames no_alpha/painter", "alpha of 0"),
+    "repeats": ("Painter, DEEP, KeepsFirst, DEEP, Step", "frozen_frames repeats/keepsfirst", "all the same"),
+    "nan": ("Source, DEEP, Divides, DEEP, Step, DEEP, Gate", "not_a_number nan/divides", "`pose.x` is NaN"),
+    "wall": ("(Stamps, {'clock': 'wall'}), DEEP, Step, DEEP, Gate", "bad_timestamps wall/stamps", "wall clock"),
+    "seconds": ("(Stamps, {'clock': 'seconds'}), DEEP, Step", "bad_timestamps seconds/stamps", "in seconds"),
+    "muted": ("(Tone, {'gain': 0}), DEEP, Step, DEEP, Gate", "audio_silent muted/tone", "silent"),
+    "clipped": ("(Tone, {'gain': 5}), DEEP, Step, DEEP, Gate", "audio_clipped clipped/tone", "full scale"),
+    "chipmunk": ("(Tone, {'rate': 16000}), DEEP, Step, DEEP, Gate", "audio_rate chipmunk/tone", "states 16000 Hz"),
 }
 # Its steps, and the codes of its findings, which are all `info`.
 HEALTHY = {
@@ -212,6 +256,11 @@ HEALTHY = {
     "rare": ("Rare, Step", set()),
     "detector": ("Source, DEEP, Gate, Step", {"node_silent"}),
     "recorder": (f"PATTERN, 'ordered', DEEP, H264Encoder, DEEP, {MP4}", set()),
+    "button": ("Button, Step", {"source_silent"}),
+    "mask": ("Painter, DEEP, Masks, DEEP, Step", {"black_frames"}),
+    "warming": ("Source, WarmsUp", {"node_starting"}),
+    "chatty": ("Source, DEEP, Chatters, DEEP, Step", set()),
+    "tone": ("Tone, DEEP, Step", set()),
 }
 
 

@@ -129,7 +129,8 @@ def test_decoded_bags_are_strict_json(desk):
     desk.launch("odd", feeding("Oddities"), ODDITIES)
     (entry,) = tap(desk, "odd/source/out", 1, "--decode")["bags"]
     text = desk.call("tap", "odd/source/out", "-f", "--count", 1).stdout
-    assert parse(text) == {"timestamp_ns": 42, "bag": entry["bag"]} and entry["timestamp_ns"] == 42
+    assert parse(text) == {"timestamp_ns": 42, "bag": entry["bag"]}
+    assert entry["timestamp_ns"] == 42 and entry["summary"]["arrays"]["slice"]["max"] == 11
     assert "\x1b" not in text and '"tenth":0.1,' in text
     assert entry["bag"] == {
         "float32": 0.5,

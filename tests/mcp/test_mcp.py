@@ -15,7 +15,7 @@ from PIL import Image
 
 from support.desk import REPOSITORY, TATOLAB, Desk, parse, wait_for
 
-LOOKING = {"list_streams", "diagnose", "graph", "tap", "logs", "exchange"}
+LOOKING = {"list_streams", "diagnose", "graph", "top", "history", "trace", "tap", "logs", "exchange"}
 CONTROLLING = {"run_stream", "stop_stream", "start_stream", "remove_stream", "expose_port", "set_config", "send_bag"}
 VERSION, CAPABILITIES = "io.modelcontextprotocol/protocolVersion", "io.modelcontextprotocol/clientCapabilities"
 META = {VERSION: "2026-07-28", CAPABILITIES: {}}
@@ -149,6 +149,9 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
         "exchange": channel | {"count": 2},
         "logs": porch,
         "diagnose": porch,
+        "top": porch,
+        "history": porch,
+        "trace": channel | {"count": 2, "window": 20},
         "set_config": porch | {"settings": ["bars.pattern=motion"]},
         "send_bag": {"address": "porch/drain/inp", "json": '{"i": 1}'},
         "stop_stream": porch,
@@ -172,6 +175,8 @@ def test_the_official_client_calls_every_tool(bare_desk, folder, version):
     assert [pixels_of(block).shape for block in seen["results"][4]["content"][:-1]] == [(48, 32, 4)] * 2
     assert {record["stream"] for record in got["logs"]["records"]} == {"porch"}
     assert "no_display" in [finding["code"] for finding in got["diagnose"]["findings"]]
+    assert [trace["hops"][0]["node"] for trace in got["trace"]["traces"]] == ["bars"] * 2
+    assert len(got["top"]["streams"][0]["nodes"]) == len(got["history"]["nodes"]) == 3
     assert [row["state"] for row in got["list_streams"]["streams"]] == ["stopped"]
     assert [got[tool]["stream"] for tool in ("run_stream", "start_stream", "remove_stream")] == ["porch"] * 3
     assert (got["set_config"]["changed"], got["send_bag"]) == ({"bars": "live"}, {"sent": 1, "dropped": 0})
@@ -238,12 +243,58 @@ def test_with_no_runtime_each_tool_answers_and_none_launches_one(bare_desk):
     assert "--control" in server.ask("tools/call", name="stop_stream", arguments={"stream": "a"})["error"]["message"]
     assert server.value("list_streams")["runtime"] is None
     for tool in LOOKING - {"list_streams"}:
-        arguments = {"channel": "a/b/c"} if tool in ("tap", "exchange") else {"stream": "a"}
+        arguments = {"channel": "a/b/c"} if tool in ("tap", "trace", "exchange") else {"stream": "a"}
         assert "no runtime" in server.refusal(tool, **arguments)
     server.send(server.request("tools/call", name="list_streams"))
     server.process.stdin.close()
     assert value_of(server.read()["result"])["runtime"] is None
     assert server.process.wait(20) == 0 and server.process.stdout.read() == b""
+
+
+MEASURES = """
+import numpy
+
+@node(interval_ms=30)
+class Measures:
+    @node.output()
+    def audio(self): ...
+    @node.output()
+    def cloud(self): ...
+
+    def process(self, ctx):
+        samples = numpy.array([0.5, -0.5, 1, -1] * 100, numpy.float32)
+        about = {"sample_rate": 8000, "channels": 1, "sample_count": 400, "dtype": "f32"}
+        ctx.outputs.write("audio", about | {"samples": samples.tobytes()})
+        points = ctx.new_array(4, numpy.float32)
+        points[:] = -2, 6, numpy.nan, numpy.inf
+        ctx.outputs.write("cloud", {"scan": {"points": points}, "ids": numpy.arange(3, dtype=">u2")})
+"""
+
+
+def test_audio_and_arrays_are_summarised_and_history_is_cut_to_steps(desk):
+    wiring = """
+        source, drain = b.add(Measures), b.add(Drain)
+        for port in "audio", "cloud":
+            b.connect(source.output(port), drain.input("inp"))
+    """
+    desk.launch("lab", wiring, MEASURES)
+    server = Server(desk)
+    audio = {"peak": 1, "rms": pytest.approx(0.625**0.5), "clipped_share": 0.5, "nans": 0, "seconds": 0.05}
+    arrays = {
+        "scan.points": {"min": -2, "max": 6, "mean": 2, "nans": 1, "infinities": 1},
+        "ids": {"min": 0, "max": 2, "mean": 1, "nans": 0, "infinities": 0},
+    }
+    for port, summary in ("audio", {"audio": audio}), ("cloud", {"arrays": arrays}):
+        (entry,) = server.value("tap", channel=f"lab/measures/{port}", count=1, window=20)["bags"]
+        assert entry["summary"] == summary and "base64" not in json.dumps(entry)
+        (entry,) = server.value("exchange", channel=f"lab/measures/{port}")["summaries"]
+        assert entry == summary | {"timestamp_ns": entry["timestamp_ns"]}
+    desk.wait_metric("lab", "measures", "process_calls", lambda calls: calls > 70)
+    history = server.value("history", stream="lab", node="measures")
+    (node,) = history["nodes"]
+    assert 0 < len(node["calls"]) <= 20 and max(node["calls"]) > 0 and "errors" not in node
+    assert len(history["links"]) == 2
+    assert "no node named" in server.refusal("history", stream="lab", node="absent")
 
 
 def test_errors_speak_of_tools_and_arguments(busy):
@@ -256,7 +307,7 @@ def test_errors_speak_of_tools_and_arguments(busy):
     assert "no argument named out" in server.refusal("exchange", channel="busy/it/small", out="frames")
     assert "either a `surface_id` or `channel`" in server.refusal("exchange")
     assert "name it with `field`" in server.refusal("exchange", channel="busy/it/wordy")
-    assert "sends sound, not frames" in server.refusal("exchange", channel="busy/it/sound")
+    assert "no frame, array or valid audio" in server.refusal("exchange", channel="busy/it/sound")
     assert "fresh ID from tap(), or use `channel`" in server.refusal("exchange", surface_id="16000#1")
     assert "`attach`, once the user has" in server.refusal("tap", channel="busy/it/unread")
     assert "list_streams shows" in server.refusal("graph", stream="nope")

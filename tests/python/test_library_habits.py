@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from support.desk import wait_at_rest, wakeups_during
+from support.desk import wait_without_timer, wakeups_during
 
 WRITER = """
 @node(execution="manual")
@@ -85,8 +85,7 @@ def test_a_bar_that_stands_still_is_shown_but_for_part_of_a_secret_and_wakes_not
     wiring = "for name in PARTS: b.add(Writer, name=name, config={'parts': name, 'api_token': 'hunter2-of-many'})"
     run = desk.launch("print", wiring, f"PARTS = {parts!r}\n{WRITER}", settle=False)
     desk.wait_logged("print", "load 2")
-    wait_at_rest(desk.runtime.pid)
-    wakeups_during(2, desk.runtime.pid)  # for the other two bars' timers to run out
+    wait_without_timer(desk.runtime.pid)
     assert wakeups_during(2, desk.runtime.pid) == 0
     (run.project / "go").touch()
     run.wait(30)

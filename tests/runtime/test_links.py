@@ -3,7 +3,7 @@
 import os
 import signal
 
-from support.desk import wait_at_rest, wait_for, wakeups_during
+from support.desk import wait_at_rest, wait_for, wait_without_timer, wakeups_during
 from support.footage import ffmpeg
 
 READER = 'b.connect(b.remote_output("{}"), b.add(Drain, config={{"file": "seen"}}).input("inp"), capacity=2000)'
@@ -136,6 +136,7 @@ def test_nodes_without_input_use_no_processor(desk):
     run = desk.launch("idle", wiring)
     pids = [node["pid"] for node in desk.nodes("idle").values()] + [desk.runtime.pid]
     # No bag or frame was ever made, so no timer is set to give memory back.
+    wait_without_timer(desk.runtime.pid)
     wait_at_rest(*pids, run.pid)
     assert wakeups_during(1, *pids) == 0
 

@@ -47,11 +47,11 @@ def reply(connection):
 def test_rubbish_and_silence_harm_no_one_else(desk):
     desk.launch("pair", PAIR)
     silent, halfway, deaf = connect(desk), connect(desk), connect(desk)
-    halfway.sendall(frame({"protocol": 5, "op": "streams"})[:-3])
+    halfway.sendall(frame({"protocol": 6, "op": "streams"})[:-3])
     deaf.setblocking(False)
     with pytest.raises(BlockingIOError):
         while True:
-            deaf.sendall(frame({"protocol": 5, "op": "graph"}) * 100)
+            deaf.sendall(frame({"protocol": 6, "op": "graph"}) * 100)
 
     rubbish = [random.Random(1).randbytes(1000), struct.pack("<II", 17 << 20, 0), frame(b"[" * 9999), frame(b"[]")]
     for data in rubbish:
@@ -60,9 +60,9 @@ def test_rubbish_and_silence_harm_no_one_else(desk):
             assert reply(connection) is None
     requests = {
         ("other_version", "another version"): {"protocol": 99, "op": "streams"},
-        ("other", "no operation"): {"protocol": 5, "op": 7},
-        ("other", "recipe"): {"protocol": 5, "op": "load", "mode": "run", "recipe": {"project": 1}},
-        ("no_stream", "no stream named"): {"protocol": 5, "op": "stop", "stream": None},
+        ("other", "no operation"): {"protocol": 6, "op": 7},
+        ("other", "recipe"): {"protocol": 6, "op": "load", "mode": "run", "recipe": {"project": 1}},
+        ("no_stream", "no stream named"): {"protocol": 6, "op": "stop", "stream": None},
     }
     for (code, words), request in requests.items():
         with connect(desk) as connection:

@@ -274,3 +274,22 @@ def test_the_sample_of_a_kept_stream_with_values_set_still_has_them(bare_desk):
     desk.start_runtime()
     desk.call("start", "tune")
     assert said(desk, "live")["own"]["gain"] == 2.5
+
+
+def test_a_value_that_makes_every_call_time_out_can_be_taken_back(desk):
+    nodes = """
+        @node(interval_ms=10, timeout_s=3)
+        class Naps:
+            def __init__(self, config):
+                self.nap = config["nap"]
+
+            def on_config(self, ctx, config):
+                self.nap = config["nap"]
+
+            def process(self, ctx):
+                time.sleep(self.nap)
+    """
+    desk.launch("naps", "b.add(Naps, config={'nap': 0})", nodes)
+    desk.call("set", "naps", "naps.nap=600")
+    wait_for(lambda: (node := desk.nodes("naps")["naps"])["restarts"] and node["metrics"]["current_call_ns"], "a retry")
+    assert "(restarted)" in desk.call("set", "naps", "naps.nap=0").stdout

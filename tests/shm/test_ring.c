@@ -289,6 +289,22 @@ TEST(a_scribbled_ring_works_again_once_its_ends_restart)
     }
 }
 
+TEST(a_span_is_known_until_the_writer_could_be_overwriting_it)
+{
+    AUTO_PAIR struct pair p;
+    pair_open(&p, 1, false);
+    struct tl_span span;
+    int64_t written_ns = 0;
+    assert_false(tl_ring_copy_span(&p.rig.ring, p.rig.first, &span, &written_ns));
+    sender_burst(&p.sender, p.rig.ring.entry_count / TL_ENTRIES_PER_SPAN - 1, small);
+    assert_true(tl_ring_copy_span(&p.rig.ring, p.rig.first, &span, &written_ns));
+    assert_true(span.queued_ns == written_ns && !span.parent_ring);
+    sender_burst(&p.sender, 1, small);
+    assert_false(tl_ring_copy_span(&p.rig.ring, p.rig.first, &span, &written_ns));
+    receiver_take(&p.receiver);
+    REQUIRE_EQUAL(p.receiver.reader.span.parent_sequence, tl_ring_head(&p.rig.ring) - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -306,6 +322,7 @@ int main(void)
         cmocka_unit_test(the_arena_grows_for_a_queue_and_gives_back_what_it_outgrew),
         cmocka_unit_test(an_output_queues_256_mebibytes_at_most),
         cmocka_unit_test(a_tap_copies_the_start_of_a_bag_from_a_read_only_map),
+        cmocka_unit_test(a_span_is_known_until_the_writer_could_be_overwriting_it),
         cmocka_unit_test(shared_memory_is_sealed_and_its_layout_is_checked),
         cmocka_unit_test(a_scribbled_ring_works_again_once_its_ends_restart),
     };

@@ -110,6 +110,16 @@ def wait_at_rest(*pids):
     wait_for(is_at_rest, "an instant of rest")
 
 
+def wait_without_timer(pid):
+    """For the runtime to wait with no time limit. It samples its history for a few seconds after the last bag."""
+
+    def has_no_limit():
+        call = Path(f"/proc/{pid}/syscall").read_text().split()
+        return len(call) > 4 and call[4].endswith("ffffffff")  # epoll's timeout
+
+    wait_for(has_no_limit, "the runtime's rest")
+
+
 def wakeups_during(seconds, *pids):
     """How often the threads of those processes were scheduled."""
     before = _switches(pids)

@@ -1,16 +1,19 @@
 """Nodes for the gallery of `diagnose`: each has one fault, or only looks as if it had."""
 
 import ctypes
+import math
 import os
+import struct
+import sys
 import threading
 import time
 
-from tatolab.stream import log, node
+from tatolab.stream import VideoFrame, log, node
 
 
 def hang():
     log.info("hanging")
-    time.sleep(3600)
+    threading.Event().wait()
 
 
 def send_a_short_run(ctx, bag):
@@ -207,3 +210,162 @@ class Crowded(Step):
         for _ in range(120):
             threading.Thread(target=time.sleep, args=[3600], daemon=True).start()
         hang()
+
+
+@node(interval_ms=25)
+class Quick(Source):
+    pass
+
+
+@node(interval_ms=50)
+class Sluggish(Source):
+    def process(self, ctx):
+        time.sleep(0.25)
+        super().process(ctx)
+
+
+@node(interval_ms=50)
+class Button(Source):
+    def process(self, ctx):
+        pass
+
+
+@node
+class Stalls(Step):
+    calls = 0
+
+    def handle(self, ctx, bag):
+        self.calls += 1
+        time.sleep(1 if self.calls % 40 == 20 else 0)
+        super().handle(ctx, bag)
+
+
+@node
+class Leaks(Step):
+    """Once there is a file `leak`, so that it need not hold much."""
+
+    def setup(self, ctx):
+        self.kept = []
+
+    def handle(self, ctx, bag):
+        if len(self.kept) < 600 and os.path.exists("leak"):
+            self.kept.append(b"x" * 300_000)
+
+
+@node
+class Catches(Step):
+    def handle(self, ctx, bag):
+        log.error("cannot reach the database")
+
+
+@node
+class Pauses(Step):
+    def handle(self, ctx, bag):
+        breakpoint()
+
+
+@node
+class Segfaults(Step):
+    def handle(self, ctx, bag):
+        ctypes.string_at(0)
+
+
+@node
+class WarmsUp(Step):
+    """Its first call begins once there is a file `warm`."""
+
+    def setup(self, ctx):
+        while not os.path.exists("warm"):
+            time.sleep(0.1)
+
+    def handle(self, ctx, bag):
+        time.sleep(3600)
+
+
+@node
+class Joins(Step):
+    @node.input(delivery_profile="ordered")
+    def other(self): ...
+
+    def process(self, ctx):
+        if ctx.inputs.has_data("inp") and ctx.inputs.has_data("other"):
+            ctx.outputs.write("out", ctx.inputs.read("inp") | ctx.inputs.read("other"))
+
+
+@node
+class Batches(Step):
+    count = 0
+
+    def handle(self, ctx, bag):
+        self.count += 1
+        if self.count % 20 == 0:
+            super().handle(ctx, bag)
+
+
+@node(interval_ms=100)
+class Painter(Source):
+    def __init__(self, config):
+        self.config, self.count = config, 0
+
+    def process(self, ctx):
+        self.count += 1
+        frame = ctx.new_frame(16, 16)
+        with frame.cpu() as pixels:
+            pixels[:] = (self.count % 251, 100, 200, self.config.get("alpha", 255))
+        ctx.outputs.write("out", frame)
+
+
+@node
+class KeepsFirst(Step):
+    first = None
+
+    def handle(self, ctx, bag):
+        self.first = self.first or VideoFrame.from_bag(bag)
+        ctx.outputs.write("out", ctx.copy_frame(self.first))
+
+
+@node
+class Masks(Step):
+    def handle(self, ctx, bag):
+        ctx.outputs.write("out", ctx.new_frame(16, 16, format="gray"))
+
+
+@node
+class Divides(Step):
+    def handle(self, ctx, bag):
+        ctx.outputs.write("out", {"pose": {"x": math.inf * 0, "y": 0.5}})
+
+
+@node(interval_ms=100)
+class Stamps(Source):
+    def __init__(self, config):
+        self.clock = {"wall": time.time_ns, "seconds": lambda: int(time.monotonic())}[config["clock"]]
+
+    def process(self, ctx):
+        ctx.outputs.write("out", {}, timestamp_ns=self.clock())
+
+
+@node(interval_ms=100)
+class Tone(Source):
+    """It makes up for ticks that a busy machine costs it."""
+
+    def __init__(self, config):
+        self.config, self.blocks = config, 0
+        gain = config.get("gain", 0.3)
+        self.samples = struct.pack("<800f", *(max(-1, min(gain * math.sin(i / 3), 1)) for i in range(800)))
+
+    def start(self, ctx):
+        self.began = time.monotonic()
+
+    def process(self, ctx):
+        while self.blocks < (time.monotonic() - self.began) * 10 + 0.5:
+            self.blocks += 1
+            bag = {"samples": self.samples, "sample_count": 800, "channels": 1, "dtype": "f32"}
+            ctx.outputs.write("out", bag | {"sample_rate": self.config.get("rate", 8000)})
+
+
+@node
+class Chatters(Step):
+    def handle(self, ctx, bag):
+        print("0: 480x640 1 person, 12ms", file=sys.stderr)
+        ctx.outputs.write("out", {"range": math.inf})

@@ -53,6 +53,7 @@ b.connect(b.remote_output("barn/absent/camera/video"), drain)
 """
 # Between two looks at a still stream, only these change, and they only grow.
 CLOCKS = "tatolab_node_current_call_seconds", "tatolab_link_last_sent_age_seconds"
+CLOCKS += "tatolab_node_cpu_seconds_total", "tatolab_node_memory_bytes"
 
 
 def key(name, **labels):
@@ -88,6 +89,8 @@ def of_node(stream, node):
     series |= percentiles("node_process_time_seconds", metrics.pop("process_time_ns"), labels)
     series[key("node_restarts_total", **labels)] = parts["restarts"]
     series[key("node_current_call_seconds", **labels)] = (metrics.pop("current_call_ns") or 0) / 10**9
+    series[key("node_cpu_seconds_total", **labels)] = metrics.pop("cpu_time_ns") / 10**9
+    series[key("node_memory_bytes", **labels)] = metrics.pop("memory_bytes")
     series[key("node_frames_held", **labels)] = metrics.pop("frames_held")
     for name in "process_calls", "process_errors", "lost_at_source", "missed_ticks":
         series[key(f"node_{name}_total", **labels)] = metrics.pop(name)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .. import _native
-from .._host import logging_hooks
+from .._host import library_hooks
 
 
 class _Current(threading.local):
@@ -23,7 +23,7 @@ class _Adapters:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.users: set[object] = set()
-        self.handler = logging_hooks.make_handler()
+        self.handler = library_hooks.make_handler()
         self.handler.addFilter(lambda record: _current.scope is not None)
 
     def add(self, user: object) -> None:

@@ -40,9 +40,9 @@ class _Link:
         self.to_skip -= skipped
         return self.resampler.queued() >= self.size
 
-    def take(self) -> dict[str, Any]:
+    def take(self) -> bytes:
         self.to_skip = self.hop
-        return _native.unpack(self.resampler.peek(self.size))
+        return self.resampler.peek(self.size)
 
     def restart(self) -> None:
         self.to_skip = 0
@@ -61,6 +61,7 @@ class _Port:
         self.links: dict[str, _Link] = {}
         self.ready: deque[_Link] = deque()  # those that may have a window
         self.after_gap: tuple[bytes, str, int, bool] | None = None  # waits until the run before it has been read out
+        inputs._note_piece(name, None, False)
 
     def next_link(self) -> _Link | None:
         while self.ready and not self.ready[0].has_window():
@@ -94,9 +95,9 @@ class _Port:
             if not (link := self.fill()):
                 self.inputs._note_piece(self.name, None, False)
                 return None, None, None
-            bag = link.take()
+            bag = _native.unpack(packed := link.take())
             timestamp_ns = bag["first_sample_timestamp_ns"]
-            self.inputs._note_piece(self.name, timestamp_ns, bool(self.next_link() or self.after_gap))
+            self.inputs._note_piece(self.name, timestamp_ns, bool(self.next_link() or self.after_gap), packed)
         return build(bag) if build else bag, timestamp_ns, link.source
 
     def end(self) -> None:

@@ -8,7 +8,7 @@ import os
 import sys
 
 from .. import _native, _project, _tracebacks
-from . import logging_hooks
+from . import library_hooks
 from .exit import exit_process
 from .hooks import Hooks
 
@@ -32,7 +32,7 @@ def interrupt(_number: int, _frame: object) -> None:
 def describe(error: BaseException) -> tuple[bytes, bytes] | None:
     if isinstance(error, Interrupted) or (isinstance(error, SystemExit) and error.code in (0, None)):
         return None
-    return logging_hooks.describe(error)
+    return library_hooks.describe(error)
 
 
 def note_import(path: str, source: bytes) -> None:
@@ -52,7 +52,7 @@ def main(stream_file: str, type_name: str, *folders: str) -> NoReturn:
         os.set_inheritable(descriptor, False)
     faulthandler.enable()
     _signal.signal(_signal.SIGURG, interrupt)
-    logging_hooks.install()
+    library_hooks.install()
     _project.on_compile.append(note_import)
     if stream_file:
         _project.enter(stream_file)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _native
 from ..stream import log
-from . import logging_hooks
+from . import library_hooks
 from .exit import THREAD_GRACE_S
 
 if TYPE_CHECKING:
@@ -101,8 +101,8 @@ class Tasks:
         described: tuple[bytes, ...] = ()
         if error is not None and is_failure and self.raised is not None:
             self.raised.append(error)
-        elif error is not None and is_failure and not (is_exit and _native.abort(*logging_hooks.describe(error))):
-            described = logging_hooks.describe(error)
+        elif error is not None and is_failure and not (is_exit and _native.abort(*library_hooks.describe(error))):
+            described = library_hooks.describe(error)
         with contextlib.suppress(SystemExit):  # its harness has ended
             if is_exit:
                 self.outputs._finish()

@@ -6,7 +6,7 @@ import struct
 from typing import Any
 
 DESCRIPTOR = 3
-PROTOCOL = 5
+PROTOCOL = 6
 MAX_BYTES = 16 * 1024 * 1024
 
 HEADER = struct.Struct("<II")

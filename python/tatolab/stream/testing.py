@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar, cast,
 from .. import _config, _native
 from .._harness import bags, checks
 from .._harness.bags import SentBag
+from .._harness.saved_call import SavedCall
 from .._harness.scope import Scope
 from .._host.exit import THREAD_GRACE_S
 from .._host.hooks import Hooks
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from ._formats import Format
     from ._frame import VideoFrame
 
-__all__ = ["LogRecord", "NodeHarness", "SentBag"]
+__all__ = ["LogRecord", "NodeHarness", "SavedCall", "SentBag"]
 
 __tracebackhide__ = True  # pytest then goes from the test's line straight to the node's
 

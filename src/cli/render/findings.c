@@ -41,6 +41,14 @@ static void print_finding(const json_t *finding)
     tl_out_text("\n");
 }
 
+static void print_list(const char *title, const json_t *lines)
+{
+    tl_out_printf("\n%s", title);
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        print_indented("", json_string_value(json_array_get(lines, i)));
+    tl_out_text("\n");
+}
+
 void tl_print_findings(const json_t *arguments, const json_t *result)
 {
     if (tl_json_get_bool(arguments, "json")) {
@@ -57,5 +65,9 @@ void tl_print_findings(const json_t *arguments, const json_t *result)
     for (size_t i = 0; i < json_array_size(findings); i++) {
         tl_out_text(i || is_well ? "\n" : "");
         print_finding(json_array_get(findings, i));
+    }
+    if (is_well && nodes) {
+        print_list("It checked:", json_object_get(result, "checked"));
+        print_list("It cannot judge:", json_object_get(result, "not_judged"));
     }
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/util.h"
+#include "cli/render/figure.h"
 #include "cli/render/log_format.h"
 #include "cli/render/output.h"
 #include "cli/render/table.h"
@@ -201,6 +202,24 @@ void tl_print_exported(const json_t *arguments, const json_t *result)
     tl_out_printable(tl_json_get_text(arguments, "out", ""));
     tl_out_printf(": %.0f bags, %.0f frames, %.1f MB\n", number(result, "bags"), number(result, "frames"),
                   number(result, "bytes") / 1e6);
+}
+
+void tl_print_repro(const json_t *arguments, const json_t *result)
+{
+    tl_out_printable(tl_json_get_text(arguments, "out", ""));
+    double bags = number(result, "bags"), frames = number(result, "frames");
+    tl_out_printf(": %.0f bag%s, %.0f frame%s\n", bags, bags == 1 ? "" : "s", frames, frames == 1 ? "" : "s");
+    tl_eprint("That call failed %s ago: %s", tl_figure_duration(json_object_get(result, "age_ns")).text,
+              tl_json_get_text(result, "reason", ""));
+    tl_eprint("Run the file with pytest, in the project's environment.");
+}
+
+bool tl_print_prompt(const json_t *arguments, const struct tl_item *item)
+{
+    (void)arguments;
+    const json_t *text = json_object_get(item->value, "text");
+    tl_text_add_printable(tl_out(), json_string_value(text), json_string_length(text), "\n");
+    return tl_out_flush();
 }
 
 void tl_print_joined(const json_t *arguments, const json_t *result)

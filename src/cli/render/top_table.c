@@ -126,7 +126,9 @@ static void add_node_remarks(struct table *table, const json_t *node)
         add_remark(table, RED, "", "", tl_state_reason(node));
     else if (is_positive(json_object_get(node, "errors_per_s")))
         add_remark(table, RED, "raises ", "", tl_json_get_text(node, "last_exception", ""));
-    if (json_integer_value(call) >= 2 * TL_SECOND)
+    if (json_object_get(node, "breakpoint"))
+        add_remark(table, YELLOW, "paused at a breakpoint, ", "", tl_json_get_text(node, "breakpoint", ""));
+    else if (json_integer_value(call) >= 2 * TL_SECOND)
         add_remark(table, YELLOW, "in one call for ", tl_figure_duration(call).text, "");
     if (is_positive(lost))
         add_remark(table, YELLOW, "lost at the source: ", tl_figure_count(lost).text, "");

@@ -4,6 +4,8 @@
 
 #include "shm/holder.h"
 
+#define WARM_UP_NS (TL_SECOND / 2)
+
 const json_t *tl_at(const json_t *value, const char *keys)
 {
     for (const char *end = NULL;; keys = end + 1) {
@@ -39,6 +41,37 @@ const json_t *tl_item_with(const json_t *list, const char *key, const char *text
     return NULL;
 }
 
+bool tl_mentions(const char *text, const char *words)
+{
+    for (size_t size; (size = strcspn(words, " ")); words += size + (words[size] != 0))
+        if (memmem(text, strlen(text), words, size))
+            return true;
+    return false;
+}
+
+pid_t tl_diag_node_pid(const struct tl_diag_node *node, size_t index)
+{
+    const json_t *own = tl_at(node->snapshots.now, "components");
+    const json_t *process = index ? json_array_get(tl_at(own, "replicas"), index - 1) : own;
+    return process ? (pid_t)tl_int_at(process, "pid") : -1;
+}
+
+struct tl_channel_text tl_diag_link_channel(const struct tl_diag_link *link)
+{
+    struct tl_channel_text channel;
+    snprintf(channel.text, sizeof channel.text, "%s/%s/%s", link->source->stream, link->source->name,
+             tl_text_at(link->snapshots.now, "source/port"));
+    return channel;
+}
+
+bool tl_diag_link_is_first_on_output(const struct tl_diag_link *link)
+{
+    const struct tl_diag_link *first = link->source->outbound;
+    while (!tl_is_at(first->snapshots.now, "source/port", tl_text_at(link->snapshots.now, "source/port")))
+        first = first->next_outbound;
+    return first == link;
+}
+
 // Half full counts, since a look may fall between some reads and the writer's waking.
 static bool is_queue_long(const json_t *json)
 {
@@ -48,7 +81,7 @@ static bool is_queue_long(const json_t *json)
 
 bool tl_diag_link_is_backed_up(const struct tl_diag_link *link)
 {
-    return tl_is_at(link->snapshots.now, "delivery_profile", "lossless") && is_queue_long(link->snapshots.before) &&
+    return tl_diag_link_is(link, "lossless") && is_queue_long(link->snapshots.before) &&
            is_queue_long(link->snapshots.now) && !tl_diag_node_is(link->target, "Stopped") &&
            !tl_diag_node_is(link->target, "Error");
 }
@@ -101,6 +134,16 @@ const struct tl_diag_node *tl_diag_upstream(struct tl_diagnosis *diag, struct tl
         if (comes_before(other, first) && test(other))
             first = other;
     return first == node ? NULL : first;
+}
+
+bool tl_diag_any_link_upstream(struct tl_diagnosis *diag, struct tl_diag_node *node,
+                               bool (*test)(const struct tl_diag_link *link))
+{
+    TL_EACH(other, walk_from(diag, node, false))
+        TL_EACH_INBOUND(link, other)
+            if (link->source && comes_before(link->source, node) && test(link))
+                return true;
+    return false;
 }
 
 static bool has_fault(const struct tl_diag_node *node)
@@ -218,8 +261,39 @@ int tl_diag_join(struct tl_diagnosis *diag, struct tl_error *err)
     return 0;
 }
 
+// A process's first moments are unlike the rest.
+static struct tl_trend trend_of(const struct tl_diag_node *node, const char *list, const char *key, const char *name)
+{
+    const struct tl_history_copy *history = &node->diag->history;
+    const json_t *stream = tl_item_with(tl_at(history->index, "streams"), "stream", node->stream);
+    int64_t now_ns = tl_int_at(history->index, "now_ns"), end = now_ns / TL_SECOND;
+    int64_t seconds = end - (now_ns - tl_int_at(node->vitals, "undisturbed_ns") + WARM_UP_NS) / TL_SECOND - 1;
+    seconds = TL_MIN(seconds, (now_ns - node->diag->since_ns) / TL_SECOND - 1);
+    return (struct tl_trend){tl_history_rows(history, tl_item_with(tl_at(stream, list), key, name)),
+                             strcmp(list, "nodes") == 0 ? tl_node_columns : tl_link_columns, end,
+                             (int)TL_MIN(TL_MAX(seconds, 0), TL_HISTORY_SECONDS - 1)};
+}
+
+void tl_diag_add_evidence(struct tl_diagnosis *diag)
+{
+    diag->busiest = tl_census_busiest(diag->censuses);
+    TL_EACH_NODE(node, diag) {
+        node->trend = trend_of(node, "nodes", "name", node->name);
+        for (size_t i = 0; tl_diag_node_pid(node, i) >= 0; i++)
+            tl_workload_add_process(&node->load, diag->censuses, tl_diag_node_pid(node, i));
+    }
+    for (struct tl_diag_link *link = diag->links; link < diag->links + diag->link_count; link++) {
+        link->trend = trend_of(link->target, "links", "id", tl_text_at(link->snapshots.now, "id"));
+        link->sample = tl_sampler_find(&diag->sampler, link->source ? tl_diag_link_channel(link).text : "");
+    }
+}
+
 void tl_diag_close(struct tl_diagnosis *diag)
 {
+    tl_history_copy_free(&diag->history);
+    tl_census_free(&diag->censuses[0]);
+    tl_census_free(&diag->censuses[1]);
+    tl_sampler_close(&diag->sampler);
     forget_graph(diag);
     json_decref(diag->before);
     json_decref(diag->now);

@@ -12,7 +12,7 @@ static json_t *add_finding(struct tl_diagnosis *diag, const char *stream, const 
                            enum tl_severity severity, const char *code)
 {
     static const char *const severities[] = {"error", "warn", "info"};
-    if (node && !node->matters)
+    if (node && !node->matters && !node->is_hog)
         return NULL;
     json_int_t rank = (json_int_t)severity << 32 | (node ? (json_int_t)node->depth : 0);
     json_t *finding =
@@ -31,6 +31,12 @@ json_t *tl_finding_add(struct tl_diagnosis *diag, const struct tl_diag_node *nod
                        const char *code)
 {
     return add_finding(diag, node->stream, node, severity, code);
+}
+
+json_t *tl_finding_add_cause(struct tl_diagnosis *diag, struct tl_diag_node *node, const char *code)
+{
+    node->has_fault = true;
+    return tl_finding_add(diag, node, TL_SEVERITY_WARN, code);
 }
 
 json_t *tl_finding_add_to_stream(struct tl_diagnosis *diag, const char *stream, enum tl_severity severity,
@@ -80,6 +86,39 @@ void tl_refer_to_log(json_t *finding, const struct tl_diag_node *node)
               TL_FINDING_STEP(node->diag, finding, "logs", {"stream", node->stream}, {"processor", node->name}));
 }
 
+void tl_refer_to_history(json_t *finding, const struct tl_diag_node *node)
+{
+    tl_advise(finding, ". %s shows it over time",
+              TL_FINDING_STEP(node->diag, finding, "history", {"stream", node->stream}));
+}
+
+static json_t *list_checks(const struct tl_diagnosis *diag)
+{
+    int seconds = 0, outputs = 0;
+    TL_EACH_NODE(node, diag)
+        seconds = node->matters ? TL_MAX(seconds, node->trend.seconds) : seconds;
+    TL_EACH(sample, diag->sampler.samples)
+        outputs++;
+    return json_pack(
+        "[ssoo]", "failures, exceptions, hangs and errors in the logs", "wiring, drops, queues and the pace of sources",
+        json_sprintf("stalls, CPU and memory over the last %d s", seconds),
+        json_sprintf("the pictures, audio, numbers and timestamps on %d output%s", outputs, outputs == 1 ? "" : "s"));
+}
+
+static json_t *list_blind_spots(const struct tl_diagnosis *diag)
+{
+    json_t *list = json_pack("[ooo]",
+                             json_sprintf("whether plausible values and pictures are the right ones: see %s and %s",
+                                          TL_NEXT_STEP(diag->call->caller, "tap", {0}),
+                                          TL_NEXT_STEP(diag->call->caller, "exchange", {0})),
+                             json_sprintf("whether a steady delay is short enough for you: see %s",
+                                          TL_NEXT_STEP(diag->call->caller, "trace", {0})),
+                             json_string("outputs that nothing reads, encoded media, and other machines"));
+    if (diag->unsampled)
+        json_array_append_new(list, json_sprintf("the content of %zu outputs, for lack of time", diag->unsampled));
+    return list;
+}
+
 json_t *tl_findings_report(const struct tl_diagnosis *diag)
 {
     for (size_t i = 0; i < json_array_size(diag->findings); i++)
@@ -87,7 +126,9 @@ json_t *tl_findings_report(const struct tl_diagnosis *diag)
     json_int_t nodes = 0;
     TL_EACH_NODE(node, diag)
         nodes += node->matters;
-    return diag->is_out_of_memory ? NULL : json_pack("{sOsI}", "findings", diag->findings, "nodes_examined", nodes);
+    return diag->is_out_of_memory ? NULL
+                                  : json_pack("{sOsIsoso}", "findings", diag->findings, "nodes_examined", nodes,
+                                              "checked", list_checks(diag), "not_judged", list_blind_spots(diag));
 }
 
 struct tl_duration_text tl_duration_text(int64_t ns)

@@ -1,31 +1,9 @@
-// Why a window is black or a recording empty.
-#include <stdio.h>
-
-#include "base/address.h"
+// Why a window or a recording is empty.
 #include "client/diagnose/diagnosis.h"
 
 #define EMPTY_NS (3 * TL_SECOND)
 // A file starts at a sync point, which by default is 2 s away at most.
 #define NO_SYNC_POINT_NS (6 * TL_SECOND)
-
-static bool is_black(const struct tl_diag_node *node)
-{
-    return node->is_black;
-}
-
-static void check_black(struct tl_diagnosis *diag, struct tl_diag_node *node)
-{
-    if (!node->is_black || !node->outbound || tl_diag_upstream(diag, node, is_black))
-        return;
-    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "black_frames");
-    tl_explain(finding, "the pictures that it sends are black%s", node->inbound ? ", and none before it are" : "");
-    char channel[TL_ADDRESS_SIZE];
-    snprintf(channel, sizeof channel, "%s/%s/%s", node->stream, node->name,
-             tl_text_at(node->outbound->snapshots.now, "source/port"));
-    tl_advise(finding, "%s. %s saves one",
-              node->inbound ? "Check what it draws" : "Check the lens, the light or what it draws",
-              TL_FINDING_STEP(diag, finding, "exchange", {"channel", channel}, {"out", "frames/"}));
-}
 
 // Returns the number of links on `port`.
 static int count_input(const struct tl_diag_node *node, const char *port, int64_t *received)
@@ -111,7 +89,6 @@ void tl_check_media(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     if (node->has_fault)
         return;
-    check_black(diag, node);
     if (tl_is_at(node->snapshots.now, "type", "tatolab.stream:Mp4Sink"))
         check_recording(diag, node);
     if (tl_is_at(node->snapshots.now, "type", "tatolab.stream:DisplayWindow"))

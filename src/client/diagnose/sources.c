@@ -94,8 +94,9 @@ static bool is_linked(const struct tl_diag_node *node, const char *port)
     return false;
 }
 
-static void explain_of_unlinked_inputs(json_t *finding, const struct tl_diag_node *node)
+bool tl_explain_unlinked_inputs(json_t *finding, const struct tl_diag_node *node)
 {
+    bool has_any = false;
     const json_t *inputs = tl_at(node->snapshots.now, "ports/inputs");
     for (size_t i = 0; i < json_array_size(inputs); i++) {
         const char *port = tl_text_at(json_array_get(inputs, i), "name");
@@ -103,7 +104,24 @@ static void explain_of_unlinked_inputs(json_t *finding, const struct tl_diag_nod
             continue;
         tl_explain(finding, "; nothing is linked to its input %s", port);
         tl_advise(finding, "Add a `b.connect` to %s. ", port);
+        has_any = true;
     }
+    return has_any;
+}
+
+static bool is_for_media(const struct tl_diag_node *node)
+{
+    TL_EACH_OUTBOUND(link, node)
+        if (tl_mentions(tl_text_at(link->snapshots.now, "source/port"), "video frame image depth audio"))
+            return true;
+    return false;
+}
+
+// Else it may be a button that no one has pressed.
+static bool should_have_spoken(const struct tl_diag_node *node)
+{
+    return tl_int_at(rhythm_of(node->outbound), "bags") || tl_at(node->vitals, "remarks/warning") ||
+           tl_diag_node_is_built_in(node) || is_for_media(node) || tl_explain_unlinked_inputs(NULL, node);
 }
 
 static void check_silence(struct tl_diagnosis *diag, struct tl_diag_node *node)
@@ -111,13 +129,12 @@ static void check_silence(struct tl_diagnosis *diag, struct tl_diag_node *node)
     if (node->has_fault || node->inbound || tl_json_get_bool(node->vitals, "fed_by_programs") ||
         !tl_diag_node_is_silent(node))
         return;
-    node->has_fault = true;
-    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_WARN, "source_silent");
+    node->has_fault = should_have_spoken(node);
+    json_t *finding =
+        tl_finding_add(diag, node, node->has_fault ? TL_SEVERITY_WARN : TL_SEVERITY_INFO, "source_silent");
     tl_explain(finding, "it ");
     tl_explain_silence(finding, node);
-    if (json_array_size(tl_at(node->snapshots.now, "ports/inputs")))
-        explain_of_unlinked_inputs(finding, node);
-    else
+    if (!tl_explain_unlinked_inputs(finding, node))
         tl_advise(finding, "Unless it speaks only of rare events, check what it reads from, and that it writes. ");
     tl_refer_to_log(finding, node);
 }
@@ -132,7 +149,24 @@ static bool owes_bags(const struct tl_diag_node *node)
     return false;
 }
 
-// Only a note: a detector or a filter is silent by design.
+// Whether it answered each bag from its start, until it fell silent. A detector does that when its subject leaves.
+static bool was_a_relay(const struct tl_diag_node *node)
+{
+    if (tl_mentions(tl_text_at(node->outbound->snapshots.now, "source/port"),
+                    "detect found seen alert alarm event person people face motion"))
+        return false;
+    const struct tl_trend *sent = &node->outbound->trend;
+    int quiet = (int)(tl_int_at(rhythm_of(node->outbound), "quiet_ns") / TL_SECOND) + 1;
+    struct tl_stretch before = tl_trend_before(sent, TL_SENT, quiet, TL_HISTORY_SECONDS);
+    TL_EACH_INBOUND(link, node)
+        if (before.seconds >= 2 && before.active == before.seconds &&
+            tl_trend_last(&link->trend, TL_RECEIVED, 2).active == 2 &&
+            before.sum >= 0.9 * tl_trend_before(&link->trend, TL_RECEIVED, quiet, TL_HISTORY_SECONDS).sum)
+            return true;
+    return false;
+}
+
+// A detector or a filter is silent by design, so it takes more than silence to make this a warning.
 void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node)
 {
     if (node->has_fault || node->awaits || !node->inbound || !tl_diag_node_is_silent(node) ||
@@ -143,10 +177,16 @@ void tl_check_relay(struct tl_diagnosis *diag, struct tl_diag_node *node)
         received += tl_int_at(link->snapshots.now, "metrics/received");
     if (!received || !owes_bags(node) || tl_diag_upstream(diag, node, tl_diag_node_is_silent))
         return;
-    json_t *finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_silent");
+    bool lacks_input = tl_explain_unlinked_inputs(NULL, node) && !tl_int_at(rhythm_of(node->outbound), "bags") &&
+                       !tl_json_get_bool(node->vitals, "fed_by_programs");
+    bool has_stopped = was_a_relay(node) || (is_for_media(node) && !tl_int_at(rhythm_of(node->outbound), "bags") &&
+                                             !node->inbound->next_inbound);
+    json_t *finding = lacks_input || has_stopped
+                          ? tl_finding_add_cause(diag, node, lacks_input ? "input_unlinked" : "node_silent")
+                          : tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_silent");
     tl_explain(finding, "it has read %jd bags, but ", received);
     tl_explain_silence(finding, node);
-    explain_of_unlinked_inputs(finding, node);
+    tl_explain_unlinked_inputs(finding, node);
     tl_advise(finding, "Unless it speaks only of rare events, check that its code writes. ");
     tl_refer_to_log(finding, node);
 }

@@ -96,3 +96,11 @@ int tl_explain_stack(struct tl_diagnosis *diag, const struct tl_diag_node *node,
         shown += explain_thread(finding, "Another of its threads", take_last_thread(&dump));
     return 0;
 }
+
+bool tl_is_importing(struct tl_diagnosis *diag, const struct tl_diag_node *node)
+{
+    TL_AUTO_BUFFER struct tl_buffer dump = {0};
+    struct tl_error ignored;
+    return tl_json_get_bool(node->vitals, "python") && fetch(diag, node, &dump, &ignored) == 0 && dump.size &&
+           strstr(take_last_thread(&dump), " in import_class\n");
+}

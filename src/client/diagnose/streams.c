@@ -85,6 +85,16 @@ static void check_log(struct tl_diagnosis *diag, const json_t *stream)
     }
 }
 
+static void check_save(struct tl_diagnosis *diag, const json_t *stream)
+{
+    if (!tl_at(stream, "refused_save"))
+        return;
+    json_t *finding = tl_finding_add_to_stream(diag, tl_text_at(stream, "name"), TL_SEVERITY_ERROR, "save_refused");
+    tl_explain(finding, "it runs older code than its files have, as they could not be loaded: %s",
+               tl_text_at(stream, "refused_save"));
+    tl_advise(finding, "Mend that, and %s", tl_is_at(stream, "state", "kept") ? "run it again" : "save again");
+}
+
 // Its readers wait on their own machines, so nothing else here would show it.
 static void check_reach(struct tl_diagnosis *diag, const json_t *stream)
 {
@@ -116,6 +126,7 @@ static void check_stream(struct tl_diagnosis *diag, const json_t *stream)
         tl_explain(finding, "it is stopped");
         tl_advise(finding, "%s starts it", TL_FINDING_STEP(diag, finding, "start", {"stream", name}));
     } else if (is_asked) {
+        check_save(diag, stream);
         check_log(diag, stream);
         check_reach(diag, stream);
     }

@@ -5,11 +5,13 @@
 #include "base/text.h"
 #include "client/inspect/frame_writer.h"
 #include "client/inspect/probe.h"
+#include "client/inspect/summary.h"
 #include "client/inspect/wav.h"
 #include "wire/bag.h"
 
 #define QUIET_SECONDS 5
 #define FOUND_SOUND 1
+#define FOUND_ARRAYS 2
 #define COLLECT_EVERY_NS (10 * TL_MILLISECOND)
 
 struct sampling {
@@ -32,6 +34,32 @@ static bool is_audio(const struct sampling *sampling)
 {
     return bag_has(sampling, "samples") && !bag_has(sampling, sampling->field) &&
            !tl_call_was_given(sampling->probe->call, "field");
+}
+
+// For a caller that takes no files, and so gets a summary.
+static bool has_only_arrays(const struct sampling *sampling)
+{
+    struct tl_probe *probe = sampling->probe;
+    struct tl_value value = {0};
+    bool may_be = probe->call->caller->take_frame &&
+                  (!tl_bag_get(&probe->bag, sampling->field, &value) || value.type == TL_EXTENSION);
+    json_auto_t *summary = may_be ? tl_bag_summary(&probe->bag, &probe->holder) : NULL;
+    return summary;
+}
+
+static int summarise(struct tl_call *call, struct tl_probe *probe, uint64_t count, struct tl_error *err)
+{
+    json_auto_t *summaries = json_array();
+    int status = 1;
+    while (status > 0) {
+        json_t *summary = tl_bag_summary(&probe->bag, &probe->holder);
+        if (json_object_set_new(summary, "timestamp_ns", json_integer(probe->bag.timestamp_ns)) < 0 ||
+            json_array_append_new(summaries, summary) < 0)
+            return tl_fail(err, "a bag on %s has no frame, array or valid audio. See it with %s", probe->channel,
+                           TL_NEXT_STEP(call->caller, "tap", {"channel", probe->channel}));
+        status = --count ? tl_probe_next(probe, SIZE_MAX, tl_now_ns() + QUIET_SECONDS * TL_SECOND, err) : 0;
+    }
+    return status < 0 ? status : tl_call_answer(call, json_pack("{sO}", "summaries", summaries), err);
 }
 
 static int refuse_missing_field(const struct sampling *sampling, struct tl_error *err)
@@ -117,6 +145,8 @@ static int consider_bag(struct sampling *sampling, struct tl_error *err)
 {
     if (!sampling->seen && is_audio(sampling))
         return FOUND_SOUND;
+    if (!sampling->seen && has_only_arrays(sampling))
+        return FOUND_ARRAYS;
     uint64_t place = sampling->seen++ + sampling->probe->missed;
     if (!sampling->taken)
         sampling->due = place;
@@ -131,7 +161,7 @@ static int consider_bag(struct sampling *sampling, struct tl_error *err)
     return take_frame(sampling, err);
 }
 
-// Returns 0 also when the output fell quiet, and FOUND_SOUND when its first bag is that.
+// Returns 0 also when the output fell quiet, and FOUND_SOUND or FOUND_ARRAYS when its first bag is that.
 static int sample(struct sampling *sampling, struct tl_error *err)
 {
     int status = 0;
@@ -176,11 +206,10 @@ static int save_from_channel(struct tl_call *call, struct tl_probe *probe, struc
         return -1;
 
     status = sample(&sampling, err);
-    if (status == FOUND_SOUND) {
+    if (status > 0) {
         tl_frame_writer_close(sampling.writer);
         if (call->caller->take_frame)
-            return tl_fail(err, "%s sends sound, not frames. In a shell, the exchange command saves it as a WAV file",
-                           probe->channel);
+            return summarise(call, probe, sampling.count, err);
         return tl_wav_save(probe, stem, sampling.count, QUIET_SECONDS * TL_SECOND, err);
     }
     // Whatever ended the sampling, the frames that it took are saved.

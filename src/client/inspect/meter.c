@@ -2,10 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "base/fd.h"
 #include "base/util.h"
 
 #define INTERVAL_NS TL_SECOND
@@ -30,46 +27,10 @@ static void forget(struct look *look)
 
 #define AUTO_LOOK __attribute__((cleanup(forget)))
 
-// Of all its threads. NULL for a process that has gone.
-static json_t *cpu_time_of(pid_t pid)
-{
-    clockid_t clock = 0;
-    struct timespec used;
-    if (pid <= 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-        return NULL;
-    return json_integer(used.tv_sec * TL_SECOND + used.tv_nsec);
-}
-
-static json_t *memory_of(pid_t pid)
-{
-    char path[32], *resident = NULL;
-    TL_AUTO_BUFFER struct tl_buffer pages = {0};
-    snprintf(path, sizeof path, "/proc/%d/statm", pid);
-    if (pid <= 0 || tl_read_file(path, &pages, 4 * TL_KIB, NULL) < 0 ||
-        strtoll(tl_buffer_text(&pages), &resident, 10) <= 0)
-        return NULL;
-    return json_integer(strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
-}
-
-// Of a node's process and its replicas' together.
-static json_t *sum_over_processes(const json_t *components, json_t *(*measure)(pid_t pid))
-{
-    json_t *total = measure((pid_t)tl_json_get_int(components, "pid", 0)), *replica = NULL;
-    size_t index = 0;
-    json_array_foreach(json_object_get(components, "replicas"), index, replica) {
-        json_auto_t *part = measure((pid_t)tl_json_get_int(replica, "pid", 0));
-        json_integer_set(total, json_integer_value(total) + json_integer_value(part));
-    }
-    return total;
-}
-
 static json_t *node_counters(const json_t *node)
 {
     const json_t *components = json_object_get(node, "components");
-    pid_t pid = (pid_t)tl_json_get_int(components, "pid", 0);
-    json_t *counters = json_pack("{sisO?so?so?}", "pid", pid, "restarts", json_object_get(components, "restarts"),
-                                 "cpu_ns", sum_over_processes(components, cpu_time_of), "memory_bytes",
-                                 sum_over_processes(components, memory_of));
+    json_t *counters = TL_JSON_COPY(json_object(), components, "pid", "restarts");
     json_object_update(counters, json_object_get(components, "metrics"));
     return counters;
 }
@@ -216,21 +177,22 @@ static json_t *cpu_percent(struct change change)
 {
     bool is_same_process = tl_json_get_int(change.before, "pid", 0) == tl_json_get_int(change.now, "pid", 0) &&
                            tl_json_get_int(change.before, "restarts", 0) == tl_json_get_int(change.now, "restarts", 0);
-    // A replica that has died takes its time out of the sum.
-    is_same_process &= tl_json_get_int(change.now, "cpu_ns", 0) >= tl_json_get_int(change.before, "cpu_ns", 0);
-    return is_same_process ? rate(change, "cpu_ns", 100.0 / TL_SECOND) : NULL;
+    return is_same_process && tl_json_get_int(change.now, "pid", 0) ? rate(change, "cpu_time_ns", 100.0 / TL_SECOND)
+                                                                    : NULL;
 }
 
 static json_t *measure_node(const json_t *node, struct change change)
 {
     json_t *row = json_object();
     TL_JSON_COPY(row, node, "name", "type");
-    TL_JSON_COPY(row, json_object_get(node, "components"), "state", "error_reason", "pid", "restarts",
+    TL_JSON_COPY(row, json_object_get(node, "components"), "state", "error_reason", "breakpoint", "pid", "restarts",
                  "last_exception");
     json_object_update_new(row, json_pack("{so?so?so?}", "cpu_percent", cpu_percent(change), "calls_per_s",
                                           steady_rate(change, "process_calls", slow_call_rate(change)), "errors_per_s",
                                           rate(change, "process_errors", 1)));
-    TL_JSON_COPY(row, change.now, "memory_bytes", "process_time_ns", "current_call_ns", "lost_at_source",
+    json_object_set(row, "memory_bytes",
+                    tl_json_get_int(change.now, "pid", 0) ? json_object_get(change.now, "memory_bytes") : json_null());
+    TL_JSON_COPY(row, change.now, "process_time_ns", "current_call_ns", "lost_at_source",
                  "refused_bags_by_output_port");
     return row;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "client/inspect/probe.h"
+#include "client/inspect/summary.h"
 #include "wire/bag.h"
 
 #define BYTE_BUDGET (16 * TL_MIB)
@@ -104,7 +105,7 @@ static json_t *decode(const struct tl_call *call, const struct tl_bag *bag)
     return json_pack("{sIso?}", "timestamp_ns", (json_int_t)bag->timestamp_ns, "bag", decoded);
 }
 
-static json_t *describe_bag(const struct tl_call *call, const struct sample *sample, const struct copy *copy,
+static json_t *describe_bag(struct tl_probe *probe, const struct sample *sample, const struct copy *copy,
                             unsigned char *bytes)
 {
     size_t shown = TL_MIN(copy->copied, sample->max_bag_bytes);
@@ -113,19 +114,21 @@ static json_t *describe_bag(const struct tl_call *call, const struct sample *sam
     struct tl_bag bag = {.data = bytes + TL_BAG_HEADER_SIZE,
                          .size = copy->copied - TL_BAG_HEADER_SIZE,
                          .timestamp_ns = copy->timestamp_ns};
-    if (sample->decode && json_object_update_new(entry, decode(call, &bag)) < 0)
+    if (sample->decode && json_object_update_new(entry, decode(probe->call, &bag)) < 0)
         return NULL;
+    if (sample->decode)
+        json_object_set_new(entry, "summary", tl_bag_summary(&bag, &probe->holder));
     return json_incref(entry);
 }
 
-static json_t *describe_bags(const struct tl_call *call, const struct sample *sample)
+static json_t *describe_bags(struct tl_probe *probe, const struct sample *sample)
 {
     json_auto_t *bags = sample->copies.failed ? NULL : json_array();
     struct copy copy;
     for (size_t at = 0; bags && at < sample->copies.size; at += sizeof copy + copy.copied) {
         unsigned char *place = (unsigned char *)sample->copies.data + at;
         memcpy(&copy, place, sizeof copy);
-        if (json_array_append_new(bags, describe_bag(call, sample, &copy, place + sizeof copy)) < 0)
+        if (json_array_append_new(bags, describe_bag(probe, sample, &copy, place + sizeof copy)) < 0)
             return NULL;
     }
     return json_incref(bags);
@@ -147,7 +150,7 @@ static int take_sample(struct tl_call *call, struct tl_probe *probe, struct tl_e
                                "received", (json_int_t)sample.received, "dropped_bags", (json_int_t)probe->missed,
                                "window_ms", (json_int_t)((window_ns + TL_MILLISECOND / 2) / TL_MILLISECOND),
                                "max_bag_bytes", (json_int_t)sample.max_bag_bytes, "bags_withheld_at_byte_budget",
-                               (json_int_t)sample.withheld, "bags", describe_bags(call, &sample));
+                               (json_int_t)sample.withheld, "bags", describe_bags(probe, &sample));
     tl_buffer_free(&sample.copies);
     return tl_call_answer(call, answer, err);
 }
@@ -227,7 +230,7 @@ static const struct tl_option options[] = {
      .value_name = "TIME",
      .fallback = "0.5",
      .help = "Stop after this many seconds, or a time such as `200ms` or `1m`"},
-    {.name = "decode", .help = "Add each bag as JSON, with its timestamp"},
+    {.name = "decode", .help = "Add each bag as JSON, with its timestamp and a summary of any audio or arrays"},
     {.name = "follow", .letter = 'f', .help = "Print a JSON line per bag, until stopped or a `--count` that was given"},
     {.name = "attach", .help = "Count as a reader, so that an output that nothing reads sends its bags"},
     {0},

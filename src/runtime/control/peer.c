@@ -45,7 +45,9 @@ void tl_peer_receive(struct tl_peer *peer)
             tl_peer_close(peer);
         if (state <= 0)
             return;
+        peer->message = &message;
         peer->on_message(peer->owner, message.body);
+        peer->message = NULL;
         tl_runtime_mark_dirty(peer->runtime);
     }
 }

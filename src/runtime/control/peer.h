@@ -16,7 +16,8 @@ struct tl_peer {
     struct tl_runtime *runtime;
     struct tl_channel channel;
     struct tl_watch *watch;
-    bool has_send_failed; // a send has failed, but what it sent is still read
+    struct tl_message *message; // during `on_message`, which may take its descriptors
+    bool has_send_failed;       // a send has failed, but what it sent is still read
 };
 
 // Takes `fd`, also when it fails.

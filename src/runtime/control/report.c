@@ -5,6 +5,7 @@
 
 #include "base/heap.h"
 #include "runtime/control/programs.h"
+#include "runtime/inspect/usage.h"
 #include "runtime/plan/load.h"
 #include "runtime/remote/bridge.h"
 #include "runtime/supervise/wiring.h"
@@ -43,7 +44,7 @@ static json_t *report_ports(const struct tl_plan_ports *ports, bool are_inputs)
 }
 
 // Of a node's process, or of all its replicas together. Accepts NULL.
-static json_t *report_calls(const struct tl_node *node, int64_t now_ns)
+static json_t *report_calls(struct tl_node *node, int64_t now_ns)
 {
     const struct tl_histogram *times[TL_MAX_REPLICAS];
     size_t workers = 0;
@@ -61,10 +62,12 @@ static json_t *report_calls(const struct tl_node *node, int64_t now_ns)
         missed += tl_load(&page->missed_ticks, relaxed);
         longest_ns = began > 0 ? TL_MAX(longest_ns, TL_MAX(now_ns - began, 0)) : longest_ns;
     }
-    return json_pack("{sososososososo}", "lost_at_source", count(lost), "frames_held", count(held), "process_calls",
-                     count(calls), "process_errors", count(errors), "missed_ticks", count(missed), "process_time_ns",
-                     report_percentiles(tl_histograms_read(times, workers, now_ns)), "current_call_ns",
-                     longest_ns < 0 ? json_null() : json_integer(longest_ns));
+    struct tl_resources usage = node ? tl_usage_read(node) : (struct tl_resources){0};
+    return json_pack("{sososososososososo}", "cpu_time_ns", count(usage.cpu_ns), "memory_bytes",
+                     count(usage.memory_bytes), "lost_at_source", count(lost), "frames_held", count(held),
+                     "process_calls", count(calls), "process_errors", count(errors), "missed_ticks", count(missed),
+                     "process_time_ns", report_percentiles(tl_histograms_read(times, workers, now_ns)),
+                     "current_call_ns", longest_ns < 0 ? json_null() : json_integer(longest_ns));
 }
 
 static uint64_t count_refused(const struct tl_node *node, size_t port)
@@ -75,7 +78,7 @@ static uint64_t count_refused(const struct tl_node *node, size_t port)
     return refused;
 }
 
-static json_t *report_metrics(const struct snapshot *snapshot, size_t index, const struct tl_node *node)
+static json_t *report_metrics(const struct snapshot *snapshot, size_t index, struct tl_node *node)
 {
     const struct tl_plan_ports *outputs = &snapshot->plan->nodes[index].outputs;
     json_t *dropped = json_object(), *refused = json_object(), *sent = json_object();
@@ -120,7 +123,7 @@ static json_t *report_last_exception(const struct tl_node *node)
 }
 
 // Takes `metrics`. `node` may be NULL.
-static json_t *report_process(const struct tl_node *node, enum tl_state state, json_t *metrics)
+static json_t *report_process(struct tl_node *node, enum tl_state state, json_t *metrics)
 {
     static const char *const states[] = {
         [TL_PENDING] = "Pending", [TL_RUNNING] = "Running", [TL_STOPPED] = "Stopped", [TL_FAILED] = "Error"};
@@ -129,7 +132,9 @@ static json_t *report_process(const struct tl_node *node, enum tl_state state, j
     uint64_t restarts = node && node->launches ? node->launches - 1 : 0;
     for (const struct tl_node *replica = node ? node->replicas : NULL; replica; replica = replica->next_replica)
         restarts += replica->launches ? replica->launches - 1 : 0;
-    return json_pack("{ssso*so?soso*so}", "state", states[state], "error_reason", reason, "pid",
+    const struct tl_node *paused = node ? tl_node_at_breakpoint(node) : NULL;
+    return json_pack("{ssso*sO*so?soso*so}", "state", states[state], "error_reason", reason, "breakpoint",
+                     paused ? paused->breakpoint : NULL, "pid",
                      node && node->process ? json_integer(node->process->pid) : NULL, "restarts", count(restarts),
                      "last_exception", node ? report_last_exception(node) : NULL, "metrics", metrics);
 }
@@ -137,7 +142,7 @@ static json_t *report_process(const struct tl_node *node, enum tl_state state, j
 static json_t *report_components(const struct snapshot *snapshot, size_t index)
 {
     const struct tl_stream *stream = snapshot->stream;
-    const struct tl_node *node = stream->graph.nodes ? stream->graph.nodes[index] : NULL;
+    struct tl_node *node = stream->graph.nodes ? stream->graph.nodes[index] : NULL;
     enum tl_state state = node ? node->state : tl_loads_bring(stream->runtime, stream) ? TL_PENDING : TL_STOPPED;
     json_t *components = report_process(node, state, report_metrics(snapshot, index, node));
     if (!node || !node->replicas)
@@ -155,8 +160,13 @@ static json_t *report_node(const struct snapshot *snapshot, size_t index)
     const struct tl_plan_node *spec = &snapshot->plan->nodes[index];
     const json_t *config = json_object_get(spec->json, "config");
     const char *description = tl_json_get_text(spec->json, "description", "");
-    return json_pack("{ssssssss*sssos{soso}so}", "id", spec->id, "name", spec->name, "type", spec->type, "description",
-                     description[0] ? description : NULL, "execution", tl_execution_names[spec->execution], "config",
+    int64_t interval_ns = tl_json_get_int(spec->json, "interval_ns", 0);
+    json_t *interval = !interval_ns && spec->execution != TL_CONTINUOUS ? NULL
+                       : interval_ns % TL_MILLISECOND ? json_real((double)interval_ns / TL_MILLISECOND)
+                                                      : json_integer(interval_ns / TL_MILLISECOND);
+    return json_pack("{ssssssss*ssso*sos{soso}so}", "id", spec->id, "name", spec->name, "type", spec->type,
+                     "description", description[0] ? description : NULL, "execution",
+                     tl_execution_names[spec->execution], "interval_ms", interval, "config",
                      config ? tl_secrets_hide_config(config) : json_object(), "ports", "inputs",
                      report_ports(&spec->inputs, true), "outputs", report_ports(&spec->outputs, false), "components",
                      report_components(snapshot, index));
@@ -296,9 +306,10 @@ json_t *tl_report_graph(const struct tl_stream *stream)
     }
     for (size_t i = 0; i < plan->link_count; i++)
         json_array_append_new(links, report_link(&snapshot, i));
-    return json_pack("{sssssososososo}", "stream", stream->name, "machine", stream->runtime->machine, "nodes", nodes,
-                     "links", links, "outside_links", report_outside_links(stream, snapshot.now_ns), "exposed", exposed,
-                     "log", report_log(stream->journal));
+    return json_pack("{sssssososososo so*}", "stream", stream->name, "machine", stream->runtime->machine, "nodes",
+                     nodes, "links", links, "outside_links", report_outside_links(stream, snapshot.now_ns), "exposed",
+                     exposed, "log", report_log(stream->journal), "refused_save",
+                     stream->refused_load && tl_stream_is_live(stream) ? tl_json_text(stream->refused_load) : NULL);
 }
 
 json_t *tl_report_machine(const struct tl_runtime *runtime)

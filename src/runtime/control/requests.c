@@ -8,6 +8,9 @@
 #include "runtime/control/report.h"
 #include "runtime/control/vitals.h"
 #include "runtime/frames.h"
+#include "runtime/inspect/failed_call.h"
+#include "runtime/inspect/history.h"
+#include "runtime/inspect/rings.h"
 #include "runtime/plan/change.h"
 #include "runtime/plan/load.h"
 #include "runtime/remote/bridge.h"
@@ -76,6 +79,12 @@ static int require_running(struct call *call)
     return call->stream->graph.nodes ? 0 : refuse_stopped(call);
 }
 
+static struct tl_node *find_running_node(struct call *call)
+{
+    int index = require_running(call) < 0 ? -1 : find_node(call);
+    return index < 0 ? NULL : call->stream->graph.nodes[index];
+}
+
 static int list_streams(struct call *call)
 {
     return answer(call, tl_report_streams(call->runtime));
@@ -97,12 +106,71 @@ static int show_vitals(struct call *call)
 
 static int ask_for_stack(struct call *call)
 {
-    int index = require_running(call) < 0 ? -1 : find_node(call);
-    TL_AUTO_CLOSE int fd =
-        index < 0 ? -1 : tl_vitals_ask_for_stack(tl_vitals_worst(call->stream->graph.nodes[index]), &call->err);
+    const struct tl_node *node = find_running_node(call);
+    TL_AUTO_CLOSE int fd = node ? tl_vitals_ask_for_stack(tl_vitals_worst(node), &call->err) : -1;
     if (fd < 0)
         return -1;
     tl_request_answer(call->runtime, call->request, json_object(), &fd, 1);
+    return 0;
+}
+
+// Takes `result`. The bytes may be more than a message holds, so they go in a memfd.
+static int answer_with_bytes(struct call *call, json_t *result, const struct tl_buffer *bytes)
+{
+    json_auto_t *taken = result;
+    if (!result)
+        return tl_fail(&call->err, "the runtime is out of memory");
+    TL_AUTO_CLOSE int fd = tl_memory_create("tatolab-answer", bytes->size, &call->err);
+    void *memory = fd >= 0 && bytes->size ? tl_memory_map(fd, 0, bytes->size, true, &call->err) : NULL;
+    if (fd < 0 || (bytes->size && !memory))
+        return -1;
+    if (memory)
+        memcpy(memory, bytes->data, bytes->size);
+    tl_memory_unmap(memory, bytes->size);
+    tl_request_answer(call->runtime, call->request, json_incref(taken), &fd, 1);
+    return 0;
+}
+
+static int show_history(struct call *call)
+{
+    if (tl_json_get_text(call->body, "stream", NULL) && (find_stream(call) < 0 || require_running(call) < 0))
+        return -1;
+    TL_AUTO_BUFFER struct tl_buffer rows = {0};
+    int64_t since_ns = tl_json_get_int(call->body, "since_ns", 0);
+    return answer_with_bytes(call, tl_history_report(call->runtime, call->stream, since_ns, &rows), &rows);
+}
+
+static int open_ring(struct call *call)
+{
+    int fd = -1;
+    json_t *result = tl_rings_describe(call->runtime, (uint64_t)tl_json_get_int(call->body, "ring", 0), &fd);
+    tl_request_answer(call->runtime, call->request, result, &fd, fd >= 0);
+    return 0;
+}
+
+static int show_failed_call(struct call *call)
+{
+    struct tl_node *node = find_running_node(call);
+    const struct tl_buffer *bags = NULL;
+    json_t *about = node ? tl_failed_call_report(node, &bags, &call->err) : NULL;
+    if (about && tl_json_get_bool(call->body, "retain"))
+        tl_failed_call_retain(node);
+    return about ? answer_with_bytes(call, about, bags) : -1;
+}
+
+static int open_debugger(struct call *call)
+{
+    struct tl_node *node = find_running_node(call);
+    if (!node)
+        return -1;
+    if (!node->spec->is_python)
+        return tl_fail(&call->err, "%s is no Python node. Use `gdb -p` with the pid that `tatolab graph` shows",
+                       node->spec->name);
+    TL_AUTO_CLOSE int fd = -1;
+    TL_EACH_WORKER(worker, node)
+        fd = fd < 0 ? tl_take_fd(&worker->debugger_fd) : fd;
+    tl_request_answer(call->runtime, call->request, json_pack("{sb}", "is_paused", tl_node_at_breakpoint(node) != NULL),
+                      &fd, fd >= 0);
     return 0;
 }
 
@@ -257,10 +325,9 @@ static int restart(struct call *call)
 {
     if (!tl_json_get_text(call->body, "node", NULL))
         return load_again(call);
-    int index = require_running(call) < 0 ? -1 : find_node(call);
-    if (index < 0)
+    struct tl_node *node = find_running_node(call);
+    if (!node)
         return -1;
-    struct tl_node *node = call->stream->graph.nodes[index];
     if (node->is_leaving)
         return tl_fail(&call->err, "%s is stopping already", node->spec->name);
     tl_stream_restart_node(call->stream, node);
@@ -314,6 +381,10 @@ static const struct operation {
     {"graph", show_graph},
     {"vitals", show_vitals},
     {"stack", ask_for_stack, true},
+    {"history", show_history},
+    {"open_ring", open_ring},
+    {"failed_call", show_failed_call, true},
+    {"debug", open_debugger, true},
     {"log_folder", find_log_folder, true},
     {"open_output", open_output, true},
     {"open_pool", open_pool},

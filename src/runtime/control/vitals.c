@@ -20,7 +20,7 @@ static bool starts_with(const struct tl_log_record *record, const char *words)
 
 static const char *remark_of(const struct tl_log_record *record)
 {
-    if (record->from_python)
+    if (record->from_python || record->channel)
         return record->level >= TL_WARN ? "warning" : NULL;
     if (tl_json_get_bool(record->attrs, "software_encoder"))
         return "software_encoder";
@@ -38,6 +38,8 @@ void tl_vitals_on_record(struct tl_node *node, const struct tl_log_record *recor
     const char *remark = remark_of(record);
     if (!remark)
         return;
+    node->logged_warnings += record->level == TL_WARN;
+    node->logged_errors += record->level == TL_ERROR;
     node->remarks = node->remarks ? node->remarks : json_object();
     json_object_set_new(node->remarks, remark, tl_json_text_n(record->message, record->message_size));
 }
@@ -84,7 +86,7 @@ static json_t *report_rhythm(const struct tl_graph_output *output, int64_t now_n
 static int64_t trouble_of(const struct tl_node *node)
 {
     int64_t began_ns = tl_load(&node->page->call_started_ns, relaxed);
-    if (is_suspended(node) || node->state == TL_FAILED || node->state == TL_PENDING)
+    if (node->breakpoint || is_suspended(node) || node->state == TL_FAILED || node->state == TL_PENDING)
         return INT64_MAX - (node->state == TL_PENDING);
     return began_ns > 0 ? TL_MAX(tl_now_ns() - began_ns, 0) : 0;
 }
@@ -103,12 +105,19 @@ static json_t *report_failures(const struct tl_node *node, int64_t now_ns)
     const struct tl_node *latest = node;
     uint64_t failures = node->failures;
     int64_t error_ns = 0;
+    char place[sizeof node->page->exception_place + 1] = {0};
+    bool has_failed_call = node->failed_call;
     TL_EACH_WORKER(worker, node) {
         failures += worker == node ? 0 : worker->failures;
         latest = worker->failures && (!latest->failures || worker->restart_ns > latest->restart_ns) ? worker : latest;
-        error_ns = TL_MAX(error_ns, tl_load(&worker->page->last_error_ns, relaxed));
+        has_failed_call |= tl_load(&worker->page->failed_calls, relaxed);
+        int64_t own_ns = tl_load(&worker->page->last_error_ns, relaxed);
+        if (own_ns >= error_ns)
+            memcpy(place, worker->page->exception_place, sizeof place - 1);
+        error_ns = TL_MAX(error_ns, own_ns);
     }
-    return json_pack("{sIsIsIsIsIso*}", "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "running_ns",
+    return json_pack("{sosbsIsIsIsIsIso*}", "exception_place", tl_stream_show(node->stream, place), "has_failed_call",
+                     has_failed_call, "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "running_ns",
                      (json_int_t)(latest->is_started ? now_ns - latest->started_ns : 0), "failures",
                      (json_int_t)failures, "crashes", (json_int_t)latest->crashes, "last_run_ns",
                      (json_int_t)latest->last_run_ns, "last_failure",
@@ -123,14 +132,24 @@ static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
     const struct tl_node *worst = tl_vitals_worst(node);
     bool is_in_setup = worst->process && !worst->is_set_up;
     bool is_in_start = worst->is_started && tl_load(&worst->page->is_in_start, relaxed);
-    json_t *vitals = json_pack("{sbsbsisb sIsIsIsIsI soso}", "python", node->spec->is_python, "suspended",
-                               is_suspended(worst), "pid", worst->process ? worst->process->pid : 0, "fed_by_programs",
-                               node->is_fed_by_programs, "setup_timeout_ns", (json_int_t)node->spec->setup_timeout_ns,
-                               "setup_ns", (json_int_t)(is_in_setup ? now_ns - worst->launched_ns : 0), "start_ns",
+    json_t *vitals = json_pack("{sbsbsbsisb sIsIsIsIsI soso}", "python", node->spec->is_python, "unpaced",
+                               tl_json_get_bool(node->spec->json, "unpaced"), "suspended", is_suspended(worst), "pid",
+                               worst->process ? worst->process->pid : 0, "fed_by_programs", node->is_fed_by_programs,
+                               "setup_timeout_ns", (json_int_t)node->spec->setup_timeout_ns, "setup_ns",
+                               (json_int_t)(is_in_setup ? now_ns - worst->launched_ns : 0), "start_ns",
                                (json_int_t)(is_in_start ? now_ns - worst->started_ns : 0), "interval_ns",
                                (json_int_t)tl_json_get_int(node->spec->json, "interval_ns", 0), "usual_call_ns",
                                (json_int_t)tl_histogram_read_latest(&worst->page->process_time).p50, "outputs", outputs,
                                "remarks", report_remarks(worst));
+    int64_t resumed_ns = node->started_ns;
+    bool has_ended_a_call = false;
+    TL_EACH_WORKER(worker, node) {
+        resumed_ns = TL_MAX(resumed_ns, worker->resumed_ns);
+        has_ended_a_call |= tl_load(&worker->page->process_calls, relaxed) != worker->calls_at_launch;
+    }
+    json_object_update_new(vitals, json_pack("{sIsb}", "undisturbed_ns",
+                                             (json_int_t)(node->is_started ? now_ns - resumed_ns : 0),
+                                             "has_ended_a_call", has_ended_a_call));
     json_object_update_new(vitals, report_failures(node, now_ns));
     return vitals;
 }

@@ -63,15 +63,18 @@ void tl_node_log_failure(const struct tl_node *node, const char *trace)
 
 void tl_node_log_line(void *node, int fd, const char *text, size_t size)
 {
-    const struct tl_node *self = node;
-    bool is_stdout = (fd & ~TL_LINE_IS_PROGRESS) == STDOUT_FILENO;
+    struct tl_node *self = node;
+    bool is_stated = false, is_stdout = (fd & ~TL_LINE_IS_PROGRESS) == STDOUT_FILENO;
     char module[TL_LOG_MAX_TARGET + 1];
-    add(self, (struct tl_log_record){.from_python = self->spec->is_python,
-                                     .level = fd == STDERR_FILENO ? tl_printed_level(text, size) : TL_INFO,
-                                     .message = text,
-                                     .message_size = size,
-                                     .target = module_of(self, module),
-                                     .channel = is_stdout ? "fd1" : "fd2"});
+    struct tl_log_record record = {.from_python = self->spec->is_python,
+                                   .level = fd == STDERR_FILENO ? tl_printed_level(text, size, &is_stated) : TL_INFO,
+                                   .message = text,
+                                   .message_size = size,
+                                   .target = module_of(self, module),
+                                   .channel = is_stdout ? "fd1" : "fd2"};
+    add(self, record);
+    if (is_stated)
+        tl_vitals_on_record(self, &record);
 }
 
 void tl_node_log_losses(struct tl_node *node)

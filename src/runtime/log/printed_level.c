@@ -89,9 +89,10 @@ static bool begins_prose(struct word word)
                                                            : islower((unsigned char)word.end[1]));
 }
 
-enum tl_level tl_printed_level(const char *text, size_t size)
+enum tl_level tl_printed_level(const char *text, size_t size, bool *is_stated)
 {
     char header[LONGEST_HEADER + 1];
+    *is_stated = false;
     header[tl_printed_strip(text, TL_MIN(size, LONGEST_HEADER), header)] = '\0';
     // A traceback's source lines are indented. Some loggers pad `INFO` to the width of `DEBUG`.
     if (header[0] == '\t' || strspn(header, " ") > 1)
@@ -103,9 +104,10 @@ enum tl_level tl_printed_level(const char *text, size_t size)
         for (word.end = word.start; is_word_byte(*word.end);)
             word.end++;
         int level = *word.start ? level_of_word(word) : NO_LEVEL;
+        *is_stated = level != NO_LEVEL || names_an_exception(word);
         if (level != NO_LEVEL)
             return (enum tl_level)level;
-        if (names_an_exception(word) || begins_prose(word))
+        if (*is_stated || begins_prose(word))
             break;
     }
     return TL_WARN;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/heap.h"
+#include "runtime/inspect/failed_call.h"
 #include "runtime/plan/load.h"
 #include "wire/json.h"
 #include "wire/secrets_json.h"
@@ -68,6 +69,10 @@ int tl_change_add(struct tl_stream *stream, struct tl_request request, const jso
     for (size_t i = 0; i < TL_MAX(json_array_size(settings), (size_t)1); i++)
         if (add_setting(graph->plan, json_string_value(json_array_get(settings, i)), parsed, err) < 0)
             return -1;
+    for (size_t i = 0; graph->nodes && i < graph->plan->node_count; i++)
+        if (json_object_get(parsed, graph->plan->nodes[i].name) && tl_node_at_breakpoint(graph->nodes[i]))
+            return tl_fail(err, "%s is paused at a breakpoint, and takes a value only between two calls",
+                           graph->plan->nodes[i].name);
     json_auto_t *outcome = json_object();
     struct tl_change *change = outcome ? tl_malloc(sizeof *change) : NULL;
     if (!change)
@@ -120,6 +125,13 @@ static bool lists(const json_t *fields, const char *key)
     return json_is_true(fields);
 }
 
+// It failed, and has yet to end a call. Its config may be why it never gets between two.
+static bool is_in_doubtful_call(const struct tl_node *worker)
+{
+    return worker->crashes && tl_load(&worker->page->process_calls, relaxed) == worker->calls_at_launch &&
+           tl_load(&worker->page->call_started_ns, relaxed);
+}
+
 static bool takes_live(struct tl_node *node, json_t *values)
 {
     const char *key = NULL;
@@ -127,7 +139,7 @@ static bool takes_live(struct tl_node *node, json_t *values)
     if (!node || node->wants_restart)
         return false;
     TL_EACH_WORKER(worker, node) {
-        if (!worker->is_started || worker->is_done || worker->told)
+        if (!worker->is_started || worker->is_done || worker->told || is_in_doubtful_call(worker))
             return false;
         json_object_foreach(values, key, value)
             if (!lists(worker->live_fields, key))
@@ -209,7 +221,7 @@ void tl_change_on_reply(struct tl_node *worker, const json_t *reply)
     if (!has_passed) {
         struct tl_error why;
         tl_fail(&why, "node %s: %s", worker->spec->name,
-                tl_json_get_text(reply, "error", "its process ended before it took the value"));
+                tl_json_get_text(reply, "error", "its process ended before it took the value. Try again"));
         note_refusal(change, tl_json_get_text(reply, "refusal", why.message));
     }
 }
@@ -270,6 +282,8 @@ static void apply(struct tl_stream *stream, struct tl_change *change)
         return;
     json_object_foreach(change->settings, name, values) {
         struct tl_node *node = node_named(stream, name);
+        if (node)
+            tl_failed_call_collect(node); // while its config is the one that it failed with
         if (takes_live(node, values)) {
             ask_workers(node, values, false);
             continue;

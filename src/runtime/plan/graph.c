@@ -19,6 +19,7 @@ void tl_graph_link_destroy(struct tl_graph_link *link)
         *at = link->next_side;
     tl_memory_unmap(link->shared.page, sizeof *link->shared.page);
     tl_close(&link->page_fd);
+    tl_series_free(&link->series);
     free(link->awaiting);
     free(link);
 }

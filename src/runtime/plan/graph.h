@@ -20,6 +20,7 @@ struct tl_graph_link {
     bool is_abandoned;        // it was cut, and the process that could have read it out is gone
     bool has_source_finished; // as its reader was last told
     uint64_t logged_drops;
+    struct tl_series series;
 
     // While its stream reloads.
     struct tl_graph_link *successor; // the same link in the next graph, whose place it will take; or NULL

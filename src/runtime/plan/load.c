@@ -277,6 +277,11 @@ static void refuse(struct tl_load *load, enum tl_error_code code, const char *wh
     json_auto_t *shown = tl_secrets_hide_text(&load->secrets, why, TL_TEXT_ANY);
     why = shown ? json_string_value(shown) : "out of memory";
     tl_request_refuse_as(load->runtime, load->request, code, why, *load->name_holder ? load->name_holder : NULL);
+    struct tl_stream *running = load->changes ? NULL : reloaded_stream(load);
+    if (running && tl_stream_is_live(running)) {
+        free(running->refused_load);
+        running->refused_load = tl_strdup(why);
+    }
     if (!stream || load->changes)
         return;
     if (!stream->failure || strcmp(stream->failure, why) != 0)

@@ -6,9 +6,11 @@
 #include "base/heap.h"
 #include "runtime/control/programs.h"
 #include "runtime/frames.h"
+#include "runtime/inspect/failed_call.h"
 #include "runtime/remote/bridge.h"
 #include "runtime/supervise/replicas.h"
 #include "runtime/supervise/wiring.h"
+#include "shm/capture.h"
 
 int tl_graph_output_init(struct tl_graph_output *output, struct tl_node *node, uint32_t capacity, struct tl_error *err)
 {
@@ -16,6 +18,7 @@ int tl_graph_output_init(struct tl_graph_output *output, struct tl_node *node, u
     output->fd = tl_ring_create(&output->ring, tl_ring_entries_for(capacity), err);
     if (output->fd < 0)
         return -1;
+    output->ring.header->number = output->ring.number = ++node->runtime->serial;
     output->holder = tl_frames_add_holder(node->runtime->frames, err);
     return output->holder ? 0 : -1;
 }
@@ -27,7 +30,8 @@ static int make_memory(struct tl_node *node, struct tl_error *err)
     node->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!node->outputs || node->wake_fd < 0)
         return tl_fail_errno(err, "cannot make the node %s", node->spec->name);
-    if (!(node->page = tl_memory_new("tatolab-node", sizeof *node->page, &node->page_fd, err)) ||
+    if ((node->page_fd = tl_memory_create("tatolab-node", TL_NODE_MEMORY_SIZE, err)) < 0 ||
+        !(node->page = tl_memory_map(node->page_fd, 0, sizeof *node->page, true, err)) ||
         !(node->holder = tl_frames_add_holder(node->runtime->frames, err)))
         return -1;
     for (size_t i = 0; i < outputs->count; i++)
@@ -43,7 +47,7 @@ struct tl_node *tl_node_create_alone(struct tl_runtime *runtime, const struct tl
         tl_fail_errno(err, "cannot make the node %s", spec->name);
         return NULL;
     }
-    *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .wake_fd = -1};
+    *node = (struct tl_node){.runtime = runtime, .spec = spec, .page_fd = -1, .wake_fd = -1, .debugger_fd = -1};
     if (make_memory(node, err) == 0)
         return node;
     tl_node_destroy(node);
@@ -84,6 +88,8 @@ void tl_node_destroy(struct tl_node *node)
     tl_memory_unmap(node->page, sizeof *node->page);
     tl_close(&node->page_fd);
     tl_close(&node->wake_fd);
+    tl_series_free(&node->series);
+    tl_failed_call_free(node->failed_call);
     free(node->error_reason);
     free(node->restart_reason);
     json_decref(node->remarks);
@@ -121,4 +127,12 @@ bool tl_node_has_processes(const struct tl_node *node)
     TL_EACH_WORKER(worker, node)
         has_any = has_any || worker->process;
     return has_any;
+}
+
+struct tl_node *tl_node_at_breakpoint(struct tl_node *node)
+{
+    TL_EACH_WORKER(worker, node)
+        if (worker->breakpoint)
+            return worker;
+    return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include <tatolab/log.h>
 
+#include "runtime/inspect/series.h"
 #include "runtime/plan/plan.h"
 #include "runtime/supervise/process.h"
 #include "shm/link.h"
@@ -68,6 +69,12 @@ struct tl_node {
     size_t replica_number; // from 1
     struct tl_replica_link *replica_links;
 
+    // See inspect/.
+    struct tl_series series;
+    uint64_t cpu_ns, cpu_wait_ns, logged_warnings, logged_errors;
+    struct tl_failed_call *failed_call;
+    uint32_t failed_calls_seen;
+
     enum tl_state state;
     char *error_reason; // of its last failure
     uint64_t launches, failures;
@@ -99,6 +106,10 @@ struct tl_node {
     enum tl_told told;
     bool was_interrupted;
     int64_t launched_ns, started_ns;
+    uint64_t calls_at_launch;
+    json_t *breakpoint;  // where it waits for `debug`, or NULL
+    int debugger_fd;     // until `debug` has taken it
+    int64_t resumed_ns;  // from its last breakpoint
     json_t *remarks;     // see vitals.h
     json_t *live_fields; // that it takes from `set` while it runs: true, a list or NULL
     json_t *imported;    // the digest of each of the project's files that it runs
@@ -132,6 +143,9 @@ void tl_node_send_order(struct tl_node *node, const char *op);
 void tl_node_add_side_link(struct tl_node *node, struct tl_graph_link *link);
 // Whether it, or one of its replicas, has a process.
 bool tl_node_has_processes(const struct tl_node *node);
+
+// Itself or the first of its replicas that waits at a breakpoint, or NULL.
+struct tl_node *tl_node_at_breakpoint(struct tl_node *node);
 
 // supervise.c
 

@@ -22,7 +22,7 @@ static void emit_line(void *owner, const char *text, size_t size, bool is_progre
 {
     const struct tl_process_pipe *pipe = owner;
     struct tl_process *process = pipe->process;
-    if (pipe->number == STDERR_FILENO && size) {
+    if (pipe->number == STDERR_FILENO && size && !tl_python_crash_add_line(&process->crash, text, size)) {
         size_t kept = tl_utf8_cut(text, size, sizeof process->last_stderr - 1);
         memcpy(process->last_stderr, text, kept);
         process->last_stderr[kept] = '\0';
@@ -132,6 +132,8 @@ static void describe_exit(const struct tl_process *process, const siginfo_t *inf
     else
         tl_buffer_printf(how, "was killed by signal %d", info->si_status);
 
+    if (*process->crash.place && info->si_code != CLD_EXITED && tl_python_crash_is_recent(&process->crash))
+        tl_buffer_printf(how, " at %s", process->crash.place);
     bool from_outside = info->si_code != CLD_EXITED && (info->si_status == SIGKILL || info->si_status == SIGTERM);
     if (!from_outside && process->last_stderr[0] && tl_now_ns() - process->last_stderr_ns < TL_SECOND)
         tl_buffer_printf(how, ", after printing: %s", process->last_stderr);

@@ -3,7 +3,9 @@
 
 #include "base/secrets.h"
 #include "runtime/control/peer.h"
+#include "runtime/inspect/usage.h"
 #include "runtime/log/printed.h"
+#include "runtime/supervise/python_crash.h"
 #include "runtime/supervise/spawn.h"
 
 // Added to `on_line`'s `fd` for a state of a progress bar.
@@ -38,6 +40,8 @@ struct tl_process {
     int lifeline[2];
     char last_stderr[512]; // its latest line
     int64_t last_stderr_ns;
+    struct tl_python_crash crash;
+    struct tl_resources usage; // as last read
 };
 
 // See tl_spawn. NULL on failure.

@@ -5,6 +5,8 @@
 
 #include "base/heap.h"
 #include "runtime/control/programs.h"
+#include "runtime/inspect/failed_call.h"
+#include "runtime/inspect/history.h"
 #include "runtime/plan/change.h"
 #include "runtime/plan/load.h"
 #include "runtime/plan/reload.h"
@@ -50,6 +52,7 @@ static void destroy(struct tl_stream *stream)
     tl_graph_free(&stream->graph);
     json_decref(stream->levels);
     free(stream->failure);
+    free(stream->refused_load);
     free(stream->store_failure);
     free(stream->unstored_because);
     free(stream);
@@ -108,6 +111,8 @@ void tl_stream_replace(struct tl_stream *stream, struct tl_graph *graph, bool af
     stream->ending = NULL;
     stream->retry_ns = stream->retry_backoff_ns = 0;
     tl_stream_set_failure(stream, NULL);
+    free(stream->refused_load);
+    stream->refused_load = NULL;
     choose_leavers(stream, afresh ? NULL : &stream->upcoming);
 }
 
@@ -211,6 +216,8 @@ static void take_upcoming(struct tl_stream *stream)
     }
     if (stream->upcoming_resets_levels)
         json_object_clear(stream->levels);
+    tl_history_hand_over(stream);
+    tl_failed_calls_hand_over(stream);
     tl_reload_hand_over(&stream->graph, &stream->upcoming);
     tl_graph_free(&stream->graph);
     stream->graph = stream->upcoming;

@@ -44,6 +44,7 @@ struct tl_stream {
 
     const char *ending; // why it is to stop, as the `ended` event says; NULL while it should run
     char *failure;      // why it could not be loaded, or what --strict found
+    char *refused_load; // why the last reload was refused, so that it runs older code than its files have
     struct tl_waiter *waiters;
     struct tl_change *changes;
     uint64_t config_version; // counts the changes that its plan has taken

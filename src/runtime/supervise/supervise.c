@@ -2,8 +2,11 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/fd.h"
 #include "base/heap.h"
 #include "runtime/frames.h"
+#include "runtime/inspect/failed_call.h"
+#include "runtime/inspect/history.h"
 #include "runtime/plan/change.h"
 #include "runtime/supervise/replicas.h"
 #include "runtime/supervise/wiring.h"
@@ -98,12 +101,35 @@ static void note_import(struct tl_node *node, const json_t *body)
         json_object_set(node->imported, path, json_object_get(body, "digest"));
 }
 
+// The node goes on when the other end of the debugger's socket is closed.
+static void leave_breakpoint(struct tl_node *node)
+{
+    json_decref(node->breakpoint);
+    node->breakpoint = NULL;
+    node->resumed_ns = tl_now_ns();
+    tl_close(&node->debugger_fd);
+}
+
+static void note_breakpoint(struct tl_node *node, const json_t *body)
+{
+    struct tl_message *message = node->process->control.message;
+    const char *place = tl_json_get_text(body, "place", NULL);
+    leave_breakpoint(node);
+    if (!place || !message->fd_count || node->told == TL_TOLD_TO_STOP || node->is_leaving)
+        return;
+    node->breakpoint = tl_stream_show(node->stream, place);
+    node->debugger_fd = tl_take_fd(&message->fds[0]);
+    tl_node_log(node, TL_WARN, "paused at a breakpoint, %s. `tatolab debug %s %s` opens its prompt", place,
+                node->stream->name, node->spec->name);
+}
+
 static void on_message(void *owner, const json_t *body)
 {
     struct tl_node *node = owner;
     const char *op = tl_json_get_text(body, "op", "");
     // What it logged before this belongs before it in the log.
     tl_process_drain(node->process);
+    tl_history_resume(node->runtime);
     if (strcmp(op, "ready") == 0) {
         node->is_set_up = node->has_tried_setup = true;
         node->awaited_until_ns = 0;
@@ -118,6 +144,8 @@ static void on_message(void *owner, const json_t *body)
         tl_change_on_reply(node, body);
     } else if (strcmp(op, "read_out") == 0) {
         node->has_read_out = true;
+    } else if (strcmp(op, "breakpoint") == 0) {
+        note_breakpoint(node, body);
     } else if (strcmp(op, "imported") == 0) {
         note_import(node, body);
     } else if (strcmp(op, "report") == 0) {
@@ -136,6 +164,9 @@ static void on_process_exit(void *owner, const char *how)
         tl_node_log(node, TL_WARN, "async calls and spawned tasks that were lost with its process: %u", tasks);
     tl_node_log_losses(node);
     tl_change_on_reply(node, NULL);
+    tl_failed_call_collect_last(node);
+    tl_history_resume(node->runtime);
+    leave_breakpoint(node);
 
     node->process = NULL;
     node->is_set_up = node->is_started = node->was_interrupted = false;
@@ -171,6 +202,8 @@ static void launch(struct tl_node *node)
     node->wants_restart = node->has_finished = node->has_followed = node->is_done = false;
     node->kill_ns = 0;
     node->launched_ns = tl_now_ns();
+    node->calls_at_launch = tl_load(&node->page->process_calls, relaxed);
+    tl_history_resume(node->runtime);
     json_object_clear(node->remarks);
     json_object_clear(node->imported);
 
@@ -192,6 +225,8 @@ static void launch(struct tl_node *node)
 void tl_node_end(struct tl_node *node, enum tl_told how)
 {
     how = node->is_started ? how : TL_TOLD_TO_STOP;
+    if (how == TL_TOLD_TO_STOP || node->is_leaving)
+        tl_close(&node->debugger_fd);
     if (!node->process || node->told >= how)
         return;
     node->told = how;
@@ -224,7 +259,8 @@ static void enforce_timeout(struct tl_node *node)
 {
     int64_t began = tl_load(&node->page->call_started_ns, relaxed), timeout_ns = node->spec->timeout_ns;
     bool is_in_call = began > 0 && began <= node->runtime->now_ns;
-    if (!tl_runtime_is_due(node->runtime, (is_in_call ? began : node->runtime->now_ns) + timeout_ns))
+    if (!tl_runtime_is_due(node->runtime,
+                           (is_in_call ? TL_MAX(began, node->resumed_ns) : node->runtime->now_ns) + timeout_ns))
         return;
     struct tl_error reason;
     tl_fail(&reason, "a call of `process` took longer than its timeout_s, %g s", (double)timeout_ns / 1e9);
@@ -272,7 +308,7 @@ static void reconcile_process(struct tl_node *node)
     bool may_start = node->stream->is_gate_open && !(node->spec->plays_file && node->stream->holds_players);
     if (node->is_set_up && !node->is_started && !node->is_done && !node->told && may_start && !node->is_leaving)
         start(node);
-    if (node->spec->timeout_ns && !node->replicas && node->is_started && !node->is_done)
+    if (node->spec->timeout_ns && !node->replicas && node->is_started && !node->is_done && !node->breakpoint)
         enforce_timeout(node);
     if (node->kill_ns && node->told && node->is_started && !node->is_done && !node->was_interrupted)
         interrupt_if_stuck(node);

@@ -6,13 +6,13 @@
 // mirrors shm/link.h tl_link_position c153fa45
 // mirrors shm/reader.c next_backlog 89a349a0
 // mirrors shm/reader.c commit d19ec586
-// mirrors shm/reader.c tl_reader_next 48c86c08
+// mirrors shm/reader.c tl_reader_next bdbe043a
 // mirrors shm/writer.c is_needed 1e7363d1
 // mirrors shm/writer.c find_obstacle 77bda960
 // mirrors shm/writer.c advance_tail 72598ce6
 // mirrors shm/writer.c make_room_for_bytes 30caae1b
 // mirrors shm/writer.c publish 5084eb5b
-// mirrors shm/writer.c tl_writer_write 4f452971
+// mirrors shm/writer.c tl_writer_write 94bd41ef
 #include "memory.pml"
 
 hidden byte torn_copy, tail_beyond_head, lossless_bag_lost, reuse_races_with_copy;

@@ -4,7 +4,7 @@
 // mirrors shm/wake.c tl_sleep_begin 17c94770
 // mirrors shm/wake.c tl_sleep_end 3b6e5419
 // mirrors shm/writer.c tl_writer_add_link bcb2c418
-// mirrors shm/writer.c tl_writer_write 4f452971
+// mirrors shm/writer.c tl_writer_write 94bd41ef
 // mirrors node/loop.c clear_eventfd e91a8c11
 // mirrors node/loop.c wait_for_work 888bc761
 #include "memory.pml"

@@ -1,6 +1,6 @@
-"""Connects the standard library's `logging` and `threading` to the node.
+"""Connects the standard library's `logging`, `threading` and `pdb` to the node.
 
-Each is adapted when it is first imported, since most nodes use neither and the two take longer to import than the SDK.
+Each is adapted when it is first imported, since most nodes use none, and they take longer to import than the SDK.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ def describe(error: BaseException) -> tuple[bytes, bytes]:
     headline = _tracebacks.headline(error)
     if isinstance(error, ImportError) and _interpreter.reason():
         headline += f". {_interpreter.advise()}"
+    _native.note_exception_place(_tracebacks.place(error).encode(errors="backslashreplace"))
     message, trace = (
         text.replace("\0", "\\0").encode(errors="backslashreplace") for text in (headline, _tracebacks.trace(error))
     )
@@ -124,6 +125,14 @@ def _adapt_logging() -> None:
     logging.basicConfig = basic_config
 
 
+def _adapt_pdb() -> None:
+    import pdb
+
+    from . import debugger
+
+    pdb.set_trace = debugger.set_trace  # which is also what breakpoint() calls
+
+
 class _AfterImport:
     """An import finder that calls a function once a module has run."""
 
@@ -145,7 +154,7 @@ class _AfterImport:
 
 
 def install() -> None:
-    waiting = {"threading": _adapt_threading, "logging": _adapt_logging}
+    waiting = {"threading": _adapt_threading, "logging": _adapt_logging, "pdb": _adapt_pdb}
     for name in list(waiting):
         if name in sys.modules:
             waiting.pop(name)()
