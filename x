@@ -12,6 +12,7 @@ usage: ./x demo [VIDEO]         run the two examples and look inside them
        ./x bench [OPTION...]    measure beside the peers
        ./x chaos [OPTION...]    do harm to running streams, and check every byte and count
        ./x soak [OPTION...]     check that memory and descriptors stay flat
+       ./x gallery [NAME...]    score diagnose on broken and healthy streams
        ./x faults [OPTION...]   fail each allocation, descriptor and write of a load, a reload and a store
        ./x fuzz [OPTION...]     fuzz the parsers
 END
@@ -42,6 +43,11 @@ chaos | soak)
     set_up build
     install_python build/venv -r requirements-dev.txt
     exec build/venv/bin/python -u -m "tests.chaos.$job" "$@"
+    ;;
+gallery)
+    set_up build
+    install_python build/venv -r requirements-dev.txt
+    TATOLAB_BUILD=build/release exec build/venv/bin/python -u -m tests.gallery.score "$@"
     ;;
 faults)
     install_packages build test

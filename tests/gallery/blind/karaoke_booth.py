@@ -1,0 +1,95 @@
+"""The leveller's gain only ever rises, so within seconds most samples clip."""
+
+import threading
+
+import numpy as np
+
+from tatolab.stream import AudioBlock, node, stream
+
+CULPRIT = "leveller"
+CODE = "audio_clipped"
+HEAVY = False
+
+
+@node(execution="manual")
+class Microphone:
+    @node.output()
+    def audio(self): ...
+
+    def start(self, ctx):
+        self.done = threading.Event()
+        self.thread = threading.Thread(target=self.run, args=(ctx,), daemon=True)
+        self.thread.start()
+
+    def stop(self, ctx):
+        self.done.set()
+        self.thread.join(1)
+
+    def run(self, ctx):
+        began, index = ctx.time, 0
+        while not self.done.is_set():
+            stamp = began + index * 20_000_000
+            self.done.wait(max(0, (stamp + 20_000_000 - ctx.time) / 1e9))
+            t = index * 0.02 + np.arange(320) / 16000
+            wave = (0.2 + 0.1 * np.sin(5 * t)) * np.sin(2 * np.pi * 190 * t) + np.random.normal(0, 0.01, t.size)
+            samples = wave.astype("f4")[:, None]
+            ctx.outputs.write("audio", AudioBlock(samples, 16000, stamp).to_bag(), stamp)
+            index += 1
+
+
+@node
+class DcBlock:
+    @node.input(delivery_profile="ordered")
+    def audio(self): ...
+
+    @node.output()
+    def out(self): ...
+
+    def process(self, ctx):
+        if (block := ctx.inputs.read("audio", into=AudioBlock)) is not None:
+            samples = block.samples - block.samples.mean(axis=0)
+            out = AudioBlock(samples, block.sample_rate, block.first_sample_timestamp_ns)
+            ctx.outputs.write("out", out.to_bag())
+
+
+@node
+class Leveller:
+    @node.input(delivery_profile="ordered")
+    def audio(self): ...
+
+    @node.output()
+    def out(self): ...
+
+    gain = 1.0
+
+    def process(self, ctx):
+        if (block := ctx.inputs.read("audio", into=AudioBlock)) is not None:
+            if np.sqrt(np.mean(block.samples**2)) < 0.3:
+                self.gain = min(self.gain * 1.015, 40.0)
+            samples = np.clip(block.samples * self.gain, -1, 1)
+            out = AudioBlock(samples, block.sample_rate, block.first_sample_timestamp_ns)
+            ctx.outputs.write("out", out.to_bag())
+
+
+@node
+class Meter:
+    @node.input(delivery_profile="ordered")
+    def audio(self): ...
+
+    @node.output()
+    def level(self): ...
+
+    def process(self, ctx):
+        if (block := ctx.inputs.read("audio", into=AudioBlock)) is not None:
+            ctx.outputs.write("level", {"peak": float(np.abs(block.samples).max())})
+
+
+@stream
+def karaoke_booth(b):
+    microphone = b.add(Microphone, name="microphone")
+    dc_block = b.add(DcBlock, name="dc_block")
+    leveller = b.add(Leveller, name="leveller")
+    meter = b.add(Meter, name="meter")
+    b.connect(microphone.output("audio"), dc_block.input("audio"))
+    b.connect(dc_block.output("out"), leveller.input("audio"))
+    b.connect(leveller.output("out"), meter.input("audio"))
