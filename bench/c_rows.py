@@ -146,11 +146,20 @@ C_ROWS = {
         [Target(WRITE_COST, "16 readers", "≤", 1.5, "1 reader")],
     ),
     "c-tap": Row(
-        "The writer's whole process under callgrind, at 1 kHz",
+        "Whole processes under callgrind, at 1 kHz",
         1000,
         1,
-        {"a tap": c_taps.instructions(1), "no tap": c_taps.instructions(0)},
-        [Target(c_taps.INSTRUCTIONS, "a tap", "≤", 1.01, "no tap")],
+        {
+            "a tap": c_taps.instructions(taps=1),
+            "a trace": c_taps.instructions(traces=True),
+            "unwatched": c_taps.instructions(),
+            "no history or spans": c_taps.instructions(observes=False),
+        },
+        [
+            Target(c_taps.INSTRUCTIONS, "a tap", "≤", 1.01, "unwatched"),
+            Target(c_taps.INSTRUCTIONS, "a trace", "≤", 1.01, "unwatched"),
+            Target(c_taps.BOTH_ENDS, "unwatched", "≤", 1.05, "no history or spans"),
+        ],
         turns=3,
     ),
     "c-8-taps": Row(

@@ -1,19 +1,22 @@
 """Turns of a stream in C while `tatolab tap -f` follows its sender."""
 
 import contextlib
+import functools
 import json
 import re
+import shlex
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.c_programs import build, read_report, write_script
+from bench.c_programs import PROGRAMS, build, read_report, write_script
 from bench.row import CPU, MEDIAN, P99, SECONDS_A_TURN, Contender, Figures
 from bench.work import Job
 from tools.private_runtime import BIN, REPOSITORY, Failure, PrivateRuntime, end
 
 FIRST_NUMBER = 65536  # as in contenders/c/work.h
-INSTRUCTIONS = "instructions a bag"
+INSTRUCTIONS = "the writer's instructions a bag"
+BOTH_ENDS = "with the reader's"
 BAGS_A_SECOND = "bags/s"
 DROPPED = "dropped"
 MISSED = "missed by taps"
@@ -30,7 +33,7 @@ def count_missed(path: Path, job: Job) -> int:
     return len(set(range(FIRST_NUMBER, FIRST_NUMBER + job.count)) - seen)
 
 
-def run_tapped(runtime: PrivateRuntime, job: Job, function: str, taps: int) -> int:
+def run_tapped(runtime: PrivateRuntime, job: Job, function: str, taps: int, traces: bool = False) -> int:
     """Returns how many bags the taps missed, all together."""
     folder, env = Path(job.folder), runtime.env | {"BENCH_JOB": job.to_text()}
     transcript, outputs = folder / "transcript.txt", [folder / f"tap-{number}.jsonl" for number in range(taps)]
@@ -56,23 +59,40 @@ def run_tapped(runtime: PrivateRuntime, job: Job, function: str, taps: int) -> i
         for output in outputs:
             start(output, "tap", "tapped/sender/out", "-f")
         await_that(lambda: all(output.stat().st_size for output in outputs))
+        if traces:
+            start(folder / "trace.txt", "trace", "tapped/sender/out", "--count", "100000", "--window", "10m")
+            await_that(lambda: "tatolab-ring" in Path(f"/proc/{children[-1].pid}/maps").read_text())
         (folder / "go").touch()
         await_that(lambda: all((folder / f"{role}.json").exists() for role in ("sender", "receiver")))
         await_that(lambda: all(ends_with_bag(output, FIRST_NUMBER + job.count - 1) for output in outputs))
     return sum(count_missed(output, job) for output in outputs)
 
 
-def instructions(taps: int) -> Contender:
+@functools.cache
+def build_unobserved(runtime: PrivateRuntime) -> Path:
+    """libtatolab without the code that serves the history and traces."""
+    folder = PROGRAMS / "unobserved"
+    runtime.shell(f"cmake --preset release -B {shlex.quote(str(folder))} -DCMAKE_C_FLAGS=-DTL_OBSERVES=0")
+    runtime.shell(f"cmake --build {shlex.quote(str(folder))} --target tatolab")
+    return next(folder.rglob("libtatolab.so"))
+
+
+def instructions(*, taps: int = 0, traces: bool = False, observes: bool = True) -> Contender:
     def take_turn(runtime: PrivateRuntime, job: Job) -> Figures:
-        counts = Path(job.folder, "callgrind")
-        valgrind = ["valgrind", "-q", "--tool=callgrind", "--vgdb=no", f"--callgrind-out-file={counts}"]
-        # The second dump is the one that is read. --zero-before would leave in it some counts from before.
-        span = ["--dump-before=begin_measuring", "--dump-before=end_measuring"]
-        write_script(Path(job.folder, "counted"), [*valgrind, *span, build(runtime, "nodes")])
-        missed = run_tapped(runtime, job, "under_callgrind", taps)
-        if not (total := re.search(r"^totals: (\d+)", counts.with_suffix(".2").read_text(), re.MULTILINE)):
-            raise Failure("callgrind counted nothing")
-        return {INSTRUCTIONS: int(total[1]) / read_report(job, "sender").measured, MISSED: missed}
+        preload = [] if observes else ["env", f"LD_PRELOAD={build_unobserved(runtime)}"]
+        for role in "sender", "receiver":
+            valgrind = ["valgrind", "-q", "--tool=callgrind", "--vgdb=no", f"--callgrind-out-file={job.folder}/{role}"]
+            # The second dump is the one that is read. --zero-before would leave in it some counts from before.
+            span = ["--dump-before=begin_measuring", "--dump-before=end_measuring"]
+            write_script(Path(job.folder, f"counted-{role}"), [*preload, *valgrind, *span, build(runtime, "nodes")])
+        missed = run_tapped(runtime, job, "under_callgrind", taps, traces)
+
+        def count(role: str) -> float:
+            if not (total := re.search(r"^totals: (\d+)", Path(job.folder, f"{role}.2").read_text(), re.MULTILINE)):
+                raise Failure("callgrind counted nothing")
+            return int(total[1]) / read_report(job, role).measured
+
+        return {INSTRUCTIONS: count("sender"), BOTH_ENDS: count("sender") + count("receiver"), MISSED: missed}
 
     return take_turn
 

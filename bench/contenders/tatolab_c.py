@@ -47,8 +47,11 @@ def readers_16(b: StreamBuilder) -> None:
 
 @stream
 def under_callgrind(b: StreamBuilder) -> None:
-    sender = add(b, "Sender", "sender", Path(current_job().folder, "counted"), interval_ns=1_000_000, tapped=True)
-    b.connect(sender.output("out"), add(b, "Poller", "receiver", interval_ns=1_000_000, tapped=True).input("in"))
+    sender, receiver = (
+        add(b, kind, role, Path(current_job().folder, f"counted-{role}"), interval_ns=1_000_000, tapped=True)
+        for kind, role in (("Sender", "sender"), ("Poller", "receiver"))
+    )
+    b.connect(sender.output("out"), receiver.input("in"))
 
 
 @stream
