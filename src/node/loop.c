@@ -201,7 +201,7 @@ void tl_loop_sleep(struct tl_context *ctx, enum tl_order order, uint64_t arrival
     tl_sleep_end(&ctx->page->sleeps);
 }
 
-static void schedule_tick(struct tl_context *ctx, int64_t began, int64_t ended)
+static inline void schedule_tick(struct tl_context *ctx, int64_t began, int64_t ended)
 {
     struct tl_schedule *schedule = &ctx->schedule;
     if (schedule->execution != TL_CONTINUOUS || !schedule->interval_ns) {
@@ -214,7 +214,7 @@ static void schedule_tick(struct tl_context *ctx, int64_t began, int64_t ended)
     }
 }
 
-static int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
+static inline int run_hook(struct tl_context *ctx, tl_hook hook, struct tl_error *err)
 {
     err->message[0] = '\0';
     err->trace = NULL;

@@ -43,20 +43,25 @@ static void wait_for_reader(struct tl_output *output, struct tl_obstacle *obstac
     tl_writer_end_release(end);
     bag->now_ns = tl_now_ns();
     tl_bump(&ctx->page->blocked_ns, (uint64_t)(bag->now_ns - began));
-    bag->span->began_ns += bag->now_ns - began;
+    if (bag->span)
+        bag->span->began_ns += bag->now_ns - began;
     if (is_task)
         tl_tasks_end_wait(ctx, bag->now_ns - began);
     else if (call_started)
         tl_store(&ctx->page->call_started_ns, call_started + (bag->now_ns - began), relaxed);
 }
 
+static struct tl_span *current_span(struct tl_context *ctx)
+{
+    struct tl_process_call *call = tl_context_call(ctx);
+    return call ? &call->span : tl_thread_span.parent_ring ? &tl_thread_span : NULL;
+}
+
 static enum tl_write_result send_bag(struct tl_output *output, const struct tl_bag *bag, int64_t timestamp_ns,
                                      const struct tl_held_frames *frames, bool may_wait)
 {
     struct tl_outgoing_bag outgoing = {bag->data, bag->size, timestamp_ns, tl_now_ns(), frames->items, frames->count};
-    struct tl_process_call *call = TL_OBSERVES ? tl_context_call(output->ctx) : NULL;
-    struct tl_span origin = {outgoing.now_ns, outgoing.now_ns};
-    outgoing.span = call ? &call->span : tl_thread_span.parent_ring ? &tl_thread_span : &origin;
+    outgoing.span = TL_OBSERVES ? current_span(output->ctx) : NULL;
     if (outgoing.timestamp_ns == TL_NO_TIME)
         outgoing.timestamp_ns = tl_first_frame_time(frames);
     if (outgoing.timestamp_ns == TL_NO_TIME)

@@ -9,7 +9,7 @@
 // mirrors shm/writer.c find_obstacle 77bda960
 // mirrors shm/writer.c has_moved ec0b678d
 // mirrors shm/writer.c tl_writer_wait 38d36c2f
-// mirrors node/output.c wait_for_reader b2d746f1
+// mirrors node/output.c wait_for_reader 018b85d1
 #include "memory.pml"
 
 hidden byte lost_wake_up;
