@@ -18,7 +18,8 @@ def main() -> None:
     start = time.perf_counter()
     for index in range(job.warm_up, job.count):
         crunch(index)
-    print((job.count - job.warm_up) / (time.perf_counter() - start))
+    rate = (job.count - job.warm_up) / (time.perf_counter() - start)
+    print(f"{rate}\n", end="")  # in one write, as two of these share a file
 
 
 if __name__ == "__main__":
