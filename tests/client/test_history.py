@@ -35,7 +35,7 @@ class Obeys:
         if "raise" in bag:
             raise ValueError("asked to")
         if "crash" in bag:
-            os.abort()
+            os._exit(3)
         if "hold" in bag:
             self.held = b"x" * (64 << 20)
             while time.process_time() < bag["hold"]:

@@ -1,8 +1,10 @@
 """Nodes for the gallery of `diagnose`: each has one fault, or only looks as if it had."""
 
 import ctypes
+import faulthandler
 import math
 import os
+import signal
 import struct
 import sys
 import threading
@@ -267,6 +269,9 @@ class Pauses(Step):
 @node
 class Segfaults(Step):
     def handle(self, ctx, bag):
+        faulthandler.disable()
+        signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # past the sanitizer
+        faulthandler.enable()
         ctypes.string_at(0)
 
 
@@ -321,7 +326,7 @@ class KeepsFirst(Step):
 
     def handle(self, ctx, bag):
         self.first = self.first or VideoFrame.from_bag(bag)
-        ctx.outputs.write("out", ctx.copy_frame(self.first))
+        ctx.outputs.write("out", ctx.copy_frame(self.first), timestamp_ns=time.monotonic_ns())
 
 
 @node

@@ -3,6 +3,8 @@
 
 #define WATCH_NS TL_SECOND
 #define SAMPLING_NS (300 * TL_MILLISECOND)
+// So that a busy machine does not change the answer for a stream of ordinary size.
+#define ALWAYS_SAMPLED 24
 #define MOST_ROWS 200000
 
 static int look(const struct tl_diagnosis *diag, json_t **result, struct tl_error *err)
@@ -13,14 +15,14 @@ static int look(const struct tl_diagnosis *diag, json_t **result, struct tl_erro
 static int sample_outputs(struct tl_diagnosis *diag, struct tl_error *err)
 {
     int64_t until_ns = tl_now_ns() + SAMPLING_NS;
-    int status = 0;
+    int status = 0, sampled = 0;
     diag->unsampled = 0;
     TL_EACH_NODE(node, diag) {
         TL_EACH_OUTBOUND(link, node) {
             if (status < 0 || !node->matters || !tl_diag_node_is(node, "Running") ||
                 !tl_int_at(link->snapshots.now, "metrics/sent") || !tl_diag_link_is_first_on_output(link))
                 continue;
-            if (tl_now_ns() < until_ns)
+            if (sampled++ < ALWAYS_SAMPLED || tl_now_ns() < until_ns)
                 status = tl_sampler_look(&diag->sampler, tl_diag_link_channel(link).text, err);
             else
                 diag->unsampled++;
