@@ -56,7 +56,11 @@ b.connect(b.add(Camera).output("out"), picky.input("inp"))
 
 def run_pytest(desk, file, cwd):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", file]
-    env = desk.env | {"PYTHONDONTWRITEBYTECODE": "1", "ASAN_OPTIONS": "detect_leaks=0:handle_abort=0"}
+    env = desk.env | {
+        "PYTEST_ADDOPTS": "",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "ASAN_OPTIONS": "detect_leaks=0:handle_abort=0",
+    }
     return subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=120, check=False)
 
 
