@@ -147,6 +147,9 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
 
 int open(const char *path, int flags, ...)
 {
+    // The history reads these by the clock. As steps they would take the numbers of a request's own, by chance.
+    if (strstr(path, "/statm") || strstr(path, "/schedstat"))
+        return REAL(open)(path, flags);
     return STEP(DESCRIPTOR, EMFILE, open, path, flags, flags & O_CREAT ? LAST_ARGUMENT(mode_t, flags) : 0);
 }
 

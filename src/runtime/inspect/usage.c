@@ -29,6 +29,8 @@ static void refresh(struct tl_node *node, struct tl_process *process)
     if (cpu_ns <= process->usage.cpu_ns)
         return;
     read_numbers(process->pid, "statm", pages);
+    if (!pages[0]) // it is ending, or the runtime is out of descriptors
+        return;
     read_numbers(process->pid, "schedstat", times_ns);
     uint64_t page = (uint64_t)getpagesize(), resident = pages[1], shared = pages[2];
     struct tl_resources now = {cpu_ns, TL_MAX(times_ns[1], process->usage.cpu_wait_ns), resident * page,
