@@ -17,7 +17,8 @@ from .recorder import Recorder
 
 # The runtime keeps a sample's frames for a minute, and their slots stay for a few seconds more.
 FRAMES_STAY = 70
-WARM_UP = FRAMES_STAY + 20
+# The runtime's history takes memory until it has its ten minutes.
+WARM_UP = 600 + 20
 # A fifth has to span the recorder's saw-tooth: zstd makes its workspace anew about twice a minute.
 LEAST_MINUTES = 5
 KIB = 1024
