@@ -283,8 +283,15 @@ class WarmsUp(Step):
         while not os.path.exists("warm"):
             time.sleep(0.1)
 
+    def start(self, ctx):
+        self.warm_at = time.monotonic() + 45
+
     def handle(self, ctx, bag):
-        time.sleep(3600)
+        while time.monotonic() < self.warm_at:
+            until = time.thread_time() + 0.01
+            while time.thread_time() < until:
+                pass
+            time.sleep(0.02)
 
 
 @node

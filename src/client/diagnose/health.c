@@ -10,7 +10,6 @@
 // How long a model may take to load, or over its first call, while it shows signs of life.
 #define LOADING_NS (120 * TL_SECOND)
 #define FIRST_CALL_NS (60 * TL_SECOND)
-#define FIRST_NAP_NS (15 * TL_SECOND)
 #define WORKING_CORES 0.03
 #define LOG_SECONDS 10
 #define FAILED_CALLS_FETCHED 8
@@ -219,14 +218,13 @@ static void check_calls(struct tl_diagnosis *diag, struct tl_diag_node *node)
     tl_advise(finding, "Give its class a `process(self, ctx)`, spelt just so");
 }
 
-// A model compiles, or copies itself to a GPU, in its first call. A thread that waits for a lock or a socket does not.
+// A model compiles, or copies itself to a GPU, in its first call. That takes CPU, where a hang takes none.
 static bool is_warming_up(const struct tl_diag_node *node, int64_t call_ns)
 {
     bool is_first =
         !tl_int_at(node->vitals, "usual_call_ns") || (node->inbound && !node->inbound->next_inbound &&
                                                       tl_int_at(node->inbound->snapshots.now, "metrics/received") == 1);
-    return is_first && (node->load.cores >= WORKING_CORES ? call_ns < FIRST_CALL_NS
-                                                          : node->load.is_napping && call_ns < FIRST_NAP_NS);
+    return is_first && node->load.cores >= WORKING_CORES && call_ns < FIRST_CALL_NS;
 }
 
 static void report_first_call(struct tl_diagnosis *diag, struct tl_diag_node *node, int64_t call_ns)

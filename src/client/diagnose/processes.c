@@ -28,7 +28,6 @@ struct entry {
         pid_t id;
         int64_t waited_ns;
     } first_threads[THREADS_EXAMINED];
-    bool is_napping;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare
@@ -124,8 +123,6 @@ void tl_census_examine(struct tl_census *census, pid_t pid)
     list_numbers(path, visit_thread, entry);
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
     entry->descriptors = list_numbers(path, NULL, NULL);
-    TL_AUTO_BUFFER struct tl_buffer text = {0};
-    entry->is_napping = strstr(read_proc(&text, pid, "wchan"), "nanosleep");
 }
 
 void tl_census_free(struct tl_census *census)
@@ -161,7 +158,6 @@ void tl_workload_add_process(struct tl_workload *load, const struct tl_census ce
     load->new_threads += now->threads - before->threads;
     load->descriptors += now->descriptors;
     load->new_descriptors += now->descriptors - before->descriptors;
-    load->is_napping |= now->is_napping;
 }
 
 struct tl_busiest tl_census_busiest(const struct tl_census censuses[2])

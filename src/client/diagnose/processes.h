@@ -23,7 +23,6 @@ struct tl_workload {
     double cores;   // that they and their children used
     double waiting; // the share of the time in which a thread wanted a core and had none
     int64_t threads, new_threads, descriptors, new_descriptors;
-    bool is_napping; // the main thread sleeps for a set time
 };
 
 void tl_workload_add_process(struct tl_workload *load, const struct tl_census censuses[2], pid_t pid);
