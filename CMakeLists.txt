@@ -35,7 +35,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/folders.cmake)
 
-foreach(folder base wire shm frame endpoint gpu node builtins python bridge runtime client mcp web cli)
+foreach(folder base wire shm frame endpoint gpu node http builtins python bridge runtime client mcp web cli)
     add_subdirectory(src/${folder})
 endforeach()
 include(cmake/package.cmake)

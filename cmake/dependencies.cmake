@@ -77,6 +77,7 @@ tl_part(alsa alsa avutil swresample)
 tl_part(sdl sdl)
 tl_part(gpus vulkan)
 tl_part(ui microhttpd)
+tl_part(viewer microhttpd avcodec avutil)
 tl_part(bridge nats)
 
 if(missing)

@@ -26,6 +26,9 @@ endforeach()
 target_sources(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins/network/live_clock.c)
 target_include_directories(test_live_clock PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins ${avutil_INCLUDE_DIRS})
 
+target_sources(test_level PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins/codec/level.c)
+target_include_directories(test_level PRIVATE ${PROJECT_SOURCE_DIR}/src/builtins)
+
 foreach(name test_packets test_offset test_window)
     target_link_libraries(${name} PRIVATE tl_bridge)
 endforeach()

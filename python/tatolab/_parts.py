@@ -16,6 +16,7 @@ _PURPOSES = {
     "sdl": "the window",
     "gpus": "GPU effects",
     "ui": "the inspector",
+    "viewer": "the web viewer",
     "bridge": "links between machines",
 }
 # The wheel carries every other part's libraries.

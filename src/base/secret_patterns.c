@@ -67,7 +67,8 @@ static bool is_secret_name(const char *start, const char *end, bool is_parameter
 {
     char name[MAX_KEY] = {0};
     memcpy(name, start, TL_MIN((size_t)(end - start), sizeof name - 1));
-    return tl_key_is_secret(name) || (is_parameter && strcasecmp(name, "pass") == 0);
+    return tl_key_is_secret(name) ||
+           (is_parameter && (strcasecmp(name, "pass") == 0 || strcasecmp(name, "streamid") == 0));
 }
 
 // The first of `stops` from `at` on, or `end`.
@@ -105,6 +106,19 @@ static struct tl_slice parameter_password(struct tl_slice url)
     return (struct tl_slice){0};
 }
 
+// An RTMP server knows a publisher by all that follows the application's name.
+static struct tl_slice stream_key(struct tl_slice url)
+{
+    const char *path = find_any(url.start, url.end, "/?"), *end = find_any(path, url.end, "?' ");
+    const char *slash = path < end ? find_any(path + 1, end, "/") : end;
+    return slash + 1 < end ? (struct tl_slice){slash + 1, end} : (struct tl_slice){0};
+}
+
+static bool starts_with(struct tl_slice text, const char *prefix)
+{
+    return (size_t)(text.end - text.start) >= strlen(prefix) && strncasecmp(text.start, prefix, strlen(prefix)) == 0;
+}
+
 // The characters that are sure to end the URL that begins at `scheme`, or NULL when its end is a guess.
 static const char *known_end(struct tl_slice text, const char *scheme, enum tl_text_kind kind)
 {
@@ -132,8 +146,12 @@ static void find_in_urls(struct tl_slice text, enum tl_text_kind kind, tl_secret
         struct tl_slice password = userinfo_password(rest, is_end_known);
         if (password.start)
             visit(user, password, whole);
+        struct tl_slice key = stream_key((struct tl_slice){password.start ? password.end : rest.start, at});
+        if (key.start && starts_with((struct tl_slice){scheme, mark}, "rtmp"))
+            visit(user, key, (struct tl_slice){scheme, at});
         for (; (password = parameter_password(rest)).start; rest.start = password.end)
-            visit(user, password, whole);
+            if (!starts_with(password, TL_SHOWN_TOKEN))
+                visit(user, password, whole);
     }
 }
 

@@ -10,6 +10,7 @@
 
 // Hiding a shorter one wherever it occurs would shred the log, and give it away by the gaps.
 #define MIN_SECRET ((size_t)4)
+#define MIN_STREAM_KEY ((size_t)12)
 // A text this long may have been cut to fit somewhere, in the middle of a secret.
 #define MIN_CUT_TEXT 500
 
@@ -156,6 +157,9 @@ static void add_from_url(void *user, struct tl_slice password, struct tl_slice u
     struct tl_secrets *secrets = user;
     TL_AUTO_BUFFER struct tl_buffer decoded = {0};
     TL_AUTO_BUFFER struct tl_buffer login = {0};
+    // A short RTMP key is a word such as `porch`, which is hidden only in its URL.
+    if (password.start[-1] == '/' && size_of(password) < MIN_STREAM_KEY)
+        return;
     add_forms(secrets, password);
     add_forms(secrets, percent_decoded(password, &decoded));
     // HTTP's basic authentication.

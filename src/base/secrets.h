@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 
 #define TL_HIDDEN "***"
+// A token that a node made up starts with this, and shows in a URL: its log is the only place to learn it from.
+#define TL_SHOWN_TOKEN "tlview-"
 
 // Texts to hide, each in every encoding that a program may print. Starts zeroed. A const pointer to one may be NULL.
 struct tl_secrets {

@@ -24,9 +24,13 @@ if(TL_HAS_resampler)
 endif()
 
 tl_builtins(plain SOURCES pattern/*.c wav/*.c)
-tl_builtins(ffmpeg SOURCES camera/*.c codec/*.c ffmpeg/*.c file/*.c mp4/*.c network/*.c
+tl_builtins(ffmpeg SOURCES camera/*.c codec/*.c ffmpeg/*.c file/*.c mp4/*.c network/*.c publish/*.c tracks/*.c
             LIBRARIES PkgConfig::avformat PkgConfig::avcodec PkgConfig::swscale PkgConfig::swresample PkgConfig::avutil
                       PkgConfig::jansson tl_resampler Threads::Threads)
 tl_builtins(alsa SOURCES audio/alsa_device.c audio/devices.c audio/microphone_source.c audio/speaker_sink.c
             LIBRARIES PkgConfig::alsa PkgConfig::jansson tl_resampler)
 tl_builtins(sdl SOURCES display/*.c LIBRARIES PkgConfig::sdl)
+tl_builtins(viewer SOURCES viewer/*.c LIBRARIES tl_http PkgConfig::avcodec PkgConfig::avutil)
+if(TL_HAS_viewer)
+    tl_embed_page(tatolab-viewer viewer/page)
+endif()

@@ -123,7 +123,7 @@ static struct feed *start_feed(const struct tl_web_request *request, tl_feed_wri
                           .arguments = json_deep_copy(request->call.arguments),
                           .reading = ends[0],
                           .writing = ends[1],
-                          .client = request->socket,
+                          .client = request->http->socket,
                           .cancel_fd = request->call.caller->cancel_fd,
                           .failure.message = "interrupted"};
     if (feed->arguments && pthread_create(&feed->thread, NULL, run_writer, feed) == 0)
@@ -149,5 +149,5 @@ int tl_web_reply_feed(struct tl_web_request *request, tl_feed_writer *writer, st
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_block, feed, close_feed);
     if (!response)
         close_feed(feed);
-    return tl_web_reply(request, "application/x-ndjson", response, err);
+    return tl_http_reply(request->http, "application/x-ndjson", response, err);
 }

@@ -56,13 +56,6 @@ static void *encode_thumbnail(const struct tl_image *image, size_t *size, struct
     return tl_png_show(image, fitted.width, fitted.height, true, size, err);
 }
 
-static void add_number(struct MHD_Response *response, const char *header, uint32_t number)
-{
-    char text[sizeof "4294967295"];
-    snprintf(text, sizeof text, "%u", number);
-    MHD_add_response_header(response, header, text);
-}
-
 static int answer_image(struct tl_web_request *request, __typeof__(encode_full) *encode, struct tl_error *err)
 {
     TL_AUTO_PROBE struct tl_probe probe = tl_probe_for(&request->call);
@@ -70,7 +63,7 @@ static int answer_image(struct tl_web_request *request, __typeof__(encode_full) 
     if (hold_frame(&probe, &frame, err) < 0)
         return -1;
     if (!frame) {
-        request->status = MHD_HTTP_NO_CONTENT;
+        request->http->status = MHD_HTTP_NO_CONTENT;
         return tl_web_reply_bytes(request, "image/png", NULL, 0, err);
     }
     struct tl_frame_info info = frame->info;
@@ -80,9 +73,9 @@ static int answer_image(struct tl_web_request *request, __typeof__(encode_full) 
     tl_holder_release(frame);
     if (!png || tl_web_reply_bytes(request, "image/png", png, size, err) < 0)
         return -1;
-    add_number(request->response, "X-Frame-Width", info.width);
-    add_number(request->response, "X-Frame-Height", info.height);
-    MHD_add_response_header(request->response, "X-Surface-Id", info.surface_id);
+    tl_http_add_number(request->http, "X-Frame-Width", info.width);
+    tl_http_add_number(request->http, "X-Frame-Height", info.height);
+    MHD_add_response_header(request->http->response, "X-Surface-Id", info.surface_id);
     return 0;
 }
 

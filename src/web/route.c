@@ -1,27 +1,18 @@
 #include "web/route.h"
 
-int tl_web_reply(struct tl_web_request *request, const char *type, struct MHD_Response *response, struct tl_error *err)
-{
-    if (!response)
-        return tl_fail(err, "out of memory for the answer");
-    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-    request->response = response;
-    return 0;
-}
-
 int tl_web_reply_bytes(struct tl_web_request *request, const char *type, void *data, size_t size, struct tl_error *err)
 {
     struct MHD_Response *response = MHD_create_response_from_buffer(size, data, MHD_RESPMEM_MUST_FREE);
     if (!response)
         free(data);
-    return tl_web_reply(request, type, response, err);
+    return tl_http_reply(request->http, type, response, err);
 }
 
 int tl_web_reply_buffer(struct tl_web_request *request, const char *type, struct tl_buffer *body, struct tl_error *err)
 {
     if (body->failed) {
         tl_buffer_free(body);
-        return tl_web_reply(request, type, NULL, err);
+        return tl_http_reply(request->http, type, NULL, err);
     }
     int status = tl_web_reply_bytes(request, type, body->data, body->size, err);
     *body = (struct tl_buffer){0};

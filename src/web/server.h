@@ -1,13 +1,13 @@
-// src/web is the inspector's HTTP server, with a thread for each connection. server.c checks a request with guard.h,
-// and passes it to a route (route.h): state.c, frames.c, bags.c or logs.c. files.c serves page/.
+// src/web is the inspector's site. server.c passes each request that http/ has admitted to a route (route.h): state.c,
+// frames.c, bags.c or logs.c. page/ is compiled in.
 #pragma once
 
-#include "web/guard.h"
+#include "http/guard.h"
 
 struct tl_web_server;
 
 // Takes `listener`, and borrows the rest. Requests end soon after `cancel_fd` is readable. SIGPIPE must be ignored.
-struct tl_web_server *tl_web_server_start(int listener, const struct tl_web_guard *guard, int cancel_fd,
+struct tl_web_server *tl_web_server_start(int listener, const struct tl_http_guard *guard, int cancel_fd,
                                           struct tl_error *err);
 // Once `cancel_fd` is readable.
 void tl_web_server_stop(struct tl_web_server *server);

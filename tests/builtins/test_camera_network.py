@@ -20,6 +20,7 @@ from PIL import Image
 
 from support.desk import REPOSITORY, next_line, wait_for
 from support.footage import KEEPER, encode, ffmpeg, kept_frames, number_of, numbered
+from support.ip_camera import self_signed
 
 PASSWORD = "p@ss/w#rd?9"
 FRAME_NS = 40_000_000
@@ -335,11 +336,7 @@ def test_http_gives_annex_b_from_any_container(desk):
 def test_https_takes_a_cameras_own_certificate_and_gaps_in_audio_are_counted(desk):
     sources = "-f lavfi -i color=s=64x48:d=12 -f lavfi -i sine=r=8000:d=12:samples_per_frame=160"
     film = ffmpeg(sources, r"-af aselect=not(between(n\,10\,12)) -c:v libx264 -bf 0 -c:a pcm_alaw -f matroska -")
-    pem = desk.folder / "camera.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=camera -keyout - -out -"
-    pem.write_bytes(subprocess.run(request.split(), capture_output=True, check=True).stdout)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(pem)
+    tls = self_signed(desk.folder)
 
     def serve(port, connection):
         with contextlib.suppress(ssl.SSLError), tls.wrap_socket(connection, server_side=True) as secured:

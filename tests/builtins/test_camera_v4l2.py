@@ -16,6 +16,7 @@ from support.footage import KEEPER, kept_frames
 
 COLOURS = numpy.array([(0, 0, 0), (255, 255, 255), (200, 40, 40), (40, 180, 60), (30, 60, 220), (128, 128, 128)])
 BT601, BT709 = (0.299, 0.114), (0.2126, 0.0722)
+FRAME_NS = 10**9 // 30
 GREY = bytes([128]) * (64 * 48 * 2)
 
 
@@ -39,11 +40,16 @@ def raw(fourcc, width, height, weights=BT601, *, full=False, padding=0):
     luma = weights[0] * red + (1 - sum(weights)) * green + weights[1] * blue
     chroma = numpy.stack([(blue - luma) / (2 - 2 * weights[1]), (red - luma) / (2 - 2 * weights[0])], -1)
     luma, chroma = (luma * 255, chroma * 255 + 128) if full else (luma * 219 + 16, chroma * 224 + 128)
-    chroma = chroma[:, ::2].reshape(height, width)
-    rows = (
-        numpy.stack([luma, chroma], -1).reshape(height, -1) if fourcc == b"YUYV" else numpy.vstack([luma, chroma[::2]])
-    )
-    return numpy.pad(rows.round(), [(0, 0), (0, padding)], constant_values=77).astype("u1").tobytes()
+    pairs = chroma[:, ::2].reshape(height, width)
+    planes = {
+        b"YUYV": [(numpy.stack([luma, pairs], -1), padding)],
+        b"UYVY": [(numpy.stack([pairs, luma], -1), padding)],
+        b"NV12": [(luma, padding), (pairs[::2], padding)],
+        b"YU12": [(luma, padding), (chroma[::2, ::2, 0], padding // 2), (chroma[::2, ::2, 1], padding // 2)],
+        b"RGB3": [(stripes(width, height), padding)],
+    }[fourcc]
+    padded = [numpy.pad(rows.reshape(len(rows), -1), [(0, 0), (0, more)], constant_values=77) for rows, more in planes]
+    return b"".join(rows.round().astype("u1").tobytes() for rows in padded)
 
 
 def jpeg(width, height):
@@ -83,6 +89,10 @@ def test_every_format_gives_the_true_colours_with_the_drivers_stamp(desk, plug):
             {},
             (90, 48),
         ),
+        "uyvy": ((b"UYVY", 96, 48), {}, raw(b"UYVY", 96, 48), {}, (96, 48)),
+        "yu12": ((b"YU12", 90, 48), {"padding": 38}, raw(b"YU12", 90, 48, padding=38), {}, (90, 48)),
+        "rgb": ((b"RGB3", 90, 48), {"padding": 2}, raw(b"RGB3", 90, 48, padding=2), {}, (90, 48)),
+        "loopback": ((b"YUYV", 96, 48), {"can": v4l2.CAPTURE | v4l2.OUTPUT}, raw(b"YUYV", 96, 48), {}, (96, 48)),
         "mjpeg": ((b"MJPG", 96, 48), {}, jpeg(96, 48), {}, (96, 48)),
         "scaled": ((b"MJPG", 192, 96), {}, jpeg(192, 96), {"max_width": 500, "max_height": 41}, (82, 40)),
     }
@@ -120,7 +130,7 @@ def test_every_lost_or_damaged_frame_is_counted(desk, plug):
     plain, compressed, thinned = plug(0), plug(1, {(b"MJPG", 96, 48): [30]}), plug(2)
     configs = {"plain": {}, "jpeg": {"device_id": "/dev/video1"}, "thinned": {"device_id": "/dev/video2", "fps": 0.001}}
     run = watch(desk, configs)
-    plain.capture(GREY)
+    plain.capture(GREY, stamp_ns=time.monotonic_ns() - 4 * FRAME_NS)
     plain.capture(GREY, skip=3)
     plain.capture(GREY, flags=v4l2.MONOTONIC | v4l2.DAMAGED)
     plain.capture(GREY[:-1])
@@ -143,11 +153,65 @@ def test_every_lost_or_damaged_frame_is_counted(desk, plug):
     assert before <= kept["plain"][-1].timestamp_ns <= after
 
 
+def test_grey_and_depth_keep_their_values(desk, plug):
+    levels = numpy.arange(48 * 64).reshape(48, 64) % 256
+    grey, depth = plug(0, {(b"GREY", 64, 48): [30]}), plug(1, {(b"Y16 ", 64, 48): [30]})
+    run = watch(desk, {"grey": {}, "depth": {"device_id": "/dev/video1"}})
+    grey.capture(levels.astype("u1").tobytes())
+    depth.capture((levels * 257).astype("<u2").tobytes())
+    kept = finish(desk, run)
+    assert (kept["grey"][0].format, kept["depth"][0].format) == ("gray", "gray16")
+    assert all((kept[name][0].pixels[:, :, 0] == levels).all() for name in kept)
+
+
+def test_the_webcam_is_found_after_raw_sensors_and_an_infrared_camera(desk, plug):
+    for number in range(3):
+        plug(number, can=v4l2.CAPTURE | v4l2.NEEDS_PIPELINE, refuses={"streamon": errno.EPIPE})
+    watch(desk, {"camera": {}}, settle=False)
+    desk.wait_reason("cams", "camera", "it is a raw sensor")
+    webcam = plug(5, v4l2.SMALL | {(b"GREY", 128, 96): [30]})
+    plug(4, {(b"GREY", 64, 48): [30]})
+    desk.call("restart", "cams", "camera")
+    webcam.capture(GREY)
+    assert webcam.mode[0] == b"YUYV"
+    assert [camera["device_id"] for camera in desk.ask("devices", "--json")["cameras"]] == [
+        "/dev/video4",
+        "/dev/video5",
+    ]
+
+
+def test_a_gap_counts_only_if_the_timestamps_show_it_too(desk, plug):
+    cases = {  # the steps of the sequence number and of the time, and what is lost
+        "double": ([(2, 1)] * 4 + [(8, 4), (2, 1)], 3),
+        "dark": ([(2, 2)] * 4, 0),
+        "slow_usb": ([(1, 1)] + [(2, 2)] * 3, 3),
+    }
+    drivers = [plug(number) for number in range(len(cases))]
+    watch(desk, {name: {"device_id": f"/dev/video{number}"} for number, name in enumerate(cases)})
+    for driver, (steps, _) in zip(drivers, cases.values(), strict=True):
+        stamp_ns = driver.capture(GREY, stamp_ns=time.monotonic_ns() - 10**9)
+        for numbers, frames in steps:
+            stamp_ns = driver.capture(GREY, skip=numbers - 1, stamp_ns=stamp_ns + frames * FRAME_NS)
+    nodes = desk.nodes("cams")
+    assert [nodes[name]["metrics"]["lost_at_source"] for name in cases] == [lost for _, lost in cases.values()]
+
+
+def test_a_webcams_usual_flaws_are_not_logged(desk, plug):
+    driver, whole = plug(0, {(b"MJPG", 96, 48): [30]}), jpeg(96, 48)
+    run = watch(desk, {"camera": {}})
+    driver.capture(whole[200:])
+    for _ in range(2):
+        driver.capture(whole[:2] + b"\xff\xe1\x00\x04\x00\x00" + whole[2:])  # a stub of an APP segment
+    assert desk.nodes("cams")["camera"]["metrics"]["lost_at_source"] == 0
+    assert len(finish(desk, run)["camera"]) == 2
+    assert " warn " not in run.transcript.read_text() and " error " not in run.transcript.read_text()
+
+
 def test_a_camera_comes_back_after_it_is_plugged_in_again(desk, plug):
     run = watch(desk, {"camera": {}}, settle=False)
     desk.wait_reason("cams", "camera", "no camera was found")
     plug(0, can=v4l2.METADATA)
-    plug(1, {(b"GREY", 64, 48): [30]})
+    plug(1, {(b"BA81", 64, 48): [30]})
     first = plug(10)
     stamps = [first.capture(GREY)]
     wait_for(lambda: desk.link("cams", "keeper")["metrics"]["received"] == 1, "the frame")
@@ -206,7 +270,7 @@ def test_devices_lists_what_can_be_used(desk, plug):
     assert {"device_id": "porch", "name": "By the door", "microphone": True, "speaker": True} in found["sound"]
     assert any(gpu["kind"] == "cpu" and "llvmpipe" in gpu["name"] for gpu in found["gpus"])
     software = {entry["codec"]: entry["name"] for entry in found["encoders"] if entry["encoder"] == "software"}
-    assert software == {"h264": "libx264", "h265": "libx265", "opus": "libopus"}
+    assert software == {"h264": "libx264", "h265": "libx265", "opus": "libopus", "aac": "aac"}
 
     desk.env["VK_ICD_FILENAMES"] = desk.env["VK_DRIVER_FILES"] = str(desk.folder / "none.json")
     table = desk.call("devices").stdout

@@ -48,6 +48,68 @@ TEST(a_gap_is_a_loss_but_a_new_rate_or_a_break_is_not)
     assert_int_equal(lost, 3);
 }
 
+static const int64_t rates[] = {1, 2, 5, 10, 25, 60};
+
+static int64_t next_random(uint64_t *seed, int64_t limit)
+{
+    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)(*seed >> 16) % limit;
+}
+
+// Runs ten minutes of a clock at that speed, with stamps off by up to `noise_ns`. Returns whether it was found wrong.
+static bool check_clock(int64_t fps, double speed, int64_t noise_ns)
+{
+    struct tl_live_clock clock = {0};
+    uint64_t seed = 1;
+    bool was_wrong = false;
+    for (int64_t i = 0, last_ns = 0; i < 600 * fps; i++) {
+        int64_t passed_ns = i * TL_SECOND / fps, true_ns = START_NS + passed_ns;
+        int64_t camera_ns = (int64_t)((double)passed_ns * speed) + next_random(&seed, noise_ns + 1);
+        int64_t stamp_ns = tl_live_clock_place(&clock, camera_ns, true_ns + next_random(&seed, 15 * TL_MILLISECOND));
+        assert_true(stamp_ns > last_ns && stamp_ns < true_ns + 150 * TL_MILLISECOND);
+        assert_true(stamp_ns > true_ns - (passed_ns < 20 * TL_SECOND ? 10 * TL_SECOND : 500 * TL_MILLISECOND));
+        was_wrong |= clock.is_wrong;
+        last_ns = stamp_ns;
+    }
+    return was_wrong;
+}
+
+TEST(a_clock_of_any_speed_is_kept_near_arrival_and_a_bad_one_is_found)
+{
+    static const double bad[] = {-1, 0, 0.001, 0.1, 0.5, 0.84, 0.95, 0.99, 1.03, 1.1, 2, 10, 1000};
+    static const double good[] = {0.999, 1, 1.001, 1.01};
+    for (size_t rate = 0; rate < sizeof rates / sizeof *rates; rate++) {
+        for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
+            assert_true(check_clock(rates[rate], bad[i], 0));
+        for (size_t i = 0; i < sizeof good / sizeof *good; i++)
+            assert_false(check_clock(rates[rate], good[i], 0));
+        for (int64_t noise_ns = 3 * TL_SECOND; noise_ns < 100000 * TL_SECOND; noise_ns *= 10)
+            assert_true(check_clock(rates[rate], 1, noise_ns));
+        check_clock(rates[rate], 1, 100 * TL_MILLISECOND);
+    }
+}
+
+TEST(a_stall_of_the_network_keeps_the_spacing_and_a_mended_clock_is_trusted_again)
+{
+    struct tl_live_clock clock = {0};
+    int64_t i = 0;
+    for (int64_t arrival_ns = 0; i < 1000; i++) {
+        // Nothing comes for 4 s, and then the backlog comes at twice the speed.
+        int64_t true_ns = START_NS + i * FRAME_NS;
+        arrival_ns = i == 100 ? true_ns + 4 * TL_SECOND : arrival_ns + FRAME_NS / 2;
+        arrival_ns = arrival_ns > true_ns ? arrival_ns : true_ns;
+        assert_true(llabs(tl_live_clock_place(&clock, i * FRAME_NS, arrival_ns) - true_ns) < 20 * TL_MILLISECOND);
+        assert_false(clock.is_wrong);
+    }
+    for (; i < 2000; i++)
+        tl_live_clock_place(&clock, 0, START_NS + i * FRAME_NS);
+    assert_true(clock.is_wrong);
+    for (; i < 6000; i++)
+        assert_true(llabs(tl_live_clock_place(&clock, i * FRAME_NS, START_NS + i * FRAME_NS) - START_NS -
+                          i * FRAME_NS) < TL_MILLISECOND);
+    assert_false(clock.is_wrong);
+}
+
 TEST(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not)
 {
     // The start and length of each, in milliseconds.
@@ -66,6 +128,8 @@ int main(void)
         cmocka_unit_test(stamps_neither_drift_nor_jitter),
         cmocka_unit_test(an_opening_burst_is_stamped_in_the_past),
         cmocka_unit_test(a_gap_is_a_loss_but_a_new_rate_or_a_break_is_not),
+        cmocka_unit_test(a_clock_of_any_speed_is_kept_near_arrival_and_a_bad_one_is_found),
+        cmocka_unit_test(a_stall_of_the_network_keeps_the_spacing_and_a_mended_clock_is_trusted_again),
         cmocka_unit_test(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

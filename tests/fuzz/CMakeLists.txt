@@ -38,6 +38,6 @@ list(TRANSFORM printing PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
 target_sources(fuzz_log_record PRIVATE ${printing})
 
 target_link_libraries(fuzz_mcp PRIVATE tl_mcp)
-target_link_libraries(fuzz_web_guard PRIVATE tl_web)
+target_link_libraries(fuzz_web_guard PRIVATE tl_http)
 target_link_libraries(fuzz_packets PRIVATE tl_bridge)
 target_link_libraries(fuzz_notes PRIVATE tl_bridge)

@@ -13,10 +13,12 @@ from collections import deque
 from support.desk import BUILD, wait_for
 
 CAPTURE, METADATA, STREAMING, DEVICE_CAPS = 0x1, 0x800000, 0x4000000, 0x80000000
+OUTPUT, NEEDS_PIPELINE = 0x2, 0x20000000
 DAMAGED, MONOTONIC = 0x40, 0x2000
 BUFFER_SIZE = 65536
 IOCTLS = {0: "querycap", 2: "enum_fmt", 5: "s_fmt", 8: "reqbufs", 9: "querybuf", 15: "qbuf", 17: "dqbuf"}
 IOCTLS |= {18: "streamon", 22: "s_parm", 74: "enum_framesizes", 75: "enum_frameintervals"}
+PIXEL_BYTES = {b"YUYV": 2, b"UYVY": 2, b"Y16 ": 2, b"NV12": 1, b"YU12": 1, b"GREY": 1, b"RGB3": 3}
 SMALL = {(b"YUYV", 64, 48): [30]}
 
 
@@ -59,10 +61,10 @@ class Driver:
         self.thread.join()
         self.memory.close()
 
-    def capture(self, data, *, skip=0, flags=MONOTONIC):
+    def capture(self, data, *, skip=0, flags=MONOTONIC, stamp_ns=None):
         """Hands over one frame, after `skip` that were lost, and waits until it is dealt with. Returns its stamp."""
         wait_for(lambda: self.is_streaming, "the start of the capture")
-        index, stamp_us = self.empty.popleft(), time.monotonic_ns() // 1000
+        index, stamp_us = self.empty.popleft(), (stamp_ns or time.monotonic_ns()) // 1000
         os.pwrite(self.memory.fileno(), data, index * BUFFER_SIZE)
         self.sequence = (self.sequence + 1 + skip) % 2**32
         self.filled.append((index, len(data), flags, stamp_us if flags & MONOTONIC else 5, self.sequence))
@@ -132,7 +134,7 @@ class Driver:
     def s_fmt(self, argument):
         width, height, fourcc = struct.unpack_from("2I4s", argument, 8)
         self.mode = fourcc, width, height
-        stride = {b"YUYV": 2 * width + self.padding, b"NV12": width + self.padding}.get(fourcc, 0)
+        stride = PIXEL_BYTES[fourcc] * width + self.padding if fourcc in PIXEL_BYTES else 0
         space, matrix, quantization = self.colour
         struct.pack_into("8I", argument, 24, stride, BUFFER_SIZE, space, 0xFEEDCAFE, 0, matrix, quantization, 0)
 

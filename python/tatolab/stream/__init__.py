@@ -19,6 +19,7 @@ from .clock import monotonic_now_ns
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ._builtin_configs import (
+        AacEncoderConfig,
         CameraSourceConfig,
         DisplayWindowConfig,
         FileSourceConfig,
@@ -31,10 +32,13 @@ if TYPE_CHECKING:
         OpusDecoderConfig,
         OpusEncoderConfig,
         SpeakerSinkConfig,
+        StreamSinkConfig,
         TestPatternSourceConfig,
         WavSinkConfig,
+        WebViewerConfig,
     )
     from ._builtins import (
+        AacEncoder,
         CameraSource,
         DisplayWindow,
         FileSource,
@@ -47,8 +51,10 @@ if TYPE_CHECKING:
         OpusDecoder,
         OpusEncoder,
         SpeakerSink,
+        StreamSink,
         TestPatternSource,
         WavSink,
+        WebViewer,
     )
     from ._exposure import Exposure
     from ._replay import ReplaySource, ReplaySourceConfig
@@ -71,6 +77,8 @@ else:
 
 
 __all__ = [
+    "AacEncoder",
+    "AacEncoderConfig",
     "AudioBlock",
     "AudioWindowContract",
     "CameraSource",
@@ -107,12 +115,16 @@ __all__ = [
     "SpeakerSink",
     "SpeakerSinkConfig",
     "StreamBuilder",
+    "StreamSink",
+    "StreamSinkConfig",
     "TestPatternSource",
     "TestPatternSourceConfig",
     "TimeSync",
     "VideoFrame",
     "WavSink",
     "WavSinkConfig",
+    "WebViewer",
+    "WebViewerConfig",
     "clock",
     "log",
     "monotonic_now_ns",

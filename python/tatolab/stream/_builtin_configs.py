@@ -3,6 +3,12 @@
 from typing import Literal, Required, TypedDict
 
 
+class AacEncoderConfig(TypedDict, total=False):
+    """The config of `AacEncoder`."""
+
+    bitrate_bps: int
+
+
 class CameraSourceConfig(TypedDict, total=False):
     """The config of `CameraSource`."""
 
@@ -10,7 +16,7 @@ class CameraSourceConfig(TypedDict, total=False):
     max_width: int
     max_height: int
     fps: float
-    format: Literal["yuyv", "nv12", "mjpeg"]
+    format: Literal["yuyv", "nv12", "mjpeg", "uyvy", "yu12", "rgb24", "grey", "y16"]
     transport: Literal["tcp", "udp"]
     stall_timeout_seconds: float
     decoder: Literal["auto", "nvdec", "vaapi", "software"]
@@ -75,6 +81,9 @@ class Mp4SinkConfig(TypedDict, total=False):
 
     path: Required[str]
     pre_roll_seconds: float
+    segment_seconds: float
+    keep_seconds: float
+    keep_bytes: int
 
 
 class OpusDecoderConfig(TypedDict, total=False):
@@ -93,6 +102,12 @@ class SpeakerSinkConfig(TypedDict, total=False):
     device_id: str
 
 
+class StreamSinkConfig(TypedDict, total=False):
+    """The config of `StreamSink`."""
+
+    url: Required[str]
+
+
 class TestPatternSourceConfig(TypedDict, total=False):
     """The config of `TestPatternSource`."""
 
@@ -106,3 +121,12 @@ class WavSinkConfig(TypedDict, total=False):
     """The config of `WavSink`."""
 
     path: Required[str]
+
+
+class WebViewerConfig(TypedDict, total=False):
+    """The config of `WebViewer`."""
+
+    port: int
+    host: str
+    token: str
+    allow_host: str

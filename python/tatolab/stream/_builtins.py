@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 from ._native_node import NativeNode
 
 __all__ = [
+    "AacEncoder",
     "CameraSource",
     "DisplayWindow",
     "FileSource",
@@ -17,9 +18,56 @@ __all__ = [
     "OpusDecoder",
     "OpusEncoder",
     "SpeakerSink",
+    "StreamSink",
     "TestPatternSource",
     "WavSink",
+    "WebViewer",
 ]
+
+
+class AacEncoder(NativeNode):
+    """Compresses sound as AAC, which every player and RTMP take.
+
+    Ports:
+        audio (input, ordered): Sound of any rate, in blocks of any size.
+        encoded_audio (output): A packet of 1,024 samples a bag.
+
+    Config:
+        bitrate_bps (int, 6000 to 510000; optional): Bits a second: 64,000 a channel by default, and 256,000 a channel
+            at most.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "AacEncoder",
+        "help": "Compresses sound as AAC, which every player and RTMP take.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "audio",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "Sound of any rate, in blocks of any size",
+            },
+        ],
+        "outputs": [
+            {
+                "name": "encoded_audio",
+                "description": "A packet of 1,024 samples a bag",
+            },
+        ],
+        "config": [
+            {
+                "name": "bitrate_bps",
+                "help": "Bits a second: 64,000 a channel by default, and 256,000 a channel at most",
+                "type": "int",
+                "required": False,
+                "min": 6000,
+                "max": 510000,
+            },
+        ],
+    }
 
 
 class CameraSource(NativeNode):
@@ -35,7 +83,8 @@ class CameraSource(NativeNode):
         max_width (int, 2 to 16384; default 1920): Wider frames are scaled down.
         max_height (int, 2 to 16384; default 1080): Taller frames are scaled down.
         fps (float, 0.001 to 1000; optional): The most frames a second on `video`.
-        format ("yuyv", "nv12" or "mjpeg"; optional): What to ask a V4L2 device for.
+        format ("yuyv", "nv12", "mjpeg", "uyvy", "yu12", "rgb24", "grey" or "y16"; optional): What to ask a V4L2 device
+            for.
         transport ("tcp" or "udp"; default "tcp"): How RTSP carries the media.
         stall_timeout_seconds (float, 0.1 to 3600; default 5): A camera that sends no picture for this long is opened
             anew.
@@ -106,6 +155,11 @@ class CameraSource(NativeNode):
                     "yuyv",
                     "nv12",
                     "mjpeg",
+                    "uyvy",
+                    "yu12",
+                    "rgb24",
+                    "grey",
+                    "y16",
                 ],
             },
             {
@@ -580,13 +634,16 @@ class Mp4Sink(NativeNode):
     """Records encoded video and sound to MP4 files that play even after a kill.
 
     Ports:
-        tracks (input, ordered): H.264, H.265 or Opus. Each link is a track.
+        tracks (input, ordered): H.264, H.265, AAC or Opus. Each link is a track.
         record (input, ordered): If linked, a file from each `on` of true to the next of false.
         clips (output): The `path`, `start_ns` and `end_ns` of each finished file.
 
     Config:
         path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
         pre_roll_seconds (float, 0 to 3600; default 0): How long before its event a clip starts.
+        segment_seconds (float, 0.1 to 86400; optional): Starts a new file at the first sync point after this long.
+        keep_seconds (float, 1 to 1000000000; optional): Deletes this sink's files this long after they end.
+        keep_bytes (int, 1 to 1e+15; optional): Deletes this sink's oldest files while they take more than this.
     """
 
     _program: ClassVar[str] = "tatolab-ffmpeg"
@@ -600,7 +657,7 @@ class Mp4Sink(NativeNode):
                 "name": "tracks",
                 "delivery_profile": "ordered",
                 "capacity": 256,
-                "description": "H.264, H.265 or Opus. Each link is a track",
+                "description": "H.264, H.265, AAC or Opus. Each link is a track",
             },
             {
                 "name": "record",
@@ -630,6 +687,30 @@ class Mp4Sink(NativeNode):
                 "default": 0,
                 "min": 0.0,
                 "max": 3600.0,
+            },
+            {
+                "name": "segment_seconds",
+                "help": "Starts a new file at the first sync point after this long",
+                "type": "float",
+                "required": False,
+                "min": 0.1,
+                "max": 86400.0,
+            },
+            {
+                "name": "keep_seconds",
+                "help": "Deletes this sink's files this long after they end",
+                "type": "float",
+                "required": False,
+                "min": 1.0,
+                "max": 1000000000.0,
+            },
+            {
+                "name": "keep_bytes",
+                "help": "Deletes this sink's oldest files while they take more than this",
+                "type": "int",
+                "required": False,
+                "min": 1,
+                "max": 1000000000000000,
             },
         ],
     }
@@ -689,6 +770,7 @@ class OpusEncoder(NativeNode):
             {
                 "name": "audio",
                 "delivery_profile": "ordered",
+                "capacity": 256,
                 "description": "Sound of any rate, in blocks of any size",
             },
         ],
@@ -748,6 +830,42 @@ class SpeakerSink(NativeNode):
                 "type": "str",
                 "required": False,
                 "default": "default",
+            },
+        ],
+    }
+
+
+class StreamSink(NativeNode):
+    """Publishes encoded video and sound to a media server, and reconnects.
+
+    Ports:
+        tracks (input, ordered): H.264, H.265, AAC or Opus. Each link is a track.
+
+    Config:
+        url (str; required): Where to publish: `rtsp://`, `rtmp://` or `srt://`.
+    """
+
+    _program: ClassVar[str] = "tatolab-ffmpeg"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "StreamSink",
+        "help": "Publishes encoded video and sound to a media server, and reconnects.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "tracks",
+                "delivery_profile": "ordered",
+                "capacity": 256,
+                "description": "H.264, H.265, AAC or Opus. Each link is a track",
+            },
+        ],
+        "outputs": [],
+        "config": [
+            {
+                "name": "url",
+                "help": "Where to publish: `rtsp://`, `rtmp://` or `srt://`",
+                "type": "str",
+                "required": True,
             },
         ],
     }
@@ -854,6 +972,66 @@ class WavSink(NativeNode):
                 "help": "The file: absolute, under `~` or in the project. It may hold `strftime` fields",
                 "type": "str",
                 "required": True,
+            },
+        ],
+    }
+
+
+class WebViewer(NativeNode):
+    """Shows video live in a browser or a player, and logs its address.
+
+    Ports:
+        video (input, newest): The frames to show.
+
+    Config:
+        port (int, 0 to 65535; default 8480): The port; 0 picks a free one.
+        host (str; default "127.0.0.1"): The address to listen on; `0.0.0.0` lets other devices in.
+        token (str; optional): The password in the address: 16 characters or more. By default a new one at each start.
+        allow_host (str; optional): Names by which clients may call this machine, with commas between.
+    """
+
+    _program: ClassVar[str] = "tatolab-viewer"
+    _description: ClassVar[dict[str, Any]] = {
+        "name": "WebViewer",
+        "help": "Shows video live in a browser or a player, and logs its address.",
+        "execution": "reactive",
+        "interval_ns": 0,
+        "inputs": [
+            {
+                "name": "video",
+                "delivery_profile": "newest",
+                "description": "The frames to show",
+            },
+        ],
+        "outputs": [],
+        "config": [
+            {
+                "name": "port",
+                "help": "The port; 0 picks a free one",
+                "type": "int",
+                "required": False,
+                "default": 8480,
+                "min": 0,
+                "max": 65535,
+            },
+            {
+                "name": "host",
+                "help": "The address to listen on; `0.0.0.0` lets other devices in",
+                "type": "str",
+                "required": False,
+                "default": "127.0.0.1",
+            },
+            {
+                "name": "token",
+                "help": "The password in the address: 16 characters or more. By default a new one at each start",
+                "type": "str",
+                "required": False,
+            },
+            {
+                "name": "allow_host",
+                "help": "Names by which clients may call this machine, with commas between",
+                "type": "str",
+                "required": False,
             },
         ],
     }

@@ -2,7 +2,7 @@
 // network/. Both send their frames through camera_video.h.
 #pragma once
 
-#include <tatolab/tatolab.h>
+#include "ffmpeg/url.h"
 
 // The node's config. Text lives as long as the context.
 struct tl_camera_config {
@@ -25,3 +25,4 @@ struct tl_camera_kind {
 };
 
 extern const struct tl_camera_kind tl_v4l2_camera, tl_network_camera;
+extern const struct tl_url_kind tl_camera_urls;

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "camera/camera.h"
-#include "camera/camera_url.h"
 #include "common/builtins.h"
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/hw_decode.h"
@@ -38,11 +37,11 @@ static int check(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     (void)state;
     struct tl_camera_config config = read_config(ctx);
-    struct tl_camera_url url;
+    struct tl_url url;
     if (is_url(config.device_id) && config.format)
         return tl_fail(err, "format is for V4L2 cameras. Remove it, and choose the codec in the camera's own settings");
     if (is_url(config.device_id))
-        return tl_camera_url_parse(config.device_id, &url, err);
+        return tl_url_parse(&tl_camera_urls, config.device_id, &url, err);
     if (tl_check_is_linked(ctx, "encoded_video"))
         return tl_fail(err, "only a network camera has encoded_video. Link this one's video to an H264Encoder");
     if (tl_check_is_linked(ctx, "audio"))
@@ -115,7 +114,7 @@ static const struct tl_config_field config[] = {
     {.name = "fps", .type = TL_CONFIG_FLOAT, .min = 0.001, .max = 1000, .help = "The most frames a second on `video`"},
     {.name = "format",
      .type = TL_CONFIG_TEXT,
-     .choices = (const char *const[]){"yuyv", "nv12", "mjpeg", NULL},
+     .choices = (const char *const[]){"yuyv", "nv12", "mjpeg", "uyvy", "yu12", "rgb24", "grey", "y16", NULL},
      .help = "What to ask a V4L2 device for"},
     {.name = "transport",
      .type = TL_CONFIG_TEXT,

@@ -2,15 +2,19 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <libavutil/cpu.h>
 
 #include "common/util.h"
+#include "ffmpeg/av_log.h"
 #include "ffmpeg/converter.h"
 #include "ffmpeg/hw_decode.h"
 
 #define MAX_FRAME_THREADS 4
 #define MAX_FAILURES_IN_A_ROW 10
+// Many cameras' first frames are torn, as they began before the capture did.
+#define MAX_FALSE_STARTS 3
 
 struct tl_camera_video {
     struct tl_context *ctx;
@@ -21,7 +25,9 @@ struct tl_camera_video {
     AVCodecContext *decoder;
     AVFrame *decoded;
     bool is_intra_only; // as in MJPEG, so one that is not wanted need not be decoded
+    bool counts_flaws;  // over UDP the lost packets that cause them are counted instead
     uint64_t failures;
+    atomic_int false_starts; // at the limit once a frame has been whole
 
     int64_t interval_ns; // 0 to send every frame
     int64_t due_ns;
@@ -48,6 +54,7 @@ static int open_decoder(struct tl_camera_video *video, const AVCodecParameters *
     video->is_intra_only = coded->codec_id == AV_CODEC_ID_MJPEG;
     if (video->is_intra_only)
         decoder->err_recognition |= AV_EF_EXPLODE; // else a torn frame shows part of the last
+    tl_av_log_quieten(decoder);
     tl_hw_decode_attach(decoder);
     int status = avcodec_open2(decoder, codec, NULL);
     return status < 0 ? tl_fail(err, "its %s video cannot be decoded (%s)", codec->name, av_err2str(status)) : 0;
@@ -64,6 +71,7 @@ static int open_parts(struct tl_camera_video *video, struct tl_context *ctx, con
     if (!video->converter)
         return tl_fail(err, "out of memory");
     tl_converter_limit(video->converter, config->max_width, config->max_height);
+    video->counts_flaws = strcmp(config->transport, "udp") != 0;
     video->interval_ns = config->fps > 0 ? (int64_t)((double)TL_SECOND / config->fps) : 0;
     return coded ? open_decoder(video, coded, err) : 0;
 }
@@ -113,6 +121,14 @@ void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const c
     tl_camera_lose(video->ctx, &video->losses, count, "frame", cause);
 }
 
+void tl_camera_video_lose_damaged(struct tl_camera_video *video)
+{
+    if (video->false_starts < MAX_FALSE_STARTS)
+        video->false_starts++;
+    else
+        tl_camera_video_lose(video, 1, "the camera's picture was damaged");
+}
+
 // Due times are on a grid, with slack, so that a camera running at exactly `fps` loses nothing to jitter.
 static bool limit_rate(struct tl_camera_video *video, int64_t timestamp_ns)
 {
@@ -128,6 +144,7 @@ static bool limit_rate(struct tl_camera_video *video, int64_t timestamp_ns)
 static void convert_and_write(struct tl_camera_video *video, AVFrame *image)
 {
     struct tl_error err;
+    video->false_starts = MAX_FALSE_STARTS;
     struct tl_frame *frame =
         tl_converter_run(video->converter, video->ctx, image, (struct tl_orientation){0}, image->pts, &err);
     if (!frame) {
@@ -148,7 +165,7 @@ void tl_camera_video_send(struct tl_camera_video *video, AVFrame *image)
 // Some cameras end every JPEG a little early. A flawed frame is then better than none.
 static void note_failure(struct tl_camera_video *video)
 {
-    tl_camera_video_lose(video, 1, "the camera's picture was damaged");
+    tl_camera_video_lose_damaged(video);
     if (++video->failures < MAX_FAILURES_IN_A_ROW || !(video->decoder->err_recognition & AV_EF_EXPLODE))
         return;
     video->decoder->err_recognition &= ~AV_EF_EXPLODE;
@@ -163,6 +180,8 @@ void tl_camera_video_decode(struct tl_camera_video *video, const AVPacket *packe
 
     int status = avcodec_send_packet(video->decoder, packet);
     while (status >= 0 && (status = tl_hw_decode_receive(video->decoder, video->decoded)) >= 0) {
+        if (video->decoded->decode_error_flags && video->counts_flaws && !video->is_intra_only)
+            tl_camera_video_lose_damaged(video); // and still sent, patched up from the frame before
         if (video->is_intra_only)
             convert_and_write(video, video->decoded);
         else

@@ -28,6 +28,8 @@ void tl_camera_video_flush(struct tl_camera_video *video);
 
 // Counts frames as lost, and logs the cause the 1st, 10th, 100th time and so on. Any thread.
 void tl_camera_video_lose(struct tl_camera_video *video, uint64_t count, const char *cause);
-// The same for another `unit` than frames. `losses` counts the calls.
+// Counts a damaged frame, unless it is among the very first. Any thread.
+void tl_camera_video_lose_damaged(struct tl_camera_video *video);
+// As tl_camera_video_lose, for another `unit`. `losses` counts the calls.
 void tl_camera_lose(struct tl_context *ctx, atomic_uint_fast64_t *losses, uint64_t count, const char *unit,
                     const char *cause);

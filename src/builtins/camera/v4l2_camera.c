@@ -1,5 +1,6 @@
 // Capture from a V4L2 device. Raw frames are converted straight from the driver's buffers.
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -34,6 +35,8 @@ struct camera {
 
     uint32_t last_sequence;
     int64_t last_stamp_ns; // 0 until the first buffer
+    int64_t last_step_ns;
+    bool counts_by_one; // its sequence numbers have been seen to
     int64_t deadline_ns;
 };
 
@@ -215,19 +218,34 @@ static bool send_image(struct camera *self, uint8_t *data, size_t size)
     return true;
 }
 
+// On older kernels some cameras count each frame twice. So a gap has to show in the timestamps too. A camera that has
+// never counted by one may also have slowed down in the dark, and is judged by its last step.
+static uint32_t count_dropped(struct camera *self, uint32_t gap, int64_t step_ns)
+{
+    double fps = tl_v4l2_fps(self->mode.interval), usual_ns = fps > 0 ? TL_SECOND / fps : 0;
+    if (!self->counts_by_one || usual_ns == 0)
+        usual_ns = self->last_step_ns ? fmax(usual_ns, (double)self->last_step_ns) : gap == 1 ? 0 : usual_ns;
+    self->counts_by_one |= gap == 0;
+    self->last_step_ns = step_ns;
+    return usual_ns > 0 && gap < MAX_GAP ? (uint32_t)av_clipd(round((double)step_ns / usual_ns) - 1, 0, gap) : 0;
+}
+
 static void take(struct camera *self, const struct v4l2_buffer *buffer)
 {
-    uint32_t gap = buffer->sequence - self->last_sequence - 1;
-    if (self->last_stamp_ns && gap < MAX_GAP)
-        tl_camera_video_lose(self->video, gap, "the driver dropped them, as USB or this node was too slow");
+    int64_t stamp_ns = stamp_of(self, buffer);
+    if (self->last_stamp_ns)
+        tl_camera_video_lose(
+            self->video,
+            count_dropped(self, buffer->sequence - self->last_sequence - 1, stamp_ns - self->last_stamp_ns),
+            "the driver dropped them, as USB or this node was too slow");
     self->last_sequence = buffer->sequence;
-    self->last_stamp_ns = stamp_of(self, buffer);
+    self->last_stamp_ns = stamp_ns;
 
     const struct mapping *mapping = &self->buffers[buffer->index];
     size_t size = FFMIN(buffer->bytesused, mapping->size);
     if (buffer->flags & V4L2_BUF_FLAG_ERROR || size == 0 ||
         (tl_camera_video_is_read(self->video) && !send_image(self, mapping->data, size)))
-        tl_camera_video_lose(self->video, 1, "the camera's picture was damaged");
+        tl_camera_video_lose_damaged(self->video);
 }
 
 static int process(void *camera, struct tl_error *err)

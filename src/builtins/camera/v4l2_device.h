@@ -15,16 +15,18 @@ struct tl_v4l2_device {
     char name[33];
 };
 
+// The later, the more its cause is worth telling when there is no camera.
 enum tl_v4l2_status {
     TL_V4L2_CAMERA, // and it is open
     TL_V4L2_ABSENT,
     TL_V4L2_OTHER_KIND,
-    TL_V4L2_UNUSABLE, // perhaps a camera, but not for this user or in no known format
+    TL_V4L2_RAW_SENSOR, // one of the many devices of an image processor
+    TL_V4L2_UNUSABLE,   // perhaps a camera, but not for this user or in no known format
 };
 
 // Unless it is a camera, `err` has the bare cause and the next step.
 enum tl_v4l2_status tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err);
-// Opens `path`, or with NULL the first camera. `err` is a whole sentence.
+// Opens `path`, or with NULL the first camera, in colour if there is one. `err` is a whole sentence.
 int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
 
 // Retries on EINTR.
@@ -33,6 +35,7 @@ int tl_v4l2_ioctl(int fd, unsigned long request, void *argument);
 struct tl_v4l2_mode {
     uint32_t fourcc;
     const char *format; // as in the config
+    bool has_color;
     uint32_t width, height;
     struct v4l2_fract interval; // zeroed when the driver does not say
 };
@@ -47,6 +50,7 @@ bool tl_v4l2_choose_mode(int fd, const struct tl_camera_config *config, struct t
 
 // The known formats that the device offers, such as "yuyv, mjpeg".
 struct tl_v4l2_formats {
-    char text[32];
+    char text[64];
+    bool has_color;
 };
 struct tl_v4l2_formats tl_v4l2_list_formats(int fd);

@@ -1,5 +1,5 @@
-// USB has little bandwidth for raw frames, so the largest raw mode is often very slow. Modes are ranked: within the
-// size limits, then fast enough, then largest, and only then raw before compressed.
+// USB has little bandwidth for raw frames, so the largest raw mode is often very slow. Modes are ranked: in colour,
+// then within the size limits, then fast enough, then largest, and only then raw before compressed.
 #include <math.h>
 #include <string.h>
 
@@ -7,6 +7,7 @@
 #include <libavutil/common.h>
 
 #include "camera/v4l2_device.h"
+#include "camera/v4l2_format.h"
 
 #define USUAL_FPS 30.0
 #define SMOOTH_FPS 24.0
@@ -14,17 +15,6 @@
 #define NEAR 0.99
 // Guards against a driver that enumerates for ever.
 #define MAX_LIST 1024
-
-// The best first.
-static const struct format {
-    uint32_t fourcc;
-    const char *name;
-} formats[] = {
-    {V4L2_PIX_FMT_YUYV, "yuyv"},
-    {V4L2_PIX_FMT_NV12, "nv12"},
-    {V4L2_PIX_FMT_MJPEG, "mjpeg"},
-    {V4L2_PIX_FMT_JPEG, "mjpeg"},
-};
 
 static bool offers(int fd, uint32_t fourcc)
 {
@@ -38,9 +28,12 @@ static bool offers(int fd, uint32_t fourcc)
 struct tl_v4l2_formats tl_v4l2_list_formats(int fd)
 {
     struct tl_v4l2_formats list = {0};
-    for (size_t i = 0; i < FF_ARRAY_ELEMS(formats); i++)
-        if (!strstr(list.text, formats[i].name) && offers(fd, formats[i].fourcc))
-            av_strlcatf(list.text, sizeof list.text, "%s%s", *list.text ? ", " : "", formats[i].name);
+    for (const struct tl_v4l2_format *format = tl_v4l2_known_formats; format->name; format++) {
+        if (strstr(list.text, format->name) || !offers(fd, format->fourcc))
+            continue;
+        av_strlcatf(list.text, sizeof list.text, "%s%s", *list.text ? ", " : "", format->name);
+        list.has_color |= tl_v4l2_has_color(format);
+    }
     return list;
 }
 
@@ -74,6 +67,8 @@ static double useful_fps(const struct tl_v4l2_mode *mode, const struct tl_camera
 static bool is_better(const struct tl_v4l2_mode *mode, const struct tl_v4l2_mode *other,
                       const struct tl_camera_config *config)
 {
+    if (mode->has_color != other->has_color)
+        return mode->has_color;
     if (fits(mode, config) != fits(other, config))
         return fits(mode, config);
     if (useful_fps(mode, config) != useful_fps(other, config))
@@ -95,10 +90,10 @@ static uint32_t step_down(uint32_t wanted, uint32_t least, uint32_t most, uint32
     return step ? size - (size - least) % step : size;
 }
 
-static void consider_sizes(int fd, const struct tl_camera_config *config, const struct format *format,
+static void consider_sizes(int fd, const struct tl_camera_config *config, const struct tl_v4l2_format *format,
                            struct tl_v4l2_mode *best)
 {
-    struct tl_v4l2_mode mode = {format->fourcc, format->name, (uint32_t)config->max_width,
+    struct tl_v4l2_mode mode = {format->fourcc, format->name, tl_v4l2_has_color(format), (uint32_t)config->max_width,
                                 (uint32_t)config->max_height};
     struct v4l2_frmsizeenum entry = {.pixel_format = format->fourcc};
     for (; entry.index < MAX_LIST && tl_v4l2_ioctl(fd, VIDIOC_ENUM_FRAMESIZES, &entry) == 0; entry.index++) {
@@ -120,8 +115,8 @@ static void consider_sizes(int fd, const struct tl_camera_config *config, const 
 bool tl_v4l2_choose_mode(int fd, const struct tl_camera_config *config, struct tl_v4l2_mode *mode)
 {
     *mode = (struct tl_v4l2_mode){0};
-    for (size_t i = 0; i < FF_ARRAY_ELEMS(formats); i++)
-        if ((!config->format || strcmp(config->format, formats[i].name) == 0) && offers(fd, formats[i].fourcc))
-            consider_sizes(fd, config, &formats[i], mode);
+    for (const struct tl_v4l2_format *format = tl_v4l2_known_formats; format->name; format++)
+        if ((!config->format || strcmp(config->format, format->name) == 0) && offers(fd, format->fourcc))
+            consider_sizes(fd, config, format, mode);
     return mode->fourcc != 0;
 }

@@ -6,6 +6,7 @@
 
 #include <libavutil/hwcontext.h>
 
+#include "codec/level.h"
 #include "ffmpeg/av_log.h"
 #include "ffmpeg/color.h"
 
@@ -21,7 +22,8 @@ static const struct backend {
 } backends[][2] = {
     [TL_NVENC] = {{"h264_nvenc", "preset=p4,tune=ll,zerolatency=1,delay=0,forced-idr=1,rc=vbr", "cq=23"},
                   {"hevc_nvenc", "preset=p4,tune=ll,zerolatency=1,delay=0,forced-idr=1,rc=vbr", "cq=26"}},
-    [TL_VAAPI] = {{"h264_vaapi", "async_depth=1", "qp=23"}, {"hevc_vaapi", "async_depth=1", "qp=26"}},
+    [TL_VAAPI] = {{"h264_vaapi", "async_depth=1,rc_mode=VBR", "rc_mode=CQP,qp=23"},
+                  {"hevc_vaapi", "async_depth=1,rc_mode=VBR", "rc_mode=CQP,qp=26"}},
     [TL_SOFTWARE] = {{"libx264", "preset=veryfast,tune=zerolatency,forced-idr=1,x264-params=scenecut=0", "crf=23"},
                      {"libx265",
                       "preset=superfast,tune=zerolatency,forced-idr=1,"
@@ -74,6 +76,8 @@ static void configure(AVCodecContext *encoder, const AVFrame *image, const struc
     // A mean that met the peak would turn on constant bit rate.
     double mean = fmin(bitrate * TL_NOMINAL_FPS / params->fps, 0.99 * (double)encoder->rc_max_rate);
     encoder->bit_rate = bitrate > 0 ? llround(fmax(mean, 1000)) : 0;
+    if (params->backend == TL_VAAPI) // which would derive its level from the mean
+        encoder->level = tl_codec_level(params->codec, image->width, image->height, encoder->rc_max_rate);
 }
 
 static int attach_device(AVCodecContext *encoder, const char *path)

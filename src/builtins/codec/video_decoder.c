@@ -215,6 +215,8 @@ static int check_codec(const struct video_decoder *self, enum tl_codec codec, st
         [TL_CODEC_H264] = "H264Decoder", [TL_CODEC_H265] = "H265Decoder", [TL_CODEC_OPUS] = "OpusDecoder"};
     if (codec == self->codec)
         return 0;
+    if (codec == TL_CODEC_AAC)
+        return tl_fail(err, "%s sends audio. Link an `encoded_video` output here", self->in.source);
     return tl_fail(err, "%s sends %s, and this node decodes %s. Use an %s", self->in.source, tl_codec_name(codec),
                    tl_codec_name(self->codec), decoders[codec]);
 }

@@ -1,4 +1,4 @@
-// codec/ has the H.264, H.265 and Opus encoders and decoders, a file for each kind. This one takes its FFmpeg encoder
+// codec/ has the video and audio encoders and decoders, a file for each kind. This one takes its FFmpeg encoder
 // from encoder_backend.h, and its key frame timing from cadence.h.
 #include <math.h>
 #include <stdio.h>

@@ -9,7 +9,8 @@
 // Two such times can be added or subtracted without overflow.
 #define MAX_TIME_NS (INT64_MAX / 2)
 
-static const char *const codec_names[] = {[TL_CODEC_H264] = "h264", [TL_CODEC_H265] = "h265", [TL_CODEC_OPUS] = "opus"};
+static const char *const codec_names[] = {
+    [TL_CODEC_H264] = "h264", [TL_CODEC_H265] = "h265", [TL_CODEC_OPUS] = "opus", [TL_CODEC_AAC] = "aac"};
 
 const char *tl_codec_name(enum tl_codec codec)
 {
@@ -67,7 +68,7 @@ static void pack_audio(struct tl_bag *bag, const struct tl_encoded *packet)
 
 void tl_encoded_pack(struct tl_bag *bag, const struct tl_encoded *packet)
 {
-    if (packet->codec == TL_CODEC_OPUS)
+    if (tl_codec_is_audio(packet->codec))
         pack_audio(bag, packet);
     else
         pack_video(bag, packet);
@@ -122,17 +123,18 @@ static int read_codec(const struct tl_bag *bag, enum tl_codec *codec, struct tl_
 {
     struct tl_value name;
     bool named = tl_bag_get(bag, "codec", &name) && name.type == TL_TEXT;
-    for (*codec = TL_CODEC_H264; named && *codec <= TL_CODEC_OPUS; ++*codec)
+    for (*codec = TL_CODEC_H264; named && *codec <= TL_CODEC_AAC; ++*codec)
         if (name.size == strlen(codec_names[*codec]) && memcmp(name.data, codec_names[*codec], name.size) == 0)
             return 0;
-    return tl_fail(err, "its `codec` must be h264, h265 or opus");
+    return tl_fail(err, "its `codec` must be h264, h265, opus or aac");
 }
 
 static int parse_common(const struct tl_bag *bag, struct tl_encoded *packet, struct tl_error *err)
 {
     struct tl_value bits, sync;
     if (!tl_bag_get(bag, "bitstream", &bits))
-        return tl_fail(err, "it has no `bitstream`. Link an encoder in between, such as H264Encoder or OpusEncoder");
+        return tl_fail(
+            err, "it has no `bitstream`. Link an encoder in between, such as H264Encoder, AacEncoder or OpusEncoder");
     if (bits.type != TL_BYTES || bits.size == 0)
         return tl_fail(err, "its `bitstream` must be bytes, and not empty");
     if (!tl_bag_get(bag, "is_sync_point", &sync) || sync.type != TL_BOOL)
@@ -170,7 +172,7 @@ int tl_encoded_parse(const struct tl_bag *bag, struct tl_encoded *packet, struct
     *packet = (struct tl_encoded){0};
     struct tl_error cause;
     if (parse_common(bag, packet, &cause) == 0 &&
-        (packet->codec == TL_CODEC_OPUS ? parse_audio : parse_video)(bag, packet, &cause) == 0)
+        (tl_codec_is_audio(packet->codec) ? parse_audio : parse_video)(bag, packet, &cause) == 0)
         return 0;
     return tl_fail(err, "a bag from %s is not encoded video or sound: %s", bag->source, cause.message);
 }

@@ -7,9 +7,15 @@ enum tl_codec {
     TL_CODEC_H264,
     TL_CODEC_H265,
     TL_CODEC_OPUS,
+    TL_CODEC_AAC,
 };
 
-// As bags spell it: "h264", "h265" or "opus".
+static inline bool tl_codec_is_audio(enum tl_codec codec)
+{
+    return codec >= TL_CODEC_OPUS;
+}
+
+// As bags spell it: "h264", "h265", "opus" or "aac".
 const char *tl_codec_name(enum tl_codec codec);
 
 // H.273 names as FFmpeg spells them, and "full" or "limited". All are empty when the bag has no `color_info`.
@@ -22,8 +28,8 @@ struct tl_encoded_color tl_bag_color(const struct tl_bag *bag);
 
 struct tl_encoded {
     enum tl_codec codec;
-    // Borrowed, and not padded. One Annex B access unit, with the parameter sets at each sync point, or one Opus
-    // packet.
+    // Borrowed, and not padded. One Annex B access unit, with the parameter sets at each sync point, one Opus
+    // packet, or one raw frame of AAC-LC.
     const uint8_t *bitstream;
     size_t size;
     bool is_sync_point;
@@ -36,7 +42,7 @@ struct tl_encoded {
     int width, height;
     struct tl_encoded_color color;
 
-    // Opus only.
+    // Audio only.
     int sample_rate, channels, sample_count, pre_skip;
 };
 

@@ -107,6 +107,30 @@ int tl_recording_path_check(const char *pattern, enum tl_recording_kind kind, bo
                    folder, strerror(ENOSPC));
 }
 
+static char *add_literally(char *wildcard, const char *text)
+{
+    for (; *text; *wildcard++ = *text++)
+        if (strchr("*?[\\", *text))
+            *wildcard++ = '\\';
+    *wildcard = '\0';
+    return wildcard;
+}
+
+int tl_recording_path_locate(const char *pattern, char folder[PATH_MAX], char wildcard[2 * PATH_MAX],
+                             struct tl_error *err)
+{
+    char fixed[PATH_MAX], example[PATH_MAX];
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "%")), *suffix = strrchr(pattern, '.');
+    snprintf(fixed, sizeof fixed, "%.*s", slash ? (int)(slash + 1 - pattern) : 0, pattern);
+    if (fill_in(pattern, example, err) < 0 || fill_in(fixed, folder, err) < 0)
+        return -1;
+    char *end = add_literally(wildcard, folder);
+    for (const char *at = example + strlen(folder); (at = strchr(at, '/')); at += strspn(at, "/"))
+        end = stpcpy(end, "*/");
+    add_literally(stpcpy(end, "*"), suffix && !strpbrk(suffix, "%/") ? suffix : "");
+    return 0;
+}
+
 // A failure shows when the file is made.
 static void make_folders(char *path)
 {
@@ -128,6 +152,10 @@ int tl_recording_path_create(const char *pattern, char path[PATH_MAX], struct tl
     memcpy(path, plain, PATH_MAX);
     for (int number = 2;; number++) {
         int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd < 0 && errno == ENOENT) { // a folder goes with its last old file
+            make_folders(plain);
+            fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        }
         if (fd >= 0)
             return fd;
         if (errno != EEXIST || snprintf(path, PATH_MAX, "%.*s-%d%s", (int)(suffix - plain), plain, number, suffix) < 0)

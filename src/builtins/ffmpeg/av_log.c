@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <libavutil/avstring.h>
 #include <libavutil/log.h>
 
 #include "common/util.h"
@@ -65,23 +66,43 @@ static void forward(int level, const char *source, const char *text, uint64_t co
     tl_log_write(node, &entry);
 }
 
+// FFmpeg's trace of a server's headers is the only way to learn why it did not log in.
+static void note_header(const char *text)
+{
+    const char *algorithm =
+        av_stristart(text + strcspn(text, "'"), "'WWW-Authenticate", NULL) ? av_stristr(text, "algorithm=") : NULL;
+    if (!algorithm)
+        return;
+    algorithm += strlen("algorithm=");
+    algorithm += *algorithm == '"';
+    pthread_mutex_lock(&lock);
+    snprintf(errors.digest, sizeof errors.digest, "%.*s", (int)strcspn(algorithm, "\",' "), algorithm);
+    pthread_mutex_unlock(&lock);
+}
+
 TL_PRINTF(3, 0) static void on_message(void *source, int level, const char *format, va_list arguments)
 {
     if (level >= 0)
         level &= 0xff; // the rest is a colour
-    if (level > AV_LOG_WARNING)
+    bool is_header =
+        level == AV_LOG_TRACE && (av_strstart(format, "line='", NULL) || av_strstart(format, "header='", NULL));
+    if (level > AV_LOG_WARNING && !is_header)
         return;
 
     char text[512];
     vsnprintf(text, sizeof text, format, arguments);
     text[strcspn(text, "\n")] = '\0';
-    if (!*text)
+    if (is_header)
+        note_header(text);
+    if (is_header || !*text)
         return;
     const AVClass *class = source ? *(const AVClass **)source : NULL;
 
     pthread_mutex_lock(&lock);
     if (level <= AV_LOG_ERROR)
         note_error(source, class, text);
+    if (av_strstart(format, "RTP: missed", NULL))
+        errors.rtp_losses++;
     uint64_t count = count_kind(format);
     if (node && tl_is_power_of_ten(count))
         forward(level, name_of(source, class), text, count);

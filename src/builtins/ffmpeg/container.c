@@ -1,6 +1,7 @@
 #include "ffmpeg/container.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -41,6 +42,27 @@ static bool is_hls(AVIOContext *file)
     return avio_read(file, (unsigned char *)start, sizeof start - 1) > 0 && strcmp(start, "#EXTM3U") == 0;
 }
 
+// Formats that some versions of FFmpeg take for damaged ones of another kind.
+static const struct signature {
+    size_t offset;
+    const char *bytes, *name;
+} signatures[] = {
+    {4, "ftyphei", "a HEIF image"}, {4, "ftypmif1", "a HEIF image"},    {4, "ftypcrx ", "a Canon raw image"},
+    {4, "JXL ", "a JPEG XL image"}, {0, "\xff\x0a", "a JPEG XL image"}, {30, "ANIM", "an animated WebP"},
+};
+
+void tl_container_explain_format(const char *path, struct tl_error *err)
+{
+    char start[64] = "";
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : pread(fd, start, sizeof start, 0);
+    if (fd >= 0)
+        close(fd);
+    for (const struct signature *at = signatures; size > 0 && at < signatures + FF_ARRAY_ELEMS(signatures); at++)
+        if (memcmp(start + at->offset, at->bytes, strlen(at->bytes)) == 0)
+            tl_fail(err, "it is %s, which this FFmpeg cannot read. Convert it to PNG, JPEG or MP4", at->name);
+}
+
 // By content alone. Given the name, FFmpeg would render a `.txt` as video, and read `%d` as a series of files.
 static const AVInputFormat *detect_format(AVIOContext *file, struct tl_error *err)
 {
@@ -75,6 +97,11 @@ static AVFormatContext *read_header(AVIOContext *file, const AVInputFormat *form
     av_dict_free(&options);
     // Cleared even on success: files that play well also log header errors.
     struct tl_av_errors errors = tl_av_take_errors();
+    if (status == AVERROR_PATCHWELCOME || status == AVERROR(ENOSYS)) {
+        tl_fail(err, "it is a kind of %s that this FFmpeg cannot read (%s). Convert it to MP4", format->name,
+                *errors.latest ? errors.latest : av_err2str(status));
+        return NULL;
+    }
     if (status < 0) {
         tl_fail(err, "it looks like %s, but is damaged or was never finished (%s). Try another copy",
                 format->long_name ? format->long_name : format->name,

@@ -21,6 +21,8 @@
 #define MAX_THREADS 8
 // A pixel aspect ratio beyond this is damage.
 #define MAX_PIXEL_ASPECT 16.0
+// One this near to square only makes up for a size that was rounded, as 854x480 is.
+#define NEARLY_SQUARE 0.005
 
 // All that the scaler depends on. Only ints, so that memcmp compares two.
 struct params {
@@ -72,7 +74,7 @@ void tl_converter_free(struct tl_converter *converter)
 static int shown_width(const AVFrame *image)
 {
     double aspect = image->sample_aspect_ratio.den ? av_q2d(image->sample_aspect_ratio) : 1;
-    if (aspect < 1 / MAX_PIXEL_ASPECT || aspect > MAX_PIXEL_ASPECT)
+    if (aspect < 1 / MAX_PIXEL_ASPECT || aspect > MAX_PIXEL_ASPECT || fabs(aspect - 1) < NEARLY_SQUARE)
         return image->width;
     return (int)av_clipd(round(image->width * aspect), 1, INT_MAX);
 }

@@ -97,6 +97,8 @@ static json_t *list_encoders(void)
                 json_array_append_new(list, describe_encoder(codec, kinds[backend], tl_backend_name(backend, codec)));
     if (avcodec_find_encoder_by_name("libopus"))
         json_array_append_new(list, describe_encoder(TL_CODEC_OPUS, kinds[TL_SOFTWARE], "libopus"));
+    if (avcodec_find_encoder_by_name("aac"))
+        json_array_append_new(list, describe_encoder(TL_CODEC_AAC, kinds[TL_SOFTWARE], "aac"));
     return list;
 }
 

@@ -7,7 +7,11 @@
 
 enum AVCodecID tl_av_codec_id(enum tl_codec codec)
 {
-    return codec == TL_CODEC_H264 ? AV_CODEC_ID_H264 : codec == TL_CODEC_H265 ? AV_CODEC_ID_HEVC : AV_CODEC_ID_OPUS;
+    static const enum AVCodecID ids[] = {[TL_CODEC_H264] = AV_CODEC_ID_H264,
+                                         [TL_CODEC_H265] = AV_CODEC_ID_HEVC,
+                                         [TL_CODEC_OPUS] = AV_CODEC_ID_OPUS,
+                                         [TL_CODEC_AAC] = AV_CODEC_ID_AAC};
+    return ids[codec];
 }
 
 static const char *or_unknown(const char *name)

@@ -36,6 +36,9 @@ void tl_damage_note_frame(struct tl_damage *damage, const AVFrame *frame)
 static double stated_length_s(const AVFormatContext *container)
 {
     bool known = container->duration > 0 && container->duration_estimation_method != AVFMT_DURATION_FROM_BITRATE;
+    // In MP4 a duration of all ones means "unknown", which FFmpeg takes for a number.
+    for (unsigned i = 0; i < container->nb_streams; i++)
+        known &= container->streams[i]->duration != UINT32_MAX;
     return known ? (double)container->duration / AV_TIME_BASE : 0;
 }
 

@@ -3,6 +3,7 @@
 #include "common/builtins.h"
 #include "common/path.h"
 #include "ffmpeg/av_log.h"
+#include "ffmpeg/container.h"
 #include "ffmpeg/converter.h"
 #include "ffmpeg/hw_decode.h"
 #include "file/file_pass.h"
@@ -30,6 +31,7 @@ struct file_source {
 
 static int cannot_play(const struct file_source *self, struct tl_error *err)
 {
+    tl_container_explain_format(self->path, err);
     return tl_fail(err, "cannot play %s: %s", self->path, err->message);
 }
 
@@ -41,8 +43,9 @@ static int check_content(const struct file_source *self, struct tl_error *err)
     bool lacks_audio = pass->audio.step == TL_STEP_END && !tl_file_pass_gave_audio(pass);
     if (!lacks_video || (!lacks_audio && !self->links_video))
         return 0;
-    return tl_fail(err, "cannot play %s: it is not video, or so damaged that no %s can be decoded. Try another copy",
-                   self->path, pass->video_reader ? "picture" : "sound");
+    tl_fail(err, "it is not video, or so damaged that no %s can be decoded. Try another copy",
+            pass->video_reader ? "picture" : "sound");
+    return cannot_play(self, err);
 }
 
 static int open_file(struct file_source *self, struct tl_error *err)

@@ -29,13 +29,24 @@ struct tl_video_reader {
     bool is_demux_only; // the decoder is empty, and can go on only from a key frame
 };
 
+// WebM stores alpha beside each frame, where only libvpx looks for it.
+static const AVCodec *find_decoder(const AVStream *stream)
+{
+    enum AVCodecID id = stream->codecpar->codec_id;
+    const AVDictionaryEntry *alpha = av_dict_get(stream->metadata, "alpha_mode", NULL, 0);
+    const AVCodec *codec = NULL;
+    if (alpha && *alpha->value == '1' && (id == AV_CODEC_ID_VP8 || id == AV_CODEC_ID_VP9))
+        codec = avcodec_find_decoder_by_name(id == AV_CODEC_ID_VP8 ? "libvpx" : "libvpx-vp9");
+    return codec ? codec : avcodec_find_decoder(id);
+}
+
 static int open_decoder(struct tl_video_reader *reader, struct tl_error *err)
 {
     const AVCodecParameters *params = reader->stream->codecpar;
-    const AVCodec *codec = avcodec_find_decoder(params->codec_id);
+    const AVCodec *codec = find_decoder(reader->stream);
     if (!codec)
         return tl_fail(err, "this FFmpeg has no decoder for its video (%s). Convert it to H.264",
-                       avcodec_get_name(params->codec_id));
+                       params->codec_id ? avcodec_get_name(params->codec_id) : av_fourcc2str(params->codec_tag));
     if (tl_video_check_size(params->width, params->height, err) < 0)
         return -1;
 
@@ -49,6 +60,7 @@ static int open_decoder(struct tl_video_reader *reader, struct tl_error *err)
     reader->decoder->pkt_timebase = reader->stream->time_base;
     reader->decoder->thread_count = 0;                 // by the number of cores
     reader->decoder->flags |= AV_CODEC_FLAG_UNALIGNED; // else a crop on the left is rounded down
+    tl_av_log_quieten(reader->decoder);
     tl_hw_decode_attach(reader->decoder);
     int status = avcodec_open2(reader->decoder, codec, NULL);
     if (status < 0)

@@ -8,12 +8,10 @@
 #include <libavutil/opt.h>
 
 #include "common/recording_path.h"
-#include "ffmpeg/compat.h"
+#include "tracks/format.h"
 
 #define MAX_FRAGMENT_NS TL_SECOND
 #define MIN_FRAGMENT_NS (250 * TL_MILLISECOND)
-#define VIDEO_TICKS 90000
-#define OPUS_RATE 48000
 
 struct tl_mp4_file {
     char path[PATH_MAX];
@@ -31,7 +29,7 @@ struct tl_mp4_file {
 
     // The fragment in memory.
     int64_t pending, pending_since_ns;
-    int64_t first_dts_ns[TL_MP4_MAX_TRACKS]; // INT64_MAX for a stream that is not in it
+    int64_t first_dts_ns[TL_MAX_TRACKS]; // INT64_MAX for a stream that is not in it
 };
 
 static int describe_failure(const struct tl_mp4_file *file, struct tl_error *err)
@@ -51,43 +49,13 @@ static int note(struct tl_mp4_file *file, int code, struct tl_error *err)
     return file->failure ? describe_failure(file, err) : 0;
 }
 
-static void describe_video(AVStream *stream, const struct tl_track_format *format)
-{
-    AVCodecParameters *codec = stream->codecpar;
-    bool is_h264 = format->codec == TL_CODEC_H264;
-    stream->time_base = (AVRational){1, VIDEO_TICKS};
-    codec->codec_type = AVMEDIA_TYPE_VIDEO;
-    codec->codec_id = is_h264 ? AV_CODEC_ID_H264 : AV_CODEC_ID_HEVC;
-    // Apple's players refuse hev1, FFmpeg's default.
-    codec->codec_tag = is_h264 ? MKTAG('a', 'v', 'c', '1') : MKTAG('h', 'v', 'c', '1');
-    codec->width = format->width;
-    codec->height = format->height;
-}
-
-static void describe_audio(AVStream *stream, const struct tl_sample *first)
-{
-    AVCodecParameters *codec = stream->codecpar;
-    stream->time_base = (AVRational){1, OPUS_RATE};
-    codec->codec_type = AVMEDIA_TYPE_AUDIO;
-    codec->codec_id = AV_CODEC_ID_OPUS;
-    codec->sample_rate = OPUS_RATE;
-    codec->frame_size = (int)av_rescale(first->duration_ns, OPUS_RATE, TL_SECOND);
-    codec->initial_padding = tl_sample_format(first)->pre_skip;
-    av_channel_layout_default(&codec->ch_layout, tl_sample_format(first)->channels);
-}
-
 static int add_stream(AVFormatContext *muxer, const struct tl_mp4_stream *wanted)
 {
-    const struct tl_track_format *format = tl_sample_format(wanted->first);
-    AVStream *stream = avformat_new_stream(muxer, NULL);
-    if (!stream || !(stream->codecpar->extradata = av_mallocz(format->header_size + AV_INPUT_BUFFER_PADDING_SIZE)))
+    AVStream *stream = tl_track_format_add_stream(muxer, wanted->first);
+    if (!stream)
         return AVERROR(ENOMEM);
-    memcpy(stream->codecpar->extradata, format->header, format->header_size);
-    stream->codecpar->extradata_size = (int)format->header_size;
-    if (tl_sample_is_video(wanted->first))
-        describe_video(stream, format);
-    else
-        describe_audio(stream, wanted->first);
+    if (stream->codecpar->codec_id == AV_CODEC_ID_HEVC) // Apple's players refuse hev1, FFmpeg's default
+        stream->codecpar->codec_tag = MKTAG('h', 'v', 'c', '1');
     return av_dict_set(&stream->metadata, "handler_name", wanted->name, 0);
 }
 
@@ -100,14 +68,14 @@ static int64_t choose_start(const struct tl_mp4_stream *streams, int count)
             start_ns = FFMIN(start_ns, streams[i].first->pts_ns);
     for (int i = 0; i < count; i++) {
         const struct tl_sample *first = streams[i].first;
-        int64_t priming_ns = av_rescale(tl_sample_format(first)->pre_skip, TL_SECOND, OPUS_RATE);
+        const struct tl_track_format *format = tl_sample_format(first);
         if (!tl_sample_is_video(first) && first->pts_ns + first->duration_ns <= start_ns)
-            start_ns = FFMIN(start_ns, first->pts_ns + priming_ns);
+            start_ns = FFMIN(start_ns, first->pts_ns + av_rescale(format->pre_skip, TL_SECOND, format->sample_rate));
     }
     return start_ns;
 }
 
-static int start_muxer(struct tl_mp4_file *file, const struct tl_mp4_stream *streams, int count)
+static int start_muxer(struct tl_mp4_file *file, const char *mark, const struct tl_mp4_stream *streams, int count)
 {
     char url[PATH_MAX + 8];
     snprintf(url, sizeof url, "file:%s", file->path);
@@ -115,10 +83,12 @@ static int start_muxer(struct tl_mp4_file *file, const struct tl_mp4_stream *str
     int code = file->packet ? avformat_alloc_output_context2(&file->muxer, NULL, "mp4", url) : AVERROR(ENOMEM);
     for (int i = 0; i < count && code >= 0; i++)
         code = add_stream(file->muxer, &streams[i]);
-    if (code < 0 || (code = avio_open(&file->muxer->pb, url, AVIO_FLAG_WRITE)) < 0)
+    if (code < 0 || (code = av_dict_set(&file->muxer->metadata, "comment", mark, 0)) < 0 ||
+        (code = avio_open(&file->muxer->pb, url, AVIO_FLAG_WRITE)) < 0)
         return code;
 
-    // The header waits for the first fragment, so that its edit lists can hide the delay of B-frames and of Opus.
+    // The header waits for the first fragment, so that its edit lists can hide the delay of B-frames and of audio
+    // codecs.
     AVDictionary *options = NULL;
     av_dict_set(&options, "movflags", "frag_custom+delay_moov+default_base_moof", 0);
     av_dict_set(&options, "use_editlist", "1", 0);
@@ -131,12 +101,12 @@ static void begin_fragment(struct tl_mp4_file *file)
 {
     file->pending = 0;
     file->pending_since_ns = INT64_MAX;
-    for (int i = 0; i < TL_MP4_MAX_TRACKS; i++)
+    for (int i = 0; i < TL_MAX_TRACKS; i++)
         file->first_dts_ns[i] = INT64_MAX;
 }
 
-struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_stream *streams, int count,
-                                     struct tl_error *err)
+struct tl_mp4_file *tl_mp4_file_open(const char *pattern, struct tl_retention *retention,
+                                     const struct tl_mp4_stream *streams, int count, struct tl_error *err)
 {
     struct tl_mp4_file *file = calloc(1, sizeof *file);
     if (!file) {
@@ -151,7 +121,8 @@ struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_st
     file->unstarted = (1U << count) - 1;
     file->start_ns = file->end_ns = choose_start(streams, count);
     begin_fragment(file);
-    if (note(file, start_muxer(file, streams, count), err) == 0)
+    tl_retention_note_open(retention, file->path);
+    if (note(file, start_muxer(file, tl_retention_mark(retention, file->path).text, streams, count), err) == 0)
         return file;
     tl_mp4_file_close(file, &(struct tl_mp4_summary){0}, err);
     return NULL;
@@ -221,24 +192,13 @@ static bool ends_fragment(const struct tl_mp4_file *file, int stream, const stru
     return !file->unstarted && sample->dts_ns - enough_ns >= file->first_dts_ns[stream];
 }
 
-static int64_t ticks(const struct tl_mp4_file *file, int stream, int64_t time_ns)
-{
-    return av_rescale_q(time_ns - file->start_ns, TL_NANOSECONDS, file->muxer->streams[stream]->time_base);
-}
-
 int tl_mp4_file_write(struct tl_mp4_file *file, int stream, const struct tl_sample *sample, struct tl_error *err)
 {
     if (ends_fragment(file, stream, sample) && tl_mp4_file_flush(file, err) < 0)
         return -1;
 
     AVPacket *packet = file->packet;
-    packet->data = (uint8_t *)sample->data;
-    packet->size = (int)sample->size;
-    packet->stream_index = stream;
-    packet->flags = sample->is_sync ? AV_PKT_FLAG_KEY : 0;
-    packet->pts = ticks(file, stream, sample->pts_ns);
-    packet->dts = ticks(file, stream, sample->dts_ns);
-    packet->duration = ticks(file, stream, sample->dts_ns + sample->duration_ns) - packet->dts;
+    tl_sample_to_packet(sample, file->muxer->streams[stream], file->start_ns, packet);
     // Without this flag, which the muxer clears each time, a fragment is moved to where the last one ended.
     if (file->first_dts_ns[stream] == INT64_MAX && packet->pts >= 0)
         av_opt_set(file->muxer->priv_data, "movflags", "+frag_discont", 0);

@@ -3,9 +3,8 @@
 
 #include <limits.h>
 
-#include "mp4/queue.h"
-
-#define TL_MP4_MAX_TRACKS 16
+#include "mp4/retention.h"
+#include "tracks/tracks.h"
 
 struct tl_mp4_file;
 
@@ -22,9 +21,9 @@ struct tl_mp4_summary {
     int64_t lost;     // samples that it took and could not keep
 };
 
-// `pattern` is as in path.h.
-struct tl_mp4_file *tl_mp4_file_open(const char *pattern, const struct tl_mp4_stream *streams, int count,
-                                     struct tl_error *err);
+// `pattern` is as in recording_path.h. The file is marked as one of `retention`'s.
+struct tl_mp4_file *tl_mp4_file_open(const char *pattern, struct tl_retention *retention,
+                                     const struct tl_mp4_stream *streams, int count, struct tl_error *err);
 
 const char *tl_mp4_file_path(const struct tl_mp4_file *file);
 

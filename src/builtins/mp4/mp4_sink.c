@@ -1,5 +1,4 @@
 #include <signal.h>
-#include <string.h>
 
 #include <libavutil/common.h>
 
@@ -29,6 +28,11 @@ static int check(struct tl_context *ctx, void *state, struct tl_error *err)
     return tl_recording_path_check(tl_config_text(ctx, "path"), TL_RECORDING_MP4, false, err);
 }
 
+static int64_t config_ns(const struct tl_context *ctx, const char *name)
+{
+    return (int64_t)(tl_config_float(ctx, name) * (double)TL_SECOND);
+}
+
 static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
 {
     struct mp4_sink *self = state;
@@ -36,15 +40,20 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     signal(SIGXFSZ, SIG_IGN); // so that a limit on file sizes is an error like any other
     recorder->ctx = ctx;
     recorder->pattern = tl_config_text(ctx, "path");
-    recorder->pre_roll_ns = (int64_t)(tl_config_float(ctx, "pre_roll_seconds") * (double)TL_SECOND);
-    recorder->input = tl_input(ctx, "tracks", err);
+    recorder->pre_roll_ns = config_ns(ctx, "pre_roll_seconds");
+    recorder->segment_ns = config_ns(ctx, "segment_seconds");
     recorder->clips = tl_output(ctx, "clips", err);
     self->record = tl_input(ctx, "record", err);
-    if (!recorder->input || !recorder->clips || !self->record ||
-        tl_recording_path_check(recorder->pattern, TL_RECORDING_MP4, true, err) < 0)
+    if (!recorder->clips || !self->record || tl_tracks_open(&recorder->tracks, ctx, err) < 0)
         return -1;
-    if (tl_input_link_count(recorder->input) > TL_MP4_MAX_TRACKS)
-        return tl_fail(err, "a file takes %d tracks at most; add another Mp4Sink", TL_MP4_MAX_TRACKS);
+    recorder->retention = tl_retention_start(ctx, recorder->pattern, config_ns(ctx, "keep_seconds"),
+                                             tl_config_int(ctx, "keep_bytes"), err);
+    if (!recorder->retention)
+        return -1;
+    if (tl_recording_path_check(recorder->pattern, TL_RECORDING_MP4, true, err) < 0) {
+        tl_retention_stop(recorder->retention); // which may make room for the next try
+        return -1;
+    }
     tl_av_log_route(ctx);
     return 0;
 }
@@ -61,21 +70,11 @@ static int start(struct tl_context *ctx, void *state, struct tl_error *err)
     return 0;
 }
 
-// The track with the latest packet, or NULL.
-static const struct tl_track *latest_track(const struct tl_recorder *recorder)
-{
-    const struct tl_track *latest = NULL;
-    TL_EACH_LANE(lane, recorder)
-        if (lane->track.seen_ns > (latest ? latest->seen_ns : 0))
-            latest = &lane->track;
-    return latest;
-}
-
 // An event's stamp on the tracks' timeline. A detector passes their stamps on, but a button reads the clock. A stamp
 // that is too far from the tracks means now.
 static int64_t event_time(const struct tl_recorder *recorder, int64_t stamp_ns)
 {
-    const struct tl_track *track = latest_track(recorder);
+    const struct tl_track *track = tl_tracks_latest(&recorder->tracks);
     stamp_ns = av_clip64(stamp_ns, -TL_FOR_EVER_NS / 2, TL_FOR_EVER_NS / 2);
     if (!track)
         return stamp_ns;
@@ -104,7 +103,7 @@ static int take_event(struct mp4_sink *self, struct tl_error *err)
         recorder->spans[recorder->span_count++] = (struct tl_mp4_span){time_ns - recorder->pre_roll_ns, TL_FOR_EVER_NS};
     } else {
         recorder->spans[recorder->span_count - 1].until_ns =
-            latest_track(recorder) ? FFMAX(time_ns, self->on_ns + 1) : time_ns;
+            tl_tracks_latest(&recorder->tracks) ? FFMAX(time_ns, self->on_ns + 1) : time_ns;
     }
     return 0;
 }
@@ -117,30 +116,6 @@ static int read_events(struct mp4_sink *self, struct tl_error *err)
         if (take_event(self, err) < 0)
             return -1;
     return result < 0 ? -1 : 0;
-}
-
-static struct tl_track *find_track(struct tl_recorder *recorder, const char *source)
-{
-    TL_EACH_LANE(lane, recorder)
-        if (strcmp(lane->track.source, source) == 0)
-            return &lane->track;
-    if (recorder->lane_count == TL_MP4_MAX_TRACKS)
-        return NULL;
-    struct tl_track *track = &recorder->lanes[recorder->lane_count++].track;
-    *track = (struct tl_track){.ctx = recorder->ctx, .source = source};
-    return track;
-}
-
-// A track whose stamps are by another clock, such as another machine's, is lined up by its arrival.
-static void line_up(struct tl_track *track, const struct tl_track *other, int64_t stamp_ns)
-{
-    int64_t position_ns = other->dts_ns + (tl_now_ns() - other->seen_ns);
-    bool was_apart = track->shift_ns;
-    track->shift_ns = FFABS(stamp_ns - position_ns) > TL_MAX_GAP_NS ? position_ns - stamp_ns : 0;
-    if (track->shift_ns && !was_apart)
-        tl_log(track->ctx, TL_WARN,
-               "the timestamps of %s and %s are over an hour apart, so they are lined up by arrival", track->source,
-               other->source);
 }
 
 // Moves the events that came before any packet onto the tracks' timeline.
@@ -160,23 +135,11 @@ static void note_first_sample(struct mp4_sink *self)
 static int read_packet(struct mp4_sink *self, struct tl_error *err)
 {
     struct tl_recorder *recorder = &self->recorder;
-    int result = tl_read(recorder->input, &self->bag, err);
-    if (result <= 0)
-        return result;
-    struct tl_track *track = find_track(recorder, self->bag.source);
-    if (!track)
-        return tl_fail(err, "cannot record %s: a file takes %d tracks at most", self->bag.source, TL_MP4_MAX_TRACKS);
-
-    struct tl_encoded packet;
-    if (tl_encoded_parse(&self->bag, &packet, err) < 0) {
-        track->is_refused = true;
-        return -1;
-    }
-    const struct tl_track *other = latest_track(recorder);
-    if (other && !track->seen_ns)
-        line_up(track, other, packet.timestamp_ns);
-    result = tl_track_add(track, &packet, err);
-    if (!other && track->seen_ns)
+    bool has_begun = tl_tracks_latest(&recorder->tracks);
+    int result = tl_tracks_read(&recorder->tracks, err);
+    for (; recorder->lane_count < recorder->tracks.count; recorder->lane_count++)
+        recorder->lanes[recorder->lane_count].track = &recorder->tracks.items[recorder->lane_count];
+    if (!has_begun && tl_tracks_latest(&recorder->tracks))
         note_first_sample(self);
     return result;
 }
@@ -225,7 +188,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 }
 
 static const struct tl_port inputs[] = {
-    {.name = "tracks", .capacity = 256, .help = "H.264, H.265 or Opus. Each link is a track"},
+    TL_TRACKS_PORT,
     {.name = "record", .capacity = 256, .help = "If linked, a file from each `on` of true to the next of false"},
     {0},
 };
@@ -245,6 +208,21 @@ static const struct tl_config_field config[] = {
      .fallback = "0",
      .max = 3600,
      .help = "How long before its event a clip starts"},
+    {.name = "segment_seconds",
+     .type = TL_CONFIG_FLOAT,
+     .min = 0.1,
+     .max = 86400,
+     .help = "Starts a new file at the first sync point after this long"},
+    {.name = "keep_seconds",
+     .type = TL_CONFIG_FLOAT,
+     .min = 1,
+     .max = 1e9,
+     .help = "Deletes this sink's files this long after they end"},
+    {.name = "keep_bytes",
+     .type = TL_CONFIG_INT,
+     .min = 1,
+     .max = 1e15,
+     .help = "Deletes this sink's oldest files while they take more than this"},
     {0},
 };
 

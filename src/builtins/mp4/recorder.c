@@ -12,6 +12,8 @@
 // A frame waits this long for the next, which tells how long it lasts.
 #define MAX_HOLD_NS (500 * TL_MILLISECOND)
 #define MAX_PENDING_NS TL_SECOND
+// A sync point that is this early still ends a segment, or jitter would make every other one a group longer.
+#define SEGMENT_SLACK_NS (80 * TL_MILLISECOND)
 // Packets that ended this long before a span are no part of it.
 #define STALE_NS (10 * TL_SECOND)
 
@@ -23,7 +25,7 @@ static bool must_not_wait(const struct tl_recorder *self)
 // While bags are queued, as after a slow write, a link may only seem silent.
 static bool is_drained(const struct tl_recorder *self)
 {
-    return tl_input_queued(self->input) == 0;
+    return tl_input_queued(self->tracks.input) == 0;
 }
 
 // Whether the track will send nothing more from before that time.
@@ -37,46 +39,32 @@ static bool has_reached(const struct tl_recorder *self, const struct tl_track *t
 // The sample with which the track would enter a file that starts then, or the queue's end.
 static int64_t find_entry(const struct tl_lane *lane, int64_t from_ns, int64_t until_ns)
 {
-    const struct tl_mp4_queue *queue = &lane->track.queue;
-    int64_t index = tl_mp4_queue_find_sync(queue, lane->floor, from_ns);
+    const struct tl_sample_queue *queue = &lane->track->queue;
+    int64_t index = tl_sample_queue_find_sync(queue, lane->floor, from_ns);
     if (index == queue->end)
         return index;
-    int64_t next = tl_mp4_queue_find_sync(queue, index + 1, -TL_FOR_EVER_NS);
-    const struct tl_sample *last = tl_mp4_queue_at(queue, next - 1);
-    if (lane->track.is_video ? last->pts_ns < from_ns - STALE_NS : last->pts_ns + last->duration_ns <= from_ns)
+    int64_t next = tl_sample_queue_find_sync(queue, index + 1, -TL_FOR_EVER_NS);
+    const struct tl_sample *last = tl_sample_queue_at(queue, next - 1);
+    if (lane->track->is_video ? last->pts_ns < from_ns - STALE_NS : last->pts_ns + last->duration_ns <= from_ns)
         index = next;
-    return index < queue->end && tl_mp4_queue_at(queue, index)->pts_ns < until_ns ? index : queue->end;
-}
-
-static size_t count_missing_links(const struct tl_recorder *self)
-{
-    size_t missing = tl_input_link_count(self->input);
-    TL_EACH_LANE(lane, self)
-        missing -= missing && (lane->track.seen_ns || lane->track.is_refused);
-    return missing;
+    return index < queue->end && tl_sample_queue_at(queue, index)->pts_ns < until_ns ? index : queue->end;
 }
 
 static bool can_open(const struct tl_recorder *self)
 {
     bool has_video = false, lacks_video = false, is_any_there = false, is_any_behind = false;
     TL_EACH_LANE(lane, self) {
-        bool is_there = has_reached(self, &lane->track, self->spans[0].from_ns);
-        is_any_there |= lane->track.seen_ns && is_there;
-        is_any_behind |= lane->track.seen_ns && !is_there;
-        has_video |= lane->track.is_video && lane->track.seen_ns;
-        lacks_video |= lane->track.is_video && !lane->track.seen_ns;
+        bool is_there = has_reached(self, lane->track, self->spans[0].from_ns);
+        is_any_there |= lane->track->seen_ns && is_there;
+        is_any_behind |= lane->track->seen_ns && !is_there;
+        has_video |= lane->track->is_video && lane->track->seen_ns;
+        lacks_video |= lane->track->is_video && !lane->track->seen_ns;
     }
     if (is_any_behind)
         return is_any_there && must_not_wait(self);
     int64_t timeout_ns = has_video && !lacks_video ? AUDIO_TIMEOUT_NS : VIDEO_TIMEOUT_NS;
-    return !count_missing_links(self) || must_not_wait(self) ||
+    return !tl_tracks_missing(&self->tracks) || must_not_wait(self) ||
            (tl_now_ns() - self->began_ns > timeout_ns && is_drained(self));
-}
-
-// Video first, then by name, so that the order does not depend on arrival.
-static bool comes_before(const struct tl_lane *a, const struct tl_lane *b)
-{
-    return a->track.is_video != b->track.is_video ? a->track.is_video : strcmp(a->track.source, b->track.source) < 0;
 }
 
 // Sets each lane's `first` and `stream`, and returns how many streams there are. Audio goes back as far as video must.
@@ -86,24 +74,24 @@ static int choose_streams(struct tl_recorder *self, struct tl_mp4_stream *stream
     int64_t audio_ns = span.from_ns;
     TL_EACH_LANE(lane, self) {
         lane->first = find_entry(lane, span.from_ns, span.until_ns);
-        const struct tl_sample *first = tl_mp4_queue_at(&lane->track.queue, lane->first);
-        if (first && lane->track.is_video)
+        const struct tl_sample *first = tl_sample_queue_at(&lane->track->queue, lane->first);
+        if (first && lane->track->is_video)
             audio_ns = FFMIN(audio_ns, first->pts_ns);
     }
     int count = 0;
     TL_EACH_LANE(lane, self) {
-        if (!lane->track.is_video)
+        if (!lane->track->is_video)
             lane->first = find_entry(lane, lane->continues ? -TL_FOR_EVER_NS : audio_ns, span.until_ns);
-        lane->stream = lane->first < lane->track.queue.end ? 0 : -1;
+        lane->stream = lane->first < lane->track->queue.end ? 0 : -1;
         count += lane->stream == 0;
     }
     TL_EACH_LANE(lane, self) {
         if (lane->stream < 0)
             continue;
         TL_EACH_LANE(other, self)
-            lane->stream += other->stream >= 0 && comes_before(other, lane);
-        streams[lane->stream].name = lane->track.source;
-        streams[lane->stream].first = tl_mp4_queue_at(&lane->track.queue, lane->first);
+            lane->stream += other->stream >= 0 && tl_track_comes_before(other->track, lane->track);
+        streams[lane->stream].name = lane->track->source;
+        streams[lane->stream].first = tl_sample_queue_at(&lane->track->queue, lane->first);
     }
     return count;
 }
@@ -111,14 +99,15 @@ static int choose_streams(struct tl_recorder *self, struct tl_mp4_stream *stream
 // Opens none when no track has anything for the span.
 static int open_file(struct tl_recorder *self, struct tl_error *err)
 {
-    struct tl_mp4_stream streams[TL_MP4_MAX_TRACKS];
+    struct tl_mp4_stream streams[TL_MAX_TRACKS];
     int count = choose_streams(self, streams);
     if (count == 0)
         return 0;
-    self->file = tl_mp4_file_open(self->pattern, streams, count, err);
+    self->file = tl_mp4_file_open(self->pattern, self->retention, streams, count, err);
     if (!self->file)
         return -1;
     self->split_ns = TL_FOR_EVER_NS;
+    self->ends_segment = false;
     self->span_has_file = true;
     TL_EACH_LANE(lane, self) {
         if (lane->stream < 0)
@@ -127,7 +116,7 @@ static int open_file(struct tl_recorder *self, struct tl_error *err)
         lane->first_pts_ns = streams[lane->stream].first->pts_ns;
         lane->format = av_buffer_ref(streams[lane->stream].first->format);
     }
-    size_t links = tl_input_link_count(self->input);
+    size_t links = tl_input_link_count(self->tracks.input);
     if ((size_t)count < links)
         tl_log(self->ctx, TL_WARN,
                "recording %s with %d of %zu tracks, as the other links have sent nothing to start from. A new file "
@@ -161,13 +150,14 @@ static int close_file(struct tl_recorder *self, struct tl_error *err)
         tl_log(self->ctx, TL_WARN, "%s was deleted while it was being written, and %.1f s are lost with it", path,
                (double)(summary.end_ns - summary.start_ns) / (double)TL_SECOND);
     self->file = NULL;
+    tl_retention_note_open(self->retention, "");
     tl_count_lost(self->ctx, (uint64_t)summary.lost);
     if (*summary.path)
         announce(self, &summary);
     TL_EACH_LANE(lane, self) {
         // A track that can go on from where it is repeats nothing.
-        const struct tl_sample *next = tl_mp4_queue_at(&lane->track.queue, lane->cursor);
-        lane->continues = lane->format && (!lane->track.is_video || (next && next->is_sync));
+        const struct tl_sample *next = tl_sample_queue_at(&lane->track->queue, lane->cursor);
+        lane->continues = lane->format && (!lane->track->is_video || (next && next->is_sync));
         if (lane->continues)
             lane->floor = lane->cursor;
         av_buffer_unref(&lane->format);
@@ -186,23 +176,44 @@ static void split_at(struct tl_recorder *self, const struct tl_lane *lane, int64
     if (time_ns >= file_end_ns(self))
         return;
     self->split_ns = time_ns;
-    tl_log(self->ctx, TL_INFO, "%s %s, so a new file begins", lane->track.source, reason);
+    self->ends_segment = false;
+    tl_log(self->ctx, TL_INFO, "%s %s, so a new file begins", lane->track->source, reason);
+}
+
+// The first video track leads, or with none the first of all.
+static bool ends_segment(const struct tl_recorder *self, const struct tl_lane *lane, const struct tl_sample *sample)
+{
+    return self->segment_ns && lane->stream == 0 && sample->is_sync && lane->cursor > lane->first &&
+           sample->dts_ns < file_end_ns(self) && self->split_ns == TL_FOR_EVER_NS &&
+           sample->pts_ns - lane->first_pts_ns >= self->segment_ns - FFMIN(SEGMENT_SLACK_NS, self->segment_ns / 10);
+}
+
+static bool runs_to_sync_point(const struct tl_recorder *self, const struct tl_lane *lane)
+{
+    return self->ends_segment && lane->track->is_video && self->split_ns < self->spans[0].until_ns;
 }
 
 // The lane's next sample, if it belongs in the open file.
 static struct tl_sample *next_sample(struct tl_recorder *self, const struct tl_lane *lane)
 {
-    struct tl_sample *sample = lane->format ? tl_mp4_queue_at(&lane->track.queue, lane->cursor) : NULL;
+    struct tl_sample *sample = lane->format ? tl_sample_queue_at(&lane->track->queue, lane->cursor) : NULL;
     if (sample && sample->format->data != lane->format->data) {
         split_at(self, lane, sample->pts_ns, "changed its size or format, or paused for over an hour");
         return NULL;
     }
-    return sample && (sample->dts_ns < file_end_ns(self) || lane->cursor == lane->first) ? sample : NULL;
+    if (!sample)
+        return NULL;
+    if (ends_segment(self, lane, sample)) {
+        self->split_ns = sample->dts_ns;
+        self->ends_segment = true;
+    }
+    int64_t end_ns = runs_to_sync_point(self, lane) && !sample->is_sync ? self->spans[0].until_ns : file_end_ns(self);
+    return sample->dts_ns < end_ns || lane->cursor == lane->first ? sample : NULL;
 }
 
 static bool is_held(const struct tl_lane *lane, const struct tl_sample *sample)
 {
-    return lane->track.is_video && lane->cursor > lane->first && lane->cursor + 1 == lane->track.queue.end &&
+    return lane->track->is_video && lane->cursor > lane->first && lane->cursor + 1 == lane->track->queue.end &&
            tl_now_ns() - sample->arrival_ns < MAX_HOLD_NS;
 }
 
@@ -227,7 +238,7 @@ static struct tl_lane *next_lane(struct tl_recorder *self, bool may_hold)
 static int write_samples(struct tl_recorder *self, bool may_hold, struct tl_error *err)
 {
     for (struct tl_lane *lane; (lane = next_lane(self, may_hold)); lane->cursor++) {
-        struct tl_sample *sample = tl_mp4_queue_at(&lane->track.queue, lane->cursor);
+        struct tl_sample *sample = tl_sample_queue_at(&lane->track->queue, lane->cursor);
         if (sample->pts_ns < lane->first_pts_ns && sample->dts_ns < sample->pts_ns)
             continue; // it refers to the group before the file's first
         if (tl_mp4_file_write(self->file, lane->stream, sample, err) < 0)
@@ -241,7 +252,7 @@ static void notice_late_tracks(struct tl_recorder *self)
 {
     TL_EACH_LANE(lane, self) {
         int64_t entry = lane->format ? -1 : find_entry(lane, self->spans[0].from_ns, file_end_ns(self));
-        const struct tl_sample *first = tl_mp4_queue_at(&lane->track.queue, entry);
+        const struct tl_sample *first = tl_sample_queue_at(&lane->track->queue, entry);
         if (first)
             split_at(self, lane, first->pts_ns, "has started");
     }
@@ -252,7 +263,7 @@ static void notice_deletion(struct tl_recorder *self)
 {
     TL_EACH_LANE(lane, self)
         if (lane->format && self->split_ns == TL_FOR_EVER_NS && tl_mp4_file_is_deleted(self->file))
-            split_at(self, lane, lane->track.dts_ns, "has lost its file");
+            split_at(self, lane, lane->track->dts_ns, "has lost its file");
 }
 
 static bool is_file_complete(struct tl_recorder *self)
@@ -262,8 +273,10 @@ static bool is_file_complete(struct tl_recorder *self)
         return self->is_ending;
     bool is_any_past = false, are_all_past = true;
     TL_EACH_LANE(lane, self) {
-        is_any_past |= lane->format && lane->cursor < lane->track.queue.end && !next_sample(self, lane);
-        are_all_past &= !lane->format || has_reached(self, &lane->track, end_ns);
+        bool is_past = lane->format && lane->cursor < lane->track->queue.end && !next_sample(self, lane);
+        is_any_past |= is_past;
+        are_all_past &= !lane->format || is_past ||
+                        has_reached(self, lane->track, runs_to_sync_point(self, lane) ? TL_FOR_EVER_NS : end_ns);
     }
     return are_all_past || (is_any_past && must_not_wait(self));
 }
@@ -307,7 +320,7 @@ static bool has_span_passed(const struct tl_recorder *self)
 {
     bool has_passed = self->spans[0].until_ns < TL_FOR_EVER_NS;
     TL_EACH_LANE(lane, self)
-        has_passed &= !lane->track.seen_ns || has_reached(self, &lane->track, self->spans[0].until_ns);
+        has_passed &= !lane->track->seen_ns || has_reached(self, lane->track, self->spans[0].until_ns);
     return has_passed || self->is_ending;
 }
 
@@ -331,6 +344,6 @@ bool tl_recorder_is_waiting(const struct tl_recorder *self)
         return false;
     bool is_waiting = self->spans[0].until_ns < TL_FOR_EVER_NS;
     TL_EACH_LANE(lane, self)
-        is_waiting |= lane->track.seen_ns && tl_now_ns() - lane->track.seen_ns < STALE_NS;
+        is_waiting |= lane->track->seen_ns && tl_now_ns() - lane->track->seen_ns < STALE_NS;
     return is_waiting;
 }

@@ -1,12 +1,12 @@
-// mp4/ has Mp4Sink. mp4_sink.c reads packets and events, track.c repairs the packets' timing and queues them,
-// recorder.c writes the wanted time spans through file.c, and retention.c trims the queues.
+// mp4/ has Mp4Sink. mp4_sink.c reads events, and packets into the queues of tracks/. recorder.c writes the wanted time
+// spans through file.c, trim.c trims the queues, and retention.c deletes old files.
 //
 // Files are written from the queues, so an event may come before or after its frames, and spans may overlap. A span
-// takes more than one file when its tracks change.
+// takes more than one file when its tracks change, or it is longer than a segment.
 #pragma once
 
 #include "mp4/file.h"
-#include "mp4/track.h"
+#include "mp4/retention.h"
 
 #define TL_MAX_SPANS 256
 #define TL_MP4_QUEUE_LIMIT ((size_t)256 << 20)
@@ -19,7 +19,7 @@ struct tl_mp4_span {
 
 // A track, and its place in the files.
 struct tl_lane {
-    struct tl_track track;
+    struct tl_track *track;
     int64_t floor;  // the span's next file takes no sample before this one
     bool continues; // the next file starts exactly at `floor`
 
@@ -32,20 +32,23 @@ struct tl_lane {
 // Starts zeroed, but for the fields up to `began_ns`.
 struct tl_recorder {
     struct tl_context *ctx;
-    struct tl_input *input;
+    struct tl_tracks tracks;
+    struct tl_retention *retention;
     struct tl_output *clips;
     const char *pattern;
     int64_t pre_roll_ns;
+    int64_t segment_ns; // 0 for no limit
     bool is_continuous;
     int64_t began_ns; // when the first sample came, and until then when the node started
 
-    struct tl_lane lanes[TL_MP4_MAX_TRACKS];
+    struct tl_lane lanes[TL_MAX_TRACKS];
     int lane_count;
     struct tl_mp4_span spans[TL_MAX_SPANS]; // the first is being written, or is next
     int span_count;
 
     struct tl_mp4_file *file;
-    int64_t split_ns; // where the open file gives way to another of the same span, or TL_FOR_EVER_NS
+    int64_t split_ns;  // where the open file gives way to another of the same span, or TL_FOR_EVER_NS
+    bool ends_segment; // at `split_ns`, and then each video track goes on to its next sync point
     bool span_has_file;
     bool is_ending; // nothing more will come
     bool warned_of_limit;

@@ -1,98 +1,268 @@
+#include "mp4/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <libavutil/common.h>
+#include <libavutil/md5.h>
 
-#include "mp4/recorder.h"
+#include "common/recording_path.h"
+#include "common/util.h"
 
-// An event may arrive this long after its frames, and still get its whole pre-roll.
-#define LATEST_EVENT_NS (5 * TL_SECOND)
-#define QUIET_NS (1500 * TL_MILLISECOND)
+#define MARK_VERSION "1"
+#define HEADER_BYTES 32768
+// The wall clock may be set meanwhile.
+#define MAX_SLEEP_NS (600 * TL_SECOND)
+#define MIN_SLEEP_NS TL_SECOND
+#define STOP_PATIENCE_NS TL_SECOND
 
-bool tl_track_is_quiet(const struct tl_track *track)
+struct clip {
+    const char *path;
+    int64_t bytes, modified_ns, changed_ns;
+    bool is_ours;
+};
+
+// The files that the wildcard matched, by path.
+struct survey {
+    glob_t found;
+    struct clip *clips;
+    size_t count;
+};
+
+struct tl_retention {
+    struct tl_context *ctx;
+    int64_t keep_ns, keep_bytes;
+    char folder[PATH_MAX], wildcard[2 * PATH_MAX];
+    char project[PATH_MAX]; // empty when the folder is inside it, and so moves with it
+
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    char open_path[PATH_MAX];
+    bool is_due;
+    _Atomic int64_t stop_ns; // when the thread has to give up; 0 while the node runs
+
+    // The thread's.
+    struct survey last;
+    uint64_t failures;
+};
+
+struct tl_retention_mark tl_retention_mark(const struct tl_retention *self, const char *path)
 {
-    return tl_now_ns() - track->seen_ns > QUIET_NS;
+    char identity[3 * PATH_MAX];
+    snprintf(identity, sizeof identity, "%s\n%s\n%s", self->project, tl_node_name(self->ctx),
+             path + strlen(self->folder));
+    uint8_t sum[16];
+    av_md5_sum(sum, (const uint8_t *)identity, strlen(identity));
+    struct tl_retention_mark mark = {"tatolab-clip-" MARK_VERSION "-"};
+    for (size_t i = 0; i < sizeof sum; i++)
+        snprintf(mark.text + strlen(mark.text), 3, "%02x", sum[i]);
+    return mark;
 }
 
-bool tl_recorder_is_full(const struct tl_recorder *recorder)
+static bool has_mark(const struct tl_retention *self, const char *path)
 {
-    size_t bytes = 0;
-    TL_EACH_LANE(lane, recorder)
-        bytes += lane->track.queue.bytes;
-    return bytes > TL_MP4_QUEUE_LIMIT;
+    char header[HEADER_BYTES];
+    struct tl_retention_mark mark = tl_retention_mark(self, path);
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    ssize_t size = fd < 0 ? 0 : read(fd, header, sizeof header);
+    if (fd >= 0)
+        close(fd);
+    return size > 0 && memmem(header, (size_t)size, mark.text, strlen(mark.text));
 }
 
-// In a continuous recording every sample was meant for a file.
-static void drop_before(struct tl_recorder *recorder, struct tl_lane *lane, int64_t index)
+static int64_t to_ns(struct timespec time)
 {
-    int64_t unsaved = tl_mp4_queue_drop_before(&lane->track.queue, lane->format ? FFMIN(index, lane->cursor) : index);
-    if (unsaved && recorder->is_continuous)
-        tl_count_lost(recorder->ctx, (uint64_t)unsaved);
+    return av_clip64(time.tv_sec, 0, INT64_MAX / 2 / TL_SECOND) * TL_SECOND + time.tv_nsec;
 }
 
-// The earliest time at which a file that is not yet open could start.
-static int64_t earliest_wanted(const struct tl_recorder *recorder)
+static int64_t wall_ns(void)
 {
-    int64_t slowest_ns = TL_FOR_EVER_NS, fastest_ns = -TL_FOR_EVER_NS;
-    TL_EACH_LANE(lane, recorder) {
-        if (lane->track.seen_ns)
-            fastest_ns = FFMAX(fastest_ns, lane->track.dts_ns);
-        if (lane->track.seen_ns && !tl_track_is_quiet(&lane->track))
-            slowest_ns = FFMIN(slowest_ns, lane->track.dts_ns);
-    }
-    int64_t wanted_ns = FFMIN(slowest_ns, fastest_ns) - recorder->pre_roll_ns - LATEST_EVENT_NS;
-    for (int i = recorder->file ? 1 : 0; i < recorder->span_count; i++)
-        wanted_ns = FFMIN(wanted_ns, recorder->spans[i].from_ns);
-    return recorder->file ? FFMIN(wanted_ns, recorder->split_ns) : wanted_ns;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return to_ns(now);
 }
 
-static void drop_unwanted(struct tl_recorder *recorder)
+static bool is_out_of_time(const struct tl_retention *self)
 {
-    int64_t wanted_ns = earliest_wanted(recorder), audio_ns = wanted_ns;
-    TL_EACH_LANE(lane, recorder) {
-        if (!lane->track.is_video)
+    return self->stop_ns && tl_now_ns() > self->stop_ns;
+}
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct clip *)a)->path, ((const struct clip *)b)->path);
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    int order = FFDIFFSIGN(((const struct clip *)b)->modified_ns, ((const struct clip *)a)->modified_ns);
+    return order ? order : by_path(b, a);
+}
+
+static void free_survey(struct survey *survey)
+{
+    globfree(&survey->found);
+    free(survey->clips);
+}
+
+// Only a file that has changed since the last survey is opened.
+static struct survey take_survey(const struct tl_retention *self)
+{
+    struct survey survey = {0};
+    if (glob(self->wildcard, GLOB_NOSORT, NULL, &survey.found) == 0)
+        survey.clips = calloc(survey.found.gl_pathc, sizeof *survey.clips);
+    for (size_t i = 0; survey.clips && i < survey.found.gl_pathc && !is_out_of_time(self); i++) {
+        struct clip clip = {survey.found.gl_pathv[i]};
+        struct stat status;
+        if (lstat(clip.path, &status) < 0 || !S_ISREG(status.st_mode))
             continue;
-        int64_t index = tl_mp4_queue_find_sync(&lane->track.queue, 0, wanted_ns);
-        const struct tl_sample *sync = tl_mp4_queue_at(&lane->track.queue, index);
-        if (sync && lane->track.dts_ns >= wanted_ns)
-            audio_ns = FFMIN(audio_ns, sync->pts_ns);
-        drop_before(recorder, lane, index);
+        clip = (struct clip){clip.path, status.st_size, to_ns(status.st_mtim), to_ns(status.st_ctim)};
+        const struct clip *old =
+            self->last.count ? bsearch(&clip, self->last.clips, self->last.count, sizeof clip, by_path) : NULL;
+        bool is_same = old && old->changed_ns == clip.changed_ns && old->bytes == clip.bytes;
+        clip.is_ours = is_same ? old->is_ours : has_mark(self, clip.path);
+        survey.clips[survey.count++] = clip;
     }
-    TL_EACH_LANE(lane, recorder)
-        if (!lane->track.is_video)
-            drop_before(recorder, lane, tl_mp4_queue_find_sync(&lane->track.queue, 0, audio_ns));
+    return survey;
 }
 
-// Drops the oldest GOP of the largest queue. False when the open file still needs it.
-static bool evict(struct tl_recorder *recorder)
+static bool is_open(struct tl_retention *self, const char *path)
 {
-    struct tl_lane *largest = recorder->lanes;
-    TL_EACH_LANE(lane, recorder)
-        if (lane->track.queue.bytes > largest->track.queue.bytes)
-            largest = lane;
-    struct tl_mp4_queue *queue = &largest->track.queue;
-    int64_t first = queue->first;
-    drop_before(recorder, largest, tl_mp4_queue_find_sync(queue, first + 1, -TL_FOR_EVER_NS));
-
-    if (!recorder->is_continuous && !recorder->warned_of_limit)
-        tl_log(recorder->ctx, TL_WARN,
-               "the pre-roll of %s does not fit in %zu MiB, so clips start later than asked. Lower pre_roll_seconds, "
-               "the bitrate or the key frame interval",
-               largest->track.source, TL_MP4_QUEUE_LIMIT >> 20);
-    recorder->warned_of_limit = true;
-    return queue->first > first;
+    pthread_mutex_lock(&self->lock);
+    bool is_same = strcmp(path, self->open_path) == 0;
+    pthread_mutex_unlock(&self->lock);
+    return is_same;
 }
 
-void tl_recorder_trim(struct tl_recorder *recorder)
+// With the folders that the pattern made for it, once they are empty.
+static void delete_clip(struct tl_retention *self, const char *path, const char *limit)
 {
-    drop_unwanted(recorder);
-    while (tl_recorder_is_full(recorder) && evict(recorder))
+    if (!has_mark(self, path))
+        return;
+    if (unlink(path) < 0) {
+        if (tl_is_power_of_ten(++self->failures))
+            tl_log(self->ctx, TL_WARN, "cannot delete %s: %s (%" PRIu64 " failures so far)", path, strerror(errno),
+                   self->failures);
+        return;
+    }
+    tl_log(self->ctx, TL_INFO, "deleted %s, which is past %s", path, limit);
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s", path);
+    for (char *slash; (slash = strrchr(folder + strlen(self->folder), '/')) && (*slash = '\0', rmdir(folder) == 0);)
         continue;
 }
 
-void tl_recorder_free(struct tl_recorder *recorder)
+// Returns when the next file expires.
+static int64_t enforce(struct tl_retention *self, struct survey *survey)
 {
-    TL_EACH_LANE(lane, recorder) {
-        tl_track_report(&lane->track);
-        drop_before(recorder, lane, lane->track.queue.end);
-        tl_track_free(&lane->track);
+    qsort(survey->clips, survey->count, sizeof *survey->clips, newest_first);
+    size_t within = 0; // the clips before this one fit, and the newest finished one always does
+    for (int64_t bytes = 0, finished = 0; within < survey->count; within++) {
+        const struct clip *clip = &survey->clips[within];
+        bytes += clip->is_ours ? clip->bytes : 0;
+        finished += clip->is_ours && !is_open(self, clip->path);
+        if (self->keep_bytes && bytes > self->keep_bytes && finished > 1)
+            break;
     }
-    recorder->lane_count = recorder->span_count = 0;
+    int64_t next_ns = INT64_MAX, now_ns = wall_ns();
+    for (size_t i = survey->count; i-- > 0 && !is_out_of_time(self);) {
+        const struct clip *clip = &survey->clips[i];
+        int64_t expiry_ns = self->keep_ns ? clip->modified_ns + self->keep_ns : INT64_MAX;
+        if (!clip->is_ours || is_open(self, clip->path))
+            continue;
+        if (i >= within || expiry_ns <= now_ns)
+            delete_clip(self, clip->path, i >= within ? "keep_bytes" : "keep_seconds");
+        else
+            next_ns = FFMIN(next_ns, expiry_ns);
+    }
+    qsort(survey->clips, survey->count, sizeof *survey->clips, by_path);
+    return next_ns;
+}
+
+// Returns how long until the next is due.
+static int64_t sweep(struct tl_retention *self)
+{
+    struct survey survey = take_survey(self);
+    int64_t next_ns = survey.count ? enforce(self, &survey) : INT64_MAX;
+    free_survey(&self->last);
+    self->last = survey;
+    return av_clip64(next_ns - wall_ns(), MIN_SLEEP_NS, MAX_SLEEP_NS);
+}
+
+static void *run(void *retention)
+{
+    struct tl_retention *self = retention;
+    for (bool goes_on = true; goes_on;) {
+        int64_t due_ns = sweep(self) + tl_now_ns();
+        struct timespec due = {due_ns / TL_SECOND, due_ns % TL_SECOND};
+        pthread_mutex_lock(&self->lock);
+        while (!self->is_due && !self->stop_ns && tl_now_ns() < due_ns)
+            pthread_cond_clockwait(&self->changed, &self->lock, CLOCK_MONOTONIC, &due);
+        goes_on = self->is_due || !self->stop_ns;
+        self->is_due = false;
+        pthread_mutex_unlock(&self->lock);
+    }
+    return NULL;
+}
+
+static bool has_limit(const struct tl_retention *self)
+{
+    return self->keep_ns || self->keep_bytes;
+}
+
+static int start(struct tl_retention *self, const char *pattern, struct tl_error *err)
+{
+    if (tl_recording_path_locate(pattern, self->folder, self->wildcard, err) < 0)
+        return -1;
+    // Other projects may record to a folder outside this one, with the same names.
+    bool is_outside = *pattern == '/' || *pattern == '~' || strstr(pattern, "../");
+    if (is_outside && !getcwd(self->project, sizeof self->project))
+        return tl_fail_errno(err, "cannot record: the project folder is gone");
+    errno = has_limit(self) ? pthread_create(&self->thread, NULL, run, self) : 0;
+    return errno ? tl_fail_errno(err, "cannot start a thread to delete old files") : 0;
+}
+
+struct tl_retention *tl_retention_start(struct tl_context *ctx, const char *pattern, int64_t keep_ns,
+                                        int64_t keep_bytes, struct tl_error *err)
+{
+    struct tl_retention *self = malloc(sizeof *self);
+    if (!self) {
+        tl_fail(err, "cannot record: out of memory");
+        return NULL;
+    }
+    *self = (struct tl_retention){ctx, keep_ns, keep_bytes, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER};
+    if (start(self, pattern, err) == 0)
+        return self;
+    free(self);
+    return NULL;
+}
+
+void tl_retention_note_open(struct tl_retention *self, const char *path)
+{
+    pthread_mutex_lock(&self->lock);
+    snprintf(self->open_path, sizeof self->open_path, "%s", path);
+    self->is_due |= !*path;
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+}
+
+void tl_retention_stop(struct tl_retention *self)
+{
+    pthread_mutex_lock(&self->lock);
+    self->stop_ns = tl_now_ns() + STOP_PATIENCE_NS;
+    pthread_cond_signal(&self->changed);
+    pthread_mutex_unlock(&self->lock);
+    if (has_limit(self))
+        pthread_join(self->thread, NULL);
+    free_survey(&self->last);
+    free(self);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include <libavutil/avstring.h>
 #include <libavutil/time.h>
 
 #include "ffmpeg/av_log.h"
@@ -17,11 +18,20 @@
 // Self-contained formats only: a playlist could name any address.
 #define HTTP_FORMATS "mpjpeg,mjpeg,jpeg_pipe,mpegts,flv,live_flv,mov,matroska,asf,h264,hevc"
 
+const struct tl_url_kind tl_camera_urls = {
+    "device_id", (const char *const[]){"rtsp://", "rtsps://", "http://", "https://", NULL},
+    "a camera's URL starts with rtsp://, rtsps://, http:// or https://. Check device_id, or use FileSource for a file"};
+
+static bool is_rtsp(const struct tl_url *url)
+{
+    return *url->scheme == 'r';
+}
+
 static int should_abort(void *argument)
 {
     struct tl_network_stream *stream = argument;
     stream->has_stalled = stream->has_stalled || tl_now_ns() > stream->deadline_ns;
-    return stream->has_stalled || (!stream->is_closing && tl_is_ending(stream->ctx));
+    return stream->has_stalled || (!stream->is_closing && (stream->is_cancelled || tl_is_ending(stream->ctx)));
 }
 
 static double stall_s(const struct tl_network_stream *stream)
@@ -60,15 +70,20 @@ static int explain_connection(const struct tl_network_stream *stream, int status
     struct tl_av_errors errors = tl_av_take_errors();
     if (stream->has_stalled)
         return tl_fail(err, "it did not answer in %g s. Check that the camera is on, and its address", stall_s(stream));
+    if (status == AVERROR_HTTP_UNAUTHORIZED && *errors.digest && !av_match_name(errors.digest, "MD5,MD5-sess"))
+        return tl_fail(err,
+                       "it asks for a %s digest of the password, which FFmpeg may not be able to give. In the camera's "
+                       "settings, set the digest algorithm to MD5 alone. Else check the password",
+                       errors.digest);
     if (explain_status(status))
         return tl_fail(err, "%s", explain_status(status));
     return tl_fail(err, "%s. Check the URL in device_id", *errors.latest ? errors.latest : av_err2str(status));
 }
 
-static AVDictionary *make_options(const struct tl_camera_url *url, const char *transport)
+static AVDictionary *make_options(const struct tl_url *url, const char *transport)
 {
     AVDictionary *options = NULL;
-    if (url->is_rtsp) {
+    if (is_rtsp(url)) {
         av_dict_set(&options, "protocol_whitelist", strcmp(transport, "udp") ? "tcp,tls" : "tcp,tls,rtp,udp", 0);
         av_dict_set(&options, "rtsp_transport", transport, 0);
         av_dict_set(&options, "allowed_media_types", "video+audio", 0);
@@ -82,7 +97,25 @@ static AVDictionary *make_options(const struct tl_camera_url *url, const char *t
     av_dict_set(&options, "tls_verify", "0", 0); // cameras sign their own certificates
     av_dict_set_int(&options, "analyzeduration", ANALYSIS_NS / TL_MICROSECOND, 0);
     av_dict_set(&options, "fpsprobesize", "0", 0);
+    av_dict_set(&options, "max_ts_probe", "0", 0); // else it waits for seven frames of H.264
     return options;
+}
+
+// FFmpeg's multipart demuxer needs a boundary before the first picture, which some cameras send only after each. Its
+// raw one finds the pictures in anything, but is a frame later.
+static int open_http(struct tl_network_stream *stream, const AVInputFormat **format, AVDictionary **options)
+{
+    int status =
+        avio_open2(&stream->http, stream->url.full, AVIO_FLAG_READ, &(AVIOInterruptCB){should_abort, stream}, options);
+    if (status < 0 || (status = av_probe_input_buffer2(stream->http, format, "", NULL, 0, 0)) < 0)
+        return status;
+    const unsigned char *first = stream->http->buf_ptr;
+    while (first < stream->http->buf_end && av_isspace(*first))
+        first++;
+    if (av_match_name((*format)->name, "mpjpeg") && first < stream->http->buf_end && *first != '-')
+        *format = av_find_input_format("mjpeg");
+    stream->container->pb = stream->http;
+    return av_dict_set(options, "protocol_whitelist", "none", 0);
 }
 
 static int connect_to(struct tl_network_stream *stream, const char *transport, struct tl_error *err)
@@ -94,12 +127,16 @@ static int connect_to(struct tl_network_stream *stream, const char *transport, s
     stream->deadline_ns = tl_now_ns() + stream->stall_ns;
 
     AVDictionary *options = make_options(&stream->url, transport);
-    int status = avformat_open_input(&stream->container, stream->url.full, NULL, &options);
+    const AVInputFormat *format = NULL;
+    int status = is_rtsp(&stream->url) ? 0 : open_http(stream, &format, &options);
+    if (status >= 0)
+        status = avformat_open_input(&stream->container, stream->url.full, format, &options);
+    stream->connected_ns = tl_now_ns();
     av_dict_free(&options);
     if (status < 0)
         return explain_connection(stream, status, err);
 
-    int64_t size = stream->container->pb ? avio_size(stream->container->pb) : 0;
+    int64_t size = stream->http ? avio_size(stream->http) : 0;
     if (size > 0 && size < MAX_FILE)
         return tl_fail(err, "that URL gives one picture or file, not a live stream. Give the stream's URL, or save the "
                             "file and use FileSource");
@@ -116,6 +153,9 @@ static int choose_tracks(struct tl_network_stream *stream, struct tl_error *err)
     if (!stream->video)
         return tl_fail(err, "its stream has no video. Look the URL up in the camera's manual");
 
+    enum AVCodecID codec = stream->video->codecpar->codec_id;
+    stream->is_video_parsed = is_rtsp(&stream->url) && (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC);
+    stream->analysed_ns = tl_now_ns();
     for (unsigned i = 0; i < stream->container->nb_streams && !stream->audio; i++)
         if (stream->container->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO)
             stream->audio = stream->container->streams[i];
@@ -127,7 +167,7 @@ int tl_network_stream_open(struct tl_network_stream *stream, struct tl_context *
 {
     stream->ctx = ctx;
     stream->stall_ns = config->stall_ns;
-    if (tl_camera_url_parse(config->device_id, &stream->url, err) < 0)
+    if (tl_url_parse(&tl_camera_urls, config->device_id, &stream->url, err) < 0)
         return -1;
     if (connect_to(stream, config->transport, err) < 0 || choose_tracks(stream, err) < 0)
         return tl_fail(err, "cannot use the camera %s: %s", stream->url.shown, err->message);
@@ -140,6 +180,7 @@ void tl_network_stream_close(struct tl_network_stream *stream)
     stream->has_stalled = false;
     stream->deadline_ns = tl_now_ns() + TEARDOWN_NS;
     avformat_close_input(&stream->container);
+    avio_closep(&stream->http);
 }
 
 static bool is_of(const AVPacket *packet, const AVStream *track)

@@ -2,19 +2,24 @@
 // once the node is ending.
 #pragma once
 
+#include <stdatomic.h>
+
 #include <libavformat/avformat.h>
 
 #include "camera/camera.h"
-#include "camera/camera_url.h"
 
 // Starts zeroed, and does not move. One thread at a time.
 struct tl_network_stream {
-    struct tl_camera_url url;
+    struct tl_url url;
     AVFormatContext *container;
     AVStream *video;
-    AVStream *audio; // or NULL
+    AVStream *audio;      // or NULL
+    bool is_video_parsed; // so a frame comes out only when the next begins
+    int64_t connected_ns, analysed_ns;
+    atomic_bool is_cancelled; // any thread may set this, to end a call
 
     struct tl_context *ctx;
+    AVIOContext *http; // NULL for RTSP
     int64_t stall_ns;
     int64_t waited_ns; // since the last frame
     int64_t deadline_ns;

@@ -6,10 +6,15 @@
 #include <libavcodec/bsf.h>
 
 #include "ffmpeg/encoded_tags.h"
+#include "ffmpeg/nal.h"
 
-#define START_CODE "\0\0\1"
-#define START_CODE_SIZE 3
 #define MAX_PARAMETER_BYTES 4096
+#define PARAMETER_KINDS (TL_NAL_PPS + 1)
+
+struct parameter_sets {
+    uint8_t data[MAX_PARAMETER_BYTES];
+    size_t size;
+};
 
 struct tl_passthrough {
     struct tl_output *output;
@@ -18,69 +23,25 @@ struct tl_passthrough {
     AVCodecContext *parser_helper; // never opened
     AVPacket *packet, *completed;
 
-    uint8_t parameter_sets[MAX_PARAMETER_BYTES]; // the latest
-    size_t parameter_size;
+    struct parameter_sets sets[PARAMETER_KINDS]; // the latest of each kind
     struct tl_encoded encoded;
     struct tl_encoded_counts counts;
     struct tl_bag bag;
 };
 
-enum unit_kind {
-    OTHER,
-    DELIMITER,
-    SEQUENCE_PARAMETERS,
-    OTHER_PARAMETERS,
-    SLICE
-};
-
-static enum unit_kind kind_of(enum tl_codec codec, uint8_t header)
-{
-    if (codec == TL_CODEC_H264) {
-        int type = header & 31;
-        return type <= 5   ? SLICE
-               : type == 7 ? SEQUENCE_PARAMETERS
-               : type == 8 ? OTHER_PARAMETERS
-               : type == 9 ? DELIMITER
-                           : OTHER;
-    }
-    int type = header >> 1 & 63;
-    return type <= 31   ? SLICE
-           : type == 33 ? SEQUENCE_PARAMETERS
-           : type <= 34 ? OTHER_PARAMETERS
-           : type == 35 ? DELIMITER
-                        : OTHER;
-}
-
-// The first start code from `at` on that has a unit after it, else `end`.
-static const uint8_t *find_unit(const uint8_t *at, const uint8_t *end)
-{
-    const uint8_t *found = at < end ? memmem(at, (size_t)(end - at - 1), START_CODE, START_CODE_SIZE) : NULL;
-    return found ? found : end;
-}
-
-// Keeps the parameter sets that come before the first slice. False when they lack a sequence's.
+// Keeps the parameter sets that come before the first slice. False when they lack a sequence's or a picture's.
 static bool keep_parameter_sets(struct tl_passthrough *self, const uint8_t *data, int size)
 {
-    uint8_t sets[MAX_PARAMETER_BYTES];
-    size_t used = 0;
-    bool has_sequence = false;
-    const uint8_t *end = data + size;
-    for (const uint8_t *unit = find_unit(data, end), *next; unit < end; unit = next) {
-        enum unit_kind kind = kind_of(self->encoded.codec, unit[START_CODE_SIZE]);
-        if (kind == SLICE)
-            break;
-        next = find_unit(unit + START_CODE_SIZE, end);
-        size_t unit_size = (size_t)(next - unit) - (next < end && next[-1] == 0);
-        if ((kind != SEQUENCE_PARAMETERS && kind != OTHER_PARAMETERS) || used + 1 + unit_size > sizeof sets)
+    bool is_new[PARAMETER_KINDS] = {0};
+    for (struct tl_nal unit = {.rest = data, .end = data + size};
+         tl_nal_next(self->encoded.codec, &unit) && unit.kind != TL_NAL_SLICE;) {
+        if (unit.kind >= PARAMETER_KINDS)
             continue;
-        sets[used] = 0; // theirs is the long start code
-        memcpy(sets + used + 1, unit, unit_size);
-        used += 1 + unit_size;
-        has_sequence = has_sequence || kind == SEQUENCE_PARAMETERS;
+        struct parameter_sets *kept = &self->sets[unit.kind];
+        kept->size = tl_nal_append(&unit, kept->data, is_new[unit.kind] ? kept->size : 0, sizeof kept->data);
+        is_new[unit.kind] = true;
     }
-    if (has_sequence)
-        memcpy(self->parameter_sets, sets, self->parameter_size = used);
-    return has_sequence;
+    return is_new[TL_NAL_SPS] && is_new[TL_NAL_PPS];
 }
 
 static int open_parts(struct tl_passthrough *self, const AVCodecParameters *coded)
@@ -141,16 +102,19 @@ void tl_passthrough_close(struct tl_passthrough *self)
 // They go first, or after an access unit's delimiter.
 static const AVPacket *with_parameter_sets(struct tl_passthrough *self, const AVPacket *packet)
 {
-    const uint8_t *end = packet->data + packet->size, *unit = find_unit(packet->data, end);
-    bool has_delimiter = unit < end && kind_of(self->encoded.codec, unit[START_CODE_SIZE]) == DELIMITER;
-    size_t head = has_delimiter ? (size_t)(find_unit(unit + START_CODE_SIZE, end) - packet->data) : 0;
+    struct tl_nal unit = {.rest = packet->data, .end = packet->data + packet->size};
+    bool has_delimiter = tl_nal_next(self->encoded.codec, &unit) && unit.kind == TL_NAL_DELIMITER;
+    size_t head = has_delimiter ? (size_t)(unit.data + unit.size - packet->data) : 0, size = (size_t)packet->size;
+    for (int kind = 0; kind < PARAMETER_KINDS; kind++)
+        size += self->sets[kind].size;
 
     AVPacket *completed = self->completed;
     av_packet_unref(completed);
-    if (av_new_packet(completed, packet->size + (int)self->parameter_size) < 0)
+    if (av_new_packet(completed, (int)size) < 0)
         return NULL;
     uint8_t *at = mempcpy(completed->data, packet->data, head);
-    at = mempcpy(at, self->parameter_sets, self->parameter_size);
+    for (int kind = 0; kind < PARAMETER_KINDS; kind++)
+        at = mempcpy(at, self->sets[kind].data, self->sets[kind].size);
     memcpy(at, packet->data + head, (size_t)packet->size - head);
     return completed;
 }

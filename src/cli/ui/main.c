@@ -5,28 +5,29 @@
 #include "cli/interrupt.h"
 #include "cli/render/output.h"
 #include "client/wait.h"
-#include "web/listener.h"
+#include "http/listener.h"
 #include "web/server.h"
 #include "wire/json.h"
 
 #define NICENESS 5
 
-static int prepare_guard(struct tl_web_guard *guard, const json_t *settings, const char *token_file,
+static int prepare_guard(struct tl_http_guard *guard, const json_t *settings, const char *token_file,
                          struct tl_error *err)
 {
     guard->names = json_object_get(settings, "allow_host");
+    guard->names_advice = "start `tatolab ui` with --allow-host NAME";
     guard->host = tl_json_get_text(settings, "host", "");
     for (size_t i = 0; i < json_array_size(guard->names); i++) {
         const char *name = json_string_value(json_array_get(guard->names, i));
-        if (!name || !tl_web_is_host_name(name))
+        if (!name || !tl_http_is_host_name(name))
             return tl_fail(err, "--allow-host takes a name alone, such as box.example.org, with no scheme or port");
     }
     if (!token_file) {
-        tl_web_token_make(guard->token);
+        tl_http_token_make(guard->token, false);
         return 0;
     }
     bool is_exposed = false;
-    if (tl_web_token_read(token_file, guard->token, &is_exposed, err) < 0)
+    if (tl_http_token_read(token_file, guard->token, &is_exposed, err) < 0)
         return -1;
     if (is_exposed)
         tl_eprint("warning: other users can read %s. `chmod o-r` on it keeps the token from them", token_file);
@@ -35,12 +36,12 @@ static int prepare_guard(struct tl_web_guard *guard, const json_t *settings, con
 
 static int serve(const json_t *settings, const char *token_file, struct tl_error *err)
 {
-    struct tl_web_guard guard = {0};
-    struct tl_web_listener listener;
+    struct tl_http_guard guard = {0};
+    struct tl_http_listener listener;
     int cancel_fd = tl_interrupt_open(false, err);
     if (cancel_fd < 0 || prepare_guard(&guard, settings, token_file, err) < 0)
         return -1;
-    if (tl_web_listen(&listener, guard.host, (uint16_t)tl_json_get_int(settings, "port", 0), err) < 0)
+    if (tl_http_listen(&listener, guard.host, (uint16_t)tl_json_get_int(settings, "port", 0), "--", err) < 0)
         return -1;
     if (!listener.is_loopback)
         tl_eprint(
@@ -51,7 +52,7 @@ static int serve(const json_t *settings, const char *token_file, struct tl_error
     if (!server)
         return -1;
     tl_out_printf("http://%s/?token=", listener.authority);
-    tl_web_token_add_escaped(tl_out(), guard.token);
+    tl_http_token_add_escaped(tl_out(), guard.token);
     tl_out_text("\n");
     tl_out_flush();
     int status = tl_wait(cancel_fd, NULL, 0, TL_FOREVER, err);

@@ -1,4 +1,4 @@
-#include "mp4/queue.h"
+#include "tracks/queue.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,21 +10,22 @@ static size_t footprint(size_t size)
     return sizeof(struct tl_sample) + size + AV_INPUT_BUFFER_PADDING_SIZE;
 }
 
-static bool grow(struct tl_mp4_queue *queue)
+static bool grow(struct tl_sample_queue *queue)
 {
     int64_t capacity = queue->capacity ? 2 * queue->capacity : 256;
     struct tl_sample **ring = calloc((size_t)capacity, sizeof(struct tl_sample *));
     if (!ring)
         return false;
     for (int64_t index = queue->first; index < queue->end; index++)
-        ring[index & (capacity - 1)] = tl_mp4_queue_at(queue, index);
+        ring[index & (capacity - 1)] = tl_sample_queue_at(queue, index);
     free(queue->ring);
     queue->ring = ring;
     queue->capacity = capacity;
     return true;
 }
 
-struct tl_sample *tl_mp4_queue_add(struct tl_mp4_queue *queue, AVBufferRef *format, const uint8_t *data, size_t size)
+struct tl_sample *tl_sample_queue_add(struct tl_sample_queue *queue, AVBufferRef *format, const uint8_t *data,
+                                      size_t size)
 {
     if (queue->end - queue->first == queue->capacity && !grow(queue))
         return NULL;
@@ -42,16 +43,16 @@ struct tl_sample *tl_mp4_queue_add(struct tl_mp4_queue *queue, AVBufferRef *form
     return sample;
 }
 
-struct tl_sample *tl_mp4_queue_at(const struct tl_mp4_queue *queue, int64_t index)
+struct tl_sample *tl_sample_queue_at(const struct tl_sample_queue *queue, int64_t index)
 {
     return index >= queue->first && index < queue->end ? queue->ring[index & (queue->capacity - 1)] : NULL;
 }
 
-int64_t tl_mp4_queue_find_sync(const struct tl_mp4_queue *queue, int64_t floor, int64_t time_ns)
+int64_t tl_sample_queue_find_sync(const struct tl_sample_queue *queue, int64_t floor, int64_t time_ns)
 {
     int64_t found = queue->end;
     for (int64_t index = FFMAX(floor, queue->first); index < queue->end; index++) {
-        const struct tl_sample *sample = tl_mp4_queue_at(queue, index);
+        const struct tl_sample *sample = tl_sample_queue_at(queue, index);
         if (sample->is_sync && (sample->pts_ns <= time_ns || found == queue->end))
             found = index;
         if (sample->dts_ns > time_ns && found < queue->end)
@@ -60,11 +61,11 @@ int64_t tl_mp4_queue_find_sync(const struct tl_mp4_queue *queue, int64_t floor, 
     return found;
 }
 
-int64_t tl_mp4_queue_drop_before(struct tl_mp4_queue *queue, int64_t index)
+int64_t tl_sample_queue_drop_before(struct tl_sample_queue *queue, int64_t index)
 {
     int64_t unsaved = 0;
     for (; queue->first < FFMIN(index, queue->end); queue->first++) {
-        struct tl_sample *sample = tl_mp4_queue_at(queue, queue->first);
+        struct tl_sample *sample = tl_sample_queue_at(queue, queue->first);
         unsaved += !sample->is_saved;
         queue->bytes -= footprint(sample->size);
         av_buffer_unref(&sample->format);
@@ -73,9 +74,9 @@ int64_t tl_mp4_queue_drop_before(struct tl_mp4_queue *queue, int64_t index)
     return unsaved;
 }
 
-void tl_mp4_queue_free(struct tl_mp4_queue *queue)
+void tl_sample_queue_free(struct tl_sample_queue *queue)
 {
-    tl_mp4_queue_drop_before(queue, queue->end);
+    tl_sample_queue_drop_before(queue, queue->end);
     free(queue->ring);
-    *queue = (struct tl_mp4_queue){0};
+    *queue = (struct tl_sample_queue){0};
 }

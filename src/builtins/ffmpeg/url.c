@@ -1,4 +1,4 @@
-#include "camera/camera_url.h"
+#include "ffmpeg/url.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -10,13 +10,11 @@
 // FFmpeg cuts a longer user and password short, which would look like a wrong password.
 #define MAX_LOGIN 127
 
-static const char *find_scheme(const char *text)
+static const char *find_scheme(const char *const *schemes, const char *text)
 {
-    static const char *const schemes[] = {"rtsp://", "rtsps://", "http://", "https://"};
-    for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++)
-        if (av_stristart(text, schemes[i], NULL))
-            return schemes[i];
-    return NULL;
+    while (*schemes && !av_stristart(text, *schemes, NULL))
+        schemes++;
+    return *schemes;
 }
 
 // People leave `/`, `#` and `@` unescaped in passwords, so one runs to the last `@`, unless a port number came first.
@@ -48,30 +46,30 @@ static bool has_blank(const char *text)
     return *text;
 }
 
-int tl_camera_url_parse(const char *text, struct tl_camera_url *url, struct tl_error *err)
+int tl_url_parse(const struct tl_url_kind *kind, const char *text, struct tl_url *url, struct tl_error *err)
 {
-    const char *scheme = find_scheme(text);
+    const char *scheme = find_scheme(kind->schemes, text);
     if (!scheme)
-        return tl_fail(err, "a camera's URL starts with rtsp://, rtsps://, http:// or https://. Check device_id, or "
-                            "use FileSource for a file");
+        return tl_fail(err, "%s", kind->wrong_scheme);
     const char *login = text + strlen(scheme), *host = find_host(login);
     int host_size = (int)strcspn(host, "/?#");
     if (host_size == 0 || *host == ':')
-        return tl_fail(err, "the URL in device_id has no host. Write it as %sUSER:PASSWORD@HOST/PATH", scheme);
+        return tl_fail(err, "the URL in %s has no host. Write it as %sUSER:PASSWORD@HOST/PATH", kind->key, scheme);
     if (has_blank(host))
-        return tl_fail(err, "the URL in device_id has a space or a line break. Remove it, or write a space as %%20");
+        return tl_fail(err, "the URL in %s has a space or a line break. Remove it, or write a space as %%20",
+                       kind->key);
 
     AVBPrint full;
     av_bprint_init_for_buffer(&full, url->full, sizeof url->full);
     av_bprintf(&full, "%s", scheme);
     add_login(&full, login, host);
     if (full.len - strlen(scheme) > MAX_LOGIN + 1)
-        return tl_fail(err, "the user and password in device_id take over %d bytes. Use shorter ones", MAX_LOGIN);
+        return tl_fail(err, "the user and password in %s take over %d bytes. Use shorter ones", kind->key, MAX_LOGIN);
     av_bprintf(&full, "%s", host);
     if (!av_bprint_is_complete(&full))
-        return tl_fail(err, "the URL in device_id takes over %zu bytes. Use a shorter one", sizeof url->full - 1);
+        return tl_fail(err, "the URL in %s takes over %zu bytes. Use a shorter one", kind->key, sizeof url->full - 1);
 
-    url->is_rtsp = *scheme == 'r';
+    url->scheme = scheme;
     snprintf(url->shown, sizeof url->shown, "%s%.*s", scheme, host_size, host);
     return 0;
 }

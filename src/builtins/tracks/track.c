@@ -1,13 +1,13 @@
 // Video is placed at its timestamps. Players ignore those of audio and play its samples back to back, so clock drift
 // would break A/V sync. So audio is laid back to back here too, and a packet is cut, or silence added, when it drifts.
-#include "mp4/track.h"
+#include "tracks/track.h"
 
 #include <inttypes.h>
 
 #include <libavutil/common.h>
 
 #include "common/util.h"
-#include "mp4/format.h"
+#include "tracks/format.h"
 
 #define MAX_TIME_NS (INT64_MAX / 4) // leaves room for shifts
 #define MAX_STEP_BACK_NS TL_SECOND
@@ -17,7 +17,10 @@
 #define MAX_JITTER_NS (250 * TL_MILLISECOND)
 #define ALLOWED_DRIFT_NS (15 * TL_MILLISECOND)
 
-static const uint8_t silence[] = {0xf8, 0xff, 0xfe}; // 20 ms of Opus, for any number of channels
+static const struct tl_track_format *format_of(const struct tl_track *track)
+{
+    return (const struct tl_track_format *)track->format->data;
+}
 
 static double seconds(int64_t ns)
 {
@@ -27,7 +30,7 @@ static double seconds(int64_t ns)
 static int append(struct tl_track *track, const uint8_t *data, size_t size, const struct tl_sample *times,
                   struct tl_error *err)
 {
-    struct tl_sample *sample = tl_mp4_queue_add(&track->queue, track->format, data, size);
+    struct tl_sample *sample = tl_sample_queue_add(&track->queue, track->format, data, size);
     if (!sample)
         return tl_fail(err, "out of memory");
     sample->pts_ns = times->pts_ns;
@@ -47,8 +50,8 @@ static int64_t undo_jumps(struct tl_track *track, int64_t stamp_ns)
         track->shift_ns -= lead_ns;
         if (tl_is_power_of_ten((uint64_t)++track->jumps))
             tl_log(track->ctx, TL_WARN,
-                   "the timestamps of %s jumped by %.1f s; it is recorded without the jump (%" PRId64 " so far)",
-                   track->source, seconds(lead_ns), track->jumps);
+                   "the timestamps of %s jumped by %.1f s; the jump is left out (%" PRId64 " so far)", track->source,
+                   seconds(lead_ns), track->jumps);
     }
     return stamp_ns + track->shift_ns;
 }
@@ -92,7 +95,7 @@ static int add_frame(struct tl_track *track, const struct tl_encoded *packet, st
     else if (dts_ns - track->dts_ns <= TL_SECOND)
         track->step_ns = dts_ns - track->dts_ns;
 
-    struct tl_sample *before = tl_mp4_queue_at(&track->queue, track->queue.end - 1);
+    struct tl_sample *before = tl_sample_queue_at(&track->queue, track->queue.end - 1);
     if (before && !resumes)
         before->duration_ns = dts_ns - before->dts_ns;
     struct tl_sample times = {.pts_ns = FFMAX(pts_ns, dts_ns), .dts_ns = dts_ns, .is_sync = packet->is_sync_point};
@@ -102,17 +105,25 @@ static int add_frame(struct tl_track *track, const struct tl_encoded *packet, st
 static int append_audio(struct tl_track *track, const uint8_t *data, size_t size, struct tl_error *err)
 {
     int64_t at_ns = track->dts_ns + track->step_ns;
-    track->step_ns = tl_opus_duration_ns(data, size);
+    track->step_ns = tl_track_format_duration_ns(format_of(track), data, size);
     return append(track, data, size, &(struct tl_sample){.pts_ns = at_ns, .dts_ns = at_ns, .is_sync = true}, err);
+}
+
+static int64_t allowed_drift_ns(int64_t packet_ns)
+{
+    return FFMAX(ALLOWED_DRIFT_NS, packet_ns * 3 / 4);
 }
 
 static int fill_with_silence(struct tl_track *track, struct tl_error *err)
 {
-    if (tl_is_power_of_ten((uint64_t)++track->fills))
+    size_t size = 0;
+    const uint8_t *silence = tl_track_format_silence(format_of(track), &size);
+    int64_t allowed_ns = allowed_drift_ns(tl_track_format_duration_ns(format_of(track), silence, size));
+    if (track->drift_ns > allowed_ns && tl_is_power_of_ten((uint64_t)++track->fills))
         tl_log(track->ctx, TL_INFO, "silence fills a gap of %.3f s in %s (%" PRId64 " so far)",
                seconds(track->drift_ns), track->source, track->fills);
-    for (; track->drift_ns > ALLOWED_DRIFT_NS; track->drift_ns -= track->step_ns)
-        if (append_audio(track, silence, sizeof silence, err) < 0)
+    for (; track->drift_ns > allowed_ns; track->drift_ns -= track->step_ns)
+        if (append_audio(track, silence, size, err) < 0)
             return -1;
     return 0;
 }
@@ -144,12 +155,12 @@ static int add_audio(struct tl_track *track, const struct tl_encoded *packet, bo
         track->drift_ns += (lead_ns - track->drift_ns) / 16;
     }
 
-    int64_t duration_ns = tl_opus_duration_ns(packet->bitstream, packet->size);
-    if (-track->drift_ns > FFMAX(ALLOWED_DRIFT_NS, duration_ns * 3 / 4)) {
+    int64_t duration_ns = tl_track_format_duration_ns(format_of(track), packet->bitstream, packet->size);
+    if (-track->drift_ns > allowed_drift_ns(duration_ns)) {
         cut_audio(track, duration_ns);
         return 0;
     }
-    if (track->drift_ns > ALLOWED_DRIFT_NS && fill_with_silence(track, err) < 0)
+    if (fill_with_silence(track, err) < 0)
         return -1;
     return append_audio(track, packet->bitstream, packet->size, err);
 }
@@ -177,7 +188,7 @@ static bool is_decodable(struct tl_track *track, const struct tl_encoded *packet
 
 static int add(struct tl_track *track, const struct tl_encoded *packet, struct tl_error *err)
 {
-    bool is_video = packet->codec != TL_CODEC_OPUS, follows_gap = packet->sequence_index != track->next_sequence;
+    bool is_video = !tl_codec_is_audio(packet->codec), follows_gap = packet->sequence_index != track->next_sequence;
     if (FFABS(packet->timestamp_ns) > MAX_TIME_NS)
         return tl_fail(err, "its `timestamp_ns` is out of range");
     if (track->seen_ns && is_video != track->is_video)
@@ -201,11 +212,11 @@ int tl_track_add(struct tl_track *track, const struct tl_encoded *packet, struct
     if (!track->is_refused)
         return 0;
     track->is_in_sync = false;
-    return tl_fail(err, "cannot record a bag from %s: %s", track->source, err->message);
+    return tl_fail(err, "cannot use a bag from %s: %s", track->source, err->message);
 }
 
 void tl_track_free(struct tl_track *track)
 {
-    tl_mp4_queue_free(&track->queue);
+    tl_sample_queue_free(&track->queue);
     av_buffer_unref(&track->format);
 }

@@ -1,4 +1,4 @@
-#include "web/connection_limit.h"
+#include "http/connection_limit.h"
 
 #include <sys/socket.h>
 

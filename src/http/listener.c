@@ -1,4 +1,4 @@
-#include "web/listener.h"
+#include "http/listener.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 
 #include "base/fd.h"
 
-uint16_t tl_web_local_address(int fd, char text[INET6_ADDRSTRLEN])
+uint16_t tl_http_local_address(int fd, char text[INET6_ADDRSTRLEN])
 {
     union {
         struct sockaddr_in6 v6;
@@ -38,16 +38,17 @@ static int listen_at(const struct addrinfo *address)
     return tl_take_fd(&fd);
 }
 
-static void describe(struct tl_web_listener *listener)
+static void describe(struct tl_http_listener *listener)
 {
     char bound[INET6_ADDRSTRLEN];
-    uint16_t port = tl_web_local_address(listener->fd, bound);
+    uint16_t port = tl_http_local_address(listener->fd, bound);
     listener->is_loopback = strncmp(bound, "127.", 4) == 0 || strcmp(bound, "::1") == 0;
     const char *shown = strcmp(bound, "0.0.0.0") == 0 ? "127.0.0.1" : strcmp(bound, "::") == 0 ? "::1" : bound;
     snprintf(listener->authority, sizeof listener->authority, strchr(shown, ':') ? "[%s]:%u" : "%s:%u", shown, port);
 }
 
-int tl_web_listen(struct tl_web_listener *listener, const char *host, uint16_t port, struct tl_error *err)
+int tl_http_listen(struct tl_http_listener *listener, const char *host, uint16_t port, const char *dashes,
+                   struct tl_error *err)
 {
     char service[sizeof "65535"];
     snprintf(service, sizeof service, "%u", port);
@@ -55,8 +56,8 @@ int tl_web_listen(struct tl_web_listener *listener, const char *host, uint16_t p
     int fault = getaddrinfo(host, service, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (fault)
         return tl_fail(err,
-                       "cannot listen on \"%.200s\": %s. --host takes an address of this machine, such as 127.0.0.1",
-                       host, gai_strerror(fault));
+                       "cannot listen on \"%.200s\": %s. %shost takes an address of this machine, such as 127.0.0.1",
+                       host, gai_strerror(fault), dashes);
     // A name may resolve to an address that is disabled, which is skipped. An address in use is an error.
     int cause = 0;
     listener->fd = -1;
@@ -69,8 +70,8 @@ int tl_web_listen(struct tl_web_listener *listener, const char *host, uint16_t p
         describe(listener);
         return 0;
     }
-    const char *advice = cause == EADDRINUSE || cause == EACCES ? "Choose another with --port; 0 picks a free one"
-                                                                : "--host takes an address of this machine";
-    return tl_fail(err, "cannot listen on port %u of %s: %s. %s", port, host,
-                   cause == EADDRINUSE ? "it is in use, perhaps by another `tatolab ui`" : strerror(cause), advice);
+    const char *advice = cause == EADDRINUSE || cause == EACCES ? "port takes another, or 0 for a free one"
+                                                                : "host takes an address of this machine";
+    return tl_fail(err, "cannot listen on port %u of %s: %s. %s%s", port, host,
+                   cause == EADDRINUSE ? "it is in use" : strerror(cause), dashes, advice);
 }

@@ -1,7 +1,7 @@
-// One link's packets, made fit for a file: each decodable, with rising timestamps.
+// One link's packets, made fit for a container: each decodable, with rising timestamps.
 #pragma once
 
-#include "mp4/queue.h"
+#include "tracks/queue.h"
 
 // Stamps that lead the clock by more than this, from one packet to the next, have jumped.
 #define TL_MAX_GAP_NS (3600 * TL_SECOND)
@@ -10,7 +10,7 @@
 struct tl_track {
     struct tl_context *ctx;
     const char *source;
-    struct tl_mp4_queue queue;
+    struct tl_sample_queue queue;
     bool is_video;
     bool is_refused; // its latest bag was of no use
 

@@ -1,0 +1,127 @@
+#include "network/camera_clocks.h"
+
+#include <libavutil/avstring.h>
+
+#include "common/util.h"
+#include "ffmpeg/compat.h"
+
+// Frames that arrive closer together than any camera takes them are of the opening burst.
+#define BURST_INTERVAL_NS (8 * TL_MILLISECOND)
+#define MAX_BURST_STEP_NS (1500 * TL_MILLISECOND)
+// Audio is on another clock than the video if it is this far off, or once it has strayed so far from where it settled.
+#define MAX_SKEW_NS TL_SECOND
+#define MAX_STRAY_NS (100 * TL_MILLISECOND)
+#define SETTLING_NS TL_SECOND
+// A gap shows two frames after it, and FFmpeg's parser holds a third.
+#define FRAMES_TO_EXPLAIN 4
+// No real stamp comes near this, and below it the sums cannot overflow.
+#define MAX_STAMP_NS (INT64_MAX / 8)
+
+static int64_t camera_time(const struct tl_camera_clocks *self, const AVPacket *packet, int64_t stamp)
+{
+    // These formats have no stamps, and FFmpeg makes some up.
+    const AVFormatContext *container = self->stream->container;
+    if (stamp == AV_NOPTS_VALUE || av_match_name(container->iformat->name, "mpjpeg,mjpeg,jpeg_pipe,h264,hevc"))
+        return TL_NO_TIME;
+    const AVStream *track =
+        packet->stream_index == self->stream->video->index ? self->stream->video : self->stream->audio;
+    int64_t time_ns = av_rescale_q(stamp, track->time_base, TL_NANOSECONDS);
+    return time_ns > -MAX_STAMP_NS && time_ns < MAX_STAMP_NS ? time_ns : TL_NO_TIME;
+}
+
+static void preview(struct tl_camera_clocks *self, struct tl_receiver *receiver, const AVStream *track,
+                    struct tl_live_clock *clock)
+{
+    struct tl_received arrival;
+    int64_t last_camera_ns = 0, last_arrival_ns = 0;
+    for (size_t i = 0; track && tl_receiver_peek(receiver, i, &arrival); i++) {
+        int64_t camera_ns = camera_time(self, arrival.packet, arrival.packet->dts);
+        if (arrival.packet->stream_index != track->index || camera_ns == TL_NO_TIME)
+            continue;
+        if (clock->is_anchored && (arrival.time_ns - last_arrival_ns > BURST_INTERVAL_NS ||
+                                   FFABS(camera_ns - last_camera_ns) > MAX_BURST_STEP_NS))
+            return;
+        tl_live_clock_preview(clock, camera_ns, arrival.time_ns);
+        last_camera_ns = camera_ns;
+        last_arrival_ns = arrival.time_ns;
+    }
+}
+
+void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver *receiver)
+{
+    tl_receiver_await_burst(receiver);
+    preview(self, receiver, self->stream->video, &self->video);
+    preview(self, receiver, self->stream->audio, &self->audio);
+}
+
+static int64_t place(struct tl_camera_clocks *self, struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns)
+{
+    bool was_wrong = clock->is_wrong;
+    int64_t time_ns = tl_live_clock_place(clock, camera_ns, arrival_ns);
+    if (clock->is_wrong && !was_wrong && tl_is_power_of_ten(self->alarms++ / 2 + 1))
+        tl_log(self->ctx, TL_WARN,
+               "the clock of the camera's %s is slow, fast or erratic, or the network cannot keep up. So it is stamped "
+               "on arrival until that passes. Restart the camera, or lower its bit rate",
+               clock == &self->video ? "video" : "audio");
+    return time_ns;
+}
+
+static uint64_t weigh_loss(struct tl_camera_clocks *self, const struct tl_received *arrival, uint64_t missing)
+{
+    if (missing)
+        self->unexplained_for = 0;
+    if (arrival->follows_loss && !self->unexplained_for && !missing)
+        self->unexplained_for = 1;
+    return missing;
+}
+
+bool tl_camera_clocks_take_damage(struct tl_camera_clocks *self)
+{
+    if (!self->unexplained_for || self->unexplained_for++ <= FRAMES_TO_EXPLAIN)
+        return false;
+    self->unexplained_for = 0;
+    return true;
+}
+
+uint64_t tl_camera_clocks_stamp_video(struct tl_camera_clocks *self, const struct tl_received *arrival)
+{
+    struct tl_live_clock *clock = &self->video;
+    AVPacket *packet = arrival->packet;
+    int64_t decode_ns = camera_time(self, packet, packet->dts), show_ns = camera_time(self, packet, packet->pts);
+    bool is_stamped = decode_ns != TL_NO_TIME;
+    packet->dts =
+        is_stamped ? place(self, clock, decode_ns, arrival->time_ns) : tl_live_clock_guess(clock, arrival->time_ns);
+
+    int64_t delay_ns = 0; // of a frame that is shown after others that follow it
+    if (show_ns != TL_NO_TIME && clock->is_anchored)
+        delay_ns = is_stamped ? show_ns - decode_ns : show_ns + clock->offset_ns - packet->dts;
+    packet->pts = packet->dts + FFMAX(tl_live_clock_scale(clock, delay_ns), 0);
+    return weigh_loss(self, arrival, is_stamped ? tl_live_clock_missing(clock) : 0);
+}
+
+// The video's clock keeps the camera's own A/V sync, where the two tracks share one.
+static int64_t place_audio(struct tl_camera_clocks *self, int64_t camera_ns, int64_t arrival_ns)
+{
+    int64_t own_ns = place(self, &self->audio, camera_ns, arrival_ns);
+    if (!self->video.is_anchored)
+        return own_ns;
+    int64_t shared_ns = camera_ns + self->video.offset_ns, skew_ns = shared_ns - own_ns;
+    if (!self->audio_began_ns)
+        self->audio_began_ns = arrival_ns;
+    if (arrival_ns - self->audio_began_ns < SETTLING_NS)
+        self->skew_ns = skew_ns;
+    self->is_audio_apart |= self->video.is_wrong || self->audio.is_wrong || FFABS(skew_ns) > MAX_SKEW_NS ||
+                            FFABS(skew_ns - self->skew_ns) > MAX_STRAY_NS;
+    return self->is_audio_apart ? own_ns : shared_ns;
+}
+
+uint64_t tl_camera_clocks_stamp_audio(struct tl_camera_clocks *self, const struct tl_received *arrival)
+{
+    AVPacket *packet = arrival->packet;
+    int64_t camera_ns = camera_time(self, packet, packet->pts), length_ns = camera_time(self, packet, packet->duration);
+    packet->pts = camera_ns == TL_NO_TIME ? TL_NO_TIME : place_audio(self, camera_ns, arrival->time_ns);
+    if (camera_ns != TL_NO_TIME && length_ns != TL_NO_TIME)
+        return weigh_loss(self, arrival, tl_audio_gaps_note(&self->audio_gaps, camera_ns, length_ns));
+    self->audio_gaps = (struct tl_audio_gaps){0};
+    return weigh_loss(self, arrival, 0);
+}

@@ -1,0 +1,21 @@
+if(NOT TL_HAS_ui)
+    return()
+endif()
+
+tl_folder(http tl_base PkgConfig::microhttpd PkgConfig::jansson Threads::Threads)
+
+# Makes the files in `folder` into C for `target`, so that its program needs none: `{"/app.js", "\x2f…", size}`.
+function(tl_embed_page target folder)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/*.html ${folder}/*.js ${folder}/*.css ${folder}/*.svg)
+    set(entries "")
+    foreach(path ${files})
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+        cmake_path(GET path FILENAME name)
+        file(SIZE ${path} size)
+        file(READ ${path} text HEX)
+        string(REGEX REPLACE "(..)" "\\\\x\\1" text "${text}")
+        string(APPEND entries "{\"/${name}\", \"${text}\", ${size}},\n")
+    endforeach()
+    file(CONFIGURE OUTPUT page.inc CONTENT "@entries@" @ONLY)
+    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
