@@ -32,10 +32,11 @@ def desk(desk):
 
 
 def played_on(path):
-    """The left channel of what a fake card was given."""
+    """The left channel of what a fake card was given, without the silence that comes before each sound."""
     data = numpy.fromfile(path, "u1")
     left = data[: len(data) // 6 * 6].reshape(-1, 6)[:, :3]
-    return numpy.pad(left, ((0, 0), (1, 0))).view("<i4")[:, 0] / 2**31
+    samples = numpy.pad(left, ((0, 0), (1, 0))).view("<i4")[:, 0] / 2**31
+    return samples[samples != 0]
 
 
 def test_samples_pass_from_microphone_to_speaker_unchanged_and_at_their_pace(desk):
@@ -97,6 +98,8 @@ def test_a_speaker_converts_plays_to_the_end_and_keeps_up_with_its_sender(desk):
     card, slow = played_on(desk.folder / "card.raw"), played_on(desk.folder / "slow.raw")
     assert numpy.concatenate([card, slow]) == pytest.approx(0.25, abs=0.001)
     assert len(card) == pytest.approx(88200, abs=3)
+    data = (desk.folder / "card.raw").read_bytes()
+    assert (len(data) - len(data.lstrip(b"\0"))) // 6 == 3528, "80 ms of silence come first"
     # Its lag grows, so it is given fewer samples, but never so few that the pitch is off. Running dry resets the lag.
     ran_dry = any("ran dry" in record["message"] for record in done.records)
     assert 0.995 * 88200 <= len(slow) < (88204 if ran_dry else 88100)
@@ -166,7 +169,7 @@ def test_a_speaker_comes_back_after_a_replug(desk):
     card.unlink()
     desk.wait_logged("play", "the speaker card was unplugged")
     card.touch()
-    wait_for(lambda: card.stat().st_size, "more audio")
+    wait_for(lambda: len(played_on(card)) > 441, "more audio")
     assert abs(played_on(card)).max() == pytest.approx(0.125, abs=0.01)
 
 

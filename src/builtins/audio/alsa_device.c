@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define BUFFER_US 250000
 #define PERIOD_US 10000
@@ -24,6 +25,8 @@ static void on_message(const char *file, int line, const char *function, int sta
 static const char *advice_for(int status)
 {
     int first_card = -1;
+    if (status == -ECONNREFUSED || status == -EHOSTDOWN)
+        return "Its sound server is not running, or not for this user. Start PipeWire or PulseAudio";
     if (status == -EBUSY)
         return "Close the program that is using it, or use the device `default`, which can be shared";
     if (status == -EACCES || status == -EPERM)
@@ -33,6 +36,24 @@ static const char *advice_for(int status)
     return "Plug it in, or set `device_id` to one that `tatolab devices` lists";
 }
 
+// A name such as `default` can hide any chain of plugins, and only the dump lists them all.
+static int identify(struct tl_alsa *alsa)
+{
+    snd_output_t *output;
+    int status = snd_output_buffer_open(&output);
+    if (status < 0)
+        return status;
+    snd_pcm_dump(alsa->pcm, output);
+    char *text;
+    if ((status = snd_output_putc(output, '\0')) >= 0) {
+        snd_output_buffer_string(output, &text);
+        alsa->is_server = strstr(text, "PulseAudio") || strstr(text, "PipeWire");
+        alsa->has_clock = !strstr(text, "Null PCM");
+    }
+    snd_output_close(output);
+    return status;
+}
+
 int tl_alsa_open(struct tl_alsa *alsa, struct tl_context *ctx, snd_pcm_stream_t direction, struct tl_error *err)
 {
     node = ctx;
@@ -40,20 +61,24 @@ int tl_alsa_open(struct tl_alsa *alsa, struct tl_context *ctx, snd_pcm_stream_t 
     alsa->name = tl_config_text(ctx, "device_id");
     alsa->role = direction == SND_PCM_STREAM_CAPTURE ? "microphone" : "speaker";
     int status = snd_pcm_open(&alsa->pcm, alsa->name, direction, SND_PCM_NONBLOCK);
-    if (status >= 0)
-        return 0;
+    if (status >= 0) {
+        if ((status = identify(alsa)) >= 0)
+            return 0;
+        snd_pcm_close(alsa->pcm);
+    }
     alsa->pcm = NULL;
     return tl_fail(err, "cannot open the %s %s: %s. %s", alsa->role, alsa->name,
                    status == -ENOENT ? "there is no such device" : snd_strerror(status), advice_for(status));
 }
 
+// ALSA's global config is left to the process's exit. Freeing it unloads the plugins, and PipeWire's leaks when
+// unloaded.
 void tl_alsa_close(struct tl_alsa *alsa)
 {
     if (alsa->pcm)
         snd_pcm_close(alsa->pcm);
     free(alsa->scratch);
     *alsa = (struct tl_alsa){0};
-    snd_config_update_free_global();
 }
 
 static int choose_samples(struct tl_alsa *alsa, snd_pcm_hw_params_t *params, enum tl_sample_type wanted)
@@ -122,12 +147,38 @@ static int set_software(snd_pcm_t *pcm)
 int tl_alsa_configure(struct tl_alsa *alsa, struct tl_audio_format wanted, struct tl_error *err)
 {
     int status = set_hardware(alsa, wanted);
-    if (status < 0 || (status = set_software(alsa->pcm)) < 0)
+    if (status >= 0)
+        status = set_software(alsa->pcm);
+    if (status < 0 && alsa->is_server && status != -EINVAL)
+        return tl_alsa_fail(alsa, status, err);
+    if (status < 0)
         return tl_fail(err, "cannot set up the %s %s: %s. If it is plugged in, try its `plughw:` name, which converts",
                        alsa->role, alsa->name, snd_strerror(status));
     free(alsa->scratch);
     alsa->scratch = calloc((size_t)alsa->buffer_count, tl_audio_stride(alsa->format));
     return alsa->scratch ? 0 : tl_fail_errno(err, "cannot set up the %s %s", alsa->role, alsa->name);
+}
+
+int tl_alsa_reset(struct tl_alsa *alsa)
+{
+    snd_pcm_drop(alsa->pcm); // a device that cannot stop cannot be prepared either
+    int status = snd_pcm_prepare(alsa->pcm);
+    // PipeWire's plugin reports a lost server only as an xrun that nothing clears.
+    return status >= 0 && snd_pcm_avail(alsa->pcm) == -EPIPE ? -ECONNRESET : status;
+}
+
+int tl_alsa_level(const struct tl_alsa *alsa, struct tl_alsa_level *level)
+{
+    snd_pcm_sframes_t ready = 0, delay = 0;
+    int status = snd_pcm_avail_delay(alsa->pcm, &ready, &delay);
+    // PulseAudio's plugin knows no delay for a new stream until the server has sent its timing.
+    if (status == -EIO && (ready = snd_pcm_avail(alsa->pcm)) >= 0)
+        status = 0;
+    if (status < 0)
+        return ready < 0 ? (int)ready : status;
+    level->held = (int)(snd_pcm_stream(alsa->pcm) == SND_PCM_STREAM_CAPTURE ? ready : alsa->buffer_count - ready);
+    level->delay = delay > level->held ? (int)delay : level->held;
+    return 0;
 }
 
 // Many USB devices have only 24- or 32-bit integers, which the stream sees as floats.
@@ -180,13 +231,28 @@ int tl_alsa_write(struct tl_alsa *alsa, const void *samples, int count)
     return moved == -EAGAIN ? 0 : moved;
 }
 
+int tl_alsa_write_silence(struct tl_alsa *alsa, int count)
+{
+    snd_pcm_uframes_t offered = clamp_count(alsa, count);
+    memset(alsa->scratch, 0, offered * tl_audio_stride(alsa->format));
+    int moved = (int)snd_pcm_writei(alsa->pcm, alsa->scratch, offered);
+    return moved == -EAGAIN ? 0 : moved;
+}
+
+int tl_alsa_fail(const struct tl_alsa *alsa, long status, struct tl_error *err)
+{
+    const char *cause = status == -ETIMEDOUT ? "it moves no sound" : snd_strerror((int)status);
+    if (alsa->is_server)
+        return tl_fail(err, "the %s %s has stopped: %s. Check that its sound server is running and has the device",
+                       alsa->role, alsa->name, cause);
+    if (status == -ENODEV || snd_pcm_state(alsa->pcm) == SND_PCM_STATE_DISCONNECTED)
+        return tl_fail(err, "the %s %s was unplugged. Plug it in again", alsa->role, alsa->name);
+    return tl_fail(err, "the %s %s has stopped: %s. Check its cable", alsa->role, alsa->name, cause);
+}
+
 void tl_alsa_abort(const struct tl_alsa *alsa, struct tl_context *ctx, long status)
 {
     struct tl_error err = {0};
-    if (status == -ENODEV || snd_pcm_state(alsa->pcm) == SND_PCM_STATE_DISCONNECTED)
-        tl_fail(&err, "the %s %s was unplugged. Plug it in again", alsa->role, alsa->name);
-    else
-        tl_fail(&err, "the %s %s has stopped: %s. Check its cable", alsa->role, alsa->name,
-                status == -ETIMEDOUT ? "it moves no sound" : snd_strerror((int)status));
+    tl_alsa_fail(alsa, status, &err);
     tl_abort(ctx, &err);
 }

@@ -16,24 +16,21 @@ struct microphone {
     void *block;
     int block_count;
 
-    bool has_clock; // a file has none, and would give all its audio at once
     struct tl_audio_clock clock;
     int64_t last_read_ns; // when the device started, or last gave a block
+    int64_t last_poll_ns;
+    bool doubts_delay;
     uint64_t overruns;
 };
 
+// Discards what the device holds, since a sound server has been recording ever since it was configured.
 static int start_pcm(struct microphone *self)
 {
-    int64_t before = tl_now_ns();
-    int status = snd_pcm_start(self->alsa.pcm);
-    snd_pcm_sframes_t ready = snd_pcm_avail(self->alsa.pcm);
-    self->last_read_ns = tl_now_ns();
-    // Only a device with no clock can have filled its buffer in less time than that buffer lasts.
-    self->has_clock = ready < self->alsa.buffer_count ||
-                      self->last_read_ns - before > tl_samples_to_ns(self->alsa.buffer_count, self->alsa.format.rate);
-    self->clock.is_running = false;
-    if (!self->has_clock)
-        self->clock.next_ns = self->last_read_ns;
+    int status = tl_alsa_reset(&self->alsa);
+    if (status >= 0)
+        status = snd_pcm_start(self->alsa.pcm);
+    self->last_read_ns = self->last_poll_ns = tl_now_ns();
+    self->clock = (struct tl_audio_clock){.next_ns = self->last_read_ns};
     return status;
 }
 
@@ -62,37 +59,59 @@ static void count_overrun(struct tl_context *ctx, struct microphone *self, int64
 
 static int recover(struct tl_context *ctx, struct microphone *self)
 {
-    int64_t from_ns = self->clock.is_running ? self->clock.next_ns : self->last_read_ns;
+    int64_t from_ns = self->clock.next_ns;
     end_run(self);
-    int status = snd_pcm_prepare(self->alsa.pcm);
-    if (status < 0 || (status = start_pcm(self)) < 0)
+    int status = start_pcm(self);
+    if (status < 0)
         return status;
     count_overrun(ctx, self, from_ns, self->last_read_ns);
     return 0;
+}
+
+// Sound servers report no overrun: PulseAudio keeps many seconds of old audio, and would send it in one burst. Its
+// plugin counts to one sample short of the buffer, and after a suspension only once it has caught up with the server.
+static bool has_overrun(const struct microphone *self, struct tl_alsa_level level, int64_t now)
+{
+    int64_t buffer_ns = tl_samples_to_ns(self->alsa.buffer_count, self->alsa.format.rate);
+    return level.held >= self->alsa.buffer_count - 1 || now - self->last_poll_ns > buffer_ns;
+}
+
+// While a source is slow to wake, PulseAudio counts the wait as delay, and takes seconds to correct that.
+static int64_t delay_ns(struct microphone *self, struct tl_alsa_level level, int64_t now)
+{
+    int rate = self->alsa.format.rate;
+    if (!self->clock.is_running)
+        self->doubts_delay = now - self->last_read_ns > JITTER_NS / 2;
+    if (tl_samples_to_ns(level.delay - level.held, rate) < BLOCK_NS)
+        self->doubts_delay = false;
+    return tl_samples_to_ns(self->doubts_delay ? level.held : level.delay, rate);
 }
 
 // How long until a block is ready, or an error of ALSA's. `timestamp_ns` is when its first sample was captured.
 static int64_t poll_device(struct microphone *self, int64_t *timestamp_ns)
 {
     int64_t before = tl_now_ns();
-    if (!self->has_clock) {
+    if (!self->alsa.has_clock) {
         *timestamp_ns = self->clock.next_ns;
         return *timestamp_ns + BLOCK_NS > before ? *timestamp_ns + BLOCK_NS - before : 0;
     }
 
-    snd_pcm_sframes_t ready = 0, delay = 0;
-    int status = snd_pcm_avail_delay(self->alsa.pcm, &ready, &delay);
+    struct tl_alsa_level level;
+    int status = tl_alsa_level(&self->alsa, &level);
     int64_t now = tl_now_ns();
     if (status < 0)
         return status;
+    if (has_overrun(self, level, now))
+        return -EPIPE;
+    self->last_poll_ns = now;
     // If this process was preempted during the query, the delay cannot be tied to a time.
     bool is_vague = self->clock.is_running && now - before > BLOCK_NS;
-    *timestamp_ns = is_vague ? TL_NO_TIME : now - tl_samples_to_ns(delay, self->alsa.format.rate);
-    if (ready >= self->block_count)
+    *timestamp_ns = is_vague ? TL_NO_TIME : now - delay_ns(self, level, now);
+    if (level.held >= self->block_count)
         return 0;
     if (before - self->last_read_ns > TL_ALSA_TIMEOUT_NS)
         return -ETIMEDOUT;
-    return tl_samples_to_ns(self->block_count - ready, self->alsa.format.rate) + TL_MILLISECOND;
+    return tl_samples_to_ns(self->block_count - level.held, self->alsa.format.rate) + TL_MILLISECOND;
 }
 
 static int send_block(struct tl_context *ctx, struct microphone *self, struct tl_audio *audio, struct tl_error *err)
@@ -181,7 +200,7 @@ static int start(struct tl_context *ctx, void *state, struct tl_error *err)
     (void)ctx;
     struct microphone *self = state;
     int status = start_pcm(self);
-    return status < 0 ? tl_fail(err, "cannot start the microphone %s: %s", self->alsa.name, snd_strerror(status)) : 0;
+    return status < 0 ? tl_alsa_fail(&self->alsa, status, err) : 0;
 }
 
 static int stop(struct tl_context *ctx, void *state, struct tl_error *err)

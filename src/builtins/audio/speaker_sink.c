@@ -12,13 +12,16 @@
 #include "common/builtins.h"
 #include "common/util.h"
 
-// The delay before playback starts, and so how late a later block may be.
+// The silence before each sound, and so how late a later block may be. Starting the device late would do on a card, but
+// PulseAudio plays a sample as soon as it has it, and skips those that it was not given in time.
 #define PREBUFFER_NS (80 * TL_MILLISECOND)
 // A lag that is off by less than this is left alone, so that the samples stay exact.
 #define SLACK_NS (15 * TL_MILLISECOND)
 #define CATCH_UP_NS (2 * TL_SECOND)
 #define MAX_STRETCH 0.005
 #define FULL_PAUSE_MS 10
+// How much later than it said a device may finish. A sound server first has to route a new stream.
+#define DRAIN_GRACE_NS (250 * TL_MILLISECOND)
 
 struct speaker {
     struct tl_input *input, *flush;
@@ -28,7 +31,9 @@ struct speaker {
     struct tl_resampler *resampler;
     bool has_failed;
 
-    int64_t start_ns; // when to start the device; 0 when nothing waits for that
+    bool is_playing;
+    int64_t given;  // the samples since the device started, without the silence
+    int64_t dry_ns; // when it will have played them
     bool knows_lag;
     int64_t lag_ns;
     double drift_ns; // from that lag, smoothed
@@ -37,28 +42,68 @@ struct speaker {
     int64_t flushed_ns; // all the sound that flushes threw away
 };
 
+static int64_t duration_ns(const struct speaker *self, int64_t count)
+{
+    return tl_samples_to_ns(count, self->alsa.format.rate);
+}
+
 static int start_pcm(struct speaker *self)
 {
-    bool was_waiting = self->start_ns != 0;
-    self->start_ns = 0;
+    int count = (int)(PREBUFFER_NS * self->alsa.format.rate / TL_SECOND);
+    int status = tl_alsa_reset(&self->alsa);
+    if (status >= 0 && self->alsa.has_clock)
+        status = tl_alsa_write_silence(&self->alsa, count);
+    if (status < 0 || (status = snd_pcm_start(self->alsa.pcm)) < 0)
+        return status;
+    self->is_playing = true;
+    self->given = 0;
+    self->dry_ns = tl_now_ns() + PREBUFFER_NS;
     self->knows_lag = false;
-    return was_waiting && snd_pcm_state(self->alsa.pcm) == SND_PCM_STATE_PREPARED ? snd_pcm_start(self->alsa.pcm) : 0;
+    return 0;
+}
+
+static int stop_pcm(struct speaker *self)
+{
+    bool was_playing = self->is_playing;
+    self->is_playing = false;
+    return was_playing ? snd_pcm_drop(self->alsa.pcm) : 0;
+}
+
+static void update_dry_time(struct speaker *self)
+{
+    struct tl_alsa_level level;
+    if (tl_alsa_level(&self->alsa, &level) == 0)
+        self->dry_ns = tl_now_ns() + duration_ns(self, level.delay);
+}
+
+// PipeWire's PulseAudio server reports no underrun, and its level never quite falls to 0, so the time has to tell.
+static bool has_run_dry(const struct speaker *self)
+{
+    struct tl_alsa_level level;
+    int64_t now = tl_now_ns();
+    int status = tl_alsa_level(&self->alsa, &level);
+    if (status < 0)
+        return tl_alsa_is_xrun(status);
+    return self->alsa.has_clock && now > self->dry_ns && level.held < self->alsa.buffer_count / 4;
 }
 
 // Returns how many samples the device took, which after a pause may be none, or an error of ALSA's.
 static int write_some(struct speaker *self, const struct tl_audio *audio)
 {
-    int moved = tl_alsa_write(&self->alsa, audio->samples, audio->count);
-    if (tl_alsa_is_xrun(moved))
-        return snd_pcm_prepare(self->alsa.pcm);
-    if (moved > 0 && !self->start_ns && snd_pcm_state(self->alsa.pcm) == SND_PCM_STATE_PREPARED)
-        self->start_ns = tl_now_ns() + PREBUFFER_NS;
-    if (moved != 0)
-        return moved;
-    if (self->start_ns)
-        return start_pcm(self);
-    poll(NULL, 0, FULL_PAUSE_MS);
-    return 0;
+    int moved = self->is_playing && !has_run_dry(self) ? 0 : start_pcm(self);
+    if (moved == 0)
+        moved = tl_alsa_write(&self->alsa, audio->samples, audio->count);
+    if (tl_alsa_is_xrun(moved)) {
+        self->is_playing = false;
+        return 0;
+    }
+    if (moved > 0) {
+        self->given += moved;
+        update_dry_time(self);
+    }
+    if (moved == 0)
+        poll(NULL, 0, FULL_PAUSE_MS);
+    return moved;
 }
 
 // Returns early for a flush, since one block may last for minutes.
@@ -89,30 +134,29 @@ static int end_run(struct speaker *self)
 static int drain(struct speaker *self)
 {
     int status = end_run(self);
-    if (status < 0 || (status = start_pcm(self)) < 0)
+    if (status < 0)
         return status;
-    snd_pcm_sframes_t delay = 0;
-    int64_t end_ns = 0;
-    if (snd_pcm_delay(self->alsa.pcm, &delay) == 0 && delay > 0)
-        end_ns = tl_now_ns() + tl_samples_to_ns(delay, self->alsa.format.rate) + FULL_PAUSE_MS * TL_MILLISECOND;
-    while (tl_now_ns() < end_ns && !tl_input_queued(self->flush))
+    int64_t limit_ns = self->dry_ns + DRAIN_GRACE_NS;
+    while (self->is_playing && self->alsa.has_clock && !tl_input_queued(self->flush)) {
+        update_dry_time(self);
+        int64_t now = tl_now_ns();
+        if (now > self->dry_ns + FULL_PAUSE_MS * TL_MILLISECOND || now > limit_ns)
+            break;
         poll(NULL, 0, FULL_PAUSE_MS);
-    return tl_input_queued(self->flush) ? 0 : snd_pcm_drop(self->alsa.pcm);
+    }
+    return tl_input_queued(self->flush) ? 0 : stop_pcm(self);
 }
 
 // Before the run's next block is added.
-static void correct_drift(struct tl_context *ctx, struct speaker *self, const struct tl_audio *next)
+static void correct_drift(struct speaker *self)
 {
     int64_t due_ns = tl_resampler_end_ns(self->resampler), before = tl_now_ns();
-    snd_pcm_sframes_t ready = 0, delay = 0;
-    int status = snd_pcm_avail_delay(self->alsa.pcm, &ready, &delay);
-    if (status == -EPIPE && due_ns != TL_NO_TIME && next->timestamp_ns != TL_NO_TIME)
-        tl_audio_warn(ctx, &self->underruns, "sound came too late, and the speaker ran dry");
-    // A device with no delay, such as a file, has no clock.
-    if (status < 0 || delay <= 0 || self->start_ns || due_ns == TL_NO_TIME || tl_now_ns() - before > SLACK_NS)
+    struct tl_alsa_level level;
+    if (!self->is_playing || !self->alsa.has_clock || due_ns == TL_NO_TIME || tl_alsa_level(&self->alsa, &level) < 0 ||
+        tl_now_ns() - before > SLACK_NS)
         return;
 
-    int64_t lag_ns = before + tl_samples_to_ns(delay, self->alsa.format.rate) - due_ns;
+    int64_t lag_ns = before + duration_ns(self, level.delay) - due_ns;
     if (!self->knows_lag) {
         self->lag_ns = lag_ns;
         self->drift_ns = 0;
@@ -152,17 +196,15 @@ static int64_t silence_device(struct tl_context *ctx, struct speaker *self)
 {
     if (!self->resampler)
         return 0;
-    snd_pcm_sframes_t delay = 0;
-    if (snd_pcm_delay(self->alsa.pcm, &delay) < 0 || delay < 0)
-        delay = 0;
+    struct tl_alsa_level level;
+    int64_t unplayed = 0;
+    if (self->is_playing && !has_run_dry(self) && tl_alsa_level(&self->alsa, &level) == 0)
+        unplayed = level.delay < self->given ? level.delay : self->given;
     tl_resampler_end_run(self->resampler);
     int converted = tl_resampler_queued(self->resampler).count;
     tl_resampler_consume(self->resampler, converted);
-    self->start_ns = 0;
-    self->knows_lag = false;
-    int status = snd_pcm_drop(self->alsa.pcm);
-    check_status(ctx, self, status < 0 ? status : snd_pcm_prepare(self->alsa.pcm));
-    return tl_samples_to_ns(delay + converted, self->alsa.format.rate);
+    check_status(ctx, self, stop_pcm(self));
+    return duration_ns(self, unplayed + converted);
 }
 
 static void log_flush(struct tl_context *ctx, struct speaker *self, int64_t discarded_ns, int64_t blocks)
@@ -223,10 +265,15 @@ static int play(struct tl_context *ctx, struct speaker *self, struct tl_error *e
         (!check_status(ctx, self, end_run(self)) || is_overtaken(self, &audio)))
         return 0;
 
-    correct_drift(ctx, self, &audio);
+    bool is_dry = self->is_playing && has_run_dry(self);
+    // A block that goes on from the last was late. Any other begins a new sound.
+    bool is_late = is_dry && tl_resampler_end_ns(self->resampler) != TL_NO_TIME && audio.timestamp_ns != TL_NO_TIME;
+    if (!is_dry)
+        correct_drift(self);
     if (tl_resampler_push(self->resampler, &audio, self->bag.timestamp_ns, err) < 0)
         return -1;
-    check_status(ctx, self, play_queued(self));
+    if (check_status(ctx, self, play_queued(self)) && is_late)
+        tl_audio_warn(ctx, &self->underruns, "sound came too late, and the speaker ran dry");
     return 0;
 }
 
@@ -235,13 +282,7 @@ static int process(struct tl_context *ctx, void *state, struct tl_error *err)
     struct speaker *self = state;
     flush_if_asked(ctx, self);
     int result = self->has_failed ? 0 : tl_read(self->input, &self->bag, err);
-    if (result > 0)
-        result = play(ctx, self, err);
-    if (self->start_ns && tl_now_ns() >= self->start_ns)
-        check_status(ctx, self, start_pcm(self));
-    if (self->start_ns)
-        tl_call_at(ctx, self->start_ns);
-    return result;
+    return result > 0 ? play(ctx, self, err) : result;
 }
 
 static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
