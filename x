@@ -75,6 +75,7 @@ test)
     install_packages build demo test
     install_python build/venv -r requirements-dev.txt
     install_older_mcp
+    unpack_sound_servers
     exec build/venv/bin/python -u -m tools.check "$@"
     ;;
 help | -h | --help) usage ;;

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from bench import everyday, inspector, recording
+from bench import everyday, inspector, recording, viewer
 from bench.c_rows import C_ROWS
 from bench.cameras import CAMERAS_ROW
 from bench.machine_rows import MACHINE_ROWS
@@ -212,6 +212,15 @@ INSPECTOR = Row(
     turns=3,
 )
 
+VIEWER = Row(
+    "720p at 30 fps, from its timestamp to a client of `WebViewer`",
+    count=50,
+    interval_ms=0,
+    contenders={"one client": viewer.viewed(1), "ten clients": viewer.viewed(10), "no client": viewer.viewed(0)},
+    targets=[Target(viewer.WORST, "one client", "≤", 100), Target(viewer.CPU, "no client", "≤", 0.05, "one client")],
+    turns=3,
+)
+
 ROWS = (
     C_ROWS
     | MACHINE_ROWS
@@ -229,6 +238,7 @@ ROWS = (
         "record": RECORD,
         "record-frames": RECORD_FRAMES,
         "ui": INSPECTOR,
+        "viewer": VIEWER,
     }
     | MODEL_ROWS
 )

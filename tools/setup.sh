@@ -67,6 +67,24 @@ install_older_mcp() {
     quietly build/venv/bin/pip install --disable-pip-version-check --no-deps --target build/venv/mcp-1 "mcp==$version"
 }
 
+# The tests run PulseAudio and PipeWire's ALSA plugin from build/. Installed, each would conflict with the other, and take
+# over a desktop's sound. Their versions have to match the libraries that are installed.
+unpack_sound_servers() {
+    folder=build/sound-servers
+    pulseaudio=$(dpkg-query -W -f '${Version}\n' libpulse0 | head -n 1)
+    pipewire=$(dpkg-query -W -f '${Version}\n' pipewire | head -n 1)
+    grep -qsxF "$pulseaudio $pipewire" "$folder/versions" && return
+    rm -rf "$folder"
+    mkdir -p "$folder"
+    # A mirror keeps only the newest revision, and this machine's list of packages may be old or absent.
+    quietly sh -c "cd $folder; apt-get download pulseaudio=$pulseaudio pipewire-alsa=$pipewire ||
+        { apt-get -qq update; apt-get download pulseaudio pipewire-alsa; }"
+    for package in "$folder"/*.deb; do
+        dpkg-deb --extract "$package" "$folder"
+    done
+    echo "$pulseaudio $pipewire" >"$folder/versions"
+}
+
 # Builds the product, given the sections of packages.txt to install first.
 set_up() {
     install_packages "$@"

@@ -40,7 +40,7 @@ def test_a_clip_has_all_the_audio_at_its_time_with_silence_for_a_gap(desk, rate,
     (track,) = tracks_of(file)
     assert (track.codec_name, track.profile, track.sample_rate, track.channels) == ("aac", "LC", "48000", channels)
     samples = numpy.frombuffer(ffmpeg("-xerror -i", file, "-f f32le -"), "<f4").reshape(-1, channels)
-    loud = numpy.flatnonzero(abs(samples[:, 0]) > 0.25) / 48000
+    loud = numpy.flatnonzero(abs(samples[:, 0]) > 0.25) / 48000 + track.times[0]  # which is before 0, by the lead-in
     starts = loud[numpy.diff(loud, prepend=-1) > 0.5]
     assert starts[0] == pytest.approx(0.9, abs=0.002)
     assert [*starts[1:], loud[-1]] == pytest.approx([1.9, 2.9, 3.9, 4], abs=0.017)

@@ -89,7 +89,7 @@ def test_lost_packets_are_counted_once_over_udp_and_tcp(desk):
         wait_received(desk, 70)
         nodes = desk.nodes("cams")
         assert [nodes[name]["metrics"]["lost_at_source"] for name in ("shown", "saved", "tcp")] == [3, 3, 3]
-        assert "the network lost part of it" in warnings_of(desk, "saved")[-1] + warnings_of(desk, "saved")[1]
+        assert "the network lost part of it" in warnings_of(desk, "saved")[0]
         findings = desk.ask("diagnose", "--json", status=None)["findings"]
         assert {f["node"] for f in findings if f["code"] == "lost_at_source"} == {"shown", "saved", "tcp"}
         stop(run)

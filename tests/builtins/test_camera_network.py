@@ -26,6 +26,8 @@ PASSWORD = "p@ss/w#rd?9"
 FRAME_NS = 40_000_000
 
 COLLECTOR = """
+import pickle
+
 @node
 class Collector:
     @node.input(delivery_profile="lossless")
@@ -157,7 +159,10 @@ def watch(desk, cameras, **options):
 
 
 def wait_received(desk, count):
-    wait_for(lambda: all(link["metrics"]["received"] >= count for link in desk.graph("cams")["links"]), "the bags")
+    wait_for(
+        lambda: min((link["metrics"]["received"] for link in desk.graph("cams")["links"]), default=0) >= count,
+        "the bags",
+    )
 
 
 def stop(run):

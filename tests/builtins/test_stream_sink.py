@@ -67,7 +67,7 @@ def check(file, video, audio):
     assert [track.codec_name for track in tracks_of(file)] == [video, audio]
     grey = ffmpeg("-xerror -i", file, "-an -vsync passthrough -frames:v 10 -s 2x2 -f rawvideo -pix_fmt gray -")
     assert {round(step / 4) % 50 for step in numpy.diff(numpy.frombuffer(grey, "u1")[::4].astype(int))} == {1}
-    tone = numpy.frombuffer(ffmpeg("-i", file, "-vn -t 0.6 -f f32le -"), "<f4")[-4800:]
+    tone = numpy.frombuffer(ffmpeg("-i", file, "-vn -ac 1 -t 0.6 -f f32le -"), "<f4")[-4800:]
     assert abs(numpy.fft.rfft(tone)).argmax() * 10 == 400
 
 
@@ -82,7 +82,11 @@ def test_it_outlasts_its_server_counts_the_outage_and_hides_the_key(desk, port, 
     desk.wait_metric("live", "sink", "lost_at_source", lambda now: now > lost + 20)
     with server(protocol, port, after):
         wait_saved(after)
-        cost = [found for r in desk.records("live") if (found := re.search(r"That cost (\d+) packets", r["message"]))]
+        cost = [
+            found
+            for r in desk.records("live")
+            if (found := re.search(r"That cost at least (\d+) packets", r["message"]))
+        ]
         nodes, shown = desk.nodes("live"), desk.call("graph").stdout
     assert 20 < int(cost[-1][1]) <= nodes["sink"]["metrics"]["lost_at_source"] and nodes["sink"]["restarts"] == 0
     run.terminate()

@@ -62,7 +62,7 @@ def installed(name):
 
 def unpacked(pattern):
     path = next(UNPACKED.glob(pattern), None)
-    assert path, f"no {pattern} in {UNPACKED}: run tests/support/unpack_sound_servers.sh"
+    assert path, f"no {pattern} in {UNPACKED}: ./x test unpacks it"
     return path
 
 

@@ -12,7 +12,7 @@ PREFIX = f"{HOME}/prefix"
 TOOLS = "cmake dpkg-dev gcc libc6-dev libwayland-bin make nasm ninja-build pkgconf python3-venv"
 LIBRARIES = """
     libasound2-dev libdav1d-dev libgnutls28-dev libjansson-dev libmicrohttpd-dev libmsgpack-dev libnats-dev libopus-dev
-    libpython3-dev libuv1-dev libvulkan-dev libx264-dev libx265-dev zlib1g-dev
+    libpython3-dev libsrt-gnutls-dev libuv1-dev libvpx-dev libvulkan-dev libx264-dev libx265-dev zlib1g-dev
     libdecor-0-dev libegl-dev libgl-dev libgles-dev libwayland-dev libx11-dev libxcursor-dev libxext-dev libxfixes-dev
     libxi-dev libxkbcommon-dev libxrandr-dev libxss-dev
 """

@@ -46,14 +46,15 @@ Cflags: -I$prefix/include
 Libs: -L$prefix/lib -lspng -lz -lm
 END
 
-# Debian's brings 138 libraries. This one has every decoder and file format of FFmpeg's own, AV1, and the encoders
-# that the built-ins use. Not VA-API: libva has to match the machine's driver, and FFmpeg cannot open it on demand.
+# Debian's brings 138 libraries. This one has every decoder and file format of FFmpeg's own, AV1, WebM's alpha, and
+# the encoders and muxers that the built-ins use.
+# Not VA-API: libva has to match the machine's driver, and FFmpeg cannot open it on demand.
 fetch ffmpeg LICENSE.md COPYING.GPLv2 COPYING.LGPLv2.1
 ./configure --prefix="$prefix" --enable-cross-compile --cross-prefix="$host-" --arch="$cpu" --target-os=linux \
     --pkg-config=pkg-config --enable-shared --disable-static --disable-debug --disable-autodetect \
     --disable-programs --disable-doc --disable-avdevice --disable-avfilter --disable-postproc \
     --enable-gpl --enable-gnutls --enable-zlib --enable-libdav1d --enable-libopus --enable-libx264 --enable-libx265 \
-    --enable-ffnvcodec --enable-nvenc --enable-nvdec \
-    --disable-encoders --enable-encoder=libopus,libx264,libx265,h264_nvenc,hevc_nvenc \
-    --disable-muxers --enable-muxer=mp4
+    --enable-libsrt --enable-libvpx --enable-ffnvcodec --enable-nvenc --enable-nvdec \
+    --disable-encoders --enable-encoder=aac,mjpeg,libopus,libx264,libx265,h264_nvenc,hevc_nvenc \
+    --disable-muxers --enable-muxer=flv,mp4,mpegts,rtsp
 make -j"$(nproc)" install

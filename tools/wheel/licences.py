@@ -25,6 +25,7 @@ LICENCES = {
     "libtasn1-6": "LGPL-2.1-or-later",
     "libunistring": "LGPL-3.0-or-later OR GPL-2.0-or-later",
     "libuv1": "MIT",
+    "libvpx": "BSD-3-Clause",
     "msgpack-c": "BSL-1.0",
     "nats.c": "Apache-2.0",
     "nettle": "LGPL-3.0-or-later OR GPL-2.0-or-later",
@@ -34,6 +35,7 @@ LICENCES = {
     "opus": "BSD-3-Clause",
     "p11-kit": "BSD-3-Clause",
     "protobuf-c": "BSD-2-Clause",
+    "srt": "MPL-2.0",
     "vulkan-loader": "Apache-2.0",
     "x264": "GPL-2.0-or-later",
     "x265": "GPL-2.0-or-later",
@@ -50,8 +52,9 @@ A version with a Debian revision is that of a source package of Debian 12. The o
 archive in Debian 13's source package, by `tools/wheel/libraries.sh` in Tatolab's source. Of vulkan-loader and
 nv-codec-headers, only headers were used.
 
-x264 and x265 are under the GPL, and so this FFmpeg is too. `tatolab-ffmpeg`, `tatolab-alsa` and `_audio.abi3.so` link
-it. Whoever passes this wheel on has to meet the GPL's terms for those parts. Tatolab's own code has no licence yet.
+x264 and x265 are under the GPL, and so this FFmpeg is too. `tatolab-ffmpeg`, `tatolab-viewer`, `tatolab-alsa` and
+`_audio.abi3.so` link it.
+Whoever passes this wheel on has to meet the GPL's terms for those parts. Tatolab's own code has no licence yet.
 
 | Library | Version | Licence | Files |
 |---|---|---|---|

@@ -104,7 +104,7 @@ class AudioBlock:
 
 
 class EncodedAudioPacket:
-    """One Opus packet: `ctx.inputs.read(port, into=EncodedAudioPacket)`."""
+    """One AAC or Opus packet: `ctx.inputs.read(port, into=EncodedAudioPacket)`."""
 
     bitstream: bytes
     codec: str

@@ -121,9 +121,10 @@ int tl_recording_path_locate(const char *pattern, char folder[PATH_MAX], char wi
 {
     char fixed[PATH_MAX], example[PATH_MAX];
     const char *slash = memrchr(pattern, '/', strcspn(pattern, "%")), *suffix = strrchr(pattern, '.');
-    snprintf(fixed, sizeof fixed, "%.*s", slash ? (int)(slash + 1 - pattern) : 0, pattern);
+    snprintf(fixed, sizeof fixed, "%.*s-", slash ? (int)(slash + 1 - pattern) : 0, pattern);
     if (fill_in(pattern, example, err) < 0 || fill_in(fixed, folder, err) < 0)
         return -1;
+    folder[strlen(folder) - 1] = '\0'; // the name that stood in for a file's
     char *end = add_literally(wildcard, folder);
     for (const char *at = example + strlen(folder); (at = strchr(at, '/')); at += strspn(at, "/"))
         end = stpcpy(end, "*/");

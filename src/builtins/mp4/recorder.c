@@ -183,9 +183,10 @@ static void split_at(struct tl_recorder *self, const struct tl_lane *lane, int64
 // The first video track leads, or with none the first of all.
 static bool ends_segment(const struct tl_recorder *self, const struct tl_lane *lane, const struct tl_sample *sample)
 {
+    int64_t slack_ns = lane->track->is_video ? FFMIN(SEGMENT_SLACK_NS, self->segment_ns / 10) : 0;
     return self->segment_ns && lane->stream == 0 && sample->is_sync && lane->cursor > lane->first &&
            sample->dts_ns < file_end_ns(self) && self->split_ns == TL_FOR_EVER_NS &&
-           sample->pts_ns - lane->first_pts_ns >= self->segment_ns - FFMIN(SEGMENT_SLACK_NS, self->segment_ns / 10);
+           sample->pts_ns - lane->first_pts_ns >= self->segment_ns - slack_ns;
 }
 
 static bool runs_to_sync_point(const struct tl_recorder *self, const struct tl_lane *lane)

@@ -8,6 +8,7 @@
 // Frames that arrive closer together than any camera takes them are of the opening burst.
 #define BURST_INTERVAL_NS (8 * TL_MILLISECOND)
 #define MAX_BURST_STEP_NS (1500 * TL_MILLISECOND)
+#define MAX_REORDERING_NS (5 * TL_SECOND)
 // Audio is on another clock than the video if it is this far off, or once it has strayed so far from where it settled.
 #define MAX_SKEW_NS TL_SECOND
 #define MAX_STRAY_NS (100 * TL_MILLISECOND)
@@ -49,8 +50,12 @@ static void preview(struct tl_camera_clocks *self, struct tl_receiver *receiver,
 
 void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver *receiver)
 {
-    tl_receiver_await_burst(receiver);
-    preview(self, receiver, self->stream->video, &self->video);
+    // With B-frames the first few packets have no decode time, and can be placed only by one that has.
+    int64_t until_ns = tl_now_ns() + (self->stream->has_b_frames ? MAX_REORDERING_NS : 0);
+    do {
+        tl_receiver_await_burst(receiver);
+        preview(self, receiver, self->stream->video, &self->video);
+    } while (!self->video.is_anchored && tl_now_ns() < until_ns && !tl_is_ending(self->ctx));
     preview(self, receiver, self->stream->audio, &self->audio);
 }
 

@@ -179,7 +179,7 @@ static void report_start(struct tl_publisher *self)
 {
     if (self->failed_ns)
         tl_log(self->tracks.ctx, self->lost ? TL_WARN : TL_INFO,
-               "publishing to %s again, after %.1f s. That cost %" PRIu64 " packets", self->url.shown,
+               "publishing to %s again, after %.1f s. That cost at least %" PRIu64 " packets", self->url.shown,
                (double)(tl_now_ns() - self->failed_ns) / TL_SECOND, self->lost);
     else
         tl_log(self->tracks.ctx, TL_INFO, "publishing %u of %zu tracks to %s", self->session.muxer->nb_streams,
