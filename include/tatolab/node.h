@@ -104,6 +104,8 @@ TL_API void tl_on_config(struct tl_context *ctx, tl_hook hook, const char *const
 
 TL_API const char *tl_node_id(const struct tl_context *ctx);
 TL_API const char *tl_node_name(const struct tl_context *ctx);
+// As it was when the node started. Empty in a test's harness.
+TL_API const char *tl_node_stream_name(const struct tl_context *ctx);
 
 // From `check`: this source runs as fast as its readers let it, so every link downstream of it becomes lossless.
 TL_API void tl_declare_unpaced(struct tl_context *ctx);

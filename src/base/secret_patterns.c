@@ -109,9 +109,9 @@ static struct tl_slice parameter_password(struct tl_slice url)
 // An RTMP server knows a publisher by all that follows the application's name.
 static struct tl_slice stream_key(struct tl_slice url)
 {
-    const char *path = find_any(url.start, url.end, "/?"), *end = find_any(path, url.end, "?' ");
-    const char *slash = path < end ? find_any(path + 1, end, "/") : end;
-    return slash + 1 < end ? (struct tl_slice){slash + 1, end} : (struct tl_slice){0};
+    const char *path = find_any(url.start, url.end, "/?"), *end = find_any(path, url.end, "' ");
+    const char *mark = path < end && *path == '/' ? find_any(path + 1, end, "/?") : path;
+    return end - mark > 1 ? (struct tl_slice){mark + 1, end} : (struct tl_slice){0};
 }
 
 static bool starts_with(struct tl_slice text, const char *prefix)

@@ -157,8 +157,11 @@ static void add_from_url(void *user, struct tl_slice password, struct tl_slice u
     struct tl_secrets *secrets = user;
     TL_AUTO_BUFFER struct tl_buffer decoded = {0};
     TL_AUTO_BUFFER struct tl_buffer login = {0};
-    // A short RTMP key is a word such as `porch`, which is hidden only in its URL.
-    if (password.start[-1] == '/' && size_of(password) < MIN_STREAM_KEY)
+    // A short RTMP or SRT key is a word such as `porch`, which is hidden only in its URL.
+    const size_t label = strlen("streamid=");
+    bool is_key = strchr("/?", password.start[-1]) || ((size_t)(password.start - url.start) > label &&
+                                                       strncasecmp(password.start - label, "streamid=", label) == 0);
+    if (is_key && size_of(password) < MIN_STREAM_KEY)
         return;
     add_forms(secrets, password);
     add_forms(secrets, percent_decoded(password, &decoded));

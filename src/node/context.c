@@ -7,6 +7,11 @@
 _Thread_local uint64_t tl_current_task;
 _Thread_local struct tl_span tl_thread_span;
 
+const char *tl_node_stream_name(const struct tl_context *ctx)
+{
+    return ctx->stream;
+}
+
 const char *tl_node_id(const struct tl_context *ctx)
 {
     return ctx->node_id;

@@ -119,7 +119,7 @@ struct tl_context {
     const struct tl_node_class *class;
     void *self;
     pthread_t main_thread;
-    char runtime_id[TL_ID_SIZE], node_id[TL_ID_SIZE], name[TL_NAME_SIZE];
+    char runtime_id[TL_ID_SIZE], node_id[TL_ID_SIZE], name[TL_NAME_SIZE], stream[TL_NAME_SIZE];
     const char *linked_ports; // in a check
     int64_t stream_began_ns;
     char scheduling[sizeof "realtime"];

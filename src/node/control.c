@@ -65,6 +65,7 @@ static int on_setup(struct tl_context *ctx, struct tl_message *message, struct t
     tl_text_copy(ctx->runtime_id, sizeof ctx->runtime_id, tl_json_get_text(body, "runtime_id", ""));
     tl_text_copy(ctx->node_id, sizeof ctx->node_id, tl_json_get_text(body, "node_id", ""));
     tl_text_copy(ctx->name, sizeof ctx->name, tl_json_get_text(body, "name", ""));
+    tl_text_copy(ctx->stream, sizeof ctx->stream, tl_json_get_text(body, "stream", ""));
     tl_text_copy(ctx->scheduling, sizeof ctx->scheduling, tl_json_get_text(body, "scheduling", ""));
     ctx->schedule.execution = tl_word_index(tl_execution_names, tl_json_get_text(body, "execution", ""));
     ctx->schedule.interval_ns = tl_json_get_int(body, "interval_ns", 0);

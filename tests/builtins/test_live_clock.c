@@ -110,6 +110,18 @@ TEST(a_stall_of_the_network_keeps_the_spacing_and_a_mended_clock_is_trusted_agai
     assert_false(clock.is_wrong);
 }
 
+TEST(a_slow_clock_still_shows_its_gaps)
+{
+    struct tl_live_clock clock = {0};
+    uint64_t lost = 0;
+    for (int64_t i = 0; i < 1050; i += i % 100 == 99 ? 3 : 1) {
+        tl_live_clock_place(&clock, i * FRAME_NS * 8 / 10, START_NS + i * FRAME_NS);
+        lost += tl_live_clock_missing(&clock);
+    }
+    assert_true(clock.is_wrong);
+    assert_int_equal(lost, 20);
+}
+
 TEST(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not)
 {
     // The start and length of each, in milliseconds.
@@ -130,6 +142,7 @@ int main(void)
         cmocka_unit_test(a_gap_is_a_loss_but_a_new_rate_or_a_break_is_not),
         cmocka_unit_test(a_clock_of_any_speed_is_kept_near_arrival_and_a_bad_one_is_found),
         cmocka_unit_test(a_stall_of_the_network_keeps_the_spacing_and_a_mended_clock_is_trusted_again),
+        cmocka_unit_test(a_slow_clock_still_shows_its_gaps),
         cmocka_unit_test(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,6 +34,10 @@ def taped(tmp_path_factory, media):  # noqa: F811
     scripts = {
         "both": in_time(video=media.reordered, sound=sound),
         "ahead": steps("sound", sound[:1]) + steps("video", media.plain) + steps("sound", sound[1:]),
+        "early": in_time(
+            video=media.plain, sound=[bag | {"decode_timestamp_ns": bag["timestamp_ns"] - 3 * FRAME} for bag in sound]
+        ),
+        "blinded": in_time(video=media.plain[:5], sound=sound_bags(media, 16)),
         "jitter": steps("video", restamped(media.plain, lambda n: START + n * (FRAME - 10**5))),
         "voice": steps("sound", sound),
         "two": in_time(video=media.plain, sound=restamped(media.wide, lambda n: START + (n + 3) * FRAME)),
@@ -41,14 +45,14 @@ def taped(tmp_path_factory, media):  # noqa: F811
     return record_all(tmp_path_factory, scripts, {name: {"segment_seconds": 2} for name in scripts})
 
 
-@pytest.mark.parametrize("name", ["both", "ahead", "jitter"])
+@pytest.mark.parametrize("name", ["both", "ahead", "early", "jitter"])
 def test_no_frame_is_lost_or_repeated_between_segments(taped, name):
     case = getattr(taped, name)
     assert numbers_in_each(case.files) == [[*range(first, first + 20)] for first in (0, 20, 40)]
     assert (case.lost, case.said) == (0, "")
 
 
-@pytest.mark.parametrize("name", ["both", "ahead", "voice"])
+@pytest.mark.parametrize("name", ["both", "ahead", "early", "voice"])
 def test_nor_is_any_audio(taped, media, name):  # noqa: F811
     files = getattr(taped, name).files
     assert len(files) == 3
@@ -63,12 +67,19 @@ def test_each_video_track_changes_file_at_a_sync_point_of_its_own(taped):
     assert taped.two.lost == 0
 
 
-def record(desk, media, config, name="tape"):  # noqa: F811
+def test_segments_go_on_when_the_video_has_stopped(taped):
+    counts = [len(tracks_of(file)[-1].times) for file in taped.blinded.files]
+    assert sum(counts) == 800 and counts[1] == 100 and taped.blinded.lost == 0
+
+
+def record(desk, media, config, name="tape", stream="tapes"):  # noqa: F811
     """Six files of a second each, as the sink `name`. Returns the project."""
     config = {"path": "clips [1]/%Y/%m/a.mp4", "segment_seconds": 1} | config
-    return desk.run_to_end(
+    project = desk.write_project(
         "tapes", wiring_for(desk.folder, {name: steps("video", media.plain)}, {name: config}), NODES
-    ).project
+    )
+    desk.call("run", "--name", stream, cwd=project)
+    return project
 
 
 def clips_in(project):
@@ -84,6 +95,7 @@ def test_only_its_own_old_files_go_also_after_a_restart(desk, media):  # noqa: F
     project = record(desk, media, {})
     first = clips_in(project)
     others = [path for path in clips_in(record(desk, media, {}, name="other")) if path not in first]
+    others += [path for path in clips_in(record(desk, media, {}, stream="twin")) if path not in first + others]
     folder = first[0].parent
     kept = folder.parent / "kept"
     kept.mkdir()
@@ -118,7 +130,7 @@ def test_files_expire_with_nothing_recording_after_a_kill_and_their_folders_go(d
     run = desk.launch("tapes", wiring_for(desk.folder, {"tape": script}, {"tape": config}), NODES)
     (clip,) = wait_for(lambda: [path for path in run.project.rglob("*.mp4") if path.stat().st_size], "the file")
     # Version 1 of the mark, which later releases have to know.
-    identity = f"\ntape\n{clip.relative_to(run.project / 'clips')}"
+    identity = f"\ntapes/tape\n%Y/%j/a.mp4\n{clip.relative_to(run.project / 'clips')}"
     assert f"tatolab-clip-1-{hashlib.md5(identity.encode()).hexdigest()}".encode() in clip.read_bytes()
     os.kill(desk.nodes("tapes")["tape"]["pid"], signal.SIGKILL)
     desk.wait_logged("tapes", "which is past keep_seconds")

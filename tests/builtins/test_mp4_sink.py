@@ -136,6 +136,7 @@ def media(tmp_path_factory):
     kinds = {
         "plain": ("h264", 64, 48, f"{H264}0"),
         "wide": ("h264", 96, 32, f"{H264}0"),
+        "h265_pps": ("h265", 64, 48, f"{H265}:cbqpoffs=3"),
         "baseline": ("h264", 64, 48, f"-profile:v baseline {H264}0"),
         "reordered": ("h264", 64, 48, f"{H264}3"),
         "h265": ("h265", 64, 48, H265),
@@ -206,6 +207,13 @@ def scripts_of(media):
     return {
         "both": in_time(video=media.reordered, sound=sound),
         "h265": steps("video", media.h265[4:]),
+        "pps": steps(
+            "video",
+            restamped(
+                [dict(bags[0], decode_timestamp_ns=2**60) for bags in (media.h265, media.h265_pps)] * 3,
+                lambda n: START + n * FRAME,
+            ),
+        ),
         "gaps": in_time(video=plain[:13] + plain[15:], sound=sound[:100] + sound[150:]),
         "changes": in_time(
             video=plain[:20] + media.wide[20:40] + media.plain[40:50] + media.baseline[50:], sound=sound
@@ -293,6 +301,11 @@ def test_h265_joined_in_mid_group_starts_at_a_sync_point_and_is_tagged_for_apple
     assert tracks_of(file)[0].codec_tag_string == "hvc1"
     assert taped.h265.numbers == [list(range(10, 60))]
     assert taped.h265.lost == 6 and "while waiting for a sync point" in taped.h265.said
+
+
+def test_h265_whose_pps_changes_goes_on_in_one_file_that_allows_it(taped):
+    assert [tracks_of(file)[0].codec_tag_string for file in taped.pps.files] == ["hvc1", "hev1"]
+    assert taped.pps.numbers == [[0], [0] * 5]
 
 
 def test_the_path_takes_the_time_and_its_folders_are_made(taped):

@@ -136,7 +136,7 @@ def test_what_can_never_work_says_why(desk, port):
 
     wiring = f"""
         pattern = b.add(TestPatternSource, config={{"width": 64, "height": 48}})
-        sink = b.add(StreamSink, name="sink", config={{"url": "rtmp://127.0.0.1:{port}/live/porch"}})
+        sink = b.add(StreamSink, name="sink", config={{"url": "rtmp://127.0.0.1:{port}/live/porch?sign={KEY}"}})
         for encoder in b.add(H264Encoder), b.add(H264Encoder):
             b.connect(pattern.output("video"), encoder.input("video"))
             b.connect(encoder.output("encoded_video"), sink.input("tracks"))

@@ -189,14 +189,14 @@ static int start(void *camera, struct tl_error *err)
     return 0;
 }
 
-// The driver's timestamp, if it is monotonic and plausible.
+// The driver's timestamp if it is monotonic and plausible, else 0.
 static int64_t stamp_of(const struct camera *self, const struct v4l2_buffer *buffer)
 {
     int64_t now = tl_now_ns(),
             stamp = buffer->timestamp.tv_sec * TL_SECOND + buffer->timestamp.tv_usec * TL_MICROSECOND;
     bool is_monotonic = (buffer->flags & V4L2_BUF_FLAG_TIMESTAMP_MASK) == V4L2_BUF_FLAG_TIMESTAMP_MONOTONIC;
     bool is_plausible = stamp > self->last_stamp_ns && stamp > now - OLDEST_STAMP_NS && stamp < now + TL_SECOND;
-    return is_monotonic && is_plausible ? stamp : FFMAX(now, self->last_stamp_ns + 1);
+    return is_monotonic && is_plausible ? stamp : 0;
 }
 
 // False when the buffer holds no whole frame.
@@ -220,8 +220,10 @@ static bool send_image(struct camera *self, uint8_t *data, size_t size)
 
 // On older kernels some cameras count each frame twice. So a gap has to show in the timestamps too. A camera that has
 // never counted by one may also have slowed down in the dark, and is judged by its last step.
-static uint32_t count_dropped(struct camera *self, uint32_t gap, int64_t step_ns)
+static uint32_t count_dropped(struct camera *self, uint32_t gap, int64_t step_ns, bool is_stamped)
 {
+    if (!is_stamped && self->counts_by_one) // arrival times show a gap a few buffers before it
+        return gap < MAX_GAP ? gap : 0;
     double fps = tl_v4l2_fps(self->mode.interval), usual_ns = fps > 0 ? TL_SECOND / fps : 0;
     if (!self->counts_by_one || usual_ns == 0)
         usual_ns = self->last_step_ns ? fmax(usual_ns, (double)self->last_step_ns) : gap == 1 ? 0 : usual_ns;
@@ -232,11 +234,11 @@ static uint32_t count_dropped(struct camera *self, uint32_t gap, int64_t step_ns
 
 static void take(struct camera *self, const struct v4l2_buffer *buffer)
 {
-    int64_t stamp_ns = stamp_of(self, buffer);
+    int64_t own_ns = stamp_of(self, buffer), stamp_ns = own_ns ? own_ns : FFMAX(tl_now_ns(), self->last_stamp_ns + 1);
     if (self->last_stamp_ns)
         tl_camera_video_lose(
             self->video,
-            count_dropped(self, buffer->sequence - self->last_sequence - 1, stamp_ns - self->last_stamp_ns),
+            count_dropped(self, buffer->sequence - self->last_sequence - 1, stamp_ns - self->last_stamp_ns, own_ns),
             "the driver dropped them, as USB or this node was too slow");
     self->last_sequence = buffer->sequence;
     self->last_stamp_ns = stamp_ns;

@@ -97,13 +97,18 @@ int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_erro
     tl_fail(err, "no camera was found. Plug one in, set device_id to a network camera's URL, or use "
                  "TestPatternSource in place of CameraSource");
     enum tl_v4l2_status explained = TL_V4L2_OTHER_KIND;
-    int grey = -1; // as a laptop's infrared camera is
+    enum tl_v4l2_rank best_rank = 0;
+    int best = 0;
     for (int number = 0; number < TL_V4L2_MAX_DEVICES; number++) {
         enum tl_v4l2_status status = tl_v4l2_open_number(device, number, &cause);
-        if (status == TL_V4L2_CAMERA && tl_v4l2_list_formats(device->fd).has_color)
-            return 0;
         if (status == TL_V4L2_CAMERA) {
-            grey = grey < 0 ? number : grey;
+            enum tl_v4l2_rank rank = tl_v4l2_list_formats(device->fd).rank;
+            if (rank == TL_V4L2_WEBCAM)
+                return 0;
+            if (rank > best_rank) {
+                best = number;
+                best_rank = rank;
+            }
             close(device->fd);
             device->fd = -1;
         } else if (status > explained) {
@@ -111,5 +116,5 @@ int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_erro
             explained = status;
         }
     }
-    return grey >= 0 && tl_v4l2_open_number(device, grey, &cause) == TL_V4L2_CAMERA ? 0 : -1;
+    return best_rank && tl_v4l2_open_number(device, best, &cause) == TL_V4L2_CAMERA ? 0 : -1;
 }

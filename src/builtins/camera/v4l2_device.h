@@ -26,7 +26,7 @@ enum tl_v4l2_status {
 
 // Unless it is a camera, `err` has the bare cause and the next step.
 enum tl_v4l2_status tl_v4l2_open_number(struct tl_v4l2_device *device, int number, struct tl_error *err);
-// Opens `path`, or with NULL the first camera, in colour if there is one. `err` is a whole sentence.
+// Opens `path`, or with NULL the first camera of the highest rank. `err` is a whole sentence.
 int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_error *err);
 
 // Retries on EINTR.
@@ -51,6 +51,10 @@ bool tl_v4l2_choose_mode(int fd, const struct tl_camera_config *config, struct t
 // The known formats that the device offers, such as "yuyv, mjpeg".
 struct tl_v4l2_formats {
     char text[64];
-    bool has_color;
+    enum tl_v4l2_rank {
+        TL_V4L2_GREY = 1,
+        TL_V4L2_COLOR,
+        TL_V4L2_WEBCAM
+    } rank; // by the best of them
 };
 struct tl_v4l2_formats tl_v4l2_list_formats(int fd);

@@ -32,7 +32,11 @@ struct tl_v4l2_formats tl_v4l2_list_formats(int fd)
         if (strstr(list.text, format->name) || !offers(fd, format->fourcc))
             continue;
         av_strlcatf(list.text, sizeof list.text, "%s%s", *list.text ? ", " : "", format->name);
-        list.has_color |= tl_v4l2_has_color(format);
+        // Infrared and depth cameras have the others, and often come first.
+        bool is_usual = av_match_name(format->name, "yuyv,nv12,mjpeg");
+        list.rank = FFMAX(list.rank, is_usual                    ? TL_V4L2_WEBCAM
+                                     : tl_v4l2_has_color(format) ? TL_V4L2_COLOR
+                                                                 : TL_V4L2_GREY);
     }
     return list;
 }

@@ -54,7 +54,8 @@ static int add_stream(AVFormatContext *muxer, const struct tl_mp4_stream *wanted
     AVStream *stream = tl_track_format_add_stream(muxer, wanted->first);
     if (!stream)
         return AVERROR(ENOMEM);
-    if (stream->codecpar->codec_id == AV_CODEC_ID_HEVC) // Apple's players refuse hev1, FFmpeg's default
+    // Apple's players refuse hev1, FFmpeg's default. But hvc1 allows no parameter set outside the header.
+    if (stream->codecpar->codec_id == AV_CODEC_ID_HEVC && !tl_sample_format(wanted->first)->has_changing_pps)
         stream->codecpar->codec_tag = MKTAG('h', 'v', 'c', '1');
     return av_dict_set(&stream->metadata, "handler_name", wanted->name, 0);
 }

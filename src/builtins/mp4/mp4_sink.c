@@ -51,7 +51,7 @@ static int setup(struct tl_context *ctx, void *state, struct tl_error *err)
     if (!recorder->retention)
         return -1;
     if (tl_recording_path_check(recorder->pattern, TL_RECORDING_MP4, true, err) < 0) {
-        tl_retention_stop(recorder->retention); // which may make room for the next try
+        tl_retention_stop(recorder->retention, 20 * TL_SECOND); // which may make room for the next try
         return -1;
     }
     tl_av_log_route(ctx);

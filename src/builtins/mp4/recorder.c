@@ -54,7 +54,9 @@ static bool can_open(const struct tl_recorder *self)
 {
     bool has_video = false, lacks_video = false, is_any_there = false, is_any_behind = false;
     TL_EACH_LANE(lane, self) {
-        bool is_there = has_reached(self, lane->track, self->spans[0].from_ns);
+        // Audio that was ahead of the video is all in the last file, and its next packet is yet to come.
+        bool awaits_next = lane->continues && lane->floor == lane->track->queue.end && !tl_track_is_quiet(lane->track);
+        bool is_there = !awaits_next && has_reached(self, lane->track, self->spans[0].from_ns);
         is_any_there |= lane->track->seen_ns && is_there;
         is_any_behind |= lane->track->seen_ns && !is_there;
         has_video |= lane->track->is_video && lane->track->seen_ns;
@@ -158,7 +160,7 @@ static int close_file(struct tl_recorder *self, struct tl_error *err)
         // A track that can go on from where it is repeats nothing.
         const struct tl_sample *next = tl_sample_queue_at(&lane->track->queue, lane->cursor);
         lane->continues = lane->format && (!lane->track->is_video || (next && next->is_sync));
-        if (lane->continues)
+        if (lane->continues || (lane->format && self->ends_segment))
             lane->floor = lane->cursor;
         av_buffer_unref(&lane->format);
     }
@@ -180,13 +182,28 @@ static void split_at(struct tl_recorder *self, const struct tl_lane *lane, int64
     tl_log(self->ctx, TL_INFO, "%s %s, so a new file begins", lane->track->source, reason);
 }
 
-// The first video track leads, or with none the first of all.
+// Whether it has been away for so long that segments go on without it.
+static bool is_absent(const struct tl_recorder *self, const struct tl_track *track)
+{
+    return tl_tracks_latest(&self->tracks)->dts_ns - track->dts_ns > STALE_NS ||
+           (tl_now_ns() - track->seen_ns > STALE_NS && is_drained(self));
+}
+
+// The file's first track that is still there says where its segment ends.
+static bool leads(const struct tl_recorder *self, const struct tl_lane *lane)
+{
+    TL_EACH_LANE(other, self)
+        if (other->format && other->stream < lane->stream && !is_absent(self, other->track))
+            return false;
+    return true;
+}
+
 static bool ends_segment(const struct tl_recorder *self, const struct tl_lane *lane, const struct tl_sample *sample)
 {
     int64_t slack_ns = lane->track->is_video ? FFMIN(SEGMENT_SLACK_NS, self->segment_ns / 10) : 0;
-    return self->segment_ns && lane->stream == 0 && sample->is_sync && lane->cursor > lane->first &&
-           sample->dts_ns < file_end_ns(self) && self->split_ns == TL_FOR_EVER_NS &&
-           sample->pts_ns - lane->first_pts_ns >= self->segment_ns - slack_ns;
+    return self->segment_ns && sample->is_sync && lane->cursor > lane->first && sample->dts_ns < file_end_ns(self) &&
+           self->split_ns == TL_FOR_EVER_NS && sample->pts_ns - lane->first_pts_ns >= self->segment_ns - slack_ns &&
+           leads(self, lane);
 }
 
 static bool runs_to_sync_point(const struct tl_recorder *self, const struct tl_lane *lane)
@@ -277,7 +294,8 @@ static bool is_file_complete(struct tl_recorder *self)
         bool is_past = lane->format && lane->cursor < lane->track->queue.end && !next_sample(self, lane);
         is_any_past |= is_past;
         are_all_past &= !lane->format || is_past ||
-                        has_reached(self, lane->track, runs_to_sync_point(self, lane) ? TL_FOR_EVER_NS : end_ns);
+                        (runs_to_sync_point(self, lane) ? self->is_ending || is_absent(self, lane->track)
+                                                        : has_reached(self, lane->track, end_ns));
     }
     return are_all_past || (is_any_past && must_not_wait(self));
 }

@@ -22,12 +22,16 @@
 // The wall clock may be set meanwhile.
 #define MAX_SLEEP_NS (600 * TL_SECOND)
 #define MIN_SLEEP_NS TL_SECOND
-#define STOP_PATIENCE_NS TL_SECOND
 
 struct clip {
     const char *path;
     int64_t bytes, modified_ns, changed_ns;
-    bool is_ours;
+    int64_t rank_ns; // as `modified_ns`, but a file that was written later comes later even if the clock was set back
+    enum {
+        UNREAD,
+        OURS,
+        FOREIGN
+    } owner;
 };
 
 // The files that the wildcard matched, by path.
@@ -35,12 +39,14 @@ struct survey {
     glob_t found;
     struct clip *clips;
     size_t count;
+    int64_t newest_ns; // the highest rank of ours
 };
 
 struct tl_retention {
     struct tl_context *ctx;
     int64_t keep_ns, keep_bytes;
     char folder[PATH_MAX], wildcard[2 * PATH_MAX];
+    const char *pattern;    // the part below the folder
     char project[PATH_MAX]; // empty when the folder is inside it, and so moves with it
 
     pthread_t thread;
@@ -57,9 +63,9 @@ struct tl_retention {
 
 struct tl_retention_mark tl_retention_mark(const struct tl_retention *self, const char *path)
 {
-    char identity[3 * PATH_MAX];
-    snprintf(identity, sizeof identity, "%s\n%s\n%s", self->project, tl_node_name(self->ctx),
-             path + strlen(self->folder));
+    char identity[4 * PATH_MAX];
+    snprintf(identity, sizeof identity, "%s\n%s/%s\n%s\n%s", self->project, tl_node_stream_name(self->ctx),
+             tl_node_name(self->ctx), self->pattern, path + strlen(self->folder));
     uint8_t sum[16];
     av_md5_sum(sum, (const uint8_t *)identity, strlen(identity));
     struct tl_retention_mark mark = {"tatolab-clip-" MARK_VERSION "-"};
@@ -103,7 +109,9 @@ static int by_path(const void *a, const void *b)
 
 static int newest_first(const void *a, const void *b)
 {
-    int order = FFDIFFSIGN(((const struct clip *)b)->modified_ns, ((const struct clip *)a)->modified_ns);
+    int order = FFDIFFSIGN(((const struct clip *)b)->rank_ns, ((const struct clip *)a)->rank_ns);
+    if (!order)
+        order = FFDIFFSIGN(((const struct clip *)b)->modified_ns, ((const struct clip *)a)->modified_ns);
     return order ? order : by_path(b, a);
 }
 
@@ -113,7 +121,7 @@ static void free_survey(struct survey *survey)
     free(survey->clips);
 }
 
-// Only a file that has changed since the last survey is opened.
+// A file is opened only if it matters whose it is, and then once, unless it changes.
 static struct survey take_survey(const struct tl_retention *self)
 {
     struct survey survey = {0};
@@ -128,7 +136,13 @@ static struct survey take_survey(const struct tl_retention *self)
         const struct clip *old =
             self->last.count ? bsearch(&clip, self->last.clips, self->last.count, sizeof clip, by_path) : NULL;
         bool is_same = old && old->changed_ns == clip.changed_ns && old->bytes == clip.bytes;
-        clip.is_ours = is_same ? old->is_ours : has_mark(self, clip.path);
+        clip.owner = is_same ? old->owner : UNREAD;
+        if (clip.owner == UNREAD && (self->keep_bytes || clip.modified_ns + self->keep_ns <= wall_ns()))
+            clip.owner = has_mark(self, clip.path) ? OURS : FOREIGN;
+        clip.rank_ns =
+            old && old->bytes == clip.bytes ? old->rank_ns : FFMAX(clip.modified_ns, self->last.newest_ns + 1);
+        if (clip.owner == OURS)
+            survey.newest_ns = FFMAX(survey.newest_ns, clip.rank_ns);
         survey.clips[survey.count++] = clip;
     }
     return survey;
@@ -167,8 +181,8 @@ static int64_t enforce(struct tl_retention *self, struct survey *survey)
     size_t within = 0; // the clips before this one fit, and the newest finished one always does
     for (int64_t bytes = 0, finished = 0; within < survey->count; within++) {
         const struct clip *clip = &survey->clips[within];
-        bytes += clip->is_ours ? clip->bytes : 0;
-        finished += clip->is_ours && !is_open(self, clip->path);
+        bytes += clip->owner == OURS ? clip->bytes : 0;
+        finished += clip->owner == OURS && !is_open(self, clip->path);
         if (self->keep_bytes && bytes > self->keep_bytes && finished > 1)
             break;
     }
@@ -176,7 +190,7 @@ static int64_t enforce(struct tl_retention *self, struct survey *survey)
     for (size_t i = survey->count; i-- > 0 && !is_out_of_time(self);) {
         const struct clip *clip = &survey->clips[i];
         int64_t expiry_ns = self->keep_ns ? clip->modified_ns + self->keep_ns : INT64_MAX;
-        if (!clip->is_ours || is_open(self, clip->path))
+        if (clip->owner == FOREIGN || is_open(self, clip->path))
             continue;
         if (i >= within || expiry_ns <= now_ns)
             delete_clip(self, clip->path, i >= within ? "keep_bytes" : "keep_seconds");
@@ -218,14 +232,28 @@ static bool has_limit(const struct tl_retention *self)
     return self->keep_ns || self->keep_bytes;
 }
 
+// Whether the folder, which may not exist yet, really lies in the project. It may be a link to a disk that others
+// share.
+static bool is_inside(const char *folder, const char *project)
+{
+    char existing[PATH_MAX], real[PATH_MAX] = "";
+    snprintf(existing, sizeof existing, "%s", folder);
+    for (char *slash; !realpath(existing, real) && (slash = strrchr(existing, '/'));)
+        *slash = '\0';
+    size_t size = strlen(project);
+    return strncmp(real, project, size) == 0 && (real[size] == '/' || real[size] == '\0');
+}
+
 static int start(struct tl_retention *self, const char *pattern, struct tl_error *err)
 {
     if (tl_recording_path_locate(pattern, self->folder, self->wildcard, err) < 0)
         return -1;
-    // Other projects may record to a folder outside this one, with the same names.
-    bool is_outside = *pattern == '/' || *pattern == '~' || strstr(pattern, "../");
-    if (is_outside && !getcwd(self->project, sizeof self->project))
+    const char *slash = memrchr(pattern, '/', strcspn(pattern, "%"));
+    self->pattern = slash ? slash + 1 : pattern;
+    if (!getcwd(self->project, sizeof self->project))
         return tl_fail_errno(err, "cannot record: the project folder is gone");
+    if (is_inside(self->folder, self->project))
+        *self->project = '\0';
     errno = has_limit(self) ? pthread_create(&self->thread, NULL, run, self) : 0;
     return errno ? tl_fail_errno(err, "cannot start a thread to delete old files") : 0;
 }
@@ -255,10 +283,10 @@ void tl_retention_note_open(struct tl_retention *self, const char *path)
     pthread_mutex_unlock(&self->lock);
 }
 
-void tl_retention_stop(struct tl_retention *self)
+void tl_retention_stop(struct tl_retention *self, int64_t patience_ns)
 {
     pthread_mutex_lock(&self->lock);
-    self->stop_ns = tl_now_ns() + STOP_PATIENCE_NS;
+    self->stop_ns = tl_now_ns() + patience_ns;
     pthread_cond_signal(&self->changed);
     pthread_mutex_unlock(&self->lock);
     if (has_limit(self))

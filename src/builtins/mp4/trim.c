@@ -93,6 +93,6 @@ void tl_recorder_free(struct tl_recorder *recorder)
     TL_EACH_LANE(lane, recorder)
         drop_before(recorder, lane, lane->track->queue.end);
     tl_tracks_close(&recorder->tracks);
-    tl_retention_stop(recorder->retention);
+    tl_retention_stop(recorder->retention, TL_SECOND);
     recorder->lane_count = recorder->span_count = 0;
 }

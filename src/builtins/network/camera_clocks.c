@@ -1,7 +1,5 @@
 #include "network/camera_clocks.h"
 
-#include <libavutil/avstring.h>
-
 #include "common/util.h"
 #include "ffmpeg/compat.h"
 
@@ -20,9 +18,7 @@
 
 static int64_t camera_time(const struct tl_camera_clocks *self, const AVPacket *packet, int64_t stamp)
 {
-    // These formats have no stamps, and FFmpeg makes some up.
-    const AVFormatContext *container = self->stream->container;
-    if (stamp == AV_NOPTS_VALUE || av_match_name(container->iformat->name, "mpjpeg,mjpeg,jpeg_pipe,h264,hevc"))
+    if (stamp == AV_NOPTS_VALUE || !self->stream->has_stamps)
         return TL_NO_TIME;
     const AVStream *track =
         packet->stream_index == self->stream->video->index ? self->stream->video : self->stream->audio;
@@ -51,7 +47,7 @@ static void preview(struct tl_camera_clocks *self, struct tl_receiver *receiver,
 void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver *receiver)
 {
     // With B-frames the first few packets have no decode time, and can be placed only by one that has.
-    int64_t until_ns = tl_now_ns() + (self->stream->has_b_frames ? MAX_REORDERING_NS : 0);
+    int64_t until_ns = tl_now_ns() + (self->stream->has_b_frames && self->stream->has_stamps ? MAX_REORDERING_NS : 0);
     do {
         tl_receiver_await_burst(receiver);
         preview(self, receiver, self->stream->video, &self->video);

@@ -50,7 +50,7 @@ static bool stays_late(struct tl_live_clock *clock, int64_t lag_ns, int64_t arri
     return clock->late_since_ns && arrival_ns - clock->late_since_ns >= LATE_PATIENCE_NS;
 }
 
-// Moves the offset for the next packet. False when it had to jump, so that the step to this packet means nothing.
+// Moves the offset for the next packet. False when the step to that packet is a jump, and says nothing of losses.
 static bool steer(struct tl_live_clock *clock, int64_t step_ns, int64_t lag_ns, int64_t arrival_ns)
 {
     bool is_slow = stays_late(clock, lag_ns, arrival_ns);
@@ -63,7 +63,10 @@ static bool steer(struct tl_live_clock *clock, int64_t step_ns, int64_t lag_ns, 
     clock->offset_ns += has_crept ? lag_ns + EARLIEST_NS : lag_ns;
     clock->late_since_ns = 0;
     doubt(clock, is_slow ? SLOW_DOUBT_NS : JUMP_DOUBT_NS, arrival_ns);
-    return false;
+    bool has_jumped = !is_slow || step_ns <= 0;
+    if (has_jumped)
+        clock->jumped_ns = arrival_ns;
+    return !has_jumped;
 }
 
 static void note_step(struct tl_live_clock *clock, int64_t step_ns, int64_t interval_ns)
@@ -130,7 +133,8 @@ int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns)
 uint64_t tl_live_clock_missing(const struct tl_live_clock *clock)
 {
     int64_t after = clock->steps_ns[0], gap = clock->steps_ns[1], before = clock->steps_ns[2];
-    if (clock->is_wrong || before < TL_MILLISECOND || FFABS(after - before) > before / 10)
+    bool is_erratic = clock->is_wrong && clock->last_arrival_ns - clock->jumped_ns < JUMP_DOUBT_NS;
+    if (is_erratic || before < TL_MILLISECOND || FFABS(after - before) > before / 10)
         return 0;
     int64_t usual = (before + after) / 2;
     return gap < usual * 7 / 4 ? 0 : (uint64_t)((gap + usual / 2) / usual - 1);

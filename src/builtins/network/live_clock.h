@@ -19,6 +19,7 @@ struct tl_live_clock {
     double mean_step_ns, mean_interval_ns; // between stamps, and between arrivals
     int64_t late_since_ns, least_lag_ns;   // while packets are late and not catching up; else 0
     int64_t doubt_ns, doubted_ns;          // and when it last rose
+    int64_t jumped_ns;
     bool is_wrong;
 };
 
@@ -35,7 +36,7 @@ int64_t tl_live_clock_guess(struct tl_live_clock *clock, int64_t arrival_ns);
 int64_t tl_live_clock_scale(const struct tl_live_clock *clock, int64_t span_ns);
 
 // How many packets are missing before the last but one. A gap counts only where the rate is the same on both sides of
-// it, since cameras slow down in the dark. A wrong clock shows none.
+// it, since cameras slow down in the dark. A clock that keeps jumping shows none.
 uint64_t tl_live_clock_missing(const struct tl_live_clock *clock);
 
 // Audio packets differ in length, so there a gap is measured from the end of the packet before. Starts zeroed.

@@ -155,6 +155,7 @@ static int choose_tracks(struct tl_network_stream *stream, struct tl_error *err)
 
     enum AVCodecID codec = stream->video->codecpar->codec_id;
     stream->is_video_parsed = is_rtsp(&stream->url) && (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC);
+    stream->has_stamps = !av_match_name(stream->container->iformat->name, "mpjpeg,mjpeg,jpeg_pipe,h264,hevc");
     stream->has_b_frames = stream->video->codecpar->video_delay > 0;
     stream->analysed_ns = tl_now_ns();
     for (unsigned i = 0; i < stream->container->nb_streams && !stream->audio; i++)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "common/util.h"
 #include "tracks/format.h"
 
 // Live video that is older than this is of no use, once a later sync point has come.
@@ -15,6 +14,7 @@
 #define MAX_PAUSE_NS (8 * TL_SECOND)
 // A server that drops a session sooner, as for a wrong key, has not ended the back-off.
 #define STEADY_NS (10 * TL_SECOND)
+#define REPORT_INTERVAL_NS (60 * TL_SECOND)
 #define FLUSH_NS TL_SECOND
 
 static const struct tl_sample *front(const struct tl_track *track)
@@ -147,20 +147,26 @@ static int send_front(struct tl_publisher *self, struct tl_track *track, struct 
     return result;
 }
 
+static void report_lag(struct tl_publisher *self)
+{
+    if (!self->lost || (self->reported_ns && tl_now_ns() - self->reported_ns < REPORT_INTERVAL_NS))
+        return;
+    tl_log(self->tracks.ctx, TL_WARN,
+           "%s, or the network, is too slow: %" PRIu64 " packets were dropped to stay live. Lower the bit rate",
+           self->url.shown, self->lost);
+    self->lost = 0;
+    self->reported_ns = tl_now_ns();
+}
+
 // Returns 0 when the node ends or the tracks need another header.
 static int send_all(struct tl_publisher *self, struct tl_error *err)
 {
-    for (uint64_t lags = 0;;) {
+    for (;;) {
+        report_lag(self);
         struct tl_track *track = earliest(self);
         if (!track && self->is_ending)
             return 0;
         if (!track) {
-            if (self->lost && tl_is_power_of_ten(++lags))
-                tl_log(self->tracks.ctx, TL_WARN,
-                       "%s, or the network, is too slow: %" PRIu64
-                       " packets were dropped to stay live. Lower the bit rate",
-                       self->url.shown, self->lost);
-            self->lost = 0;
             pthread_cond_wait(&self->changed, &self->lock);
             continue;
         }
@@ -247,6 +253,7 @@ static void *run(void *publisher)
 int tl_publisher_start(struct tl_publisher *self, struct tl_error *err)
 {
     self->session.url = &self->url;
+    self->tracks.is_live = true;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     errno = pthread_create(&self->thread, NULL, run, self);

@@ -18,6 +18,7 @@ struct tl_publisher {
     pthread_cond_t changed;
     struct tl_tracks tracks;
     uint64_t lost; // since that was last logged
+    int64_t reported_ns;
     bool is_ending;
 
     struct tl_publish_lane {

@@ -80,8 +80,11 @@ int tl_track_format_update(AVBufferRef **format, const struct tl_encoded *packet
         return tl_fail(err, "AAC has no `sample_rate` of %d", packet->sample_rate);
     if (packet->codec == TL_CODEC_AAC)
         fixed_size = size;
-    if (has_shape(old, packet) &&
-        (size == 0 || (fixed_size == old->fixed_size && memcmp(header, old->header, fixed_size) == 0)))
+    bool is_alike = has_shape(old, packet) &&
+                    (size == 0 || (fixed_size == old->fixed_size && memcmp(header, old->header, fixed_size) == 0));
+    bool has_changing_pps = is_alike && size && packet->codec == TL_CODEC_H265 && !old->has_changing_pps &&
+                            (size != old->header_size || memcmp(header, old->header, size) != 0);
+    if (is_alike && !has_changing_pps)
         return 0;
     if (size == 0)
         return tl_fail(err, "it is a sync point without parameter sets. Send Annex B, with them at each sync point");
@@ -92,8 +95,8 @@ int tl_track_format_update(AVBufferRef **format, const struct tl_encoded *packet
         return tl_fail(err, "out of memory");
     struct tl_track_format *made = (struct tl_track_format *)(*format)->data;
     int rate = packet->codec == TL_CODEC_OPUS ? OPUS_RATE : packet->sample_rate;
-    *made = (struct tl_track_format){packet->codec, packet->width,    packet->height, packet->channels,
-                                     rate,          packet->pre_skip, size,           fixed_size};
+    *made = (struct tl_track_format){packet->codec,    packet->width, packet->height, packet->channels, rate,
+                                     packet->pre_skip, size,          fixed_size,     has_changing_pps};
     memcpy(made->header, header, size);
     return 0;
 }

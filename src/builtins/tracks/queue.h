@@ -10,8 +10,9 @@ struct tl_track_format {
     enum tl_codec codec;
     int width, height, channels, sample_rate, pre_skip;
     size_t header_size;
-    size_t fixed_size; // the part of it before any PPS, which may change within a file
-    uint8_t header[];  // Annex B parameter sets, an OpusHead or an AudioSpecificConfig
+    size_t fixed_size;     // the part of it before any PPS, which may change within a file
+    bool has_changing_pps; // known only of H.265, for which a file has to say so
+    uint8_t header[];      // Annex B parameter sets, an OpusHead or an AudioSpecificConfig
 };
 
 struct tl_sample {

@@ -146,7 +146,7 @@ static int add_audio(struct tl_track *track, const struct tl_encoded *packet, bo
     bool resumes = ends_long_pause(track, stamp_ns);
     if (resumes && force_new_file(track, err) < 0)
         return -1;
-    if (!track->seen_ns || resumes) {
+    if (!track->seen_ns || resumes || (track->is_live && lead_ns > TL_SECOND)) {
         track->dts_ns = stamp_ns - track->step_ns;
         track->drift_ns = 0;
     } else if (follows_gap || FFABS(lead_ns) > MAX_JITTER_NS) {

@@ -6,10 +6,11 @@
 // Stamps that lead the clock by more than this, from one packet to the next, have jumped.
 #define TL_MAX_GAP_NS (3600 * TL_SECOND)
 
-// Starts zeroed, but for `ctx` and `source`.
+// Starts zeroed, but for `ctx`, `source` and `is_live`.
 struct tl_track {
     struct tl_context *ctx;
     const char *source;
+    bool is_live; // so a long gap in audio is left open, where a file needs it filled
     struct tl_sample_queue queue;
     bool is_video;
     bool is_refused; // its latest bag was of no use

@@ -54,7 +54,7 @@ static struct tl_track *find_track(struct tl_tracks *tracks, const char *source)
             return track;
     if (tracks->count == TL_MAX_TRACKS)
         return NULL;
-    tracks->items[tracks->count] = (struct tl_track){.ctx = tracks->ctx, .source = source};
+    tracks->items[tracks->count] = (struct tl_track){.ctx = tracks->ctx, .source = source, .is_live = tracks->is_live};
     return &tracks->items[tracks->count++];
 }
 

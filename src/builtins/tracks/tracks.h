@@ -17,6 +17,7 @@ struct tl_tracks {
     struct tl_bag bag;
     struct tl_track items[TL_MAX_TRACKS]; // in the order of their first bags
     int count;
+    bool is_live; // for each track
 };
 
 #define TL_EACH_TRACK(track, tracks)                                                                                   \
