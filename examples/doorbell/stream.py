@@ -7,6 +7,7 @@ DOORBELL_TOKEN   The live view's password. By default there is a new one in the 
 """
 
 import os
+import re
 from pathlib import Path
 
 from nodes.announcer import Announcer
@@ -41,7 +42,7 @@ def doorbell(b: StreamBuilder) -> None:
     if source == "pattern":
         camera = b.add(TestPatternSource, name="camera", config={"pattern": "motion"})
         quiet_seconds = 1.0  # its shape rests for only 2 s
-    elif "://" in source or source.startswith(("/dev/video", "/dev/v4l/")):
+    elif re.search(r"://|:.*@|^/dev/(video|v4l/)", source):
         camera = b.add(CameraSource, name="camera", config={"device_id": source})
     else:
         camera = b.add(FileSource, name="camera", config={"path": source})

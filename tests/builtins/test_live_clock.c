@@ -122,6 +122,19 @@ TEST(a_slow_clock_still_shows_its_gaps)
     assert_int_equal(lost, 20);
 }
 
+TEST(stamps_that_are_set_ahead_or_back_go_on_evenly_and_lose_nothing)
+{
+    struct tl_live_clock clock = {0};
+    for (int64_t i = 0; i < 1000; i++) {
+        int64_t shift_ns =
+            (i >= 250) * 90 * TL_MILLISECOND + (i >= 500) * 300 * TL_MILLISECOND - (i >= 750) * TL_SECOND;
+        assert_int_equal(tl_live_clock_place(&clock, i * FRAME_NS + shift_ns, START_NS + i * FRAME_NS),
+                         START_NS + i * FRAME_NS);
+        assert_int_equal(tl_live_clock_missing(&clock), 0);
+        assert_false(clock.is_wrong);
+    }
+}
+
 TEST(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not)
 {
     // The start and length of each, in milliseconds.
@@ -143,6 +156,7 @@ int main(void)
         cmocka_unit_test(a_clock_of_any_speed_is_kept_near_arrival_and_a_bad_one_is_found),
         cmocka_unit_test(a_stall_of_the_network_keeps_the_spacing_and_a_mended_clock_is_trusted_again),
         cmocka_unit_test(a_slow_clock_still_shows_its_gaps),
+        cmocka_unit_test(stamps_that_are_set_ahead_or_back_go_on_evenly_and_lose_nothing),
         cmocka_unit_test(a_gap_in_sound_is_a_loss_but_jitter_uneven_packets_or_a_break_are_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -104,8 +104,10 @@ def test_only_its_own_old_files_go_also_after_a_restart(desk, media):  # noqa: F
     first[2].write_bytes(others[0].read_bytes())
     linked.symlink_to(renamed)
     strangers = [*others, copied, renamed, first[2]]
-    age([*strangers, first[0], *first[3:5]], days=3)
-    expired = {path: path.stat().st_mtime for path in (first[0], *first[3:5])}
+    first[4].chmod(0o444)
+    strangers.append(first[4])
+    age([*strangers, first[0], first[3]], days=3)
+    expired = {path: path.stat().st_mtime for path in (first[0], first[3])}
 
     record(desk, media, {"keep_seconds": 2 * DAY})
     assert all(path.exists() for path in (*strangers, linked, first[5]))

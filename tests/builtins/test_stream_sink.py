@@ -82,6 +82,7 @@ def test_it_outlasts_its_server_counts_the_outage_and_hides_the_key(desk, port, 
     desk.wait_metric("live", "sink", "lost_at_source", lambda now: now > lost + 20)
     with server(protocol, port, after):
         wait_saved(after)
+        desk.wait_logged("live", "That cost")
         cost = [
             found
             for r in desk.records("live")

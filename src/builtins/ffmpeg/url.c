@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <libavutil/avstring.h>
@@ -55,6 +56,9 @@ int tl_url_parse(const struct tl_url_kind *kind, const char *text, struct tl_url
     int host_size = (int)strcspn(host, "/?#");
     if (host_size == 0 || *host == ':')
         return tl_fail(err, "the URL in %s has no host. Write it as %sUSER:PASSWORD@HOST/PATH", kind->key, scheme);
+    const char *port = memrchr(host, ':', (size_t)host_size);
+    if (port && !memchr(port, ']', (size_t)(host + host_size - port)) && strtol(port + 1, NULL, 10) > UINT16_MAX)
+        return tl_fail(err, "the port in %s is over %d", kind->key, UINT16_MAX);
     if (has_blank(host))
         return tl_fail(err, "the URL in %s has a space or a line break. Remove it, or write a space as %%20",
                        kind->key);

@@ -130,7 +130,7 @@ static struct survey take_survey(const struct tl_retention *self)
     for (size_t i = 0; survey.clips && i < survey.found.gl_pathc && !is_out_of_time(self); i++) {
         struct clip clip = {survey.found.gl_pathv[i]};
         struct stat status;
-        if (lstat(clip.path, &status) < 0 || !S_ISREG(status.st_mode))
+        if (lstat(clip.path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IWUSR))
             continue;
         clip = (struct clip){clip.path, status.st_size, to_ns(status.st_mtim), to_ns(status.st_ctim)};
         const struct clip *old =

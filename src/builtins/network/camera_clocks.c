@@ -7,10 +7,10 @@
 #define BURST_INTERVAL_NS (8 * TL_MILLISECOND)
 #define MAX_BURST_STEP_NS (1500 * TL_MILLISECOND)
 #define MAX_REORDERING_NS (5 * TL_SECOND)
-// Audio is on another clock than the video if it is this far off, or once it has strayed so far from where it settled.
-#define MAX_SKEW_NS TL_SECOND
+// Tracks that are further apart than this do not share a clock, and a skew that changes by more has jumped.
+#define MAX_SKEW_NS (600 * TL_MILLISECOND)
 #define MAX_STRAY_NS (100 * TL_MILLISECOND)
-#define SETTLING_NS TL_SECOND
+#define SKEW_SLEW 200
 // A gap shows two frames after it, and FFmpeg's parser holds a third.
 #define FRAMES_TO_EXPLAIN 4
 // No real stamp comes near this, and below it the sums cannot overflow.
@@ -55,10 +55,18 @@ void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver 
     preview(self, receiver, self->stream->audio, &self->audio);
 }
 
-static int64_t place(struct tl_camera_clocks *self, struct tl_live_clock *clock, int64_t camera_ns, int64_t arrival_ns)
+static int64_t place(struct tl_camera_clocks *self, struct tl_live_clock *clock, int64_t camera_ns,
+                     const struct tl_received *arrival)
 {
+    // FFmpeg shifts a track's stamps at its first RTCP report, which shows on the frame before if a parser holds one.
+    int *synced = &self->synced[clock == &self->audio],
+        shifted = clock == &self->video && self->stream->is_video_parsed ? 2 : 1;
+    if (*synced ? *synced <= shifted : av_packet_get_side_data(arrival->packet, AV_PKT_DATA_PRFT, NULL) != NULL)
+        ++*synced;
+    clock->is_being_set = self->stream->is_rtsp && *synced == shifted;
+
     bool was_wrong = clock->is_wrong;
-    int64_t time_ns = tl_live_clock_place(clock, camera_ns, arrival_ns);
+    int64_t time_ns = tl_live_clock_place(clock, camera_ns, arrival->time_ns);
     if (clock->is_wrong && !was_wrong && tl_is_power_of_ten(self->alarms++ / 2 + 1))
         tl_log(self->ctx, TL_WARN,
                "the clock of the camera's %s is slow, fast or erratic, or the network cannot keep up. So it is stamped "
@@ -90,8 +98,7 @@ uint64_t tl_camera_clocks_stamp_video(struct tl_camera_clocks *self, const struc
     AVPacket *packet = arrival->packet;
     int64_t decode_ns = camera_time(self, packet, packet->dts), show_ns = camera_time(self, packet, packet->pts);
     bool is_stamped = decode_ns != TL_NO_TIME;
-    packet->dts =
-        is_stamped ? place(self, clock, decode_ns, arrival->time_ns) : tl_live_clock_guess(clock, arrival->time_ns);
+    packet->dts = is_stamped ? place(self, clock, decode_ns, arrival) : tl_live_clock_guess(clock, arrival->time_ns);
 
     int64_t delay_ns = 0; // of a frame that is shown after others that follow it
     if (show_ns != TL_NO_TIME && clock->is_anchored)
@@ -100,28 +107,29 @@ uint64_t tl_camera_clocks_stamp_video(struct tl_camera_clocks *self, const struc
     return weigh_loss(self, arrival, is_stamped ? tl_live_clock_missing(clock) : 0);
 }
 
-// The video's clock keeps the camera's own A/V sync, where the two tracks share one.
-static int64_t place_audio(struct tl_camera_clocks *self, int64_t camera_ns, int64_t arrival_ns)
+// Audio and video take different times to leave a camera. Where they share a clock, that shows the skew between them.
+static int64_t place_audio(struct tl_camera_clocks *self, int64_t camera_ns, const struct tl_received *arrival)
 {
-    int64_t own_ns = place(self, &self->audio, camera_ns, arrival_ns);
-    if (!self->video.is_anchored)
-        return own_ns;
-    int64_t shared_ns = camera_ns + self->video.offset_ns, skew_ns = shared_ns - own_ns;
-    if (!self->audio_began_ns)
-        self->audio_began_ns = arrival_ns;
-    if (arrival_ns - self->audio_began_ns < SETTLING_NS)
+    int64_t own_ns = place(self, &self->audio, camera_ns, arrival);
+    int64_t skew_ns = camera_ns + self->video.offset_ns - own_ns, most_ns = self->audio.steps_ns[0] / SKEW_SLEW;
+    bool is_shared = self->video.is_anchored && FFABS(skew_ns) < MAX_SKEW_NS;
+    if (self->video.is_wrong || self->audio.is_wrong)
+        self->skew_ns = 0;
+    else if (is_shared && !self->has_skew)
         self->skew_ns = skew_ns;
-    self->is_audio_apart |= self->video.is_wrong || self->audio.is_wrong || FFABS(skew_ns) > MAX_SKEW_NS ||
-                            FFABS(skew_ns - self->skew_ns) > MAX_STRAY_NS;
-    return self->is_audio_apart ? own_ns : shared_ns;
+    else if (is_shared && FFABS(skew_ns - self->skew_ns) < MAX_STRAY_NS)
+        self->skew_ns += av_clip64(skew_ns - self->skew_ns, -most_ns, most_ns);
+    self->has_skew = true;
+    return own_ns + self->skew_ns;
 }
 
 uint64_t tl_camera_clocks_stamp_audio(struct tl_camera_clocks *self, const struct tl_received *arrival)
 {
     AVPacket *packet = arrival->packet;
     int64_t camera_ns = camera_time(self, packet, packet->pts), length_ns = camera_time(self, packet, packet->duration);
-    packet->pts = camera_ns == TL_NO_TIME ? TL_NO_TIME : place_audio(self, camera_ns, arrival->time_ns);
-    if (camera_ns != TL_NO_TIME && length_ns != TL_NO_TIME)
+    packet->pts = camera_ns == TL_NO_TIME ? TL_NO_TIME : place_audio(self, camera_ns, arrival);
+    bool was_resynced = self->stream->is_rtsp && self->audio.jumped_ns == arrival->time_ns;
+    if (camera_ns != TL_NO_TIME && length_ns != TL_NO_TIME && !was_resynced)
         return weigh_loss(self, arrival, tl_audio_gaps_note(&self->audio_gaps, camera_ns, length_ns));
     self->audio_gaps = (struct tl_audio_gaps){0};
     return weigh_loss(self, arrival, 0);

@@ -11,10 +11,10 @@ struct tl_camera_clocks {
     struct tl_live_clock video, audio;
     struct tl_audio_gaps audio_gaps;
     uint64_t alarms;
+    int synced[2]; // packets since each track's first RTCP report
 
-    int64_t audio_began_ns;
     int64_t skew_ns; // of the audio's time by the video's clock, from that by its own
-    bool is_audio_apart;
+    bool has_skew;
     int unexplained_for; // frames since RTP packets were lost with no gap to show for it; 0 for none
 };
 

@@ -50,20 +50,32 @@ static bool stays_late(struct tl_live_clock *clock, int64_t lag_ns, int64_t arri
     return clock->late_since_ns && arrival_ns - clock->late_since_ns >= LATE_PATIENCE_NS;
 }
 
+// Whether the stamps have skipped ahead with no pause in the arrivals.
+static bool has_skipped(const struct tl_live_clock *clock, int64_t step_ns, int64_t lag_ns)
+{
+    int64_t usual_ns = clock->steps_ns[0], excess_ns = step_ns - usual_ns;
+    return usual_ns > 0 && excess_ns > usual_ns * 3 / 4 && lag_ns < -excess_ns / 2;
+}
+
 // Moves the offset for the next packet. False when the step to that packet is a jump, and says nothing of losses.
 static bool steer(struct tl_live_clock *clock, int64_t step_ns, int64_t lag_ns, int64_t arrival_ns)
 {
     bool is_slow = stays_late(clock, lag_ns, arrival_ns);
-    if (!is_slow && step_ns > 0 && lag_ns >= -EARLIEST_NS && lag_ns <= LATEST_NS) {
+    bool is_break = clock->is_being_set || step_ns <= 0 || lag_ns > LATEST_NS || has_skipped(clock, step_ns, lag_ns);
+    if (!is_slow && !is_break && lag_ns >= -EARLIEST_NS) {
         clock->offset_ns += av_clip64(lag_ns, -step_ns / SLEW_EARLIER, step_ns / SLEW_LATER);
         return true;
     }
-    // A clock that creeps ahead is only held at the limit, since a step back would squeeze the packets that follow.
-    bool has_crept = step_ns > 0 && lag_ns < 0 && lag_ns > -TL_SECOND;
-    clock->offset_ns += has_crept ? lag_ns + EARLIEST_NS : lag_ns;
+    if (is_slow || (is_break && !clock->steps_ns[0]))
+        clock->offset_ns += lag_ns;
+    else if (is_break) // the packet follows the last as usual, if that is near its arrival
+        clock->offset_ns += av_clip64(clock->steps_ns[0] - step_ns, lag_ns - TL_SECOND, lag_ns + EARLIEST_NS);
+    else // a clock that creeps ahead is only held, since a step back would squeeze the packets that follow
+        clock->offset_ns += lag_ns + EARLIEST_NS;
     clock->late_since_ns = 0;
-    doubt(clock, is_slow ? SLOW_DOUBT_NS : JUMP_DOUBT_NS, arrival_ns);
-    bool has_jumped = !is_slow || step_ns <= 0;
+    if (!clock->is_being_set)
+        doubt(clock, is_slow ? SLOW_DOUBT_NS : JUMP_DOUBT_NS, arrival_ns);
+    bool has_jumped = !is_slow || is_break;
     if (has_jumped)
         clock->jumped_ns = arrival_ns;
     return !has_jumped;

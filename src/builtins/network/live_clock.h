@@ -21,6 +21,7 @@ struct tl_live_clock {
     int64_t doubt_ns, doubted_ns;          // and when it last rose
     int64_t jumped_ns;
     bool is_wrong;
+    bool is_being_set; // the caller sets this for a packet whose stamp may jump for a good reason
 };
 
 // Takes a packet early, to set the offset. A stream opens with a burst, which would otherwise be stamped in the future.

@@ -22,11 +22,6 @@ const struct tl_url_kind tl_camera_urls = {
     "device_id", (const char *const[]){"rtsp://", "rtsps://", "http://", "https://", NULL},
     "a camera's URL starts with rtsp://, rtsps://, http:// or https://. Check device_id, or use FileSource for a file"};
 
-static bool is_rtsp(const struct tl_url *url)
-{
-    return *url->scheme == 'r';
-}
-
 static int should_abort(void *argument)
 {
     struct tl_network_stream *stream = argument;
@@ -46,7 +41,7 @@ static const char *explain_status(int status)
     case AVERROR_HTTP_FORBIDDEN:
         return "it refused the user or the password. Check them in device_id";
     case AVERROR_HTTP_NOT_FOUND:
-        return "it has no stream at that path. Look the URL up in the camera's manual";
+        return "it has no stream at that path. If it never had, look the URL up in the camera's manual";
     case AVERROR(ECONNREFUSED):
         return "the connection was refused. Check that the camera is on, and its port";
     case AVERROR(EHOSTUNREACH):
@@ -80,10 +75,10 @@ static int explain_connection(const struct tl_network_stream *stream, int status
     return tl_fail(err, "%s. Check the URL in device_id", *errors.latest ? errors.latest : av_err2str(status));
 }
 
-static AVDictionary *make_options(const struct tl_url *url, const char *transport)
+static AVDictionary *make_options(bool is_rtsp, const char *transport)
 {
     AVDictionary *options = NULL;
-    if (is_rtsp(url)) {
+    if (is_rtsp) {
         av_dict_set(&options, "protocol_whitelist", strcmp(transport, "udp") ? "tcp,tls" : "tcp,tls,rtp,udp", 0);
         av_dict_set(&options, "rtsp_transport", transport, 0);
         av_dict_set(&options, "allowed_media_types", "video+audio", 0);
@@ -126,9 +121,9 @@ static int connect_to(struct tl_network_stream *stream, const char *transport, s
     stream->container->interrupt_callback = (AVIOInterruptCB){should_abort, stream};
     stream->deadline_ns = tl_now_ns() + stream->stall_ns;
 
-    AVDictionary *options = make_options(&stream->url, transport);
+    AVDictionary *options = make_options(stream->is_rtsp, transport);
     const AVInputFormat *format = NULL;
-    int status = is_rtsp(&stream->url) ? 0 : open_http(stream, &format, &options);
+    int status = stream->is_rtsp ? 0 : open_http(stream, &format, &options);
     if (status >= 0)
         status = avformat_open_input(&stream->container, stream->url.full, format, &options);
     stream->connected_ns = tl_now_ns();
@@ -154,7 +149,7 @@ static int choose_tracks(struct tl_network_stream *stream, struct tl_error *err)
         return tl_fail(err, "its stream has no video. Look the URL up in the camera's manual");
 
     enum AVCodecID codec = stream->video->codecpar->codec_id;
-    stream->is_video_parsed = is_rtsp(&stream->url) && (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC);
+    stream->is_video_parsed = stream->is_rtsp && (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC);
     stream->has_stamps = !av_match_name(stream->container->iformat->name, "mpjpeg,mjpeg,jpeg_pipe,h264,hevc");
     stream->has_b_frames = stream->video->codecpar->video_delay > 0;
     stream->analysed_ns = tl_now_ns();
@@ -171,6 +166,7 @@ int tl_network_stream_open(struct tl_network_stream *stream, struct tl_context *
     stream->stall_ns = config->stall_ns;
     if (tl_url_parse(&tl_camera_urls, config->device_id, &stream->url, err) < 0)
         return -1;
+    stream->is_rtsp = *stream->url.scheme == 'r';
     if (connect_to(stream, config->transport, err) < 0 || choose_tracks(stream, err) < 0)
         return tl_fail(err, "cannot use the camera %s: %s", stream->url.shown, err->message);
     return 0;

@@ -15,7 +15,8 @@ struct tl_network_stream {
     AVStream *video;
     AVStream *audio;      // or NULL
     bool is_video_parsed; // so a frame comes out only when the next begins
-    bool has_stamps;      // else FFmpeg makes some up
+    bool is_rtsp;
+    bool has_stamps; // else FFmpeg makes some up
     bool has_b_frames;
     int64_t connected_ns, analysed_ns;
     atomic_bool is_cancelled; // any thread may set this, to end a call

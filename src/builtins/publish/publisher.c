@@ -15,6 +15,7 @@
 // A server that drops a session sooner, as for a wrong key, has not ended the back-off.
 #define STEADY_NS (10 * TL_SECOND)
 #define REPORT_INTERVAL_NS (60 * TL_SECOND)
+#define TRIAL_NS (5 * TL_SECOND)
 #define FLUSH_NS TL_SECOND
 
 static const struct tl_sample *front(const struct tl_track *track)
@@ -147,6 +148,19 @@ static int send_front(struct tl_publisher *self, struct tl_track *track, struct 
     return result;
 }
 
+static void report_start(struct tl_publisher *self)
+{
+    if (self->failed_ns)
+        tl_log(self->tracks.ctx, self->lost ? TL_WARN : TL_INFO,
+               "publishing to %s again, after %.1f s. That cost at least %" PRIu64 " packets", self->url.shown,
+               (double)(tl_now_ns() - self->failed_ns) / TL_SECOND, self->lost);
+    else
+        tl_log(self->tracks.ctx, TL_INFO, "publishing %u of %zu tracks to %s", self->session.muxer->nb_streams,
+               tl_input_link_count(self->tracks.input), self->url.shown);
+    self->failed_ns = self->announce_ns = 0;
+    self->lost = self->failures = 0;
+}
+
 static void report_lag(struct tl_publisher *self)
 {
     if (!self->lost || (self->reported_ns && tl_now_ns() - self->reported_ns < REPORT_INTERVAL_NS))
@@ -162,7 +176,10 @@ static void report_lag(struct tl_publisher *self)
 static int send_all(struct tl_publisher *self, struct tl_error *err)
 {
     for (;;) {
-        report_lag(self);
+        if (!self->announce_ns)
+            report_lag(self);
+        else if (tl_now_ns() >= self->announce_ns)
+            report_start(self);
         struct tl_track *track = earliest(self);
         if (!track && self->is_ending)
             return 0;
@@ -181,19 +198,6 @@ static int send_all(struct tl_publisher *self, struct tl_error *err)
     }
 }
 
-static void report_start(struct tl_publisher *self)
-{
-    if (self->failed_ns)
-        tl_log(self->tracks.ctx, self->lost ? TL_WARN : TL_INFO,
-               "publishing to %s again, after %.1f s. That cost at least %" PRIu64 " packets", self->url.shown,
-               (double)(tl_now_ns() - self->failed_ns) / TL_SECOND, self->lost);
-    else
-        tl_log(self->tracks.ctx, TL_INFO, "publishing %u of %zu tracks to %s", self->session.muxer->nb_streams,
-               tl_input_link_count(self->tracks.input), self->url.shown);
-    self->failed_ns = 0;
-    self->lost = self->failures = 0;
-}
-
 static int run_session(struct tl_publisher *self, struct tl_error *err)
 {
     pthread_mutex_unlock(&self->lock);
@@ -201,8 +205,16 @@ static int run_session(struct tl_publisher *self, struct tl_error *err)
     pthread_mutex_lock(&self->lock);
     if (result < 0)
         return tl_fail(err, "cannot publish to %s: %s", self->url.shown, err->message);
-    report_start(self);
-    return send_all(self, err) < 0 ? tl_fail(err, "lost the server %s: %s", self->url.shown, err->message) : 0;
+    // Some servers take any connection, and close it soon if the password is wrong.
+    int64_t began_ns = tl_now_ns();
+    self->announce_ns = began_ns + (self->was_turned_away ? TRIAL_NS : 0);
+    result = send_all(self, err);
+    self->was_turned_away = result < 0 && tl_now_ns() - began_ns < TRIAL_NS;
+    return result == 0
+               ? 0
+               : tl_fail(err, "lost the server %s: %s%s", self->url.shown, err->message,
+                         self->was_turned_away ? ", soon after connecting. Check the path, key or password in url"
+                                               : "");
 }
 
 static void end_session(struct tl_publisher *self)

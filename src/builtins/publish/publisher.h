@@ -26,8 +26,10 @@ struct tl_publisher {
         AVStream *stream;
         int64_t last_dts;
     } lanes[TL_MAX_TRACKS];
-    int64_t start_ns;  // the session's time zero
-    int64_t failed_ns; // when the outage began; 0 for none
+    int64_t start_ns;    // the session's time zero
+    int64_t failed_ns;   // when the outage began; 0 for none
+    int64_t announce_ns; // when to log that the session works; 0 once that is done
+    bool was_turned_away;
     uint64_t failures; // in this outage
 };
 

@@ -68,8 +68,10 @@ static int check(struct tl_context *ctx, void *state, struct tl_error *err)
 // A token from the config is a secret, and its owner knows it.
 static void log_address(struct tl_context *ctx, const struct web_viewer *self, const char *authority)
 {
-    tl_log(ctx, TL_INFO, "watch at http://%s/?token=%s", authority,
-           tl_config_has(ctx, "token") ? "***" : self->guard.token);
+    if (tl_config_has(ctx, "token"))
+        tl_log(ctx, TL_INFO, "with your token in place of the stars, watch at http://%s/?token=***", authority);
+    else
+        tl_log(ctx, TL_INFO, "watch at http://%s/?token=%s", authority, self->guard.token);
 }
 
 // For a phone, which needs an address of this machine.

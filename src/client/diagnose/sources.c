@@ -41,6 +41,8 @@ static void check_losses(struct tl_diagnosis *diag, const struct tl_diag_node *n
                new_lost);
     if (held_by)
         tl_advise(finding, "It waits for %s, over a lossless link. ", held_by->target->name);
+    else if (tl_is_at(node->snapshots.now, "type", "tatolab.stream:StreamSink"))
+        tl_advise(finding, "Check its server and its url; on a slow network, lower the bit rate. ");
     else
         tl_advise(finding, "Check its device, network or file, and the machine's load; or ask for less. ");
     tl_refer_to_log(finding, node);

@@ -42,6 +42,7 @@ async function draw(response) {
 // Returns what is wrong, if anything.
 async function fetchFrame(signal) {
   const response = await fetch(`frame.jpg?${new URLSearchParams({ after: frame, token })}`, { signal });
+  if (token === "***") return "Put your token in place of the *** in the address";
   if (response.status === 401) return "The token is missing or wrong. Open the address that the stream logged";
   if (!response.ok) return `The viewer says: ${(await response.json()).error}`;
   if (response.status === 200) await draw(response);
