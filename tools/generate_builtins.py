@@ -12,7 +12,7 @@ from typing import Any
 REPOSITORY = Path(__file__).resolve().parents[1]
 MODULE = Path("python/tatolab/stream/_builtins.py")
 CONFIGS = Path("python/tatolab/stream/_builtin_configs.py")
-MANUAL = Path("docs/builtins.md")
+MANUAL = Path("docs/reference/builtins.md")
 WIDTH = 120
 
 Entry = dict[str, Any]

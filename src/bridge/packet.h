@@ -1,4 +1,4 @@
-// What travels on an output's subject, and putting it together again. The layout is in docs/protocols.md.
+// What travels on an output's subject, and putting it together again. The layout is in docs/internals/protocols.md.
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,7 @@
 #include "shm/writer.h"
 #include "wire/channel.h"
 
-// A control message about one link. It borrows from the tl_message. See docs/protocols.md.
+// A control message about one link. It borrows from the tl_message. See docs/internals/protocols.md.
 struct tl_link_message {
     bool is_add, is_cut; // else the link is removed
     int64_t link;

@@ -1,4 +1,4 @@
-// The node's end of its control socket, and the context's lock. The messages are in docs/protocols.md.
+// The node's end of its control socket, and the context's lock. The messages are in docs/internals/protocols.md.
 #pragma once
 
 #include "node/context.h"

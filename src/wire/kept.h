@@ -13,7 +13,7 @@
 //   name
 //   kept_ms   wall-clock time of its first load, which gives the order
 //   stopped   whether to leave it stopped
-//   recipe    how to load it; see docs/protocols.md
+//   recipe    how to load it; see docs/internals/protocols.md
 //   plan      its graph as last loaded
 //   levels    what `expose` changed: `node/port` to a level
 // One that cannot be read is an object of `name` and `damage`, the reason.

@@ -117,8 +117,8 @@ def test_the_version_is_the_packages(bare_desk):
 
 
 def test_the_reference_page_is_current(bare_desk):
-    _, generated = (REPOSITORY / "docs/commands.md").read_text().split("-->\n")
-    assert generated == bare_desk.call("help", "--markdown").stdout, "see the comment in docs/commands.md"
+    _, generated = (REPOSITORY / "docs/reference/commands.md").read_text().split("-->\n")
+    assert generated == bare_desk.call("help", "--markdown").stdout, "see the comment in docs/reference/commands.md"
 
 
 def test_stdout_that_is_closed_is_no_error_but_one_that_is_full_is(bare_desk):

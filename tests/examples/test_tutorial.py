@@ -115,7 +115,7 @@ def test_the_tap_log_and_exchange_recipes(desk, watcher):
 
 
 def test_the_model_page_runs(desk):
-    page = (REPOSITORY / "docs/models.md").read_text()
+    page = (REPOSITORY / "docs/reference/models.md").read_text()
     (desk.folder / "stream.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
     desk.background("dev")
     wait_for(desk.streams, "the load")

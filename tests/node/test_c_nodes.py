@@ -38,7 +38,7 @@ def test_the_example_builds_and_runs(desk):
 
 
 def test_the_manual_shows_the_example():
-    manual = (REPOSITORY / "docs/c-nodes.md").read_text()
+    manual = (REPOSITORY / "docs/reference/c-nodes.md").read_text()
     for file in ("imu.c", "stream.py"):
         assert (REPOSITORY / "examples/c-node" / file).read_text() in manual
 

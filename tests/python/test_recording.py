@@ -255,7 +255,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path):
 def test_the_manuals_examples_run(tmp_path):
     ranges = numpy.arange(6, dtype="f4").reshape(2, 3)
     write(tmp_path / "night.mcap", [{"ranges": ranges}, (OTHER, {"surface_id": "1#1"}, [frame("1#1", RGBA)])])
-    examples = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/recordings.md").read_text(), re.S)
+    examples = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/reference/recordings.md").read_text(), re.S)
     assert [run_python(code, cwd=tmp_path, env=ENV, check=True).stdout for code in examples] == [
         f"{[OUT, OTHER]}\n1 11.5\n",
         f"{WALL_OFFSET + 1} {{'surface_id': '1#1'}}\n",

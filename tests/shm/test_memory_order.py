@@ -1,4 +1,4 @@
-"""Spin checks the lock-free protocols under a weak memory model. See docs/memory-order.md."""
+"""Spin checks the lock-free protocols under a weak memory model. See docs/internals/memory-order.md."""
 
 import hashlib
 import re

@@ -215,6 +215,6 @@ def test_with_no_runtime_every_family_is_declared_as_in_the_manual(bare_desk):
 
     assert all(family.documentation for family in families(ui))
     declared = re.findall(r"^# TYPE (\w+) (\w+)$", ui.get("/metrics").body.decode(), re.M)
-    manual = (REPOSITORY / "docs/inspector.md").read_text()
+    manual = (REPOSITORY / "docs/reference/inspector.md").read_text()
     assert declared == re.findall(r"^\| `(tatolab_\w+)\S*` \| (\w+) \|", manual, re.M)
     assert set(re.findall(r"\btatolab_\w+", manual)) == {name for name, _ in declared}

@@ -1,4 +1,4 @@
-"""One request to the runtime, as docs/protocols.md has it."""
+"""One request to the runtime, as docs/internals/protocols.md has it."""
 
 import json
 import socket

@@ -1,4 +1,4 @@
-"""A failing call as `tatolab repro` saved it. docs/debugging.md has the folder's format."""
+"""A failing call as `tatolab repro` saved it. docs/reference/debugging.md has the folder's format."""
 
 from __future__ import annotations
 

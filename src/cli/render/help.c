@@ -167,7 +167,7 @@ static const struct tl_option options[] = {
      .value_name = "COMMAND",
      .positional = true,
      .help = "The command to explain"},
-    {.name = "markdown", .hidden = true, .help = "Print the reference of docs/commands.md"},
+    {.name = "markdown", .hidden = true, .help = "Print the reference of docs/reference/commands.md"},
     {0},
 };
 

@@ -1,4 +1,4 @@
-// Rates, as the difference between two looks at the counters. docs/top.md has the form of a measurement.
+// Rates, as the difference between two looks at the counters. docs/reference/top.md has the form of a measurement.
 #pragma once
 
 #include "client/call.h"

@@ -25,7 +25,7 @@ struct tl_recording {
 // there.
 json_t *tl_record_channels(struct tl_connection *connection, const json_t *arguments, struct tl_error *err);
 
-// A recipe with its plan: see docs/protocols.md. NULL on failure.
+// A recipe with its plan: see docs/internals/protocols.md. NULL on failure.
 json_t *tl_record_recipe(json_t *channels, const char *path, struct tl_error *err);
 
 // Borrows `recipe`. The result is `{"written", "dropped", "bytes"}`. A caller with `emit` gets the same four times a

@@ -1,4 +1,4 @@
-// From the arguments of `run`, `dev` and `replay` to a recipe: see docs/protocols.md.
+// From the arguments of `run`, `dev` and `replay` to a recipe: see docs/internals/protocols.md.
 #pragma once
 
 #include "base/paths.h"

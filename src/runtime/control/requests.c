@@ -1,4 +1,4 @@
-// What commands may ask. The operations are in docs/protocols.md.
+// What commands may ask. The operations are in docs/internals/protocols.md.
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>

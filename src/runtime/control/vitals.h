@@ -1,4 +1,4 @@
-// What `diagnose` needs to know beyond the graph. See docs/protocols.md.
+// What `diagnose` needs to know beyond the graph. See docs/internals/protocols.md.
 #pragma once
 
 #include "runtime/supervise/stream.h"

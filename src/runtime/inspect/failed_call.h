@@ -15,7 +15,7 @@ void tl_failed_call_free(struct tl_failed_call *call);
 // Before a reload frees the old graph's nodes: their successors of the same names take their calls.
 void tl_failed_calls_hand_over(const struct tl_stream *stream);
 
-// Describes it, and lends its bags. See docs/protocols.md.
+// Describes it, and lends its bags. See docs/internals/protocols.md.
 json_t *tl_failed_call_report(struct tl_node *node, const struct tl_buffer **bags, struct tl_error *err);
 // After that: keeps their frames valid for a minute, whatever fails next.
 void tl_failed_call_retain(const struct tl_node *node);

@@ -14,6 +14,7 @@ void tl_history_reconcile(struct tl_runtime *runtime);
 // Before a reload frees the old graph's nodes and links: their successors of the same names take their rows.
 void tl_history_hand_over(struct tl_stream *stream);
 
-// Lists the series of `stream`, or of all for NULL, and appends their rows in that order. See docs/protocols.md.
+// Lists the series of `stream`, or of all for NULL, and appends their rows in that order. See
+// docs/internals/protocols.md.
 json_t *tl_history_report(struct tl_runtime *runtime, const struct tl_stream *stream, int64_t since_ns,
                           struct tl_buffer *rows);

@@ -3,5 +3,6 @@
 
 #include "runtime/supervise/stream.h"
 
-// Describes its writer, and lends its descriptor, which is -1 where a trace can go no further. See docs/protocols.md.
+// Describes its writer, and lends its descriptor, which is -1 where a trace can go no further. See
+// docs/internals/protocols.md.
 json_t *tl_rings_describe(const struct tl_runtime *runtime, uint64_t number, int *fd);

@@ -1,4 +1,4 @@
-// A stream's graph as the loader described it, checked. Its JSON is in docs/protocols.md.
+// A stream's graph as the loader described it, checked. Its JSON is in docs/internals/protocols.md.
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-// C11 atomics for Spin, which by itself is sequentially consistent. See docs/memory-order.md.
+// C11 atomics for Spin, which by itself is sequentially consistent. See docs/internals/memory-order.md.
 //
 // A location keeps every store made to it, and starts as 0. A view is a set of stores, one bit each, so that `|` joins
 // two. A load may return any store that is no older than those in its thread's view. Each store carries the view that
