@@ -136,7 +136,8 @@ def pytest_under_asan() -> Verdicts:
         return
     folder = BUILDS / "asan/sanitizers"
     env = sanitizers.prepare(BUILDS / "asan", folder) | {"TATOLAB_QUICK": str(BUILDS / "dev/bin/tatolab")}
-    yield from pytest("asan", env, "--ignore=tests/install/test_install.py", "--ignore=tests/shm/test_memory_order.py")
+    about_other_things = "tests/install/test_install.py", "tests/shm/test_memory_order.py", "tests/docs"
+    yield from pytest("asan", env, *(f"--ignore={path}" for path in about_other_things))
     reports = sanitizers.reports(folder)
     for report in reports[:5]:
         print(f"{report}:\n{report.read_text(errors='replace')}")

@@ -29,7 +29,7 @@ class AacEncoder(NativeNode):
     """Compresses sound as AAC, which every player and RTMP take.
 
     Ports:
-        audio (input, ordered): Sound of any rate, in blocks of any size.
+        audio (input, ordered): Audio of any rate, in blocks of any size.
         encoded_audio (output): A packet of 1,024 samples a bag.
 
     Config:
@@ -48,7 +48,7 @@ class AacEncoder(NativeNode):
                 "name": "audio",
                 "delivery_profile": "ordered",
                 "capacity": 256,
-                "description": "Sound of any rate, in blocks of any size",
+                "description": "Audio of any rate, in blocks of any size",
             },
         ],
         "outputs": [
@@ -76,7 +76,7 @@ class CameraSource(NativeNode):
     Ports:
         video (output): The camera's frames.
         encoded_video (output): A network camera's H.264 or H.265, as it came.
-        audio (output): A network camera's sound.
+        audio (output): A network camera's audio.
 
     Config:
         device_id (str; optional): A V4L2 device, or an `rtsp://` or `http://` URL; by default the first device.
@@ -110,7 +110,7 @@ class CameraSource(NativeNode):
             },
             {
                 "name": "audio",
-                "description": "A network camera's sound",
+                "description": "A network camera's audio",
             },
         ],
         "config": [
@@ -269,11 +269,11 @@ class DisplayWindow(NativeNode):
 
 
 class FileSource(NativeNode):
-    """Plays a video or sound file, and finishes at its end.
+    """Plays a video or audio file, and finishes at its end.
 
     Ports:
         video (output): The file's frames, each with its `position_ns` in the file.
-        audio (output): The file's sound, at its own rate and with its own channels, and `position_ns`.
+        audio (output): The file's audio, at its own rate and with its own channels, and `position_ns`.
 
     Config:
         path (str; required): The file: absolute, under `~` or in the project.
@@ -287,7 +287,7 @@ class FileSource(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "FileSource",
-        "help": "Plays a video or sound file, and finishes at its end.",
+        "help": "Plays a video or audio file, and finishes at its end.",
         "execution": "continuous",
         "interval_ns": 0,
         "inputs": [],
@@ -298,7 +298,7 @@ class FileSource(NativeNode):
             },
             {
                 "name": "audio",
-                "description": "The file's sound, at its own rate and with its own channels, and `position_ns`",
+                "description": "The file's audio, at its own rate and with its own channels, and `position_ns`",
             },
         ],
         "config": [
@@ -576,7 +576,7 @@ class H265Encoder(NativeNode):
 
 
 class MicrophoneSource(NativeNode):
-    """Records from a sound device.
+    """Records from an audio device.
 
     Ports:
         audio (output): Blocks of about 20 ms, stamped at capture.
@@ -590,7 +590,7 @@ class MicrophoneSource(NativeNode):
     _program: ClassVar[str] = "tatolab-alsa"
     _description: ClassVar[dict[str, Any]] = {
         "name": "MicrophoneSource",
-        "help": "Records from a sound device.",
+        "help": "Records from an audio device.",
         "execution": "continuous",
         "interval_ns": 0,
         "inputs": [],
@@ -631,7 +631,7 @@ class MicrophoneSource(NativeNode):
 
 
 class Mp4Sink(NativeNode):
-    """Records encoded video and sound to MP4 files that play even after a kill.
+    """Records encoded video and audio to MP4 files that play even after a kill.
 
     Ports:
         tracks (input, ordered): H.264, H.265, AAC or Opus. Each link is a track.
@@ -649,7 +649,7 @@ class Mp4Sink(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "Mp4Sink",
-        "help": "Records encoded video and sound to MP4 files that play even after a kill.",
+        "help": "Records encoded video and audio to MP4 files that play even after a kill.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -717,7 +717,7 @@ class Mp4Sink(NativeNode):
 
 
 class OpusDecoder(NativeNode):
-    """Turns Opus packets back into sound.
+    """Turns Opus packets back into audio.
 
     Ports:
         encoded_audio (input, ordered): Opus packets.
@@ -727,7 +727,7 @@ class OpusDecoder(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "OpusDecoder",
-        "help": "Turns Opus packets back into sound.",
+        "help": "Turns Opus packets back into audio.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -749,10 +749,10 @@ class OpusDecoder(NativeNode):
 
 
 class OpusEncoder(NativeNode):
-    """Compresses sound as Opus.
+    """Compresses audio as Opus.
 
     Ports:
-        audio (input, ordered): Sound of any rate, in blocks of any size.
+        audio (input, ordered): Audio of any rate, in blocks of any size.
         encoded_audio (output): A packet of 20 ms a bag.
 
     Config:
@@ -763,7 +763,7 @@ class OpusEncoder(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "OpusEncoder",
-        "help": "Compresses sound as Opus.",
+        "help": "Compresses audio as Opus.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -771,7 +771,7 @@ class OpusEncoder(NativeNode):
                 "name": "audio",
                 "delivery_profile": "ordered",
                 "capacity": 256,
-                "description": "Sound of any rate, in blocks of any size",
+                "description": "Audio of any rate, in blocks of any size",
             },
         ],
         "outputs": [
@@ -794,11 +794,11 @@ class OpusEncoder(NativeNode):
 
 
 class SpeakerSink(NativeNode):
-    """Plays sound on a sound device.
+    """Plays audio on an audio device.
 
     Ports:
-        audio (input, ordered): Sound of any rate, in blocks of any size.
-        flush (input, ordered): Any bag silences the sound that is queued, in the link and in the device.
+        audio (input, ordered): Audio of any rate, in blocks of any size.
+        flush (input, ordered): Any bag silences the audio that is queued, in the link and in the device.
 
     Config:
         device_id (str; default "default"): An ALSA device, such as `hw:0,0`.
@@ -807,19 +807,19 @@ class SpeakerSink(NativeNode):
     _program: ClassVar[str] = "tatolab-alsa"
     _description: ClassVar[dict[str, Any]] = {
         "name": "SpeakerSink",
-        "help": "Plays sound on a sound device.",
+        "help": "Plays audio on an audio device.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
             {
                 "name": "audio",
                 "delivery_profile": "ordered",
-                "description": "Sound of any rate, in blocks of any size",
+                "description": "Audio of any rate, in blocks of any size",
             },
             {
                 "name": "flush",
                 "delivery_profile": "ordered",
-                "description": "Any bag silences the sound that is queued, in the link and in the device",
+                "description": "Any bag silences the audio that is queued, in the link and in the device",
             },
         ],
         "outputs": [],
@@ -836,7 +836,7 @@ class SpeakerSink(NativeNode):
 
 
 class StreamSink(NativeNode):
-    """Publishes encoded video and sound to a media server, and reconnects.
+    """Publishes encoded video and audio to a media server, and reconnects.
 
     Ports:
         tracks (input, ordered): H.264, H.265, AAC or Opus. Each link is a track.
@@ -848,7 +848,7 @@ class StreamSink(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "StreamSink",
-        "help": "Publishes encoded video and sound to a media server, and reconnects.",
+        "help": "Publishes encoded video and audio to a media server, and reconnects.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -942,10 +942,10 @@ class TestPatternSource(NativeNode):
 
 
 class WavSink(NativeNode):
-    """Records sound, unchanged, to WAV files that play even after a kill.
+    """Records audio, unchanged, to WAV files that play even after a kill.
 
     Ports:
-        audio (input, ordered): Sound of any rate, in blocks of any size.
+        audio (input, ordered): Audio of any rate, in blocks of any size.
 
     Config:
         path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
@@ -954,7 +954,7 @@ class WavSink(NativeNode):
     _program: ClassVar[str] = "tatolab-plain"
     _description: ClassVar[dict[str, Any]] = {
         "name": "WavSink",
-        "help": "Records sound, unchanged, to WAV files that play even after a kill.",
+        "help": "Records audio, unchanged, to WAV files that play even after a kill.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -962,7 +962,7 @@ class WavSink(NativeNode):
                 "name": "audio",
                 "delivery_profile": "ordered",
                 "capacity": 256,
-                "description": "Sound of any rate, in blocks of any size",
+                "description": "Audio of any rate, in blocks of any size",
             },
         ],
         "outputs": [],

@@ -229,7 +229,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_microphone_source = {
     .name = "MicrophoneSource",
-    .help = "Records from a sound device.",
+    .help = "Records from an audio device.",
     .execution = TL_CONTINUOUS,
     .outputs = (const struct tl_port[]){{.name = "audio", .help = "Blocks of about 20 ms, stamped at capture"}, {0}},
     .config = config,

@@ -315,8 +315,8 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 }
 
 static const struct tl_port inputs[] = {
-    {.name = "audio", .help = "Sound of any rate, in blocks of any size"},
-    {.name = "flush", .help = "Any bag silences the sound that is queued, in the link and in the device"},
+    {.name = "audio", .help = "Audio of any rate, in blocks of any size"},
+    {.name = "flush", .help = "Any bag silences the audio that is queued, in the link and in the device"},
     {0},
 };
 
@@ -327,7 +327,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_speaker_sink = {
     .name = "SpeakerSink",
-    .help = "Plays sound on a sound device.",
+    .help = "Plays audio on an audio device.",
     .inputs = inputs,
     .config = config,
     .state_size = sizeof(struct speaker),

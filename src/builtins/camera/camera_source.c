@@ -91,7 +91,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 static const struct tl_port outputs[] = {
     {.name = "video", .help = "The camera's frames"},
     {.name = "encoded_video", .help = "A network camera's H.264 or H.265, as it came"},
-    {.name = "audio", .help = "A network camera's sound"},
+    {.name = "audio", .help = "A network camera's audio"},
     {0},
 };
 

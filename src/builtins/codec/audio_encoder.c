@@ -288,7 +288,7 @@ static int setup_aac(struct tl_context *ctx, void *state, struct tl_error *err)
 
 // A network camera's audio comes in bursts.
 static const struct tl_port inputs[] = {
-    {.name = "audio", .capacity = 256, .help = "Sound of any rate, in blocks of any size"},
+    {.name = "audio", .capacity = 256, .help = "Audio of any rate, in blocks of any size"},
     {0},
 };
 
@@ -306,7 +306,7 @@ static const struct tl_port inputs[] = {
     .state_size = sizeof(struct audio_encoder), .process = process, .stop = stop, .teardown = teardown
 
 static const struct tl_node_class tl_opus_encoder = {
-    .name = "OpusEncoder", .help = "Compresses sound as Opus.", .setup = setup_opus, ENCODER("20 ms", "48,000")};
+    .name = "OpusEncoder", .help = "Compresses audio as Opus.", .setup = setup_opus, ENCODER("20 ms", "48,000")};
 static const struct tl_node_class tl_aac_encoder = {.name = "AacEncoder",
                                                     .help =
                                                         "Compresses sound as AAC, which every player and RTMP take.",

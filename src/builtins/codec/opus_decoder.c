@@ -133,7 +133,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 
 static const struct tl_node_class tl_opus_decoder = {
     .name = "OpusDecoder",
-    .help = "Turns Opus packets back into sound.",
+    .help = "Turns Opus packets back into audio.",
     .inputs = (const struct tl_port[]){{.name = "encoded_audio", .help = "Opus packets", .capacity = 256}, {0}},
     .outputs = (const struct tl_port[]){{.name = "audio", .help = "A block of `f32` at 48 kHz for each packet"}, {0}},
     .state_size = sizeof(struct opus_decoder),

@@ -244,7 +244,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 
 static const struct tl_port outputs[] = {
     {.name = "video", .help = "The file's frames, each with its `position_ns` in the file"},
-    {.name = "audio", .help = "The file's sound, at its own rate and with its own channels, and `position_ns`"},
+    {.name = "audio", .help = "The file's audio, at its own rate and with its own channels, and `position_ns`"},
     {0},
 };
 
@@ -264,7 +264,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_file_source = {
     .name = "FileSource",
-    .help = "Plays a video or sound file, and finishes at its end.",
+    .help = "Plays a video or audio file, and finishes at its end.",
     .execution = TL_CONTINUOUS,
     .outputs = outputs,
     .config = config,

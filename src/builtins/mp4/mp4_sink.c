@@ -228,7 +228,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_mp4_sink = {
     .name = "Mp4Sink",
-    .help = "Records encoded video and sound to MP4 files that play even after a kill.",
+    .help = "Records encoded video and audio to MP4 files that play even after a kill.",
     .inputs = inputs,
     .outputs = outputs,
     .config = config,

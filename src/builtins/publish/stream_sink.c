@@ -55,7 +55,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_stream_sink = {
     .name = "StreamSink",
-    .help = "Publishes encoded video and sound to a media server, and reconnects.",
+    .help = "Publishes encoded video and audio to a media server, and reconnects.",
     .inputs = (const struct tl_port[]){TL_TRACKS_PORT, {0}},
     .config = config,
     .state_size = sizeof(struct tl_publisher),

@@ -132,7 +132,7 @@ static int teardown(struct tl_context *ctx, void *state, struct tl_error *err)
 }
 
 static const struct tl_port inputs[] = {
-    {.name = "audio", .capacity = 256, .help = "Sound of any rate, in blocks of any size"},
+    {.name = "audio", .capacity = 256, .help = "Audio of any rate, in blocks of any size"},
     {0},
 };
 
@@ -146,7 +146,7 @@ static const struct tl_config_field config[] = {
 
 static const struct tl_node_class tl_wav_sink = {
     .name = "WavSink",
-    .help = "Records sound, unchanged, to WAV files that play even after a kill.",
+    .help = "Records audio, unchanged, to WAV files that play even after a kill.",
     .inputs = inputs,
     .config = config,
     .state_size = sizeof(struct wav_sink),
