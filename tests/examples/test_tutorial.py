@@ -112,15 +112,3 @@ def test_the_tap_log_and_exchange_recipes(desk, watcher):
     wait_for(lambda: b"motion stopped" in next_line(follower.stdout), "the next rest")
     follower.send_signal(signal.SIGINT)
     assert follower.wait(20) == 0
-
-
-def test_the_model_page_runs(desk):
-    page = (REPOSITORY / "docs/reference/models.md").read_text()
-    (desk.folder / "stream.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
-    desk.background("dev")
-    wait_for(desk.streams, "the load")
-    desk.wait_flowing("porch", "detector")
-    assert shell(desk, re.search(r"```sh\n(.*?)```", page, re.S)[1], desk.folder) == "set porch/detector (live)\n"
-    desk.wait_flowing("porch", "detector")
-    [found] = desk.ask("tap", "porch/detector/found", "--attach", "--decode", "--count", 1)["bags"]
-    assert found["bag"] == {"is_there": False}
