@@ -82,14 +82,10 @@ def test_it_outlasts_its_server_counts_the_outage_and_hides_the_key(desk, port, 
     desk.wait_metric("live", "sink", "lost_at_source", lambda now: now > lost + 20)
     with server(protocol, port, after):
         wait_saved(after)
-        desk.wait_logged("live", "That cost")
-        cost = [
-            found
-            for r in desk.records("live")
-            if (found := re.search(r"That cost at least (\d+) packets", r["message"]))
-        ]
+        story = r"lost the server.*That cost at least (\d+) packets"
+        cost = wait_for(lambda: re.search(story, run.transcript.read_text(), re.S), "the outage's report")
         nodes, shown = desk.nodes("live"), desk.call("graph").stdout
-    assert 20 < int(cost[-1][1]) <= nodes["sink"]["metrics"]["lost_at_source"] and nodes["sink"]["restarts"] == 0
+    assert 20 < int(cost[1]) <= nodes["sink"]["metrics"]["lost_at_source"] and nodes["sink"]["restarts"] == 0
     run.terminate()
     run.wait(20)
     assert KEY not in shown + run.transcript.read_text() and "killed" not in run.transcript.read_text()

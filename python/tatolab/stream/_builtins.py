@@ -26,7 +26,7 @@ __all__ = [
 
 
 class AacEncoder(NativeNode):
-    """Compresses sound as AAC, which every player and RTMP take.
+    """Compresses audio as AAC, which every player and RTMP take.
 
     Ports:
         audio (input, ordered): Audio of any rate, in blocks of any size.
@@ -40,7 +40,7 @@ class AacEncoder(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "AacEncoder",
-        "help": "Compresses sound as AAC, which every player and RTMP take.",
+        "help": "Compresses audio as AAC, which every player and RTMP take.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -86,7 +86,7 @@ class CameraSource(NativeNode):
         format ("yuyv", "nv12", "mjpeg", "uyvy", "yu12", "rgb24", "grey" or "y16"; optional): What to ask a V4L2 device
             for.
         transport ("tcp" or "udp"; default "tcp"): How RTSP carries the media.
-        stall_timeout_seconds (float, 0.1 to 3600; default 5): A camera that sends no picture for this long is opened
+        stall_timeout_seconds (float, 0.1 to 3600; default 5): A camera that sends no frame for this long is opened
             anew.
         decoder ("auto", "nvdec", "vaapi" or "software"; default "auto"): What decodes video; `auto` takes the first of
             the others that works.
@@ -175,7 +175,7 @@ class CameraSource(NativeNode):
             },
             {
                 "name": "stall_timeout_seconds",
-                "help": "A camera that sends no picture for this long is opened anew",
+                "help": "A camera that sends no frame for this long is opened anew",
                 "type": "float",
                 "required": False,
                 "default": 5,
@@ -209,7 +209,7 @@ class DisplayWindow(NativeNode):
         title (str; optional): The window's title, in place of the node's name.
         width (int, 1 to 16384; default 1280): The window's width when it opens.
         height (int, 1 to 16384; default 720): The window's height when it opens.
-        scaling ("fit", "fill" or "stretch"; default "fit"): Whether a picture of another shape gets black bars, is
+        scaling ("fit", "fill" or "stretch"; default "fit"): Whether a frame of another shape gets black bars, is
             cropped or is distorted.
     """
 
@@ -254,7 +254,7 @@ class DisplayWindow(NativeNode):
             },
             {
                 "name": "scaling",
-                "help": "Whether a picture of another shape gets black bars, is cropped or is distorted",
+                "help": "Whether a frame of another shape gets black bars, is cropped or is distorted",
                 "type": "str",
                 "required": False,
                 "default": "fit",
@@ -340,7 +340,7 @@ class FileSource(NativeNode):
 
 
 class H264Decoder(NativeNode):
-    """Decodes H.264 video, from its next sync point on.
+    """Decodes H.264 video, from its next keyframe on.
 
     Ports:
         encoded_video (input, ordered): Access units from one encoder or camera.
@@ -354,7 +354,7 @@ class H264Decoder(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "H264Decoder",
-        "help": "Decodes H.264 video, from its next sync point on.",
+        "help": "Decodes H.264 video, from its next keyframe on.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -398,7 +398,7 @@ class H264Encoder(NativeNode):
 
     Config:
         bitrate_bps (int, 1000 to 800000000; optional): Bits a second to aim for; without it the quality is constant.
-        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between sync points; at 0 every frame is one.
+        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between keyframes; at 0 every frame is one.
         encoder ("auto", "nvenc", "vaapi" or "software"; default "auto"): What encodes; `auto` takes the first of the
             others that works.
     """
@@ -433,7 +433,7 @@ class H264Encoder(NativeNode):
             },
             {
                 "name": "keyframe_interval_seconds",
-                "help": "The time between sync points; at 0 every frame is one",
+                "help": "The time between keyframes; at 0 every frame is one",
                 "type": "float",
                 "required": False,
                 "default": 2,
@@ -458,7 +458,7 @@ class H264Encoder(NativeNode):
 
 
 class H265Decoder(NativeNode):
-    """Decodes H.265 video, from its next sync point on.
+    """Decodes H.265 video, from its next keyframe on.
 
     Ports:
         encoded_video (input, ordered): Access units from one encoder or camera.
@@ -472,7 +472,7 @@ class H265Decoder(NativeNode):
     _program: ClassVar[str] = "tatolab-ffmpeg"
     _description: ClassVar[dict[str, Any]] = {
         "name": "H265Decoder",
-        "help": "Decodes H.265 video, from its next sync point on.",
+        "help": "Decodes H.265 video, from its next keyframe on.",
         "execution": "reactive",
         "interval_ns": 0,
         "inputs": [
@@ -516,7 +516,7 @@ class H265Encoder(NativeNode):
 
     Config:
         bitrate_bps (int, 1000 to 800000000; optional): Bits a second to aim for; without it the quality is constant.
-        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between sync points; at 0 every frame is one.
+        keyframe_interval_seconds (float, 0 to 3600; default 2): The time between keyframes; at 0 every frame is one.
         encoder ("auto", "nvenc", "vaapi" or "software"; default "auto"): What encodes; `auto` takes the first of the
             others that works.
     """
@@ -551,7 +551,7 @@ class H265Encoder(NativeNode):
             },
             {
                 "name": "keyframe_interval_seconds",
-                "help": "The time between sync points; at 0 every frame is one",
+                "help": "The time between keyframes; at 0 every frame is one",
                 "type": "float",
                 "required": False,
                 "default": 2,
@@ -579,7 +579,7 @@ class MicrophoneSource(NativeNode):
     """Records from an audio device.
 
     Ports:
-        audio (output): Blocks of about 20 ms, stamped at capture.
+        audio (output): Blocks of about 20 ms, timestamped at capture.
 
     Config:
         device_id (str; default "default"): An ALSA device, such as `hw:1,0`.
@@ -597,7 +597,7 @@ class MicrophoneSource(NativeNode):
         "outputs": [
             {
                 "name": "audio",
-                "description": "Blocks of about 20 ms, stamped at capture",
+                "description": "Blocks of about 20 ms, timestamped at capture",
             },
         ],
         "config": [
@@ -641,7 +641,7 @@ class Mp4Sink(NativeNode):
     Config:
         path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
         pre_roll_seconds (float, 0 to 3600; default 0): How long before its event a clip starts.
-        segment_seconds (float, 0.1 to 86400; optional): Starts a new file at the first sync point after this long.
+        segment_seconds (float, 0.1 to 86400; optional): Starts a new file at the first keyframe after this long.
         keep_seconds (float, 1 to 1000000000; optional): Deletes this sink's files this long after they end.
         keep_bytes (int, 1 to 1e+15; optional): Deletes this sink's oldest files while they take more than this.
     """
@@ -690,7 +690,7 @@ class Mp4Sink(NativeNode):
             },
             {
                 "name": "segment_seconds",
-                "help": "Starts a new file at the first sync point after this long",
+                "help": "Starts a new file at the first keyframe after this long",
                 "type": "float",
                 "required": False,
                 "min": 0.1,

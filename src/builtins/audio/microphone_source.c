@@ -231,7 +231,8 @@ static const struct tl_node_class tl_microphone_source = {
     .name = "MicrophoneSource",
     .help = "Records from an audio device.",
     .execution = TL_CONTINUOUS,
-    .outputs = (const struct tl_port[]){{.name = "audio", .help = "Blocks of about 20 ms, stamped at capture"}, {0}},
+    .outputs =
+        (const struct tl_port[]){{.name = "audio", .help = "Blocks of about 20 ms, timestamped at capture"}, {0}},
     .config = config,
     .state_size = sizeof(struct microphone),
     .setup = setup,

@@ -126,7 +126,7 @@ static const struct tl_config_field config[] = {
      .fallback = "5",
      .min = 0.1,
      .max = 3600,
-     .help = "A camera that sends no picture for this long is opened anew"},
+     .help = "A camera that sends no frame for this long is opened anew"},
     TL_DECODER_FIELD,
     {0},
 };

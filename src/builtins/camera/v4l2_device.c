@@ -97,7 +97,7 @@ int tl_v4l2_find(struct tl_v4l2_device *device, const char *path, struct tl_erro
     tl_fail(err, "no camera was found. Plug one in, set device_id to a network camera's URL, or use "
                  "TestPatternSource in place of CameraSource");
     enum tl_v4l2_status explained = TL_V4L2_OTHER_KIND;
-    enum tl_v4l2_rank best_rank = 0;
+    enum tl_v4l2_rank best_rank = TL_V4L2_NO_FORMAT;
     int best = 0;
     for (int number = 0; number < TL_V4L2_MAX_DEVICES; number++) {
         enum tl_v4l2_status status = tl_v4l2_open_number(device, number, &cause);

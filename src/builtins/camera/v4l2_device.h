@@ -52,7 +52,8 @@ bool tl_v4l2_choose_mode(int fd, const struct tl_camera_config *config, struct t
 struct tl_v4l2_formats {
     char text[64];
     enum tl_v4l2_rank {
-        TL_V4L2_GREY = 1,
+        TL_V4L2_NO_FORMAT,
+        TL_V4L2_GREY,
         TL_V4L2_COLOR,
         TL_V4L2_WEBCAM
     } rank; // by the best of them

@@ -309,7 +309,7 @@ static const struct tl_node_class tl_opus_encoder = {
     .name = "OpusEncoder", .help = "Compresses audio as Opus.", .setup = setup_opus, ENCODER("20 ms", "48,000")};
 static const struct tl_node_class tl_aac_encoder = {.name = "AacEncoder",
                                                     .help =
-                                                        "Compresses sound as AAC, which every player and RTMP take.",
+                                                        "Compresses audio as AAC, which every player and RTMP take.",
                                                     .setup = setup_aac,
                                                     ENCODER("1,024 samples", "64,000")};
 TL_BUILTIN(tl_opus_encoder);

@@ -264,7 +264,7 @@ static const struct tl_port outputs[] = {
 static const struct tl_config_field config[] = {TL_DECODER_FIELD, {0}};
 
 #define DECODER(class_name, standard, its_setup)                                                                       \
-    .name = (class_name), .help = "Decodes " standard " video, from its next sync point on.", .inputs = inputs,        \
+    .name = (class_name), .help = "Decodes " standard " video, from its next keyframe on.", .inputs = inputs,          \
     .outputs = outputs, .config = config, .state_size = sizeof(struct video_decoder), .setup = (its_setup),            \
     .process = process, .stop = end_run, .teardown = teardown
 

@@ -160,7 +160,7 @@ static const struct tl_config_field config[] = {
      .type = TL_CONFIG_TEXT,
      .fallback = "fit",
      .choices = scalings,
-     .help = "Whether a picture of another shape gets black bars, is cropped or is distorted"},
+     .help = "Whether a frame of another shape gets black bars, is cropped or is distorted"},
     {0},
 };
 

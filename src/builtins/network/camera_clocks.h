@@ -19,12 +19,12 @@ struct tl_camera_clocks {
 };
 
 // Before the first packet is stamped.
-void tl_camera_clocks_preview(struct tl_camera_clocks *clocks, struct tl_receiver *receiver);
+void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver *receiver);
 
 // Puts the packet's `pts` and `dts` on our clock. Returns how many frames are newly known to be missing.
-uint64_t tl_camera_clocks_stamp_video(struct tl_camera_clocks *clocks, const struct tl_received *arrival);
+uint64_t tl_camera_clocks_stamp_video(struct tl_camera_clocks *self, const struct tl_received *arrival);
 // The same, with only a `pts`, which may be TL_NO_TIME. Counts in packets.
-uint64_t tl_camera_clocks_stamp_audio(struct tl_camera_clocks *clocks, const struct tl_received *arrival);
+uint64_t tl_camera_clocks_stamp_audio(struct tl_camera_clocks *self, const struct tl_received *arrival);
 
 // After stamping a frame: whether RTP packets were lost that no gap accounts for, and so part of a frame.
-bool tl_camera_clocks_take_damage(struct tl_camera_clocks *clocks);
+bool tl_camera_clocks_take_damage(struct tl_camera_clocks *self);

@@ -42,9 +42,11 @@ static void undo_parser_delay(struct tl_receiver *self, struct tl_received *arri
 static bool receive(struct tl_receiver *self, struct tl_received *arrival)
 {
     arrival->packet = av_packet_alloc();
-    int result = arrival->packet ? tl_network_stream_read(self->stream, arrival->packet, &self->failure)
-                                 : tl_fail(&self->failure, "cannot read from the camera: out of memory");
-    if (result < 0) {
+    if (!arrival->packet) {
+        tl_fail(&self->failure, "cannot read from the camera: out of memory");
+        return false;
+    }
+    if (tl_network_stream_read(self->stream, arrival->packet, &self->failure) < 0) {
         av_packet_free(&arrival->packet);
         return false;
     }

@@ -15,12 +15,12 @@ struct tl_received {
 // Borrows `stream`, which only the thread may read from now on. NULL on failure.
 struct tl_receiver *tl_receiver_start(struct tl_network_stream *stream, struct tl_error *err);
 // Ends the thread. Accepts NULL.
-void tl_receiver_free(struct tl_receiver *receiver);
+void tl_receiver_free(struct tl_receiver *self);
 
 // Waits until the packets that a camera sends at once when a viewer connects are in.
-void tl_receiver_await_burst(struct tl_receiver *receiver);
+void tl_receiver_await_burst(struct tl_receiver *self);
 // Looks at a packet that is waiting, which stays the receiver's. False past the last.
-bool tl_receiver_peek(struct tl_receiver *receiver, size_t index, struct tl_received *arrival);
+bool tl_receiver_peek(struct tl_receiver *self, size_t index, struct tl_received *arrival);
 
 // Waits for the next packet, which the caller frees. Fails once the connection has, and all before that is taken.
-int tl_receiver_next(struct tl_receiver *receiver, struct tl_received *arrival, struct tl_error *err);
+int tl_receiver_next(struct tl_receiver *self, struct tl_received *arrival, struct tl_error *err);

@@ -19,17 +19,17 @@ struct tl_pictures;
 // NULL on failure.
 struct tl_pictures *tl_pictures_new(struct tl_context *ctx, struct tl_error *err);
 // Accepts NULL.
-void tl_pictures_free(struct tl_pictures *pictures);
+void tl_pictures_free(struct tl_pictures *self);
 
 // Takes the reference.
-void tl_pictures_put(struct tl_pictures *pictures, struct tl_frame *frame, int64_t timestamp_ns);
+void tl_pictures_put(struct tl_pictures *self, struct tl_frame *frame, int64_t timestamp_ns);
 
 // Ends every wait, now and later.
-void tl_pictures_end(struct tl_pictures *pictures);
+void tl_pictures_end(struct tl_pictures *self);
 
 // Waits for a frame that is not number `seen`, but not for longer than `timeout_ns`. Describes the latest frame,
 // with no JPEG. False once they have ended.
-bool tl_pictures_wait(struct tl_pictures *pictures, int64_t seen, int64_t timeout_ns, struct tl_picture *picture);
+bool tl_pictures_wait(struct tl_pictures *self, int64_t seen, int64_t timeout_ns, struct tl_picture *picture);
 
 // The latest frame with its JPEG, once there has been one.
-int tl_pictures_get(struct tl_pictures *pictures, struct tl_picture *picture, struct tl_error *err);
+int tl_pictures_get(struct tl_pictures *self, struct tl_picture *picture, struct tl_error *err);

@@ -53,6 +53,7 @@ int tl_builtins_describe(json_t *types, struct tl_error *err)
         {"tatolab-ffmpeg", "the nodes for cameras, files and codecs"},
         {"tatolab-alsa", "the nodes for sound devices"},
         {"tatolab-sdl", "the window"},
+        {"tatolab-viewer", "the web viewer"},
         {"tatolab-plain", "the test pattern"},
     };
     size_t asked = 0;

@@ -27,15 +27,15 @@ static void send_setup(struct tl_node *node)
 {
     const struct tl_plan_node *spec = node->spec;
     int fds[] = {node->page_fd, node->wake_fd, tl_frames_pool(node->runtime->frames)->fd};
-    json_t *body = json_pack("{sssi ssssssss sssIssss sIsbsb sososo}", "op", "setup", "protocol", TL_PROTOCOL,
-                             "runtime_id", node->runtime->id, "node_id", spec->id, "name", spec->name, "stream",
-                             node->stream->name, "execution", tl_execution_names[spec->execution], "interval_ns",
-                             (json_int_t)(node->replicas ? 0 : tl_json_get_int(spec->json, "interval_ns", 0)),
-                             "scheduling", tl_json_get_text(spec->json, "scheduling", ""), "config_text",
-                             tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder,
-                             "is_replica", node->dispatcher != NULL, "captures", spec->is_python && !node->replicas,
-                             "inputs", describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs), "side",
-                             describe_side_ports(node));
+    json_t *body = json_pack(
+        "{sssi ssssssss sssIssss sIsbsb sososo}", "op", "setup", "protocol", TL_PROTOCOL, "runtime_id",
+        node->runtime->id, "node_id", spec->id, "name", spec->name, "stream", node->stream ? node->stream->name : "",
+        "execution", tl_execution_names[spec->execution], "interval_ns",
+        (json_int_t)(node->replicas ? 0 : tl_json_get_int(spec->json, "interval_ns", 0)), "scheduling",
+        tl_json_get_text(spec->json, "scheduling", ""), "config_text",
+        tl_json_get_text(spec->json, "config_text", "{}"), "holder", (json_int_t)node->holder, "is_replica",
+        node->dispatcher != NULL, "captures", spec->is_python && !node->replicas, "inputs",
+        describe_ports(&spec->inputs), "outputs", describe_ports(&spec->outputs), "side", describe_side_ports(node));
     tl_node_send(node, body, fds, TL_LENGTH(fds));
 }
 
