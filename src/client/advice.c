@@ -79,7 +79,7 @@ int tl_fail_refused(const struct tl_caller *caller, const json_t *reply, struct 
                    is_kept ? "forget" : "end", TL_NEXT_STEP(caller, is_kept ? "rm" : "stop", {"stream", stream}));
         break;
     case TL_ERR_KEPT_FILE_DAMAGED:
-        tl_fail_as(err, code, "%s. Mend it and restart the runtime, or forget the stream with %s", cause,
+        tl_fail_as(err, code, "%s. Fix it and restart the runtime, or forget the stream with %s", cause,
                    TL_NEXT_STEP(caller, "rm", {"stream", stream}));
         break;
     default:

@@ -37,7 +37,7 @@ int tl_mcp_present_findings(struct tl_mcp_answer *answer, struct tl_error *err)
     (void)err;
     size_t lost = fit_list(answer, "findings");
     if (lost)
-        tl_mcp_hint(answer, "The last %zu findings were left out. Mend these first, or give `stream`", lost);
+        tl_mcp_hint(answer, "The last %zu findings were left out. Fix these first, or give `stream`", lost);
     return 0;
 }
 

@@ -129,7 +129,7 @@ const struct tl_mcp_tool tl_mcp_tools[] = {
      "server "
      "and comes back with the runtime, until remove_stream. Called again for the same project, it replaces the stream, "
      "and so loads your edits. Next, call diagnose.",
-     "Mend that, then call run_stream again. A flag such as --set is the argument of that name.",
+     "Fix that, then call run_stream again. A flag such as --set is the argument of that name.",
      {{"dir", "The project folder, which holds `stream.py`; by default the one that this server was started in"},
       {"file"},
       {"python"},

@@ -115,7 +115,7 @@ static const struct tl_option options[] = {
 
 const struct tl_usage tl_devices_usage = {
     .name = "devices",
-    .summary = "List cameras, sound devices, GPUs and usable encoders",
+    .summary = "List cameras, audio devices, GPUs and usable encoders",
     .details = "An ID is what a built-in's `device_id` or `encoder` takes. Network cameras are not searched for. It "
                "needs no runtime, and disturbs no device that is in use.",
     .examples = "tatolab devices\ntatolab devices --json | jq .cameras",

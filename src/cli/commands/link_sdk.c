@@ -22,9 +22,8 @@ int tl_link_sdk(const char *project, struct tl_error *err)
         return tl_fail_errno(err, "cannot run %s", launcher);
     int status = 0;
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-    return status == 0
-               ? 0
-               : tl_fail(err, "the SDK was not linked into %s. Mend that, then run `tatolab link-sdk`", project);
+    return status == 0 ? 0
+                       : tl_fail(err, "the SDK was not linked into %s. Fix that, then run `tatolab link-sdk`", project);
 }
 
 int tl_link_sdk_main(const json_t *arguments)

@@ -13,7 +13,8 @@ int tl_mcp_main(const json_t *arguments)
 }
 
 static const struct tl_option options[] = {
-    {.name = "control", .help = "Add the tools that run, stop, start and remove streams, and expose outputs"},
+    {.name = "control",
+     .help = "Add the tools that run, stop, start and remove streams, set config, send bags and expose outputs"},
     {0},
 };
 
@@ -21,7 +22,8 @@ const struct tl_usage tl_mcp_usage = {
     .name = "mcp",
     .summary = "Serve these commands to an AI agent, as MCP tools",
     .details = "The agent's program starts this, and speaks the Model Context Protocol on its stdin and stdout. The "
-               "tools are `list_streams`, `diagnose`, `graph`, `tap`, `logs` and `exchange`. Without `--control` it "
+               "tools are `list_streams`, `diagnose`, `graph`, `top`, `history`, `trace`, `tap`, `logs` and "
+               "`exchange`. Without `--control` it "
                "changes nothing. It exits when stdin closes.",
     .examples = "tatolab mcp\n"
                 "tatolab mcp --control",

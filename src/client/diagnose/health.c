@@ -78,7 +78,7 @@ static void check_failures(struct tl_diagnosis *diag, struct tl_diag_node *node)
             tl_explain(finding, "it keeps failing, %jd times so far: %s", (intmax_t)failures, reason);
         else
             tl_explain(finding, "it failed: %s", reason);
-        tl_advise(finding, "Mend that; it is started again by itself. ");
+        tl_advise(finding, "Fix that; it is started again by itself. ");
     } else if (failures && running_ns && running_ns < RECENT_NS) {
         finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_restarted");
         tl_explain(finding, "it has run for %s since it failed: %s", tl_duration_text(running_ns).text, reason);

@@ -47,7 +47,7 @@ static void check_remote(struct tl_diagnosis *diag, const struct tl_diag_link *l
     tl_explain(finding, "its input %s waits for %s/%s/%s: %s", tl_text_at(json, "target/port"), stream, node, port,
                reason);
     if (follows)
-        tl_advise(finding, "Mend the stream %s; the link then wires itself", stream);
+        tl_advise(finding, "Fix the stream %s; the link then wires itself", stream);
     else if (tl_diag_link_awaiting_code(link) == TL_ERR_NOT_EXPOSED)
         tl_advise(finding, "Run %s, or add `b.expose` to that stream",
                   TL_FINDING_STEP(diag, finding, "expose", {"stream", stream}, {"node", node}, {"port", port}));
@@ -92,7 +92,7 @@ static void check_save(struct tl_diagnosis *diag, const json_t *stream)
     json_t *finding = tl_finding_add_to_stream(diag, tl_text_at(stream, "name"), TL_SEVERITY_ERROR, "save_refused");
     tl_explain(finding, "it runs older code than its files have, as they could not be loaded: %s",
                tl_text_at(stream, "refused_save"));
-    tl_advise(finding, "Mend that, and %s", tl_is_at(stream, "state", "kept") ? "run it again" : "save again");
+    tl_advise(finding, "Fix that, and %s", tl_is_at(stream, "state", "kept") ? "run it again" : "save again");
 }
 
 // Its readers wait on their own machines, so nothing else here would show it.
@@ -114,12 +114,12 @@ static void check_stream(struct tl_diagnosis *diag, const json_t *stream)
         json_t *finding = tl_finding_add_to_stream(diag, name, TL_SEVERITY_WARN, "not_stored");
         tl_explain(finding, "it would not come back as it is after a restart of the runtime: %s",
                    tl_text_at(stream, "not_stored_because"));
-        tl_advise(finding, "Mend that. The runtime tries to store it again every 2 s");
+        tl_advise(finding, "Fix that. The runtime tries to store it again every 2 s");
     }
     if (tl_is_at(stream, "state", "failed") && (is_asked || is_awaited(diag, stream))) {
         json_t *finding = tl_finding_add_to_stream(diag, name, TL_SEVERITY_ERROR, "stream_failed");
         tl_explain(finding, "it is kept, but could not be loaded: %s", tl_text_at(stream, "failed_because"));
-        tl_advise(finding, "Mend that and run %s", TL_FINDING_STEP(diag, finding, "start", {"stream", name}));
+        tl_advise(finding, "Fix that and run %s", TL_FINDING_STEP(diag, finding, "start", {"stream", name}));
         tl_advise(finding, ", or forget it with %s", TL_FINDING_STEP(diag, finding, "rm", {"stream", name}));
     } else if (is_asked && tl_is_at(stream, "state", "stopped")) {
         json_t *finding = tl_finding_add_to_stream(diag, name, TL_SEVERITY_INFO, "stream_stopped");

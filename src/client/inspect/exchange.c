@@ -297,7 +297,7 @@ static const struct tl_option options[] = {
      .fallback = "1",
      .min = 1,
      .max = TL_MAX_COUNT,
-     .help = "Save this many frames, or blocks of sound"},
+     .help = "Save this many frames, or blocks of audio"},
     {.name = "every",
      .type = TL_OPTION_COUNT,
      .value_name = "N",
@@ -316,7 +316,7 @@ static const struct tl_option options[] = {
 
 const struct tl_operation tl_exchange_operation = {
     .usage = {.name = "exchange",
-              .summary = "Save frames as exact PNG files, or sound as a WAV file",
+              .summary = "Save frames as exact PNG files, or audio as a WAV file",
               .details =
                   "Give either a surface ID or `--channel`. It prints each file's path, and removes and "
                   "overwrites nothing. It needs no display.\n"

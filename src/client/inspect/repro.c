@@ -127,7 +127,7 @@ static int save_test(const struct saving *saving, const char *path, struct tl_er
     add_relative_path(&relative, data, project);
     const char *name = strrchr(data, '/') + 1;
     tl_buffer_add_text(
-        &text, "\"\"\"A call that failed, saved by `tatolab repro`. This passes once the node is mended.\"\"\"\n\n"
+        &text, "\"\"\"A call that failed, saved by `tatolab repro`. This passes once the node is fixed.\"\"\"\n\n"
                "import sys\nfrom pathlib import Path\n\nHERE = Path(__file__).resolve().parent\nPROJECT = HERE / ");
     tl_json_add_text(&text, relative.size ? relative.data : ".", TL_MAX(relative.size, (size_t)1));
     tl_buffer_add_text(&text,
@@ -225,7 +225,7 @@ const struct tl_operation tl_repro_operation = {
     .usage = {.name = "repro",
               .summary = "Save a node's last failing call as a pytest",
               .details = "The test gives the node the config, bags and frames of its last call that raised, crashed or "
-                         "timed out. It fails as the node did, and passes once the node is mended. What the node had "
+                         "timed out. It fails as the node did, and passes once the node is fixed. What the node had "
                          "kept from earlier calls is not saved. Nothing is overwritten.",
               .examples = "tatolab repro porch detector --out tests/test_failure.py",
               .options = options},

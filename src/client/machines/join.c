@@ -49,7 +49,7 @@ static json_t *describe(const struct tl_call *call, struct tl_error *err)
     if (choose_name(call, name, err) < 0 || tl_own_launcher(launcher, err) < 0)
         return NULL;
     json_auto_t *before = NULL;
-    tl_joined_read(&before, NULL); // to join is how a damaged one is mended
+    tl_joined_read(&before, NULL); // to join is how a damaged one is fixed
     tl_make_id(identity, 'M');
     json_auto_t *joined = json_pack(
         "{sisOssssso}", "version", TL_JOINED_VERSION, "url", json_object_get(arguments, "url"), "machine", name,
