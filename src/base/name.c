@@ -3,6 +3,7 @@
 
 #include "base/name.h"
 #include "base/text.h"
+#include "base/util.h"
 
 // The letter under the accent, by Unicode's canonical decomposition, from U+00C0 and from U+1E00.
 static const char latin[] = "aaaaaa-ceeeeiiii-nooooo-ouuuuy--aaaaaa-ceeeeiiii-nooooo-ouuuuy-y"
@@ -22,36 +23,77 @@ static bool is_accent(uint32_t code)
     return code >= 0x300 && code < 0x370;
 }
 
+// Punctuation, symbols, spaces and what does not show, by Unicode's blocks. A table of our own, since two machines have
+// to agree on a name whatever their libraries' versions.
+static const uint32_t not_letters[][2] = {
+    {0x80, 0xBF},     {0xD7, 0xD7},     {0xF7, 0xF7},     {0x600, 0x61F},     {0x115F, 0x1160},   {0x1680, 0x1680},
+    {0x180E, 0x180E}, {0x2000, 0x2BFF}, {0x2E00, 0x2E7F}, {0x3000, 0x3004},   {0x3008, 0x3020},   {0x3164, 0x3164},
+    {0xD800, 0xF8FF}, {0xFDD0, 0xFDEF}, {0xFE00, 0xFE6F}, {0xFEFF, 0xFF0F},   {0xFF1A, 0xFF20},   {0xFF3B, 0xFF40},
+    {0xFF5B, 0xFF65}, {0xFFA0, 0xFFA0}, {0xFFE0, 0xFFFF}, {0x1D000, 0x1DAFF}, {0x1F000, 0x1FFFF}, {0x40000, 0x10FFFF},
+};
+
 // What a character becomes, or 0 when it has no place in a name.
-static char cast(uint32_t code)
+static uint32_t cast(uint32_t code)
 {
-    char letter = '-';
     if (code >= 'A' && code <= 'Z')
-        return (char)(code - 'A' + 'a');
+        return code - 'A' + 'a';
     if (code < 0x80)
-        return (char)(strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", (int)code) ? code : 0);
-    if (code - 0xC0 < sizeof latin - 1)
-        letter = latin[code - 0xC0];
-    else if (code - 0x1E00 < sizeof latin_additional - 1)
-        letter = latin_additional[code - 0x1E00];
-    return (char)(letter == '-' ? 0 : letter);
+        return strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", (int)code) ? code : 0;
+    if (code - 0xC0 < sizeof latin - 1 && latin[code - 0xC0] != '-')
+        return (uint32_t)latin[code - 0xC0];
+    if (code - 0x1E00 < sizeof latin_additional - 1 && latin_additional[code - 0x1E00] != '-')
+        return (uint32_t)latin_additional[code - 0x1E00];
+    for (size_t i = 0; i < TL_LENGTH(not_letters); i++)
+        if (code >= not_letters[i][0] && code <= not_letters[i][1])
+            return 0;
+    return code;
 }
 
 void tl_name_cast(const char *text, char name[TL_NAME_SIZE])
 {
     const char *end = text + strlen(text);
     size_t length = 0;
-    bool in_run = false;
-    while (text < end && length < TL_NAME_SIZE - 1) {
-        uint32_t code = tl_utf8_next(&text, end);
-        if (is_accent(code))
+    // A name that began with a dash for an emoji would read as a flag.
+    bool in_run = (unsigned char)*text >= 0x80;
+    for (const char *start = text; text < end; start = text) {
+        uint32_t code = tl_utf8_next(&text, end), letter = cast(code);
+        bool follows_ascii = !length || (unsigned char)name[length - 1] < 0x80;
+        if ((is_accent(code) && follows_ascii) || (!letter && in_run))
             continue;
-        char letter = cast(code);
-        if (letter)
-            name[length++] = letter;
-        else if (!in_run)
-            name[length++] = '-';
+        size_t size = letter < 0x80 ? 1 : (size_t)(text - start);
+        if (length + size >= TL_NAME_SIZE)
+            break;
+        memcpy(name + length, letter < 0x80 ? &(char){(char)(letter ? letter : '-')} : start, size);
+        length += size;
         in_run = !letter;
     }
     name[length] = '\0';
+}
+
+static const char *skip_respelled(const char *name)
+{
+    while (*name == '-' || (unsigned char)*name >= 0x80)
+        name++;
+    return name;
+}
+
+bool tl_name_was(const char *name, const char *former)
+{
+    bool is_respelled = *former == '-' && *name != '-';
+    if (is_respelled) {
+        former += strspn(former, "-");
+        name = skip_respelled(name);
+    }
+    while (*name) {
+        const char *next = skip_respelled(name);
+        size_t dashes = strspn(former, "-"), size = (size_t)(next - name);
+        if (size ? !dashes : *name != *former)
+            return false;
+        if (size && strspn(name, "-") == size && dashes != size)
+            return false;
+        is_respelled |= strspn(name, "-") < size;
+        former += size ? dashes : 1;
+        name += size ? size : 1;
+    }
+    return is_respelled && !*former;
 }

@@ -1,9 +1,12 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
+#include <wchar.h>
 
 #include "base/util.h"
 
@@ -57,6 +60,23 @@ void tl_text_add_valid(struct tl_buffer *out, const char *text, size_t size)
         run = text;
     }
     tl_buffer_add(out, run, (size_t)(end - run));
+}
+
+int tl_text_width(const char *text, size_t size)
+{
+    int width = 0;
+    locale_t utf8 = NULL, former = NULL;
+    for (const char *end = text + size; text < end;) {
+        uint32_t code = tl_utf8_next(&text, end);
+        if (code >= 0x80 && !utf8 && (utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
+            former = uselocale(utf8);
+        width += code < 0x80 ? 1 : abs(wcwidth((wchar_t)code));
+    }
+    if (utf8) {
+        uselocale(former);
+        freelocale(utf8);
+    }
+    return width;
 }
 
 bool tl_is_control(uint32_t code)

@@ -18,6 +18,9 @@ size_t tl_utf8_cut(const char *text, size_t size, size_t limit);
 // Appends `text` with each invalid byte replaced.
 void tl_text_add_valid(struct tl_buffer *out, const char *text, size_t size);
 
+// The columns that it takes in a terminal.
+int tl_text_width(const char *text, size_t size);
+
 // Whether a terminal would act on the character instead of showing it.
 bool tl_is_control(uint32_t code);
 

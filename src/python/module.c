@@ -85,12 +85,20 @@ static PyObject *memory_file(PyObject *module, PyObject *unused)
     return fd < 0 ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromLong(fd);
 }
 
+static PyObject *name_was(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *name = NULL, *former = NULL;
+    return PyArg_ParseTuple(arguments, "ss", &name, &former) ? PyBool_FromLong(tl_name_was(name, former)) : NULL;
+}
+
 static PyMethodDef functions[] = {
     {"pack", pack, METH_O, NULL},
     {"unpack", unpack, METH_O, NULL},
     {"as_received", as_received, METH_O, NULL},
     {"numpy", numpy, METH_NOARGS, NULL},
     {"cast_name", cast_name, METH_O, NULL},
+    {"name_was", name_was, METH_VARARGS, NULL},
     {"to_wall_ns", to_wall_ns, METH_O, NULL},
     {"hide_secrets", hide_secrets, METH_VARARGS, NULL},
     {"memory_file", memory_file, METH_NOARGS, NULL},

@@ -11,7 +11,12 @@ TEST(names_are_cast)
         {"Café Ångström", "cafe-angstrom"},
         {"Cafe\xCC\x81s", "cafes"},
         {"Łódź Việt", "lodz-viet"},
-        {"cam 日本 1", "cam-1"},
+        {"cam 日本 1", "cam-日本-1"},
+        {"Детектор 2", "Детектор-2"},
+        {"玄関カメラ", "玄関カメラ"},
+        {"и\xCC\x86 दरवाज़ा", "и\xCC\x86-दरवाज़ा"},
+        {"🔔 Größe\xE2\x80\xAE「1」", "große-1-"},
+        {"ああああああああああああああああああああaあ", "ああああああああああああああああああああa"},
         {"a\xFF\x1B\nb", "a-b"},
         {"", ""},
     };
@@ -32,8 +37,24 @@ TEST(any_bytes_make_a_name_that_fits)
             text[i] = (char)(1 + noise(round * sizeof text + i) % 255);
         tl_name_cast(text, name);
         assert_in_range(strlen(name), 1, 63);
-        assert_int_equal(strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.~"), strlen(name));
+        for (const char *at = name, *end = name + strlen(name); at < end;) {
+            uint32_t code = tl_utf8_next(&at, end);
+            assert_true(code < 0x80 ? strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", (int)code) != NULL
+                                    : !tl_is_control(code) && code != TL_REPLACEMENT_CHARACTER);
+        }
     }
+}
+
+TEST(a_former_spelling_is_known)
+{
+    const char *same[][2] = {
+        {"детектор-2", "-2"}, {"cam-日本-1", "cam-1"}, {"große", "gro-e"}, {"door", "-door"}, {"aя", "a-"}};
+    const char *other[][2] = {{"a-b", "a-b"}, {"a-b", "a--b"}, {"детектор-2", "-3"}, {"aя", "a"},
+                              {"a", ""},      {"aяb", "aюb"},  {"яa", "a"}};
+    for (size_t i = 0; i < TL_LENGTH(same); i++)
+        assert_true(tl_name_was(same[i][0], same[i][1]));
+    for (size_t i = 0; i < TL_LENGTH(other); i++)
+        assert_false(tl_name_was(other[i][0], other[i][1]));
 }
 
 TEST(addresses_have_two_to_four_parts)
@@ -105,6 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_cast),
         cmocka_unit_test(any_bytes_make_a_name_that_fits),
+        cmocka_unit_test(a_former_spelling_is_known),
         cmocka_unit_test(addresses_have_two_to_four_parts),
         cmocka_unit_test(surface_ids_read_back),
         cmocka_unit_test(ids_differ_and_have_the_promised_form),

@@ -56,7 +56,7 @@ def test_50_streams(desk):
         ),
         ('b.connect(b.add(Ticker).output("out"), b.add(Drain).input("inp"), capacity=65537)', "1 to 65536"),
         ('b.add(Drain, config={"text": "x" * (17 << 20)})', "16 MiB"),
-        ('b.add(Drain, name="дверь")', "Latin letter"),
+        ('b.add(Drain, name="🔔 !")', "a letter or a digit"),
     ],
     ids=["nodes", "endless", "links", "readers", "capacity", "config", "name"],
 )

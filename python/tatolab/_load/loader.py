@@ -58,9 +58,10 @@ def _find_stream(
         raise Refusal(
             f"{file} has no stream. Put @stream, from tatolab.stream, above a function that takes the builder"
         )
+    last = request.get("last_function", "")
     # A stream that is loaded again keeps to its function, when the file has gained another.
     for name, function in streams.items():
-        if request.get("last_function") in (name, _native.cast_name(name)):
+        if last in (name, _native.cast_name(name)) or _native.name_was(_native.cast_name(name), last):
             return name, function
     if len(set(streams.values())) > 1:
         first = next(iter(streams))
@@ -95,7 +96,10 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     os.chdir(PROJECT)  # where the nodes will run, wherever the user's code went
     imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
     earlier = plan.Earlier(request.get("running", {}), request.get("changes", {}), request.get("tracks_code", False))
-    made = plan.make(request.get("name") or name, builder, request.get("settings") or [], imports, earlier)
+    given = request.get("name")
+    if given and _native.name_was(_native.cast_name(name), given):
+        given = None  # it was kept under the function's former spelling
+    made = plan.make(given or name, builder, request.get("settings") or [], imports, earlier)
     return made | {"function": name, "python": _interpreter.describe()}
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._native import cast_name
+from .._native import cast_name, name_was
 from ..stream._builder import Input, Node, Output, StreamBuilder
 from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode, OwnNativeNode
@@ -27,7 +27,7 @@ def name_nodes(nodes: list[Node]) -> dict[Node, str]:
         name = base = cast_name(cls.__name__) if cast_name(cls.__name__).strip("-") else "node"
         while name in taken:
             suffix = f"-{next(counters.setdefault(base, itertools.count(2)))}"
-            name = cast_name(base[: MAX_NAME - len(suffix)] + suffix)
+            name = cast_name(base.encode()[: MAX_NAME - len(suffix)].decode(errors="ignore") + suffix)
         taken.add(name)
         return name
 
@@ -48,6 +48,10 @@ class Earlier(NamedTuple):
     running: dict[str, dict[str, Any]]
     changes: dict[str, dict[str, str]]  # of a `tatolab set` that is to be checked
     tracks_code: bool
+
+    def of(self, name: str) -> dict[str, Any]:
+        respelled = (node for former, node in self.running.items() if name_was(name, former))
+        return self.running.get(name) or next(respelled, {})
 
 
 def _hint_of(name: str, cls: type, keys: list[str]) -> Any:
@@ -71,7 +75,7 @@ def _entries(
 
     def live_entry(node: Node, name: str) -> dict[str, Any]:
         live = Live(name, node._config, partial(_hint_of, name, node._cls), partial(entry, node))
-        made = live.apply(entry(node, node._config), earlier.running.get(name, {}), earlier.changes.get(name, {}))
+        made = live.apply(entry(node, node._config), earlier.of(name), earlier.changes.get(name, {}))
         notes.extend(live.notes)
         return made | replicas.entry_keys(node._cls, made, node._replicas)
 

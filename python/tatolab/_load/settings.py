@@ -55,7 +55,8 @@ def _split(target: str, names: list[str]) -> tuple[str, list[str]]:
     """A node's name may hold dots too, so the longest one that fits wins."""
     steps = target.split(".")
     for length in range(len(steps) - 1, 0, -1):
-        if (name := _native.cast_name(".".join(steps[:length]))) in names:
+        typed = _native.cast_name(".".join(steps[:length]))
+        if name := typed if typed in names else next((name for name in names if _native.name_was(name, typed)), None):
             return name, steps[length:]
     raise Refusal(f"--set {target}: the stream has no node named {steps[0]}. Its nodes: {', '.join(names)}")
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/render/figure.h"
 #include "cli/render/output.h"
 #include "cli/render/present.h"
@@ -117,7 +118,7 @@ static void print_waterfall(const json_t *trace)
     size_t index = 0;
     int width = (int)strlen("999ms total");
     json_array_foreach(hops, index, hop) {
-        int size = name_hop(hop, name);
+        int size = tl_text_width(name, (size_t)name_hop(hop, name));
         width = TL_MAX(width, size);
     }
     int64_t total_ns = tl_json_get_int(trace, "total_ns", 0), time_ns = 0;
@@ -126,8 +127,9 @@ static void print_waterfall(const json_t *trace)
     if (json_object_get(trace, "truncated"))
         tl_out_printf("  (%s)\n", tl_json_get_text(json_object_get(trace, "truncated"), "message", ""));
     json_array_foreach(hops, index, hop) {
-        name_hop(hop, name);
-        tl_out_printf("  %-*s  %6s  %6s  ", width, name, tl_figure_duration(json_object_get(hop, "wait_ns")).text,
+        int size = name_hop(hop, name);
+        tl_out_printf("  %-*s  %6s  %6s  ", width + size - tl_text_width(name, (size_t)size), name,
+                      tl_figure_duration(json_object_get(hop, "wait_ns")).text,
                       tl_figure_duration(json_object_get(hop, "work_ns")).text);
         int column = 0;
         draw_to(" ", time_ns, total_ns, &column);

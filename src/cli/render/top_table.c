@@ -51,7 +51,8 @@ static size_t bytes_that_fit(const char *text, size_t size, int width)
 {
     for (const char *at = text, *end = text + size; at < end;) {
         const char *start = at;
-        width -= tl_utf8_next(&at, end) >= 0x1100 ? 2 : 1;
+        tl_utf8_next(&at, end);
+        width -= tl_text_width(start, (size_t)(at - start));
         if (width < 0)
             return (size_t)(start - text);
     }
@@ -75,19 +76,28 @@ static void end_line(struct table *table, const char *style)
     tl_buffer_clear(&table->line);
 }
 
-// Names are ASCII. Those that are alike mostly differ at an end, so it is the middle that goes.
+static int width_of(const char *text)
+{
+    return tl_text_width(text, strlen(text));
+}
+
+// Names that are alike mostly differ at an end, so it is the middle that goes.
 static void add_name(struct table *table, const char *name, int room)
 {
-    int size = (int)strlen(name), tail = (room - 2) / 2;
-    if (size <= room)
+    const char *tail = name, *end = name + strlen(name);
+    if (width_of(name) <= room) {
         tl_buffer_add_text(&table->line, name);
-    else
-        tl_buffer_printf(&table->line, "%.*s..%s", room - 2 - tail, name, name + size - tail);
+        return;
+    }
+    while (tail < end && width_of(tail) > (room - 2) / 2)
+        tl_utf8_next(&tail, end);
+    tl_buffer_printf(&table->line, "%.*s..%s",
+                     (int)bytes_that_fit(name, (size_t)(tail - name), room - 2 - width_of(tail)), name, tail);
 }
 
 static void pad_to(struct table *table, int column)
 {
-    tl_buffer_printf(&table->line, "%*s", TL_MAX(column - (int)table->line.size, 0), "");
+    tl_buffer_printf(&table->line, "%*s", TL_MAX(column - width_of(tl_buffer_text(&table->line)), 0), "");
 }
 
 static struct tl_figure figure_in(const struct column *column, const json_t *row)
@@ -166,8 +176,8 @@ struct ends {
 // Returns the width that they take, with the arrow.
 static int name_ends(const json_t *link, bool with_ports, struct ends *ends)
 {
-    return (int)(strlen(tl_link_end_text(json_object_get(link, "source"), with_ports, ends->from)) + strlen(ARROW) +
-                 strlen(tl_link_end_text(json_object_get(link, "target"), with_ports, ends->to)));
+    return (width_of(tl_link_end_text(json_object_get(link, "source"), with_ports, ends->from)) + width_of(ARROW) +
+            width_of(tl_link_end_text(json_object_get(link, "target"), with_ports, ends->to)));
 }
 
 static bool have_same_node(const json_t *link, const json_t *other, const char *end)
@@ -194,9 +204,9 @@ static void add_link(struct table *table, const json_t *link, const json_t *link
     if (name_ends(link, true, &ends) > table->name_width && !has_parallel(link, links))
         name_ends(link, false, &ends);
     int room = table->name_width - (int)strlen(ARROW);
-    add_name(table, ends.from, TL_MAX(room / 2, room - (int)strlen(ends.to)));
+    add_name(table, ends.from, TL_MAX(room / 2, room - width_of(ends.to)));
     tl_buffer_add_text(&table->line, ARROW);
-    add_name(table, ends.to, table->name_width - (int)table->line.size);
+    add_name(table, ends.to, table->name_width - width_of(tl_buffer_text(&table->line)));
     add_columns(table, link_columns, link);
 
     const char *state = tl_json_get_text(link, "state", ""), *reason = tl_state_reason(link);
@@ -241,7 +251,7 @@ static int widest_name(const json_t *streams)
     struct ends ends;
     json_array_foreach(streams, index, stream) {
         json_array_foreach(json_object_get(stream, "nodes"), at, part)
-            widest = TL_MAX(widest, (int)strlen(tl_json_get_text(part, "name", "")) + STATE_WIDTH);
+            widest = TL_MAX(widest, width_of(tl_json_get_text(part, "name", "")) + STATE_WIDTH);
         json_array_foreach(json_object_get(stream, "links"), at, part)
             widest = TL_MAX(widest, name_ends(part, true, &ends));
     }

@@ -230,6 +230,8 @@ static int parse_address(struct call *call, struct tl_address *address)
                           call->runtime->machine);
     address->machine[0] = '\0';
     call->stream = tl_stream_find(call->runtime, address->stream, &call->err);
+    if (call->stream)
+        memcpy(address->stream, call->stream->name, sizeof address->stream);
     return call->stream ? require_running(call) : -1;
 }
 

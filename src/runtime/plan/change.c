@@ -41,8 +41,10 @@ static int add_setting(const struct tl_plan *plan, const char *text, json_t *set
         char typed[TL_ADDRESS_SIZE], name[TL_NAME_SIZE];
         tl_text_copy(typed, TL_MIN(sizeof typed, (size_t)(dot - text) + 1), text);
         tl_name_cast(typed, name);
-        if (tl_plan_find_node(plan, name, err) < 0)
+        int index = tl_plan_find_node(plan, name, err);
+        if (index < 0)
             continue;
+        memcpy(name, plan->nodes[index].name, sizeof name);
         if (!json_object_get(settings, name))
             json_object_set_new(settings, name, json_object());
         json_t *values = json_object_get(settings, name);

@@ -7,6 +7,7 @@
 #include "base/paths.h"
 #include "runtime/plan/change.h"
 #include "runtime/plan/reload.h"
+#include "runtime/plan/store.h"
 #include "runtime/supervise/spawn.h"
 #include "runtime/supervise/wiring.h"
 #include "wire/json.h"
@@ -147,7 +148,11 @@ static void start_loader(struct tl_load *load)
     }
     // A stream that is loaded again keeps its name, also when its function got another.
     const json_t *recipe = load->recipe;
-    const char *name = load->stream ? load->stream->name : tl_json_get_text(recipe, "name", NULL);
+    const char *name = tl_json_get_text(recipe, "name", NULL);
+    char given[TL_NAME_SIZE];
+    tl_name_cast(name ? name : "", given);
+    if (load->stream && !tl_name_was(given, load->stream->name))
+        name = load->stream->name;
     const struct tl_stream *reloaded = reloaded_stream(load);
     load->config_version = reloaded ? reloaded->config_version : 0;
     tl_peer_send(&load->loader->control,
@@ -365,6 +370,7 @@ static void hand_over(struct tl_load *load, struct tl_stream *stream, struct tl_
         stream->kept_ms = stream->kept_ms ? stream->kept_ms : tl_to_wall_ns(tl_now_ns()) / TL_MILLISECOND;
         stream->is_stopped = false;
         stream->upcoming_resets_levels = !is_again;
+        tl_store_respell_levels(stream, graph->plan);
     } else if (!is_again) {
         stream->owner = tl_request_client(load->runtime, load->request);
         stream->owner->stream = stream;

@@ -23,8 +23,11 @@ int tl_plan_find_node(const struct tl_plan *plan, const char *name, struct tl_er
     if (!err)
         return -1;
     struct tl_choices choices = {.typed = name};
-    for (size_t i = 0; i < plan->node_count; i++)
+    for (size_t i = 0; i < plan->node_count; i++) {
+        if (tl_name_was(plan->nodes[i].name, name))
+            return (int)i;
         tl_choices_add(&choices, plan->nodes[i].name);
+    }
     return tl_fail_as(err, TL_ERR_NO_NODE, "%s has no node named %s. Its nodes: %s", plan->name, name,
                       tl_choices_text(&choices));
 }
@@ -38,8 +41,11 @@ static int find_port(const char *node, const struct tl_plan_ports *ports, const 
     if (!err)
         return -1;
     struct tl_choices choices = {.typed = name};
-    for (size_t i = 0; i < ports->count; i++)
+    for (size_t i = 0; i < ports->count; i++) {
+        if (tl_name_was(ports->items[i].name, name))
+            return (int)i;
         tl_choices_add(&choices, ports->items[i].name);
+    }
     return tl_fail_as(err, TL_ERR_NO_PORT, "%s has no %s named %s. Its %ss: %s", node, kind, name, kind,
                       tl_choices_text(&choices));
 }
@@ -60,7 +66,7 @@ static int parse_name(const json_t *json, const char *key, const char *what, cha
     tl_name_cast(tl_json_get_text(json, key, ""), name);
     // All such names would be one, and a kept stream would replace another.
     if (!name[strspn(name, "-")])
-        return tl_fail(err, "%s needs a name with a Latin letter or a digit in it", what);
+        return tl_fail(err, "%s needs a name with a letter or a digit in it", what);
     return 0;
 }
 

@@ -84,6 +84,7 @@ static inline bool tl_link_is_remote(const struct tl_plan_link *link)
 }
 
 // These take cast names. They return an index, or -1 with the choices in `err`.
+// With `err` the name is a user's, which may have its former spelling (tl_name_was).
 int tl_plan_find_node(const struct tl_plan *plan, const char *name, struct tl_error *err);
 int tl_plan_find_output(const struct tl_plan_node *node, const char *name, struct tl_error *err);
 int tl_plan_find_input(const struct tl_plan_node *node, const char *name, struct tl_error *err);

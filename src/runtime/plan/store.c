@@ -59,6 +59,25 @@ int tl_store_restore(struct tl_runtime *runtime, struct tl_error *err)
     return list ? 0 : -1;
 }
 
+void tl_store_respell_levels(struct tl_stream *stream, const struct tl_plan *plan)
+{
+    const char *key = NULL;
+    json_t *level = NULL;
+    void *next = NULL;
+    json_object_foreach_safe(stream->levels, next, key, level) {
+        struct tl_address address;
+        struct tl_error ignored;
+        int node = tl_address_parse(key, &address, NULL) < 0 ? -1 : tl_plan_find_node(plan, address.node, &ignored);
+        int port = node < 0 ? -1 : tl_plan_find_output(&plan->nodes[node], address.port, &ignored);
+        if (port < 0)
+            continue;
+        char text[TL_ADDRESS_SIZE];
+        snprintf(text, sizeof text, "%s/%s", plan->nodes[node].name, plan->nodes[node].outputs.items[port].name);
+        if (strcmp(text, key) != 0 && json_object_set(stream->levels, text, level) == 0)
+            json_object_del(stream->levels, key);
+    }
+}
+
 static int delete_file(const char *path, struct tl_error *err)
 {
     return *path && unlink(path) < 0 && errno != ENOENT ? tl_fail_errno(err, "cannot delete %s", path) : 0;

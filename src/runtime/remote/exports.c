@@ -35,12 +35,12 @@ struct tl_exported_output {
 static enum offer find_offer(const struct tl_runtime *runtime, const struct tl_address *address,
                              struct tl_graph_output **output)
 {
-    const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
+    struct tl_error ignored;
+    const struct tl_stream *stream = tl_stream_find(runtime, address->stream, &ignored);
     *output = NULL;
     if (!stream || !stream->graph.nodes)
         return NOT_RUNNING;
     const struct tl_plan *plan = stream->graph.plan;
-    struct tl_error ignored;
     int node = tl_plan_find_node(plan, address->node, &ignored);
     int port = node < 0 ? -1 : tl_plan_find_output(&plan->nodes[node], address->port, &ignored);
     if (port < 0 || tl_wiring_exposure(stream, &plan->nodes[node], (size_t)port) != TL_PUBLIC)

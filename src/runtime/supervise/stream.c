@@ -66,8 +66,12 @@ struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *n
     if (!err)
         return NULL;
     struct tl_choices choices = {.typed = name};
-    TL_EACH(stream, runtime->streams)
+    TL_EACH(stream, runtime->streams) {
+        // A kept stream has its former spelling until it has been loaded again.
+        if (tl_name_was(stream->name, name) || (!stream->graph.nodes && tl_name_was(name, stream->name)))
+            return stream;
         tl_choices_add(&choices, stream->name);
+    }
     tl_fail_as(err, TL_ERR_NO_STREAM, "there is no stream named %s. The streams: %s", name, tl_choices_text(&choices));
     return NULL;
 }

@@ -30,6 +30,9 @@ void tl_graph_link_tell_writer(const struct tl_graph_link *link, bool is_wired)
 {
     int fds[] = {link->page_fd, link->target->page_fd, link->target->wake_fd};
     const char *port = link->source->imported_as ? link->source->imported_as : link->spec->source.port;
+    const struct tl_node *writer = link->source->node;
+    if (writer->stream && tl_link_is_remote(link->spec)) // the reader may have its former spelling
+        port = writer->spec->outputs.items[link->source - writer->outputs].name;
     tl_node_send(link->source->node, describe_wiring(link, is_wired ? "add_reader" : "remove_reader", "output", port),
                  fds, is_wired ? TL_LENGTH(fds) : 0);
 }
@@ -153,7 +156,7 @@ enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct
 struct tl_graph_output *tl_wiring_find_output(const struct tl_runtime *runtime, const struct tl_address *address,
                                               struct tl_error *why)
 {
-    const struct tl_stream *stream = tl_stream_find(runtime, address->stream, NULL);
+    const struct tl_stream *stream = tl_stream_find(runtime, address->stream, why);
     if (!stream || !stream->graph.nodes) {
         tl_fail_as(why, TL_ERR_NOT_RUNNING, "the stream %s is not running", address->stream);
         return NULL;

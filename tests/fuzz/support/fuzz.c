@@ -73,5 +73,8 @@ void require_round_trip(const json_t *value)
 void require_name(const char *name)
 {
     size_t size = strlen(name);
-    REQUIRE(size > 0 && size < TL_NAME_SIZE && strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-.~") == size);
+    REQUIRE(size > 0 && size < TL_NAME_SIZE);
+    require_printable(name, size);
+    for (const char *at = name; *at; at++)
+        REQUIRE((unsigned char)*at >= 0x80 || strchr("abcdefghijklmnopqrstuvwxyz0123456789_-.~", *at));
 }
