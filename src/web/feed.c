@@ -7,11 +7,13 @@
 
 #include "base/fd.h"
 #include "base/util.h"
+#include "web/polled_feeds.h"
 
 #define HEARTBEAT_NS (3 * TL_SECOND)
 #define BLOCK_BYTES (16 * TL_KIB)
+#define MAX_DRAIN_BYTES TL_MIB
 
-struct feed {
+struct tl_feed {
     tl_feed_writer *writer;
     json_t *arguments;
     pthread_t thread;
@@ -26,7 +28,7 @@ struct feed {
     struct tl_error failure;
 };
 
-static bool send_line(struct feed *feed, const char *text, size_t size)
+static bool send_line(struct tl_feed *feed, const char *text, size_t size)
 {
     feed->has_begun = true;
     return tl_write_all(feed->writing, text, size) == 0 && tl_write_all(feed->writing, "\n", 1) == 0;
@@ -55,7 +57,7 @@ void tl_feed_begin(const struct tl_call *call)
 
 static void *run_writer(void *user)
 {
-    struct feed *feed = user;
+    struct tl_feed *feed = user;
     struct tl_caller caller = {feed->writing, feed, send_item, send_note};
     struct tl_call call = {&caller, feed->arguments, feed->arguments};
     int status = feed->writer(&call, &feed->failure);
@@ -66,7 +68,7 @@ static void *run_writer(void *user)
 }
 
 // As tl_wait, and cancelled too when the client hangs up.
-static int wait_for_writer(const struct feed *feed, int64_t until_ns, struct tl_error *err)
+static int wait_for_writer(const struct tl_feed *feed, int64_t until_ns, struct tl_error *err)
 {
     struct pollfd fds[] = {{feed->reading, POLLIN}, {feed->client, POLLRDHUP}};
     int status = tl_wait(feed->cancel_fd, fds, TL_LENGTH(fds), until_ns, err);
@@ -76,7 +78,7 @@ static int wait_for_writer(const struct feed *feed, int64_t until_ns, struct tl_
 static ssize_t read_block(void *user, uint64_t position, char *block, size_t room)
 {
     (void)position;
-    struct feed *feed = user;
+    struct tl_feed *feed = user;
     struct tl_error ignored;
     int status = wait_for_writer(feed, feed->is_mid_line ? TL_FOREVER : tl_now_ns() + HEARTBEAT_NS, &ignored);
     if (status == 0) {
@@ -90,13 +92,13 @@ static ssize_t read_block(void *user, uint64_t position, char *block, size_t roo
     return size;
 }
 
-static void end_writer(struct feed *feed)
+static void end_writer(struct tl_feed *feed)
 {
     tl_close(&feed->reading);
     pthread_join(feed->thread, NULL);
 }
 
-static void free_feed(struct feed *feed)
+static void free_feed(struct tl_feed *feed)
 {
     tl_close(&feed->reading);
     tl_close(&feed->writing);
@@ -104,28 +106,43 @@ static void free_feed(struct feed *feed)
     free(feed);
 }
 
-static void close_feed(void *user)
+void tl_feed_close(struct tl_feed *feed)
 {
-    end_writer(user);
-    free_feed(user);
+    end_writer(feed);
+    free_feed(feed);
 }
 
-static struct feed *start_feed(const struct tl_web_request *request, tl_feed_writer *writer, struct tl_error *err)
+static void close_feed(void *user)
+{
+    tl_feed_close(user);
+}
+
+bool tl_feed_drain(struct tl_feed *feed, struct tl_buffer *out)
+{
+    char block[BLOCK_BYTES];
+    ssize_t size = 1;
+    while (out->size < MAX_DRAIN_BYTES && (size = recv(feed->reading, block, sizeof block, MSG_DONTWAIT)) > 0)
+        tl_buffer_add(out, block, (size_t)size);
+    return size != 0 || out->size;
+}
+
+static struct tl_feed *start_feed(const struct tl_web_request *request, tl_feed_writer *writer, struct tl_error *err)
 {
     int ends[2];
-    struct feed *feed = calloc(1, sizeof *feed);
+    struct tl_feed *feed = calloc(1, sizeof *feed);
     if (!feed || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         tl_fail_errno(err, "cannot begin to follow");
         free(feed);
         return NULL;
     }
-    *feed = (struct feed){.writer = writer,
-                          .arguments = json_deep_copy(request->call.arguments),
-                          .reading = ends[0],
-                          .writing = ends[1],
-                          .client = request->http->socket,
-                          .cancel_fd = request->call.caller->cancel_fd,
-                          .failure.message = "interrupted"};
+    *feed = (struct tl_feed){.writer = writer,
+                             .arguments = json_deep_copy(request->call.arguments),
+                             .reading = ends[0],
+                             .writing = ends[1],
+                             .client = request->http->socket,
+                             .cancel_fd = request->call.caller->cancel_fd,
+                             .failure.message = "interrupted"};
+    json_object_del(feed->arguments, "polled");
     if (feed->arguments && pthread_create(&feed->thread, NULL, run_writer, feed) == 0)
         return feed;
     tl_fail(err, "cannot begin to follow: out of memory or threads");
@@ -135,7 +152,7 @@ static struct feed *start_feed(const struct tl_web_request *request, tl_feed_wri
 
 int tl_web_reply_feed(struct tl_web_request *request, tl_feed_writer *writer, struct tl_error *err)
 {
-    struct feed *feed = start_feed(request, writer, err);
+    struct tl_feed *feed = start_feed(request, writer, err);
     if (!feed)
         return -1;
     char first;
@@ -145,6 +162,8 @@ int tl_web_reply_feed(struct tl_web_request *request, tl_feed_writer *writer, st
         free_feed(feed);
         return -1;
     }
+    if (tl_call_flag(&request->call, "polled"))
+        return tl_polled_feeds_add(request, feed, err);
     struct MHD_Response *response =
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_block, feed, close_feed);
     if (!response)

@@ -39,6 +39,7 @@ static const struct tl_option options[] = {
     {.name = "intercepted_only"},
     {.name = "since", .type = TL_OPTION_SECONDS},
     {.name = "count", .type = TL_OPTION_COUNT, .max = TL_MAX_COUNT},
+    {TL_WEB_POLLED_OPTION},
     {0},
 };
 

@@ -18,10 +18,14 @@ struct tl_web_route {
 };
 
 extern const struct tl_web_route tl_web_state_route, tl_web_findings_route, tl_web_thumbnail_route, tl_web_frame_route,
-    tl_web_bags_route, tl_web_logs_route, tl_web_metrics_route;
+    tl_web_bags_route, tl_web_logs_route, tl_web_metrics_route, tl_web_history_route, tl_web_trace_route,
+    tl_web_traceback_route, tl_web_hold_route, tl_web_feed_route;
 
 #define TL_WEB_CHANNEL_OPTION                                                                                          \
     .name = "channel", .type = TL_OPTION_TEXT, .value_name = "channel", .positional = true, .required = true
+
+// For a route that answers with a feed (feed.h).
+#define TL_WEB_POLLED_OPTION .name = "polled"
 
 // Takes `data`, which came from malloc.
 int tl_web_reply_bytes(struct tl_web_request *request, const char *type, void *data, size_t size, struct tl_error *err);

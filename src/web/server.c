@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "web/route.h"
+#include "web/polled_feeds.h"
 
 static const struct tl_web_route *const routes[] = {
-    &tl_web_state_route, &tl_web_findings_route, &tl_web_thumbnail_route, &tl_web_frame_route,
-    &tl_web_bags_route,  &tl_web_logs_route,     &tl_web_metrics_route,
+    &tl_web_state_route, &tl_web_findings_route,  &tl_web_thumbnail_route, &tl_web_frame_route,
+    &tl_web_bags_route,  &tl_web_logs_route,      &tl_web_metrics_route,   &tl_web_history_route,
+    &tl_web_trace_route, &tl_web_traceback_route, &tl_web_hold_route,      &tl_web_feed_route,
 };
 _Static_assert(TL_LENGTH(routes) <= TL_HTTP_MAX_ROUTES, "a site has room for them");
 
@@ -75,5 +76,6 @@ struct tl_web_server *tl_web_server_start(int listener, const struct tl_http_gua
 void tl_web_server_stop(struct tl_web_server *server)
 {
     tl_http_stop(server->http);
+    tl_polled_feeds_end();
     free(server);
 }

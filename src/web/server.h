@@ -1,5 +1,5 @@
 // src/web is the inspector's site. server.c passes each request that http/ has admitted to a route (route.h): state.c,
-// frames.c, bags.c or logs.c. page/ is compiled in.
+// frames.c, bags.c, logs.c or past.c. page/ is compiled in.
 #pragma once
 
 #include "http/guard.h"

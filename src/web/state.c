@@ -3,9 +3,14 @@
 
 #include "base/text.h"
 #include "client/inspect/probe.h"
+#include "client/inspect/summary.h"
 #include "web/metrics.h"
 #include "web/route.h"
 #include "wire/joined.h"
+
+#define AUDIO_BAGS 16
+#define AUDIO_BYTES (256 * TL_KIB)
+#define RECENT_NS (2 * TL_SECOND)
 
 static int query(const struct tl_caller *caller, json_t **streams, json_t **graphs, struct tl_error *err)
 {
@@ -38,6 +43,26 @@ static json_t *read_state(const struct tl_caller *caller, struct tl_error *err)
     return state;
 }
 
+// The level of the output's last few bags, or NULL when they are not audio.
+static json_t *measure_audio(struct tl_probe *probe)
+{
+    struct tl_numbers numbers = {0};
+    struct tl_audio audio;
+    struct tl_error ignored;
+    int64_t written_ns = 0;
+    uint64_t head = tl_ring_head(&probe->ring);
+    for (uint64_t back = 1; back <= AUDIO_BAGS && back <= head && numbers.count < AUDIO_BYTES / 8; back++) {
+        if (!tl_ring_copy(&probe->ring, head - back, AUDIO_BYTES, &probe->bag, &probe->about) ||
+            tl_audio_bag_parse(&probe->bag, &audio, &ignored) < 0)
+            break;
+        written_ns = TL_MAX(written_ns, probe->about.written_ns);
+        tl_numbers_add_audio(&numbers, &audio);
+    }
+    return numbers.count ? json_pack("{sfsfsI}", "peak", tl_numbers_peak(&numbers), "rms", tl_numbers_rms(&numbers),
+                                     "age_ns", (json_int_t)(tl_now_ns() - written_ns))
+                         : NULL;
+}
+
 // False when the runtime can be asked no more.
 static bool mark_outputs_of(struct tl_probe *probe, const char *stream, const json_t *node)
 {
@@ -55,6 +80,8 @@ static bool mark_outputs_of(struct tl_probe *probe, const char *stream, const js
         json_object_set_new(output, "read", json_boolean(status == 0));
         if (status == 0 && tl_probe_last_video(probe, 0))
             json_object_set_new(output, "video", json_true());
+        else if (status == 0)
+            json_object_set_new(output, "audio", measure_audio(probe));
     }
     return true;
 }
@@ -90,29 +117,51 @@ static int answer_metrics(struct tl_web_request *request, struct tl_error *err)
     return tl_web_reply_buffer(request, "text/plain; version=0.0.4; charset=utf-8", &text, err);
 }
 
-// One diagnosis serves all who asked while it ran.
+// One diagnosis serves all who asked while it ran. Those who take a `recent` one do not wait for another's, since a
+// browser's windows share a few connections.
 static struct {
-    pthread_mutex_t lock;
+    pthread_mutex_t turn, lock;
     int64_t ended_ns;
     json_t *report; // NULL after a failure
     struct tl_error failure;
-} findings = {.lock = PTHREAD_MUTEX_INITIALIZER};
+} findings = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+
+static void examine(const struct tl_caller *caller)
+{
+    json_t *report = NULL;
+    struct tl_error failure = {0};
+    tl_operation_run(&tl_diagnose_operation, NULL, caller, &report, &failure);
+    pthread_mutex_lock(&findings.lock);
+    json_decref(findings.report);
+    findings.report = report;
+    findings.failure = failure;
+    findings.ended_ns = tl_now_ns();
+    pthread_mutex_unlock(&findings.lock);
+}
 
 static int answer_findings(struct tl_web_request *request, struct tl_error *err)
 {
-    int64_t asked_ns = tl_now_ns();
-    pthread_mutex_lock(&findings.lock);
-    if (asked_ns > findings.ended_ns) {
-        json_decref(findings.report);
-        tl_operation_run(&tl_diagnose_operation, NULL, request->call.caller, &findings.report, &findings.failure);
-        findings.ended_ns = tl_now_ns();
+    bool takes_recent = tl_call_flag(&request->call, "recent");
+    int64_t oldest_ns = tl_now_ns() - (takes_recent ? RECENT_NS : 0);
+    if ((takes_recent ? pthread_mutex_trylock : pthread_mutex_lock)(&findings.turn) == 0) {
+        if (oldest_ns > findings.ended_ns)
+            examine(request->call.caller);
+        pthread_mutex_unlock(&findings.turn);
     }
-    int status = findings.report ? tl_web_reply_json(request, findings.report, err)
+    pthread_mutex_lock(&findings.lock);
+    int status = 0;
+    if (findings.ended_ns < oldest_ns - 2 * RECENT_NS) {
+        request->http->status = MHD_HTTP_NO_CONTENT;
+        status = tl_web_reply_bytes(request, "application/json", NULL, 0, err);
+    } else {
+        status = findings.report ? tl_web_reply_json(request, findings.report, err)
                                  : tl_fail(err, "%s", findings.failure.message);
+    }
     pthread_mutex_unlock(&findings.lock);
     return status;
 }
 
 const struct tl_web_route tl_web_state_route = {"/api/state", answer_state, .limit = 16};
 const struct tl_web_route tl_web_metrics_route = {"/metrics", answer_metrics, .limit = 16};
-const struct tl_web_route tl_web_findings_route = {"/api/findings", answer_findings, .limit = 16};
+const struct tl_web_route tl_web_findings_route = {"/api/findings", answer_findings, 16,
+                                                   (const struct tl_option[]){{.name = "recent"}, {0}}};

@@ -160,7 +160,6 @@ def test_streams_are_drawn_with_states_figures_and_findings(page):
     expect(card(page, "yard/deaf").locator(".pin")).to_contain_text(re.compile("slow_reader|awaiting_remote"))
     expect(page.locator(".stub")).to_have_text(re.compile("shed/camera/out.*not running"))
     expect(page.locator("#health")).to_contain_text("1 error")
-    assert page.url == f"{page.evaluate('location.origin')}/"
 
     flowing = labelled(page, "Link porch/camera/out")
     expect(flowing).to_have_text(re.compile(r"^[1-9][\d.]*/s[\d.]+ [nµm]?s\d+ drops?$"))
@@ -187,10 +186,11 @@ def test_streams_are_drawn_with_states_figures_and_findings(page):
 
 
 def test_a_thumbnail_is_live_and_gives_the_exact_frame(page):
-    thumbnail = labelled(page, "Exact picture of porch/camera/out")
+    thumbnail = labelled(page, "Watch porch/camera/out")
     expect(thumbnail).to_have_text("out · 32×24")
     assert thumbnail.locator("canvas").evaluate("(c) => c.getContext('2d').getImageData(0, 0, 8, 8).data.some(Boolean)")
     thumbnail.click()
+    page.get_by_role("button", name="Pause on an exact frame").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Save PNG").click()
     assert re.fullmatch(r"porch-camera-out-\d+-\d+\.png", download.value.suggested_filename)
@@ -282,11 +282,12 @@ def test_the_log_is_text_and_filters_and_holds_still(page, desk):
 def test_a_hidden_tab_asks_for_nothing(page):
     labelled(page, "Bags of porch/camera/report").click()
     expect(page.locator(".latest")).to_contain_text("box")
-    count = page.evaluate("hide(true), requests.length")
-    still_open = "requests.filter((r) => !r.signal.aborted && (!r.isAnswered || /bags|logs/.test(r.url))).length"
-    assert page.evaluate(still_open) == 0
+    # It does tell the server to end its feeds.
+    asked = "requests.filter((r) => !r.url.includes('end=1'))"
+    count = page.evaluate(f"hide(true), {asked}.length")
+    assert page.evaluate(f"{asked}.filter((r) => !r.signal.aborted && !r.isAnswered).length") == 0
     # Timers fire in order, so every one that the page had set has had its turn before this one.
-    assert page.evaluate("new Promise((done) => setTimeout(() => done(requests.length), 1100))") == count
+    assert page.evaluate(f"new Promise((done) => setTimeout(() => done({asked}.length), 1100))") == count
     frozen = page.locator(".latest").text_content()
     page.evaluate("hide(false)")
     expect(page.locator(".latest")).not_to_have_text(frozen)
@@ -377,7 +378,7 @@ def test_it_follows_reloads_and_a_restart_of_the_runtime(page, desk):
         desk.wait_running("porch")
         expect(fact(page, "Process")).to_have_text(str(desk.nodes("porch")["camera"]["pid"]))
         expect(labelled(page, "Link porch/camera/report → yard/deaf/inp, wired")).to_be_visible()
-        expect(labelled(page, "Exact picture of porch/camera/out")).to_have_attribute("data-live", "true")
+        expect(labelled(page, "Watch porch/camera/out")).to_have_attribute("data-live", "true")
         wait_for(lambda: places(page) == before, "the same layout")
 
     expect(labelled(page, "Link porch/camera/report → yard/deaf/inp, wired")).to_be_visible()

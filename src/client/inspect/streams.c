@@ -9,9 +9,9 @@
 static json_t *stored_row(const json_t *kept)
 {
     const char *damage = tl_json_get_text(kept, "damage", NULL);
-    return json_pack("{sssssnss?ss?}", "name", tl_json_get_text(kept, "name", ""), "state",
+    return json_pack("{sssssnss?ss?sb}", "name", tl_json_get_text(kept, "name", ""), "state",
                      damage ? "failed" : "stopped", "node_count", "project_directory", tl_kept_project(kept),
-                     "failed_because", damage);
+                     "failed_because", damage, "starts_with_runtime", !damage && !tl_json_get_bool(kept, "stopped"));
 }
 
 static int list_stored(struct tl_call *call, struct tl_error *err)
@@ -46,7 +46,8 @@ const struct tl_operation tl_streams_operation = {
     .usage = {.name = "streams",
               .summary = "List the streams, in the order loaded",
               .details = "A stream is `attached` (it ends with its command), `kept`, `stopped`, or `failed` (kept, but "
-                         "it could not be loaded again). With no runtime, the stored streams are listed as `stopped`.",
+                         "it could not be loaded again). With no runtime, the stored streams are listed as `stopped`, "
+                         "and in JSON `starts_with_runtime` tells those that were running.",
               .examples = "tatolab streams\n"
                           "tatolab streams --json | jq -r '.streams[].name'",
               .options = streams_options},

@@ -35,7 +35,13 @@ static const char *remark_of(const struct tl_log_record *record)
 
 void tl_vitals_on_record(struct tl_node *node, const struct tl_log_record *record)
 {
-    const char *remark = remark_of(record);
+    const char *remark = remark_of(record), *heading = "\nTraceback (most recent call last)";
+    // An error that repeats is logged whole only once, which may be hours ago.
+    if (record->level == TL_ERROR && memmem(record->message, record->message_size, heading, strlen(heading))) {
+        struct tl_node *whole = node->dispatcher ? node->dispatcher : node;
+        json_decref(whole->traceback);
+        whole->traceback = tl_json_text_n(record->message, record->message_size);
+    }
     if (!remark)
         return;
     node->logged_warnings += record->level == TL_WARN;
@@ -150,6 +156,8 @@ static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
     json_object_update_new(vitals, json_pack("{sIsb}", "undisturbed_ns",
                                              (json_int_t)(node->is_started ? now_ns - resumed_ns : 0),
                                              "has_ended_a_call", has_ended_a_call));
+    if (node->traceback)
+        json_object_set_new(vitals, "traceback", tl_stream_show(node->stream, json_string_value(node->traceback)));
     json_object_update_new(vitals, report_failures(node, now_ns));
     return vitals;
 }

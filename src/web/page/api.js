@@ -1,13 +1,8 @@
 // Requests to the server, and the rule that a hidden tab makes none.
-import { storedToken } from "./stored.js";
 
-function takeToken() {
-  const given = new URLSearchParams(location.search).get("token");
-  if (given && storedToken.set(given)) history.replaceState(null, "", location.pathname);
-  return given || storedToken.get();
-}
-
-const token = takeToken();
+// It stays in the address, so that a copy of that works.
+const token = new URLSearchParams(location.search).get("token");
+const POLL_MS = 200;
 const PATIENCE_MS = 15000;
 
 export class Refusal extends Error {
@@ -17,17 +12,17 @@ export class Refusal extends Error {
   }
 }
 
-async function request(route, query, signal) {
+async function request(route, query, options) {
   if (!/^[!-~]+$/.test(token ?? "")) throw new Refusal(401, "no token");
   const search = String(new URLSearchParams(query));
   const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(`api/${route}${search && "?"}${search}`, { headers, signal, cache: "no-store" });
+  const response = await fetch(`api/${route}${search && "?"}${search}`, { headers, cache: "no-store", ...options });
   if (response.ok) return response;
   const body = await response.json().catch(() => ({}));
   throw new Refusal(response.status, body.error ?? `the server answered ${response.status}`);
 }
 
-// Gives {headers, blob}, with no blob when the server has nothing to send. A dead tunnel never answers, so it gives up.
+// Gives {status, headers, blob}, with no blob when the server has nothing to send. A dead tunnel never answers, so it gives up.
 export async function get(route, query, signal) {
   signal.throwIfAborted();
   const attempt = new AbortController();
@@ -35,16 +30,19 @@ export async function get(route, query, signal) {
   const timer = setTimeout(giveUp, PATIENCE_MS);
   signal.addEventListener("abort", giveUp);
   try {
-    const response = await request(route, query, attempt.signal);
+    const response = await request(route, query, { signal: attempt.signal });
     const blob = await response.blob();
-    return { headers: response.headers, blob: blob.size ? blob : null };
+    return { status: response.status, headers: response.headers, blob: blob.size ? blob : null };
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", giveUp);
   }
 }
 
-export const getJson = async (route, signal) => JSON.parse(await (await get(route, {}, signal)).blob.text());
+export async function getJson(route, query, signal) {
+  const { blob } = await get(route, query, signal);
+  return blob && JSON.parse(await blob.text());
+}
 
 // A double would round a 64-bit integer.
 function keepExact(_key, value, context) {
@@ -52,18 +50,26 @@ function keepExact(_key, value, context) {
   return isRounded ? BigInt(context.source) : value;
 }
 
-// Calls `take` with no values once connected, then with each batch of an endless body's lines.
+// Calls `take` with no values once connected, then with each batch of a feed's lines, until the feed ends. It polls,
+// because an endless response would take one of the six connections that all of a browser's windows share.
 export async function follow(route, query, signal, take) {
-  const reader = (await request(route, query, signal)).body.getReader();
+  const { feed: id } = await getJson(route, { ...query, polled: 1 }, signal);
+  const end = () => request("feed", { id, end: 1 }, { keepalive: true }).catch(() => {});
+  addEventListener("pagehide", end);
   const decoder = new TextDecoder();
   let rest = "";
-  take([]);
-  for (let chunk; !(chunk = await reader.read()).done;) {
-    const lines = (rest + decoder.decode(chunk.value, { stream: true })).split("\n");
-    rest = lines.pop();
-    signal.throwIfAborted();
-    take(lines.filter(Boolean).map((line) => JSON.parse(line, keepExact)));
-    await sleep(200, signal); // a flood then comes in few batches, and each costs one repaint
+  try {
+    take([]);
+    for (let answer; (answer = await get("feed", { id }, signal)).status === 200; await sleep(POLL_MS, signal)) {
+      if (!answer.blob) continue;
+      const lines = (rest + decoder.decode(await answer.blob.arrayBuffer(), { stream: true })).split("\n");
+      rest = lines.pop();
+      signal.throwIfAborted();
+      take(lines.filter(Boolean).map((line) => JSON.parse(line, keepExact)));
+    }
+  } finally {
+    removeEventListener("pagehide", end);
+    end();
   }
 }
 

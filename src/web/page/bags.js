@@ -3,27 +3,13 @@ import { explain, follow, Repeater } from "./api.js";
 import { chart, rangeOf } from "./chart.js";
 import { choices, html, keyedList, setText } from "./dom.js";
 import * as format from "./format.js";
+import { MOST_NUMBERS, numberAt, pathsOf } from "./numbers.js";
 import { select, selection } from "./selection.js";
 
-const LIMITS = { listed: 20, recent: 10, plotted: 600, numbers: 100, depth: 6, characters: 4000 };
-
-// The numbers of a bag by path, such as `box.corners[0]`.
-function numbersOf(value, path = "", found = new Map(), depth = 0) {
-  if (["number", "bigint", "boolean"].includes(typeof value)) found.set(path, Number(value));
-  if (typeof value !== "object" || !value || depth === LIMITS.depth) return found;
-  for (const [key, inner] of Object.entries(value)) {
-    if (found.size === LIMITS.numbers) break;
-    numbersOf(inner, Array.isArray(value) ? `${path}[${key}]` : path ? `${path}.${key}` : key, found, depth + 1);
-  }
-  return found;
-}
-
-// Best is a number that changes. A stamp does, but is seldom the number that one came to see.
-function mostTelling(paths, plotted) {
-  const changes = (path) => new Set(plotted.flatMap(({ numbers }) => numbers.get(path) ?? [])).size > 1;
-  const ranked = [...paths].sort((a, b) => a.endsWith("_ns") - b.endsWith("_ns"));
-  return ranked.find(changes) ?? ranked[0] ?? "";
-}
+const LIMITS = { listed: 20, recent: 40, points: 6000, seconds: 60, characters: 4000 };
+// After this many bags the page keeps to the number that it has picked.
+const BAGS_TO_PICK = 3;
+const byLabel = new Intl.Collator("en", { numeric: true }).compare;
 
 function bagRow({ time, brief, text }) {
   const summary = html("summary", {}, html("span.quiet", {}, time), " ", brief);
@@ -31,19 +17,22 @@ function bagRow({ time, brief, text }) {
 }
 
 class Bags {
-  counts = { shown: 0, skipped: 0, paused: 0 };
+  counts = { shown: 0, skipped: 0, paused: 0, unread: 0 };
   listed = [];
-  plotted = [];
-  chosenPath = null;
+  recent = []; // whole bags, from which the plot of another number begins
+  paths = new Map(); // by label: every number that has been seen
+  points = [];
+  chosen = null; // a label
   wallOffsetNs = 0;
   isPaused = false;
   isAttached = false;
+  isResuming = false; // at once, with another number
 
   constructor(channel) {
     this.channel = channel;
     this.pause = html("button", { onclick: () => this.setPaused(!this.isPaused) }, "Pause");
-    this.choice = html("select", { "aria-label": "Number to plot", onchange: () => this.choose() });
-    this.plot = chart(format.number);
+    this.choice = html("select", { "aria-label": "Number to plot", onchange: () => this.choose(this.choice.value) });
+    this.plot = chart(format.number, true);
     this.tally = html("p.quiet.tally");
     this.note = html("p.quiet", { role: "status" });
     this.latest = html("pre.latest");
@@ -61,45 +50,77 @@ class Bags {
     setText(this.pause, isPaused ? "Resume" : "Pause");
   }
 
-  choose() {
-    this.chosenPath = this.choice.value;
+  // The server then also sends the number's extremes in the bags that it skips.
+  choose(label) {
+    this.chosen = label;
+    this.counts.unread = 0;
+    this.points = this.recent.map(({ at, bag }) => [at, numberAt(bag, this.paths.get(label))]);
+    this.isResuming = true;
+    follower.restart();
     this.show();
   }
 
+  // Best is a number that changes. A timestamp does, but is seldom the number that one came to see.
+  pick() {
+    const changes = (label) => new Set(this.recent.map(({ bag }) => numberAt(bag, this.paths.get(label)))).size > 1;
+    const ranked = [...this.paths.keys()].sort((a, b) => a.endsWith("_ns") - b.endsWith("_ns"));
+    return ranked.find(changes) ?? ranked[0];
+  }
+
+  addPoint(at, value) {
+    // Timestamps that go back, as a file's do when it begins again, begin a new plot.
+    if (at < this.points.at(-1)?.[0] - 1) [this.points, this.recent] = [[], []];
+    this.points.push([at, value]);
+  }
+
   add({ timestamp_ns: stamp, bag }) {
-    const [at, numbers] = [Number(stamp) / 1e9, numbersOf(bag)];
-    // Stamps that go back, as a file's do when it begins again, begin a new plot.
-    if (at < this.plotted.at(-1)?.at - 1) this.plotted = [];
-    this.plotted = [...this.plotted.slice(1 - LIMITS.plotted), { at, numbers }];
+    const at = Number(stamp) / 1e9;
+    for (const [label, path] of pathsOf(bag)) if (this.paths.size < MOST_NUMBERS) this.paths.set(label, path);
+    this.addPoint(at, this.chosen === null ? null : numberAt(bag, this.paths.get(this.chosen)));
+    this.recent = [...this.recent.slice(1 - LIMITS.recent), { at, bag }];
     const text = format.clipped(format.json(bag, 2), LIMITS.characters);
     const time = format.clock(Number(stamp) + this.wallOffsetNs);
     const row = { key: this.counts.shown++, time, text, brief: text.slice(0, 300).replace(/\n */g, " ") };
     this.listed = [row, ...this.listed.slice(0, LIMITS.listed - 1)];
   }
 
+  addSkipped({ skipped, unread = skipped, extremes = [] }) {
+    this.counts.skipped += Number(skipped);
+    this.counts.unread += Number(unread);
+    if (!this.isPaused) for (const [stamp, value] of extremes) this.addPoint(Number(stamp) / 1e9, value);
+  }
+
   take(lines) {
     for (const line of lines) {
       if ("note" in line) setText(this.note, line.note);
-      else if ("skipped" in line) this.counts.skipped += Number(line.skipped);
+      else if ("skipped" in line) this.addSkipped(line);
       else if (this.isPaused) this.counts.paused++;
       else this.add(line);
       if ("bag" in line) setText(this.note, "");
     }
+    const oldest = this.points.at(-1)?.[0] - LIMITS.seconds;
+    this.points = this.points.filter(([at], index, all) => at >= oldest || index >= all.length - LIMITS.recent).slice(-LIMITS.points);
+    if (this.chosen === null && this.paths.size && this.counts.shown >= BAGS_TO_PICK) this.choose(this.pick());
     this.show();
   }
 
+  showPlot() {
+    if (this.paths.size !== this.choice.length)
+      this.showChoices([...this.paths.keys()].sort(byLabel).map((label) => [label, label]));
+    this.choice.hidden = this.plot.element.hidden = !this.paths.size;
+    if (!this.paths.size) return;
+    const label = this.chosen ?? this.pick();
+    if (this.choice.value !== label) this.choice.value = label;
+    const points = this.chosen === null ? this.recent.map(({ at, bag }) => [at, numberAt(bag, this.paths.get(label))]) : this.points;
+    this.plot.update(label, points, rangeOf(points));
+  }
+
   show() {
-    const { shown, skipped, paused } = this.counts;
+    const { shown, skipped, paused, unread } = this.counts;
     const tally = `${format.plural(shown, "bag")} shown, ${format.exact(skipped + paused)} not shown`;
-    setText(this.tally, shown + skipped + paused ? tally : "Waiting for a bag…");
-    const recent = this.plotted.slice(-LIMITS.recent).flatMap(({ numbers }) => [...numbers.keys()]);
-    const paths = [...new Set(recent)].slice(0, LIMITS.numbers);
-    this.showChoices(paths.toSorted().map((path) => [path, path]));
-    const path = paths.includes(this.chosenPath) ? this.chosenPath : mostTelling(paths, this.plotted);
-    if (this.choice.value !== path) this.choice.value = path;
-    this.choice.hidden = this.plot.element.hidden = !paths.length;
-    const points = this.plotted.map(({ at, numbers }) => [at, numbers.get(this.choice.value)]);
-    this.plot.update(this.choice.value, points, rangeOf(points));
+    const missed = unread && this.chosen !== null ? `; the plot lacks ${format.exact(unread)}` : "";
+    setText(this.tally, shown + skipped + paused ? tally + missed : "Waiting for a bag…");
+    this.showPlot();
     setText(this.latest, this.listed[0]?.text ?? "");
     this.showRows(this.listed);
   }
@@ -109,8 +130,10 @@ let current = null;
 
 const follower = new Repeater(2000, async (signal) => {
   const bags = current;
-  if (bags.counts.shown) setText(bags.note, "Bags sent while the page was not following are not counted.");
+  if (bags.counts.shown && !bags.isResuming) setText(bags.note, "Bags sent while the page was not following are not counted.");
   const query = { channel: bags.channel, attach: bags.isAttached };
+  if (bags.chosen !== null) query.plot = JSON.stringify(bags.paths.get(bags.chosen));
+  bags.isResuming = false;
   await follow("bags", query, signal, (lines) => bags.take(lines)).catch(
     (error) => signal.aborted || setText(bags.note, explain(error)),
   );
@@ -143,7 +166,7 @@ export function attachSection() {
   }
   function update(output) {
     shown = output;
-    element.hidden = output.node.stream.tone !== "ok" || Boolean(!isAttached() && (output.links.length || output.read));
+    element.hidden = output.node.stream.tone !== "ok" || Boolean(!isAttached() && output.read);
     setText(button, isAttached() ? "Detach" : "Attach");
   }
   return { element, update };

@@ -38,6 +38,11 @@ export function setAttributes(element, attributes) {
     if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);
 }
 
+export function showState(element, tone, text) {
+  setAttributes(element, { "data-tone": tone });
+  setText(element, text);
+}
+
 export function place(element, { x, y, width, height }) {
   Object.assign(element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
 }

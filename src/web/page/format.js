@@ -21,7 +21,18 @@ export const rate = (perSecond) => (perSecond == null ? NONE : `${scaled(perSeco
 export const brief = (count) => (count < 1000 ? String(count) : scaled(count, MULTIPLES));
 export const exact = (count) => count.toLocaleString("en");
 export const plural = (count, noun) => `${exact(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const number = (value) => String(Number.isInteger(value) ? value : Number(value.toPrecision(5)));
+export const bytes = (count) => scaled(count, [" B", " kB", " MB", " GB"]);
+export const percent = (share) => (share == null ? NONE : `${rounded(100 * share)}%`);
+export const decibels = (level) => (level > 0 ? `${(20 * Math.log10(level)).toFixed(0)} dB` : "silent");
+
+// With enough digits to tell apart the values of a plot that spans `range`.
+export function number(value, [low, high]) {
+  if (Number.isInteger(value)) return String(value);
+  const digits = high > low ? Math.ceil(Math.log10(Math.abs(value) / (high - low))) + 3 : 8;
+  const whole = Math.ceil(Math.log10(Math.abs(value)));
+  return String(Number(value.toPrecision(Math.min(Math.max(digits, whole + 2, 5), 17))));
+}
+
 export const percentiles = ({ p50, p99, max }) => (max ? [p50, p99, max].map(duration).join(" · ") : NONE);
 
 export function clock(wallNs) {

@@ -1,11 +1,12 @@
 // Draws the model: each card where the layout puts it, and the wires between them.
-import { linkLabel, nodeCard, noteCard, streamBox, stubCard } from "./cards.js";
+import { linkLabel, nodeCard, noteCard, programCard, streamBox, stubCard, toneOf } from "./cards.js";
 import { byId, keyedList, place, setAttributes, svg } from "./dom.js";
 import { layOut, noteKey, shapeOf, stubKey } from "./layout.js";
 import { onSelect, selection } from "./selection.js";
-import { reveal, setExtent, zoomTo } from "./viewport.js";
+import { isLinkLit } from "./trace.js";
+import { approach, setExtent, zoomTo } from "./viewport.js";
 
-const VIEWS = { stream: streamBox, node: nodeCard, link: linkLabel, stub: stubCard, note: noteCard };
+const VIEWS = { stream: streamBox, node: nodeCard, link: linkLabel, stub: stubCard, note: noteCard, program: programCard };
 let drawnShape = "";
 let layout = null;
 
@@ -28,8 +29,8 @@ function wire() {
     element,
     update(link) {
       const isSelected = [link, link.reader, link.output, link.output?.node].some((item) => item?.key === selection());
-      const classes = `${link.state === "wired" ? "" : "cut"} ${isSelected ? "selected" : ""}`;
-      setAttributes(element, { d: layout.paths.get(link.key), "data-tone": link.tone, class: classes });
+      const classes = `${link.state === "wired" ? "" : "cut"} ${isSelected ? "selected" : ""} ${isLinkLit(link) ? "lit" : ""}`;
+      setAttributes(element, { d: layout.paths.get(link.key), "data-tone": toneOf(link), class: classes });
     },
   };
 }
@@ -43,7 +44,7 @@ function cardsOf(stream) {
   if (!stream.nodes.length) return [{ kind: "note", key: noteKey(stream), stream }];
   const stubs = stream.links.filter((link) => !link.output).map((link) => ({ kind: "stub", key: stubKey(link), link }));
   const at = (item) => layout.places.get(item.key);
-  return [...stream.nodes, ...stream.links, ...stubs].sort((a, b) => at(a).x - at(b).x || at(a).y - at(b).y);
+  return [...stream.nodes, ...stream.programs, ...stream.links, ...stubs].sort((a, b) => at(a).x - at(b).x || at(a).y - at(b).y);
 }
 
 export function showGraph({ streams }) {
@@ -63,5 +64,5 @@ export function showGraph({ streams }) {
 onSelect((key) => {
   const button = [...byId("world").querySelectorAll("[data-key]")].find((each) => each.dataset.key === key);
   if (button?.closest(".box")) zoomTo(layout.places.get(key));
-  else if (button) reveal(button.closest(".card") ?? button);
+  else if (button) approach(button.closest(".card") ?? button);
 });

@@ -5,7 +5,7 @@
 import { arrange } from "./layers.js";
 
 // page.css draws a node to these measures.
-const NODE = { width: 184, head: 62, picture: 102, port: 22, foot: 6, gap: 26 };
+const NODE = { width: 184, head: 77, picture: 102, port: 22, foot: 6, gap: 26 };
 const LABEL = { width: 108, height: 40, gap: 8 };
 const STUB_HEIGHT = 62;
 const NOTE_HEIGHT = 110;
@@ -27,7 +27,7 @@ export function shapeOf(streams) {
   for (const stream of streams) {
     const add = (key, height) => vertices.set(key, { key, box: stream.key, height, gap: NODE.gap });
     if (!stream.nodes.length) add(noteKey(stream), NOTE_HEIGHT);
-    for (const node of stream.nodes) add(node.key, nodeHeight(node));
+    for (const node of [...stream.nodes, ...stream.programs]) add(node.key, nodeHeight(node));
     for (const link of stream.links) {
       const { output, reader } = link;
       if (!output) add(stubKey(link), STUB_HEIGHT);

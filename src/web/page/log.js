@@ -72,7 +72,7 @@ function take(records, connection) {
 
 const follower = new Repeater(3000, async (signal) => {
   const connection = { earlier: new Set(seen), mayHaveGap: seen.size > 0 };
-  await follow("logs", query, signal, (records) => take(records, connection)).catch(
+  await follow("logs", Object.fromEntries(new URLSearchParams(query)), signal, (records) => take(records, connection)).catch(
     (error) => signal.aborted || setText(status, explain(error).replace("--since", "Since")),
   );
 });
@@ -148,4 +148,8 @@ followButton.addEventListener("click", () => {
   scrollToEnd();
 });
 byId("log-fold").addEventListener("click", () => fold(!byId("log").classList.contains("folded")));
+byId("log-size").addEventListener("click", ({ target }) => {
+  target.setAttribute("aria-pressed", byId("log").classList.toggle("large"));
+  fold(false);
+});
 new ResizeObserver(() => isAtEnd && scrollToEnd()).observe(rows);

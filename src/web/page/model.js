@@ -1,7 +1,7 @@
-// Turns each answer of /api/state into streams, nodes, outputs and links, with rates and a short history.
+// Turns each answer of /api/state into streams, nodes, outputs and links, with their rates.
 // Every item has a `key` made of names, never of IDs, so that it is the same item after a reload or a restart.
+import { cardNames } from "./names.js";
 
-const HISTORY_SECONDS = 60;
 const SMOOTHING_LOOKS = 3;
 const MOST_REMEMBERED = 2000;
 const BAGS_TO_TELL = 10;
@@ -30,7 +30,7 @@ export class Model {
   findingsTrouble = "";
   isExamined = false;
   now = 0;
-  #wallOffsetNs = 0;
+  wallOffsetNs = 0;
   #before = new Map();
   #pictured = new Map(); // the outputs that have sent frames, with their nodes' IDs at the time
 
@@ -42,13 +42,15 @@ export class Model {
     this.#before = this.items;
     this.items = new Map();
     this.now = state.now_ns / 1e9;
-    this.#wallOffsetNs = state.wall_offset_ns;
+    this.wallOffsetNs = state.wall_offset_ns;
     // By name: the order of loading changes with a restart.
     const rows = [...state.streams].sort((a, b) => (a.name < b.name ? -1 : 1));
     const graphs = new Map(state.graphs.map((graph) => [graph.stream, graph]));
     this.streams = rows.map((row) => this.#addStream(row, graphs.get(row.name)));
-    for (const stream of this.streams)
-      stream.links = (graphs.get(stream.name)?.links ?? []).map((link) => this.#addLink(stream, link));
+    for (const stream of this.streams) {
+      const { links = [], outside_links: outside = [] } = graphs.get(stream.name) ?? {};
+      stream.links = [...links, ...outside.map((link) => this.#addProgram(stream, link))].map((link) => this.#addLink(stream, link));
+    }
     if (!state.runtime || !rows.length) [this.findings, this.isExamined] = [[], false];
     this.#pinFindings();
   }
@@ -77,15 +79,39 @@ export class Model {
   }
 
   #addStream(row, graph) {
-    const [stream] = this.#add("stream", row.name, { ...row, tone: STREAM_TONES[row.state] });
+    const [stream, old] = this.#add("stream", row.name, { ...row, tone: STREAM_TONES[row.state] });
     stream.nodes = (graph?.nodes ?? []).map((node) => this.#addNode(stream, node, graph.exposed));
+    const names = stream.nodes.map(({ name }) => name);
+    stream.cardNames = String(names) === String(old?.nodes.map(({ name }) => name)) ? old.cardNames : cardNames(names);
+    stream.programs = [];
+    stream.refusedSave = graph?.refused_save;
     return stream;
+  }
+
+  // An outside program is drawn as a node, with a port for each link. Returns the link, with that as its end.
+  #addProgram(stream, link) {
+    const sends = "program" in link.source;
+    const pid = (sends ? link.source : link.target).program;
+    const name = `program ${pid}`;
+    const address = `${stream.name}/${name}`;
+    if (!this.items.has(keyOf("program", address))) {
+      const fields = { name, pid, stream, tone: "ok", inputs: [], outputs: [], links: [] };
+      stream.programs.push(this.#add("program", address, fields)[0]);
+    }
+    const program = this.items.get(keyOf("program", address));
+    const ports = sends ? program.outputs : program.inputs;
+    const port = { name: `${sends ? "send" : "read"}${ports.length ? ` ${ports.length + 1}` : ""}`, node: program, links: [] };
+    ports.push(port);
+    const end = { node: name, port: port.name };
+    return sends ? { ...link, source: end, output: port } : { ...link, target: end, reader: program };
   }
 
   #addNode(stream, raw, exposed) {
     const [node, old] = this.#add("node", `${stream.name}/${raw.name}`, { ...raw, ...raw.components, stream });
     node.tone = NODE_TONES[node.state];
-    node.looks = withLook(old?.looks, { id: raw.id, at: this.now, calls: node.metrics.process_calls }, ["calls"]);
+    const { process_calls: calls, cpu_time_ns: cpu } = node.metrics;
+    node.looks = withLook(old?.looks, { id: raw.id, at: this.now, calls, cpu: cpu / 1e9 }, ["calls", "cpu"]);
+    node.cpu = rateOf(node.looks, "cpu");
     node.rate = rateOf(node.looks, "calls");
     node.inputs = raw.ports.inputs;
     node.outputs = raw.ports.outputs.map((port) => this.#addOutput(node, port, exposed));
@@ -100,7 +126,8 @@ export class Model {
     output.level = exposed.find((each) => each.node === node.name && each.port === port.name)?.level ?? "internal";
     output.looks = withLook(old?.looks, { id: node.id, at: this.now, sent: output.sent }, ["sent"]);
     output.rate = rateOf(output.looks, "sent");
-    output.wallOffsetNs = this.#wallOffsetNs;
+    output.wallOffsetNs = this.wallOffsetNs;
+    output.audio = port.audio ?? (old?.audio && old.node.id === node.id ? { ...old.audio, age_ns: Infinity } : null);
     output.hasPicture = this.#needsPicture(output);
     return output;
   }
@@ -120,9 +147,9 @@ export class Model {
     const [link, old] = this.#add("link", `${from} → ${to}`, { ...raw, stream, from, to });
     link.name = link.address.replace(`→ ${stream.name}/`, "→ ").replace(raw.source.stream ? "" : `${stream.name}/`, "");
     link.reason = raw.error_reason ?? raw.awaiting_remote_reason ?? "";
-    link.reader = this.items.get(keyOf("node", `${stream.name}/${raw.target.node}`));
+    link.reader ??= this.items.get(keyOf("node", `${stream.name}/${raw.target.node}`));
     // With no `output` it is drawn from a stub. One that waits for its source's reload stays where it was.
-    if (raw.state !== "awaiting_remote" || old?.output) link.output = this.items.get(keyOf("output", from));
+    if (raw.state !== "awaiting_remote" || old?.output) link.output ??= this.items.get(keyOf("output", from));
     for (const end of new Set([link.output, link.output?.node, link.reader])) end?.links.push(link);
     this.#measure(link, old);
     return link;
@@ -134,8 +161,6 @@ export class Model {
     link.rate = rateOf(link.looks, "received");
     link.dropRate = rateOf(link.looks, "dropped");
     link.latency = latency.max ? latency.p50 : null;
-    link.history = (old?.history ?? []).filter(({ at }) => at < this.now && at > this.now - HISTORY_SECONDS);
-    link.history.push({ at: this.now, rate: link.rate, dropRate: link.dropRate, latency: link.latency });
 
     if (link.stream.tone !== "ok") link.state = "stopped";
     // To skip bags is what a `newest` link is for.

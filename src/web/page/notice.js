@@ -4,7 +4,15 @@ import { byId, setText } from "./dom.js";
 
 const FIRST_STREAM = "tatolab new porch --test-pattern\ncd porch\ntatolab dev";
 
+// The server's last answer is this many seconds old, and the next is still awaited.
+export class Silence extends Error {
+  constructor(seconds) {
+    super(`What you see is ${seconds} s old. The runtime may be suspended or overloaded, or the network slow.`);
+  }
+}
+
 function troubleOf(error) {
+  if (error instanceof Silence) return ["No answer", error.message, ""];
   if (!(error instanceof Refusal))
     return [
       "The server is gone",
@@ -20,17 +28,27 @@ function troubleOf(error) {
   return ["The streams cannot be read", error.message, ""];
 }
 
+function refusalOf({ graphs = [] }) {
+  const refused = graphs.filter((graph) => graph.refused_save);
+  if (!refused.length) return null;
+  const names = refused.map((graph) => graph.stream).join(", ");
+  const errors = refused.map((graph) => graph.refused_save).join("\n\n");
+  return [`The last save of ${names} did not load`, "The code from before it is still running.", errors];
+}
+
 function emptinessOf({ runtime, streams }) {
   const advice = "Run a stream, and it will appear here. To make a first one:";
   if (!streams.length) return [runtime ? "No stream is running" : "No runtime is running", advice, FIRST_STREAM];
-  if (!runtime)
-    return ["No runtime is running", "Starting a kept stream launches one:", `tatolab start ${streams[0].name}`];
-  return null;
+  if (runtime) return null;
+  const due = streams.find((stream) => stream.starts_with_runtime);
+  if (!due) return ["No runtime is running", "Each kept stream had been stopped, or had failed.", ""];
+  return ["No runtime is running", "This launches one, with every kept stream that was running:", `tatolab start ${due.name}`];
 }
 
 export function showNotice(state, error) {
-  const notice = error ? troubleOf(error) : emptinessOf(state);
+  const trouble = error ? troubleOf(error) : refusalOf(state);
+  const notice = trouble ?? emptinessOf(state);
   byId("notice").hidden = !notice;
-  byId("notice").classList.toggle("trouble", Boolean(error));
+  byId("notice").classList.toggle("trouble", Boolean(trouble));
   ["title", "text", "command"].forEach((part, index) => setText(byId(`notice-${part}`), notice?.[index] ?? ""));
 }

@@ -1,7 +1,7 @@
 // The parts that the side panel is made of. Each is a view, and takes a function from the item to what it shows.
-import { showState } from "./cards.js";
 import { chart, rangeOf } from "./chart.js";
-import { html, keyedList, setText, withCode } from "./dom.js";
+import { html, keyedList, setText, showState, withCode } from "./dom.js";
+import { moment, pointsOf } from "./past.js";
 import { select } from "./selection.js";
 
 const MOST_ROWS = 200;
@@ -84,13 +84,15 @@ export function text(title, tag, textOf) {
   };
 }
 
-export function linkHistory(title, figure, format) {
+// One column of a node's or a link's history.
+export function history(title, column, format) {
   const { element, update } = chart(format);
   return {
     element,
-    update(link) {
-      const points = link.history.map((look) => [look.at, look[figure]]);
-      update(title, points, rangeOf(points, 0));
+    update(item) {
+      const points = pointsOf(item, column);
+      element.hidden = !points.length;
+      update(title, points, rangeOf(points, 0), moment());
     },
   };
 }

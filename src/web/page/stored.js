@@ -21,6 +21,5 @@ function stored(area, name) {
   };
 }
 
-export const storedToken = stored("sessionStorage", "token");
 export const storedSelection = stored("sessionStorage", "selection");
 export const storedTheme = stored("localStorage", "theme");

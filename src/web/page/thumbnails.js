@@ -2,11 +2,12 @@
 import { get, Refusal, Repeater, sleep } from "./api.js";
 import { byId, html, setAttributes, setText } from "./dom.js";
 import { duration } from "./format.js";
+import { moment } from "./past.js";
 import { openViewer } from "./viewer.js";
 
 const PERIOD_MS = 600;
 const RETRY_MS = 2000;
-const QUIET_NS = 3e9;
+const QUIET_MS = 3000;
 const ROOM = { width: 170, height: 96 };
 
 const thumbnails = new Map(); // by element
@@ -19,11 +20,12 @@ const watcher = new IntersectionObserver(
 );
 
 // Why the picture is not live, if it is not.
-function stalenessOf({ output, hasFrame }) {
+function stalenessOf({ output, hasFrame, writtenAt }) {
+  if (moment() !== null) return "no past frames";
   if (output.node.state !== "Running") return hasFrame ? "last picture" : "no picture";
-  if (!hasFrame) return output.links.length || output.read ? "no picture yet" : "nothing reads this";
-  const age = Math.min(...output.links.map((link) => link.metrics.last_sent_age_ns ?? Infinity));
-  return age > QUIET_NS && age < Infinity ? `still for ${duration(age)}` : "";
+  if (!hasFrame) return output.read ? "no picture yet" : "nothing reads this";
+  const age = Date.now() - writtenAt;
+  return age > QUIET_MS ? `${duration(age * 1e6)} old` : "";
 }
 
 function showCaption(state) {
@@ -35,7 +37,7 @@ function showCaption(state) {
 
 export function thumbnail({ address }) {
   const [canvas, caption] = [html("canvas", { width: 0, height: 0 }), html("span")];
-  const attributes = { "aria-label": `Exact picture of ${address}`, onclick: () => openViewer(address) };
+  const attributes = { "aria-label": `Watch ${address}`, onclick: () => openViewer(address) };
   const element = html("button.plain.thumbnail", attributes, canvas, caption);
   const state = { element, canvas, caption, dueAt: 0 };
   thumbnails.set(element, state);
@@ -61,6 +63,7 @@ async function refresh(state, signal) {
       draw(state.canvas, await createImageBitmap(blob));
       state.size = `${headers.get("X-Frame-Width")}×${headers.get("X-Frame-Height")}`;
       state.hasFrame = true;
+      state.writtenAt = Date.now() - headers.get("X-Age-Ms");
     }
   } catch (error) {
     // A busy server, or a tab that was hidden, says nothing about the output.

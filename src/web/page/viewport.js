@@ -1,7 +1,7 @@
 // Pans and zooms the graph, by pointer and by keyboard. It keeps the graph fitted until the user moves it.
 import { byId } from "./dom.js";
 
-const SCALE = { least: 0.05, legible: 0.3, far: 0.68, fitted: 1.25, most: 3 };
+const SCALE = { least: 0.01, legible: 0.3, far: 0.68, fitted: 1.25, most: 3 };
 const MARGIN = 20;
 const KEY_STEP = 80;
 const DRAG_THRESHOLD = 4;
@@ -25,12 +25,12 @@ function frame({ x, y, width, height }, leastScale) {
 }
 
 function refit() {
-  if (isAutomatic && whole.width) frame(whole, SCALE.legible);
+  if (isAutomatic && whole.width) frame(whole, SCALE.least);
 }
 
 function fit() {
-  if (whole.width) frame(whole, SCALE.least);
-  isAutomatic = view.scale >= SCALE.legible;
+  isAutomatic = true;
+  refit();
 }
 
 function pan(dx, dy) {
@@ -62,8 +62,17 @@ export function zoomTo(rectangle) {
   frame(rectangle, SCALE.legible);
 }
 
+// Brings an element that is too small to read to the middle, at a size that can be.
+export function approach(element) {
+  const { left, top, width, height } = element.getBoundingClientRect();
+  if (view.scale >= SCALE.legible) return reveal(element);
+  const outer = canvas.getBoundingClientRect();
+  pan(outer.left + outer.width / 2 - left - width / 2, outer.top + outer.height / 2 - top - height / 2);
+  zoom(0.8 / view.scale);
+}
+
 // Pans no further than it takes to show the element.
-export function reveal(element) {
+function reveal(element) {
   const [inner, outer] = [element.getBoundingClientRect(), canvas.getBoundingClientRect()];
   const shift = (low, high) => (low > 0 ? low + MARGIN : high < 0 ? high - MARGIN : 0);
   const dx = shift(outer.left - inner.left, outer.right - inner.right);
