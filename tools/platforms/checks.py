@@ -11,7 +11,7 @@ from tools.platforms.root import OWN_CPU, Root, bare_root
 from tools.private_runtime import Failure, test_files
 from tools.wheel.build import build
 
-# The README names the same.
+# docs/install.md names the same.
 CORE_PACKAGES = (
     "cmake gcc libc6-dev libjansson-dev libmsgpack-dev libspng-dev libuv1-dev ninja-build pkgconf python3-dev"
 )
