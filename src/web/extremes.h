@@ -14,8 +14,8 @@ struct tl_extremes {
     int64_t low_ns, high_ns;
 };
 
-void tl_extremes_add(struct tl_extremes *extremes, const struct tl_bag *bag);
+void tl_extremes_add(struct tl_extremes *self, const struct tl_bag *bag);
 
 // The two as `[[timestamp_ns, value], …]`, in order of time, or an empty list if no bag had the number. Begins a new
 // run.
-json_t *tl_extremes_take(struct tl_extremes *extremes);
+json_t *tl_extremes_take(struct tl_extremes *self);

@@ -127,7 +127,7 @@ TEST(stamps_that_are_set_ahead_or_back_go_on_evenly_and_lose_nothing)
     struct tl_live_clock clock = {0};
     for (int64_t i = 0; i < 1000; i++) {
         int64_t shift_ns =
-            (i >= 250) * 90 * TL_MILLISECOND + (i >= 500) * 300 * TL_MILLISECOND - (i >= 750) * TL_SECOND;
+            (i >= 250 ? 90 * TL_MILLISECOND : 0) + (i >= 500 ? 300 * TL_MILLISECOND : 0) - (i >= 750 ? TL_SECOND : 0);
         assert_int_equal(tl_live_clock_place(&clock, i * FRAME_NS + shift_ns, START_NS + i * FRAME_NS),
                          START_NS + i * FRAME_NS);
         assert_int_equal(tl_live_clock_missing(&clock), 0);

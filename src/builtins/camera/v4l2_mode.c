@@ -34,9 +34,11 @@ struct tl_v4l2_formats tl_v4l2_list_formats(int fd)
         av_strlcatf(list.text, sizeof list.text, "%s%s", *list.text ? ", " : "", format->name);
         // Infrared and depth cameras have the others, and often come first.
         bool is_usual = av_match_name(format->name, "yuyv,nv12,mjpeg");
-        list.rank = FFMAX(list.rank, is_usual                    ? TL_V4L2_WEBCAM
-                                     : tl_v4l2_has_color(format) ? TL_V4L2_COLOR
-                                                                 : TL_V4L2_GREY);
+        enum tl_v4l2_rank rank = TL_V4L2_WEBCAM;
+        if (!is_usual)
+            rank = tl_v4l2_has_color(format) ? TL_V4L2_COLOR : TL_V4L2_GREY;
+        if (rank > list.rank)
+            list.rank = rank;
     }
     return list;
 }
