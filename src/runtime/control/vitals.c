@@ -1,6 +1,8 @@
 #include "runtime/control/vitals.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -12,6 +14,7 @@
 #include "wire/json.h"
 
 #define BAGS_FOR_RHYTHM 256
+#define MAX_TRACEBACKS 32 // as many kinds as a node knows the repeats of
 
 static bool starts_with(const struct tl_log_record *record, const char *words)
 {
@@ -33,15 +36,22 @@ static const char *remark_of(const struct tl_log_record *record)
     return record->level >= TL_WARN ? "warning" : NULL;
 }
 
+static void keep_traceback(struct tl_node *node, const struct tl_log_record *record)
+{
+    json_auto_t *text = tl_json_text_n(record->message, record->message_size);
+    node->tracebacks = node->tracebacks ? node->tracebacks : json_object();
+    json_object_del(node->tracebacks, json_string_value(text));
+    json_object_set_new(node->tracebacks, json_string_value(text), json_null());
+    if (json_object_size(node->tracebacks) > MAX_TRACEBACKS)
+        json_object_del(node->tracebacks, json_object_iter_key(json_object_iter(node->tracebacks)));
+}
+
 void tl_vitals_on_record(struct tl_node *node, const struct tl_log_record *record)
 {
     const char *remark = remark_of(record), *heading = "\nTraceback (most recent call last)";
     // An error that repeats is logged whole only once, which may be hours ago.
-    if (record->level == TL_ERROR && memmem(record->message, record->message_size, heading, strlen(heading))) {
-        struct tl_node *whole = node->dispatcher ? node->dispatcher : node;
-        json_decref(whole->traceback);
-        whole->traceback = tl_json_text_n(record->message, record->message_size);
-    }
+    if (record->level == TL_ERROR && memmem(record->message, record->message_size, heading, strlen(heading)))
+        keep_traceback(node->dispatcher ? node->dispatcher : node, record);
     if (!remark)
         return;
     node->logged_warnings += record->level == TL_WARN;
@@ -105,29 +115,51 @@ const struct tl_node *tl_vitals_worst(const struct tl_node *node)
     return worst;
 }
 
+// The newest of those that are most like `exception`. A repeat has the place and the type of the one that was logged,
+// but perhaps other words.
+static json_t *report_traceback(const struct tl_node *node, const char *exception, const char *place)
+{
+    char frame[sizeof node->page->exception_place + 32] = "";
+    const char *colon = strrchr(place, ':'), *best = NULL, *text = NULL;
+    if (colon)
+        snprintf(frame, sizeof frame, "%.*s\", line %ld,", (int)(colon - place), place, strtol(colon + 1, NULL, 10));
+    int best_likeness = 0;
+    json_t *unused = NULL;
+    json_object_foreach(node->tracebacks, text, unused) {
+        int likeness = 2 * (colon && strstr(text, frame)) + (strncmp(text, exception, strcspn(exception, ":")) == 0) +
+                       (strncmp(text, exception, strlen(exception)) == 0);
+        best = likeness >= best_likeness ? text : best;
+        best_likeness = TL_MAX(best_likeness, likeness);
+    }
+    return best ? tl_stream_show(node->stream, best) : NULL;
+}
+
 // Of its own process and its replicas' together.
 static json_t *report_failures(const struct tl_node *node, int64_t now_ns)
 {
     const struct tl_node *latest = node;
     uint64_t failures = node->failures;
     int64_t error_ns = 0;
-    char place[sizeof node->page->exception_place + 1] = {0};
+    char place[sizeof node->page->exception_place + 1] = {0}, exception[sizeof node->page->last_exception + 1] = {0};
     bool has_failed_call = node->failed_call;
     TL_EACH_WORKER(worker, node) {
         failures += worker == node ? 0 : worker->failures;
         latest = worker->failures && (!latest->failures || worker->restart_ns > latest->restart_ns) ? worker : latest;
         has_failed_call |= tl_load(&worker->page->failed_calls, relaxed);
         int64_t own_ns = tl_load(&worker->page->last_error_ns, relaxed);
-        if (own_ns >= error_ns)
+        if (own_ns >= error_ns) {
             memcpy(place, worker->page->exception_place, sizeof place - 1);
+            memcpy(exception, worker->page->last_exception, sizeof exception - 1);
+        }
         error_ns = TL_MAX(error_ns, own_ns);
     }
-    return json_pack("{sosbsIsIsIsIsIso*}", "exception_place", tl_stream_show(node->stream, place), "has_failed_call",
-                     has_failed_call, "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "running_ns",
-                     (json_int_t)(latest->is_started ? now_ns - latest->started_ns : 0), "failures",
-                     (json_int_t)failures, "crashes", (json_int_t)latest->crashes, "last_run_ns",
-                     (json_int_t)latest->last_run_ns, "last_failure",
-                     latest->error_reason ? tl_stream_show(node->stream, latest->error_reason) : NULL);
+    return json_pack(
+        "{sosbsIsIsIsIsIso*so*}", "exception_place", tl_stream_show(node->stream, place), "has_failed_call",
+        has_failed_call, "since_error_ns", (json_int_t)(error_ns ? now_ns - error_ns : 0), "running_ns",
+        (json_int_t)(latest->is_started ? now_ns - latest->started_ns : 0), "failures", (json_int_t)failures, "crashes",
+        (json_int_t)latest->crashes, "last_run_ns", (json_int_t)latest->last_run_ns, "last_failure",
+        latest->error_reason ? tl_stream_show(node->stream, latest->error_reason) : NULL, "traceback",
+        report_traceback(node, exception, place));
 }
 
 static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
@@ -156,8 +188,6 @@ static json_t *report_vitals(const struct tl_node *node, int64_t now_ns)
     json_object_update_new(vitals, json_pack("{sIsb}", "undisturbed_ns",
                                              (json_int_t)(node->is_started ? now_ns - resumed_ns : 0),
                                              "has_ended_a_call", has_ended_a_call));
-    if (node->traceback)
-        json_object_set_new(vitals, "traceback", tl_stream_show(node->stream, json_string_value(node->traceback)));
     json_object_update_new(vitals, report_failures(node, now_ns));
     return vitals;
 }

@@ -93,7 +93,7 @@ void tl_node_destroy(struct tl_node *node)
     free(node->error_reason);
     free(node->restart_reason);
     json_decref(node->remarks);
-    json_decref(node->traceback);
+    json_decref(node->tracebacks);
     json_decref(node->live_fields);
     json_decref(node->imported);
     json_decref(node->replicas_told);

@@ -111,7 +111,7 @@ struct tl_node {
     int debugger_fd;     // until `debug` has taken it
     int64_t resumed_ns;  // from its last breakpoint
     json_t *remarks;     // see vitals.h
-    json_t *traceback;   // the last that it logged, or NULL
+    json_t *tracebacks;  // the last few that it logged, as keys from old to new; or NULL
     json_t *live_fields; // that it takes from `set` while it runs: true, a list or NULL
     json_t *imported;    // the digest of each of the project's files that it runs
     enum tl_config_state config_state;

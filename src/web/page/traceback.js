@@ -1,4 +1,4 @@
-// The last traceback of the selected node, which the runtime keeps however long ago it was logged.
+// The traceback of the selected node's last exception, which the runtime keeps however long ago it was logged.
 import { getJson } from "./api.js";
 import { text } from "./sections.js";
 
