@@ -6,11 +6,12 @@
 #include "base/text.h"
 #include "base/util.h"
 
-#define MAX_FEEDS 96
+#define MAX_FEEDS 96 // the routes' limits, and as many again that wait to be closed
 #define PATIENCE_NS (10 * TL_SECOND)
 
 static struct entry {
     struct tl_feed *feed; // NULL when free
+    const struct tl_web_route *route;
     char id[TL_ID_SIZE];
     int64_t expiry_ns;
 } entries[MAX_FEEDS];
@@ -48,24 +49,34 @@ static void *reap(void *unused)
     return unused;
 }
 
+static unsigned count_open(const struct tl_web_route *route)
+{
+    unsigned count = 0;
+    for (const struct entry *entry = entries; entry < entries + MAX_FEEDS; entry++)
+        count += entry->feed && entry->expiry_ns && entry->route == route;
+    return count;
+}
+
 int tl_polled_feeds_add(struct tl_web_request *request, struct tl_feed *feed, struct tl_error *err)
 {
-    struct entry added = {feed, .expiry_ns = tl_now_ns() + PATIENCE_NS}, *entry = entries;
+    struct entry added = {feed, request->route, .expiry_ns = tl_now_ns() + PATIENCE_NS}, *entry = entries;
     tl_make_id(added.id, 'f');
     pthread_mutex_lock(&lock);
     has_reaper = has_reaper || pthread_create(&reaper, NULL, reap, NULL) == 0;
     while (entry < entries + MAX_FEEDS && entry->feed)
         entry++;
-    bool has_room = has_reaper && entry < entries + MAX_FEEDS;
+    bool has_room = has_reaper && entry < entries + MAX_FEEDS && count_open(added.route) < added.route->limit;
     if (has_room)
         *entry = added;
     pthread_cond_signal(&changed);
     pthread_mutex_unlock(&lock);
     if (!has_room) {
         tl_feed_close(feed);
-        return tl_fail(err, "%d logs and outputs are being followed, which is the limit. Close a window", MAX_FEEDS);
+        tl_fail(err, "%u feeds of %s are open, which is the limit. Close a window", added.route->limit,
+                added.route->path);
+        request->http->status = MHD_HTTP_SERVICE_UNAVAILABLE;
     }
-    json_auto_t *answer = json_pack("{ss}", "feed", added.id);
+    json_auto_t *answer = has_room ? json_pack("{ss}", "feed", added.id) : json_pack("{ss}", "error", err->message);
     return tl_web_reply_json(request, answer, err);
 }
 

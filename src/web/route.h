@@ -7,6 +7,7 @@
 struct tl_web_request {
     struct tl_call call; // the query's arguments, and a caller that is cancelled when the server ends
     struct tl_http_request *http;
+    const struct tl_web_route *route;
 };
 
 struct tl_web_route {

@@ -45,7 +45,9 @@ static int answer(void *user, size_t index, struct tl_http_request *http, struct
     struct tl_web_server *server = user;
     const struct tl_web_route *route = routes[index];
     json_auto_t *arguments = read_arguments(http, route->options ? route->options : &(struct tl_option){0}, err);
-    return arguments ? route->answer(&(struct tl_web_request){{&server->caller, arguments, arguments}, http}, err) : -1;
+    return arguments
+               ? route->answer(&(struct tl_web_request){{&server->caller, arguments, arguments}, http, route}, err)
+               : -1;
 }
 
 struct tl_web_server *tl_web_server_start(int listener, const struct tl_http_guard *guard, int cancel_fd,

@@ -75,6 +75,21 @@ class Ticker(Ticker):
     def process(self, ctx):
         ctx.outputs.write("out", {"words": "x" * 200_000})
 """
+FICKLE = """
+@node(interval_ms=20)
+class Fickle:
+    calls = 0
+
+    def process(self, ctx):
+        self.calls += 1
+        self.brief() if self.calls == 2 else self.usual()
+
+    def usual(self):
+        raise ValueError(f"call {self.calls}")
+
+    def brief(self):
+        raise ValueError("in brief")
+"""
 DATA = ["/api/state", "/api/findings", "/api/thumbnail", "/api/frame", "/api/bags", "/api/logs", "/metrics"]
 
 
@@ -228,6 +243,28 @@ def test_stalled_clients_keep_no_one_out_and_leave_nothing_behind(ui):
     wait_for(lambda: sum("socket:" in file for file in open_files(ui.process.pid).values()) == 1, "the last close")
     wait_at_rest(ui.process.pid)
     assert wakeups_during(0.3, ui.process.pid) == 0
+
+
+def test_polled_feeds_have_the_limit_of_their_own_route(ui):
+    ui = Ui(ui.desk)  # the thread that closes polled feeds stays, and the other tests count threads
+    hold = {"channel": "art/painter/video", "polled": 1}
+    feeds = [ui.ask("/api/hold", **hold)["feed"] for _ in range(16)]
+    assert "limit" in ui.ask("/api/hold", 503, **hold)["error"]
+    feeds.append(ui.ask("/api/logs", stream="art", polled=1)["feed"])
+    ui.get("/api/feed", id=feeds.pop(0), end=1)
+    feeds.append(ui.ask("/api/hold", **hold)["feed"])
+    for feed in feeds:
+        assert ui.get("/api/feed", id=feed, end=1).status == 204
+    end(ui, signal.SIGTERM)
+
+
+def test_the_traceback_is_that_of_the_last_exception(ui):
+    stream = ui.desk.launch("fickle", "b.add(Fickle)", FICKLE)
+    ui.desk.wait_logged("fickle", "in brief")
+    ui.desk.wait_metric("fickle", "fickle", "process_errors", lambda errors: errors > 3)
+    assert "in usual" in ui.ask("/api/traceback", stream="fickle", node="fickle")["traceback"]
+    stream.terminate()
+    stream.wait(PATIENCE)
 
 
 def test_a_client_that_stops_reading_stops_its_feed_and_not_the_stream(ui):
