@@ -29,6 +29,8 @@ class Sensor:
     def reading(self): ...
     @node.output()
     def burst(self): ...
+    @node.output()
+    def video(self): ...
 
     def process(self, ctx):
         self.count += 1
@@ -40,6 +42,7 @@ class Sensor:
         block = {"samples": array.array("f", [0.1] * 400).tobytes(), "sample_count": 400, "dtype": "f32"}
         ctx.outputs.write("audio", block | {"sample_rate": 8000, "channels": 1})
         rare = {} if os.path.exists("hide") else {"rare": self.count}
+        rare |= {"late": 5} if os.path.exists("late") else {}
         ctx.outputs.write("reading", {"list": [0] * 3000, "pascals": 101326.25 + self.count % 2 / 2} | rare)
         for index in range(50):
             ctx.outputs.write("burst", {"level": 777 if index == 7 and self.count % 20 == 0 else index % 2})
@@ -86,7 +89,8 @@ def browser():
 def desk(tmp_path_factory):
     with contextlib.closing(Desk(tmp_path_factory.mktemp("truth").resolve())) as desk:
         desk.start_runtime()
-        desk.project = desk.launch("lab", LAB, NODES, command="dev", settle=False).project
+        desk.dev = desk.launch("lab", LAB, NODES, command="dev", settle=False)
+        desk.project = desk.dev.project
         wait_for(lambda: desk.states("lab").get("raiser") == "Running", "the start")
         # All before the page is opened.
         with flag(desk, "raise"):
@@ -146,17 +150,48 @@ def test_no_two_cards_have_one_name(page):
         [f"warehouse-north-{kind}-{n}" for kind in ("camera", "tracker") for n in range(12)],
         [f"the-old-warehouse-hall-{side}-thermal-camera-number-one" for side in ("north", "south")],
         [f"倉庫北側の通路にある防犯カメラ{n}" for n in range(3)],
+        [f"{side}-warehouse-loading-dock-{kind}" for side in ("north", "south") for kind in ("camera", "tracker")],
+        [f"{a}-warehouse-number-{b}-by-the-loading-dock-{c}" for a in "ab" for b in "12" for c in "xy"],
     ):
         shown = page.evaluate("async (n) => [...(await import('./names.js')).cardNames(n).values()]", names)
-        assert len({each["text"][:18] for each in shown}) == len(names)
+        for distance, room in ("near", 18), ("far", 11):
+            assert len({each[distance][:room] for each in shown}) == len(names), shown
+
+
+def test_a_node_is_found_by_its_class_and_a_sigma_in_either_form(page):
+    page.locator("#search").fill("sensor")
+    expect(page.locator("#panel .row")).to_have_text([re.compile(f"^{SENSOR}")])
+    page.locator("#search").fill("κριτησ")
+    assert page.evaluate("async () => (await import('./search.js')).matches({address: 'lab/ΚΡΙΤΗΣ'})")
+    page.locator("#search").fill("")
+    page.locator("#search").blur()
+
+
+def test_an_output_that_was_never_read_has_no_thumbnail(page):
+    expect(card(page, SENSOR).locator(".thumbnail")).to_have_count(1)
+
+
+def test_a_streams_panel_lists_errors_first(page):
+    tones = page.evaluate("""async () => {
+      const [{ showPanel }, { select }] = await Promise.all([import("./panel.js"), import("./selection.js")]);
+      const nodes = ["warn", "error"].map((severity) => ({ key: severity, findings: [{ severity, message: "" }] }));
+      select("stream made-up");
+      showPanel({ items: new Map([["stream made-up", { kind: "stream", name: "x", findings: [], nodes }]]) });
+      const tones = [...document.querySelectorAll(".finding")].map((each) => each.dataset.tone);
+      select(null);
+      return tones;
+    }""")
+    assert tones == ["error", "warn"]
 
 
 def test_a_node_shows_its_usage_its_replicas_and_a_traceback_from_before(page):
     expect(card(page, "lab/детектор-2")).to_contain_text(re.compile(r"2 × Slow\s+[\d.]+% CPU · [\d.]+ MB"))
+    expect(card(page, "lab/детектор-2").locator(".summary")).to_have_attribute("title", re.compile("median.*7%"))
     labelled(page, "Node lab/детектор-2").click()
     expect(fact(page, "#2")).to_have_text(re.compile(r"Running · pid \d+ · [\d,]+ calls?"))
     labelled(page, "Node lab/raiser").click()
     expect(page.locator(".traceback")).to_contain_text(re.compile(r"in look_up.*\{\}\[", re.S))
+    expect(page.locator(".traceback")).to_have_css("white-space", "pre")
 
     low = page.locator("#log-rows").bounding_box()["height"]
     page.get_by_role("button", name="Enlarge").click()
@@ -168,11 +203,17 @@ def test_a_moment_from_before_the_page_was_opened_can_be_looked_at(page, desk):
     history = desk.ask("history", "--stream", "lab", "--node", "raiser", "--json")["nodes"][0]["series"]
     row = next(row for row in history if row["errors"])
     labelled(page, "Node lab/raiser").click()
-    expect(page.locator('#incidents [data-tone="error"]')).to_have_attribute("d", re.compile("M"))
+    expect(page.locator('#incidents [data-tone="error"]')).to_have_attribute("d", re.compile(r"M.*v-1\.5"))
     page.locator("#moment").fill(str(row["at_ns"] // 10**9))
-    expect(card(page, "lab/raiser").locator(".head > .state").first).to_have_text(f"{row['errors']} raised")
-    expect(chart(page, "Calls").locator("b")).to_have_text(re.compile(rf"^{row['calls']}(\.0)?/s"))
+    expect(card(page, "lab/raiser").locator(".head > .state").first).to_have_text(f"{row['errors']} raised/s")
+    expect(chart(page, "Calls").locator("b")).to_have_text(re.compile(rf"^{row['calls']}(\.0)?/s at [\d:]{{8}}$"))
+    expect(page.locator("#panel h3").first).to_have_text("Now")
+    expect(page.locator("#panel-now")).to_be_visible()
+    expect(page.locator("#health")).to_have_text(re.compile("^Now: "))
+    expect(labelled(page, f"Link {SENSOR}/depth")).to_have_text(re.compile(r"drops?/s$"))
     expect(labelled(page, f"Watch {SENSOR}/depth")).to_have_text("no past frames")
+    page.locator("#moment").fill(str(int(page.locator("#moment").get_attribute("max")) - 1))
+    expect(card(page, "lab/детектор-2")).to_contain_text("2 × Slow")
     page.get_by_role("button", name="Now", exact=True).click()
     expect(card(page, "lab/raiser")).to_contain_text("Running")
 
@@ -233,6 +274,13 @@ def test_the_plot_has_every_number_enough_digits_and_gaps(page, desk):
         desk.wait_flowing("lab", "warehouse-north-aisle-reading", 15)
         expect(choice).to_have_value("rare")
     expect(plot.locator("path")).to_have_attribute("d", re.compile("M.*L.*M"))
+    expect(page.locator("#panel")).to_contain_text("the bag's timestamp")
+
+    with flag(desk, "late"):
+        choice.select_option("late")
+        expect(plot.locator(".scale span")).to_have_text(["", "5"])
+        label, line = (plot.locator(part).last.bounding_box() for part in (".scale span", "svg"))
+    assert label["y"] < line["y"] + line["height"] / 2 < label["y"] + label["height"]
 
 
 def test_the_plot_shows_a_spike_in_bags_that_are_not_shown(page):
@@ -289,6 +337,7 @@ def test_a_save_that_did_not_load_is_shown(page, desk):
     expect(page.locator("#notice")).to_contain_text(
         re.compile("last save of lab did not load.*still running.*SyntaxError", re.S)
     )
+    expect(page.locator("#notice-command")).to_have_css("white-space", "pre")
     expect(page.locator("#health")).to_have_text("A save did not load")
     (desk.project / "stream.py").write_text(code)
     expect(page.locator("#notice")).to_be_hidden()
@@ -303,14 +352,19 @@ def test_a_suspended_runtime_is_marked_before_any_request_gives_up(page, desk):
 
 
 def test_a_stream_that_was_stopped_on_purpose_is_not_advised(page, desk):
+    desk.dev.terminate()  # or it would launch another runtime
+    desk.dev.wait()
     desk.call("run", "-d", cwd=desk.write_project("abed", "b.add(Drain)"))
     desk.call("stop", "abed")
     desk.runtime.terminate()
     desk.runtime.wait()
     expect(page.locator("#notice")).to_have_text(re.compile("No runtime is running.*had been stopped", re.S))
     desk.start_runtime()
-    desk.call("run", "-d", cwd=desk.write_project("awake", "b.add(Drain)"))
+    desk.call("run", "-d", "--name=-early", cwd=desk.write_project("awake", "b.add(Drain)"))
     desk.runtime.terminate()
     desk.runtime.wait()
-    expect(page.locator("#notice-command")).to_have_text("tatolab start awake")
+    expect(page.locator("#notice-command")).to_have_text("tatolab start -- -early")
+    expect(page.locator(".note code", has_text="early")).to_have_text("tatolab start -- -early")
+    labelled(page, "Stream -early").dispatch_event("click")
+    expect(fact(page, "To start it")).to_have_text("tatolab start -- -early")
     page.errors.clear()  # requests were under way

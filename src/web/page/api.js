@@ -1,4 +1,4 @@
-// Requests to the server, and the rule that a hidden tab makes none.
+// Requests to the server, and the rule that a hidden tab repeats none.
 
 // It stays in the address, so that a copy of that works.
 const token = new URLSearchParams(location.search).get("token");

@@ -20,7 +20,9 @@ class Bags {
   counts = { shown: 0, skipped: 0, paused: 0, unread: 0 };
   listed = [];
   recent = []; // whole bags, from which the plot of another number begins
-  paths = new Map(); // by label: every number that has been seen
+  paths = new Map(); // by label: the numbers that have been seen
+  ranks = new Map(); // by label: how early `pathsOf` gave it
+  offered = "";
   points = [];
   chosen = null; // a label
   wallOffsetNs = 0;
@@ -40,8 +42,9 @@ class Bags {
     const rows = html("div.bags", { onfocusin: () => this.setPaused(true) });
     this.showChoices = choices(this.choice);
     this.showRows = keyedList(rows, bagRow);
+    const legend = html("p.quiet", {}, "Each time is the bag's timestamp, usually that of its capture.");
     const bar = html("div.bar", {}, html("h3", {}, "Bags"), this.choice, this.pause);
-    this.element = html("section", {}, bar, this.plot.element, this.tally, this.note, this.latest, rows);
+    this.element = html("section", {}, bar, this.plot.element, this.tally, this.note, this.latest, legend, rows);
     this.show();
   }
 
@@ -75,13 +78,26 @@ class Bags {
 
   add({ timestamp_ns: stamp, bag }) {
     const at = Number(stamp) / 1e9;
-    for (const [label, path] of pathsOf(bag)) if (this.paths.size < MOST_NUMBERS) this.paths.set(label, path);
+    for (const [rank, [label, path]] of pathsOf(bag).entries()) {
+      this.paths.set(label, path);
+      this.ranks.set(label, rank);
+    }
     this.addPoint(at, this.chosen === null ? null : numberAt(bag, this.paths.get(this.chosen)));
     this.recent = [...this.recent.slice(1 - LIMITS.recent), { at, bag }];
     const text = format.clipped(format.json(bag, 2), LIMITS.characters);
     const time = format.clock(Number(stamp) + this.wallOffsetNs);
     const row = { key: this.counts.shown++, time, text, brief: text.slice(0, 300).replace(/\n */g, " ") };
     this.listed = [row, ...this.listed.slice(0, LIMITS.listed - 1)];
+  }
+
+  // The far end of a long list makes way for a key that only a later bag has.
+  forgetExcess() {
+    if (this.paths.size <= MOST_NUMBERS) return;
+    if (this.chosen !== null) this.ranks.set(this.chosen, -1);
+    for (const [label] of [...this.ranks].sort((a, b) => a[1] - b[1]).slice(MOST_NUMBERS)) {
+      this.paths.delete(label);
+      this.ranks.delete(label);
+    }
   }
 
   addSkipped({ skipped, unread = skipped, extremes = [] }) {
@@ -98,6 +114,7 @@ class Bags {
       else this.add(line);
       if ("bag" in line) setText(this.note, "");
     }
+    this.forgetExcess();
     const oldest = this.points.at(-1)?.[0] - LIMITS.seconds;
     this.points = this.points.filter(([at], index, all) => at >= oldest || index >= all.length - LIMITS.recent).slice(-LIMITS.points);
     if (this.chosen === null && this.paths.size && this.counts.shown >= BAGS_TO_PICK) this.choose(this.pick());
@@ -105,8 +122,9 @@ class Bags {
   }
 
   showPlot() {
-    if (this.paths.size !== this.choice.length)
-      this.showChoices([...this.paths.keys()].sort(byLabel).map((label) => [label, label]));
+    const labels = [...this.paths.keys()];
+    if (String(labels) !== this.offered) this.showChoices(labels.toSorted(byLabel).map((label) => [label, label]));
+    this.offered = String(labels);
     this.choice.hidden = this.plot.element.hidden = !this.paths.size;
     if (!this.paths.size) return;
     const label = this.chosen ?? this.pick();

@@ -11,6 +11,8 @@ import { isNodeLit } from "./trace.js";
 const SPARKLINE_SECONDS = 60;
 const QUIET_NS = 2e9;
 const METER_DECIBELS = 60;
+const CALL_HINT = "The time a call takes is the median of about the last 10 s, accurate to 7%";
+const LINK_HINTS = { now: "Rate, median latency, and all drops so far", past: "Rate, longest wait and drops in the chosen second" };
 
 const selector = (classes, key, ...children) =>
   html(`button.plain.${classes}`, { "data-key": key, onclick: () => select(key) }, ...children);
@@ -42,7 +44,7 @@ export function streamBox({ key, name }) {
 // Stands in for the nodes of a stream that has none to show.
 export function noteCard({ stream: { name } }) {
   const reason = html("p.reason");
-  const advice = html("p", {}, ...withCode(`\`tatolab start ${name}\` loads it.`));
+  const advice = html("p", {}, ...withCode(`\`${format.startCommand(name)}\` loads it.`));
   return {
     element: html("div.card.note", {}, reason, advice),
     update({ stream }) {
@@ -79,7 +81,7 @@ const usage = (cpu, memory) => (memory ? `${format.percent(cpu)} CPU · ${format
 function typeOf({ type, replicas }) {
   const running = replicas?.filter(({ state }) => state === "Running").length;
   const count = !replicas ? "" : running < replicas.length ? `${running} of ${replicas.length} × ` : `${running} × `;
-  return count + format.clipped(type.split(/[:/]/).at(-1), 200);
+  return count + format.className(type);
 }
 
 // Its tone, its state in a word, and three lines about it.
@@ -99,8 +101,9 @@ function pastLookOf(node) {
   const row = rowAtMoment(node);
   if (!row) return ["off", "No record", ""];
   const calls = format.rate(row.calls) + (row.longest_call_ns ? ` · longest ${format.duration(row.longest_call_ns)}` : "");
-  const lines = [node.type.split(/[:/]/).at(-1), usage(row.cpu_ns / 1e9, row.memory_bytes), calls].join("\n");
-  if (row.failures || row.errors) return ["error", row.failures ? "Failed" : `${format.brief(row.errors)} raised`, lines];
+  const type = (node.replicas ? `${node.replicas.length} × ` : "") + format.className(node.type);
+  const lines = [type, usage(row.cpu_ns / 1e9, row.memory_bytes), calls].join("\n");
+  if (row.failures || row.errors) return ["error", row.failures ? "Failed" : `${format.brief(row.errors)} raised/s`, lines];
   return ["", "", lines];
 }
 
@@ -129,10 +132,11 @@ export function nodeCard({ key, name, address }) {
       setAttributes(element, { "data-state": word, "data-tone": alarm?.severity ?? tone });
       element.classList.toggle("lit", isNodeLit(node));
       element.classList.toggle("unmatched", isSearching() && ![node, ...node.outputs].some(matches));
-      setText(text, node.stream.cardNames.get(name).text);
-      title.classList.toggle("alike", node.stream.cardNames.get(name).isAlike);
+      setText(text, node.stream.cardNames.get(name).near);
+      setAttributes(title, { "data-far": node.stream.cardNames.get(name).far });
       showState(state, tone, word);
       setText(summary, lines);
+      setAttributes(summary, { title: isNow && lines.includes(" a call") ? CALL_HINT : "" });
       showPin(pin, node.findings);
       describe(head, [`Node ${address}`, node.state, ...node.findings.map((finding) => finding.code)].join(", "));
       showPictures(node.outputs.filter((output) => output.hasPicture));
@@ -197,13 +201,15 @@ export function linkLabel({ key, address }) {
       const points = pointsOf(link, "received", SPARKLINE_SECONDS).filter(([at]) => at <= (moment() ?? at));
       const ceiling = rangeOf(points, 0)[1] * 1.3; // a steady rate then runs through the box, not along its edge
       showState(rate, tone, flow.rate);
-      setText(latency, format.duration(flow.latency));
-      setText(drops, `${format.brief(dropped)} drop${dropped === 1 ? "" : "s"}`);
+      const isNow = moment() === null;
+      setText(latency, (isNow || !flow.latency ? "" : "≤") + format.duration(flow.latency));
+      setText(drops, `${format.brief(dropped)} drop${dropped === 1 ? "" : "s"}${isNow ? "" : "/s"}`);
       element.classList.toggle("lossy", dropped > 0);
       line.update(link.state === "wired" ? points : [], [points[0]?.[0], points.at(-1)?.[0]], [0, ceiling]);
       // Figures stay out of the name: a screen reader would say it again each second.
       const label = `Link ${address}, ${link.state}${link.state === "wired" && link.tone === "warn" ? ", dropping" : ""}`;
-      describe(element, label, { "data-tone": tone, title: `${link.name}\n${link.reason}`.trim() });
+      const title = [link.name, link.reason, LINK_HINTS[isNow ? "now" : "past"]].filter(Boolean).join("\n");
+      describe(element, label, { "data-tone": tone, title });
     },
   };
 }

@@ -39,7 +39,7 @@ export function rangeOf(points, ...included) {
   return values.length ? [Math.min(...values), Math.max(...values)] : [0, 0];
 }
 
-// A sparkline with a caption and scales: update(title, points, [low, high], cursor). `format` gets the range too.
+// A sparkline with a caption and scales: update(title, points, [low, high], cursor, its time). `format` gets the range too.
 export function chart(format, isTall = false) {
   const line = sparkline();
   const [name, latest, top, bottom, span] = ["span", "b", "span", "span", "span"].map((tag) => html(tag));
@@ -47,14 +47,15 @@ export function chart(format, isTall = false) {
   const time = html("div.time", {}, span, html("span", {}, "latest"));
   return {
     element: html(`figure.chart${isTall ? ".tall" : ""}`, {}, html("figcaption", {}, name, latest), line.element, scale, time),
-    update(title, points, range, cursorAt = null) {
+    update(title, points, range, cursorAt = null, when = "") {
       const times = [points[0]?.[0] ?? 0, points.at(-1)?.[0] ?? 0];
       const value = (cursorAt === null ? points.at(-1) : points.find(([at]) => at === cursorAt))?.[1];
       line.update(points, times, range, cursorAt);
       setText(name, title);
-      setText(latest, value == null ? "–" : format(value, range));
+      setText(latest, (value == null ? "–" : format(value, range)) + when);
       setText(top, range[1] > range[0] ? format(range[1], range) : "");
       setText(bottom, format(range[0], range));
+      scale.classList.toggle("level", range[0] === range[1] && range[0] !== 0); // the line is then halfway up
       setText(span, `−${(times[1] - times[0]).toFixed(0)} s`);
     },
   };

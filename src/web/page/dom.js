@@ -33,6 +33,12 @@ export function setAddress(element, text) {
     element.replaceChildren(...text.split(/(?<=\/)/).flatMap((part) => [part, html("wbr")]));
 }
 
+// A line of `^` points at the code above it, which takes a monospace font and no wrapping.
+export function keepColumns(element) {
+  element.classList.toggle("columns", /^[ |]*~*\^[~^]*$/m.test(element.textContent));
+  return element;
+}
+
 export function setAttributes(element, attributes) {
   for (const [name, value] of Object.entries(attributes))
     if (element.getAttribute(name) !== String(value)) element.setAttribute(name, value);

@@ -40,6 +40,11 @@ export function clock(wallNs) {
   return `${time.toTimeString().slice(0, 8)}.${String(time.getMilliseconds()).padStart(3, "0")}`;
 }
 
+export const clockOfSecond = (second, wallOffsetNs) => clock(second * 1e9 + wallOffsetNs).slice(0, 8);
+export const className = (type) => clipped(type.split(/[:/]/).at(-1), 200);
+// Without `--`, a name that starts with a dash would be read as a flag.
+export const startCommand = (name) => `tatolab start ${name.startsWith("-") ? "-- " : ""}${name}`;
+
 export const json = (value, indent) =>
   JSON.stringify(value, (_key, each) => (typeof each === "bigint" ? JSON.rawJSON(String(each)) : each), indent);
 

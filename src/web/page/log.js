@@ -1,6 +1,6 @@
 // One stream's log, followed, with the filters of `tatolab logs`.
 import { explain, follow, Repeater } from "./api.js";
-import { byId, choices, html, setText } from "./dom.js";
+import { byId, choices, html, keepColumns, setText } from "./dom.js";
 import { clipped, clock, json, plural } from "./format.js";
 
 const MOST_ROWS = 1000;
@@ -36,7 +36,7 @@ function rowOf(record) {
     html("span.quiet", {}, clock(record.host_ts)),
     html("span.level", {}, record.level),
     html("span.who", {}, record.node ?? "runtime"),
-    html("span.words", {}, message, html("span.quiet", {}, clipped(attrs.join(""), MOST_CHARACTERS))),
+    keepColumns(html("span.words", {}, message, html("span.quiet", {}, clipped(attrs.join(""), MOST_CHARACTERS)))),
   );
 }
 

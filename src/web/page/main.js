@@ -7,7 +7,7 @@ import { showLog, suggestLog } from "./log.js";
 import { Model } from "./model.js";
 import { showNotice, Silence } from "./notice.js";
 import { showPanel } from "./panel.js";
-import { onPast, recorder } from "./past.js";
+import { moment, onPast, recorder } from "./past.js";
 import { onSelect, select } from "./selection.js";
 import "./theme.js";
 import { runThumbnails } from "./thumbnails.js";
@@ -38,7 +38,8 @@ function show() {
   const counts = `${plural(model.streams.length, "stream")} · ${plural(model.all("node").length, "node")}`;
   setText(byId("machine"), model.streams.length ? `${state.machine} · ${counts}` : (state.machine ?? ""));
   document.title = state.machine ? `${state.machine} · Tatolab` : "Tatolab";
-  showState(byId("health"), ...healthOf(isLive && !trouble));
+  const [tone, health] = healthOf(isLive && !trouble);
+  showState(byId("health"), tone, moment() === null ? health : `Now: ${health}`);
   document.body.classList.toggle("empty", !model.streams.length);
   byId("canvas").classList.toggle("stale", Boolean(trouble));
   showNotice(state, trouble);

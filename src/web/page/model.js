@@ -9,6 +9,7 @@ const SEVERITIES = ["error", "warn", "info"];
 const NODE_TONES = { Running: "ok", Pending: "wait", Stopped: "off", Error: "error" };
 const STREAM_TONES = { attached: "ok", kept: "ok", stopped: "off", failed: "error" };
 
+export const bySeverity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
 const keyOf = (kind, address) => `${kind} ${address}`;
 
 // Adds a look at some counters to the latest ones. Counters that began again have no past.
@@ -56,8 +57,7 @@ export class Model {
   }
 
   takeFindings(findings) {
-    const rank = (finding) => SEVERITIES.indexOf(finding.severity);
-    this.findings = findings.sort((a, b) => rank(a) - rank(b));
+    this.findings = findings.sort(bySeverity);
     [this.isExamined, this.findingsTrouble] = [true, ""];
     this.#pinFindings();
   }
@@ -79,8 +79,8 @@ export class Model {
   }
 
   #addStream(row, graph) {
-    const [stream, old] = this.#add("stream", row.name, { ...row, tone: STREAM_TONES[row.state] });
-    stream.nodes = (graph?.nodes ?? []).map((node) => this.#addNode(stream, node, graph.exposed));
+    const [stream, old] = this.#add("stream", row.name, { ...row, tone: STREAM_TONES[row.state], wallOffsetNs: this.wallOffsetNs });
+    stream.nodes = (graph?.nodes ?? []).map((node) => this.#addNode(stream, node, graph));
     const names = stream.nodes.map(({ name }) => name);
     stream.cardNames = String(names) === String(old?.nodes.map(({ name }) => name)) ? old.cardNames : cardNames(names);
     stream.programs = [];
@@ -106,7 +106,7 @@ export class Model {
     return sends ? { ...link, source: end, output: port } : { ...link, target: end, reader: program };
   }
 
-  #addNode(stream, raw, exposed) {
+  #addNode(stream, raw, graph) {
     const [node, old] = this.#add("node", `${stream.name}/${raw.name}`, { ...raw, ...raw.components, stream });
     node.tone = NODE_TONES[node.state];
     const { process_calls: calls, cpu_time_ns: cpu } = node.metrics;
@@ -114,12 +114,12 @@ export class Model {
     node.cpu = rateOf(node.looks, "cpu");
     node.rate = rateOf(node.looks, "calls");
     node.inputs = raw.ports.inputs;
-    node.outputs = raw.ports.outputs.map((port) => this.#addOutput(node, port, exposed));
+    node.outputs = raw.ports.outputs.map((port) => this.#addOutput(node, port, graph));
     node.links = [];
     return node;
   }
 
-  #addOutput(node, port, exposed) {
+  #addOutput(node, port, { exposed, links }) {
     const [output, old] = this.#add("output", `${node.address}/${port.name}`, { ...port, node, links: [] });
     output.sent = node.metrics.sent_bags_by_output_port[port.name];
     output.refused = node.metrics.refused_bags_by_output_port[port.name];
@@ -128,15 +128,16 @@ export class Model {
     output.rate = rateOf(output.looks, "sent");
     output.wallOffsetNs = this.wallOffsetNs;
     output.audio = port.audio ?? (old?.audio && old.node.id === node.id ? { ...old.audio, age_ns: Infinity } : null);
-    output.hasPicture = this.#needsPicture(output);
+    const isLinked = links.some(({ source }) => !source.stream && source.node === node.name && source.port === port.name);
+    output.hasPicture = this.#needsPicture(output, isLinked || output.read);
     return output;
   }
 
   // So that nothing moves, room for a picture is kept once given, and is given early where one is likely.
-  #needsPicture({ key, name, video, sent, node }) {
+  #needsPicture({ key, name, video, sent, node }, isWanted) {
     if (video) this.#pictured.set(key, node.id);
     if (this.#pictured.size > MOST_REMEMBERED) this.#pictured.delete(this.#pictured.keys().next().value);
-    const isLikely = this.#pictured.has(key) || name === "video";
+    const isLikely = this.#pictured.has(key) || (name === "video" && Boolean(isWanted));
     return this.#pictured.get(key) === node.id || (isLikely && sent < BAGS_TO_TELL);
   }
 

@@ -1,6 +1,7 @@
 // Says plainly why there is nothing to see, or nothing new, and what to type.
 import { Refusal } from "./api.js";
-import { byId, setText } from "./dom.js";
+import { byId, keepColumns, setText } from "./dom.js";
+import { startCommand } from "./format.js";
 
 const FIRST_STREAM = "tatolab new porch --test-pattern\ncd porch\ntatolab dev";
 
@@ -42,7 +43,7 @@ function emptinessOf({ runtime, streams }) {
   if (runtime) return null;
   const due = streams.find((stream) => stream.starts_with_runtime);
   if (!due) return ["No runtime is running", "Each kept stream had been stopped, or had failed.", ""];
-  return ["No runtime is running", "This launches one, with every kept stream that was running:", `tatolab start ${due.name}`];
+  return ["No runtime is running", "This launches one, with every kept stream that was running:", startCommand(due.name)];
 }
 
 export function showNotice(state, error) {
@@ -51,4 +52,5 @@ export function showNotice(state, error) {
   byId("notice").hidden = !notice;
   byId("notice").classList.toggle("trouble", Boolean(trouble));
   ["title", "text", "command"].forEach((part, index) => setText(byId(`notice-${part}`), notice?.[index] ?? ""));
+  keepColumns(byId("notice-command"));
 }

@@ -1,8 +1,10 @@
 // The side panel: what it says about each kind of selection, and about everything when there is none.
 import { attachSection, bagsSection, isAttached, runBags } from "./bags.js";
 import { byId, setAddress, setText } from "./dom.js";
-import { brief, bytes, clipped, decibels, duration, exact, json, offset, percent, percentiles, plural, rate } from "./format.js";
+import { brief, bytes, clipped, decibels, duration, exact, json, offset, percent, percentiles, plural, rate, startCommand } from "./format.js";
 import { filterLog } from "./log.js";
+import { bySeverity } from "./model.js";
+import { moment } from "./past.js";
 import { isSearching, search } from "./search.js";
 import { action, facts, findings, history, items, text } from "./sections.js";
 import { select, selection } from "./selection.js";
@@ -19,7 +21,7 @@ function verdictOf(model) {
 
 const results = () => [
   items("Found", search, (item) => item.state ?? ""),
-  text("Found", "p.quiet", (model) => !search(model).length && "No stream, node or output has that in its name."),
+  text("Found", "p.quiet", (model) => !search(model).length && "No stream, node or output has that in its name or its class."),
 ];
 
 const overview = () => [
@@ -39,11 +41,11 @@ const stream = ({ name }) => [
   facts("", (item) => ({
     State: item.state,
     Project: item.project_directory,
-    "To start it": item.tone !== "ok" ? `tatolab start ${name}` : null,
+    "To start it": item.tone !== "ok" ? startCommand(name) : null,
   })),
   text("Why it failed", "pre", (item) => item.failed_because),
   text("The last save did not load", "pre", (item) => item.refusedSave),
-  findings((item) => [item, ...item.nodes].flatMap((each) => each.findings)),
+  findings((item) => [item, ...item.nodes].flatMap((each) => each.findings).sort(bySeverity)),
   items("Nodes", (item) => item.nodes, stateOf),
   action("Show its log", () => filterLog(name, "")),
 ];
@@ -173,6 +175,7 @@ export function showPanel(model, isOnline, isStale) {
   setAddress(byId("panel-title"), address.join(" "));
   byId("panel-close").hidden = !key;
   byId("panel-gone").hidden = Boolean(item);
+  byId("panel-now").hidden = moment() === null;
   body.classList.toggle("stale", !item || isStale);
   if (item) for (const section of shown.sections) section.update?.(item);
   runBags(isOnline && item?.kind === "output" && !silenceOf(item));

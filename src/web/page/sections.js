@@ -1,20 +1,23 @@
 // The parts that the side panel is made of. Each is a view, and takes a function from the item to what it shows.
 import { chart, rangeOf } from "./chart.js";
-import { html, keyedList, setText, showState, withCode } from "./dom.js";
+import { html, keepColumns, keyedList, setText, showState, withCode } from "./dom.js";
+import { clockOfSecond } from "./format.js";
 import { moment, pointsOf } from "./past.js";
 import { select } from "./selection.js";
 
 const MOST_ROWS = 200;
 
 function listSection(title, tag, makeRow, rowsOf) {
-  const [list, rest] = [html(tag), html("p.quiet")];
+  const [heading, list, rest] = [html("h3"), html(tag), html("p.quiet")];
   const showRows = keyedList(list, makeRow);
-  const element = html("section", {}, ...(title ? [html("h3", {}, title)] : []), list, rest);
+  const element = html("section", {}, heading, list, rest);
   return {
     element,
     update(item) {
       const rows = rowsOf(item);
       element.hidden = !rows.length;
+      // These never follow the slider.
+      setText(heading, moment() === null || title.endsWith("now") ? title : title ? `${title}, now` : "Now");
       showRows(rows.slice(0, MOST_ROWS));
       setText(rest, rows.length > MOST_ROWS ? `and ${rows.length - MOST_ROWS} more` : "");
     },
@@ -56,6 +59,7 @@ function findingRow({ code, address, blames }) {
       showState(severity, finding.severity, code);
       if (finding.message !== shown.message) message.replaceChildren(...withCode(finding.message));
       if (finding.advice !== shown.advice) advice.replaceChildren(...withCode(finding.advice ?? ""));
+      keepColumns(message);
       shown = finding;
     },
   };
@@ -79,6 +83,7 @@ export function text(title, tag, textOf) {
     element,
     update(item) {
       setText(body, textOf(item) || "");
+      keepColumns(body);
       element.hidden = !body.textContent;
     },
   };
@@ -92,7 +97,7 @@ export function history(title, column, format) {
     update(item) {
       const points = pointsOf(item, column);
       element.hidden = !points.length;
-      update(title, points, rangeOf(points, 0), moment());
+      update(title, points, rangeOf(points, 0), moment(), moment() === null ? "" : ` at ${clockOfSecond(moment(), item.stream.wallOffsetNs)}`);
     },
   };
 }

@@ -59,6 +59,7 @@ async function showHeld({ surface_id: id, age_ms: age }, signal) {
   showStatus();
 }
 
+// Even in a hidden tab: the user may have gone to a terminal to fetch the frame by its ID.
 async function hold({ signal }) {
   const fail = (error) => signal.aborted || (trouble = explain(error));
   const take = (lines) => lines.filter((line) => line.surface_id).forEach((line) => showHeld(line, signal).catch(fail));
