@@ -80,13 +80,15 @@ b.add(Film)
 # Notes each request that the page makes, and which are still open. Headless tabs are never hidden, so `hide` says so.
 SPY = """
 window.requests = [];
-window.mostThumbnails = 0;
+window.mostThumbnails = window.mostLiveViews = 0;
 const realFetch = fetch;
 window.fetch = (url, options) => {
   const request = { url, signal: options.signal, isAnswered: false };
   requests.push(request);
   const open = requests.filter((each) => each.url.includes("thumbnail") && !each.isAnswered && !each.signal.aborted);
-  mostThumbnails = Math.max(mostThumbnails, open.length);
+  const liveViews = open.filter((each) => each.url.includes("width=")).length; // they use the same route
+  mostThumbnails = Math.max(mostThumbnails, open.length - liveViews);
+  mostLiveViews = Math.max(mostLiveViews, liveViews);
   return realFetch(url, options).finally(() => (request.isAnswered = true));
 };
 window.hide = (isHidden) => {
@@ -199,6 +201,7 @@ def test_a_thumbnail_is_live_and_gives_the_exact_frame(page):
     page.keyboard.press("Escape")
     expect(thumbnail).to_be_focused()
     assert page.evaluate("mostThumbnails") in (1, 2)
+    assert page.evaluate("mostLiveViews") == 1
 
 
 def test_bags_are_text_and_can_be_plotted_and_paused(page):
