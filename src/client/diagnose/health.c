@@ -1,4 +1,6 @@
 // What is wrong with a node itself: it fails, raises, logs errors, is paused, or does not come back from a hook.
+#include <stdio.h>
+
 #include "client/diagnose/diagnosis.h"
 #include "shm/capture.h"
 #include "wire/bag.h"
@@ -13,6 +15,8 @@
 #define WORKING_CORES 0.03
 #define LOG_SECONDS 10
 #define FAILED_CALLS_FETCHED 8
+// How long an advised `--since` stays long enough.
+#define SPARE_MINUTES 10
 
 static json_t *add_fault(struct tl_diagnosis *diag, struct tl_diag_node *node, const char *code)
 {
@@ -20,11 +24,15 @@ static json_t *add_fault(struct tl_diagnosis *diag, struct tl_diag_node *node, c
     return tl_finding_add(diag, node, TL_SEVERITY_ERROR, code);
 }
 
-static void advise_traceback(json_t *finding, const struct tl_diag_node *node)
+// A process logs each traceback once, and may outlive the load whose log has it. So the advice reaches `back_ns` into
+// earlier loads, or with 0 reads the latest.
+static void advise_traceback(json_t *finding, const struct tl_diag_node *node, int64_t back_ns)
 {
+    char since[24];
+    snprintf(since, sizeof since, "%jdm", (intmax_t)(back_ns / (60 * TL_SECOND) + 1 + SPARE_MINUTES));
     tl_advise(finding, "%s has the details",
               TL_FINDING_STEP(node->diag, finding, "logs", {"stream", node->stream}, {"processor", node->name},
-                              {"level", "warn"}));
+                              {"level", "warn"}, {back_ns ? "since" : NULL, since}));
     if (tl_json_get_bool(node->vitals, "has_failed_call"))
         tl_advise(finding, ". %s saves the call as a test",
                   TL_FINDING_STEP(node->diag, finding, "repro", {"stream", node->stream}, {"node", node->name},
@@ -83,7 +91,8 @@ static void check_failures(struct tl_diagnosis *diag, struct tl_diag_node *node)
         finding = tl_finding_add(diag, node, TL_SEVERITY_INFO, "node_restarted");
         tl_explain(finding, "it has run for %s since it failed: %s", tl_duration_text(running_ns).text, reason);
     }
-    advise_traceback(finding, node);
+    // One that keeps failing logs its reason again at each start.
+    advise_traceback(finding, node, node->has_fault ? 0 : running_ns);
 }
 
 static void check_suspension(struct tl_diagnosis *diag, struct tl_diag_node *node)
@@ -129,7 +138,8 @@ static void check_exceptions(struct tl_diagnosis *diag, struct tl_diag_node *nod
     if (*tl_text_at(node->vitals, "exception_place"))
         tl_explain(finding, "\nAt %s", tl_text_at(node->vitals, "exception_place"));
     explain_failed_bag(diag, finding, node);
-    advise_traceback(finding, node);
+    int64_t running_ns = tl_int_at(node->vitals, "running_ns");
+    advise_traceback(finding, node, since_ns <= running_ns ? running_ns : 0);
 }
 
 void tl_check_health(struct tl_diagnosis *diag, struct tl_diag_node *node)

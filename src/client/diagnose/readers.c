@@ -6,6 +6,7 @@
 #define RECENT_SECONDS 3
 #define DROP_SECONDS 15
 #define LEAST_BACKLOG 5
+#define MOST_REPLICAS 64 // that the runtime gives a node
 #define LATE_NS (500.0 * TL_MILLISECOND)
 
 static double rate(const struct tl_diagnosis *diag, const struct tl_diag_link *link, const char *counter)
@@ -37,6 +38,11 @@ static const struct tl_diag_link *last_wait(const struct tl_diag_node *node)
     return last;
 }
 
+static size_t workers_of(const struct tl_diag_node *node)
+{
+    return TL_MAX(json_array_size(tl_at(node->snapshots.now, "components/replicas")), (size_t)1);
+}
+
 static void explain_pace(json_t *finding, const struct tl_diagnosis *diag, const struct tl_diag_link *link,
                          double offered)
 {
@@ -51,7 +57,7 @@ static void explain_pace(json_t *finding, const struct tl_diagnosis *diag, const
         tl_explain(finding, "%.1f bags/s", offered);
     tl_explain(finding, " by %s/%s and manages ", tl_text_at(json, "source/node"), tl_text_at(json, "source/port"));
     // The watch is too short to count such calls.
-    size_t workers = TL_MAX(json_array_size(tl_at(link->target->snapshots.now, "components/replicas")), (size_t)1);
+    size_t workers = workers_of(link->target);
     if (call_ns > TL_SECOND / 2 && tl_growth(link->snapshots, "metrics/received") <= (int64_t)(2 * workers))
         tl_explain(finding, "%.2f calls/s over time", (double)workers * (double)TL_SECOND / (double)call_ns);
     else
@@ -60,9 +66,22 @@ static void explain_pace(json_t *finding, const struct tl_diagnosis *diag, const
         tl_explain(finding, ", at %s per call", tl_duration_text(call_ns).text);
 }
 
+// `busy` is how many calls would be in progress at once if no bag had to wait.
+static void advise_on_replicas(json_t *finding, size_t workers, double busy)
+{
+    double needed = fmax(floor(busy), (double)workers) + 1;
+    if (needed > MOST_REPLICAS)
+        return;
+    if (workers > 1)
+        tl_advise(finding, "raise its `replicas` from %zu to at least %.0f, ", workers, needed);
+    else
+        tl_advise(finding, "give the node at least %.0f `replicas`, ", needed);
+}
+
 static void advise_on_pace(json_t *finding, const struct tl_diag_link *link, double offered)
 {
-    int64_t allowed_ns = offered > 0 ? (int64_t)(TL_SECOND / offered) : 0;
+    size_t workers = workers_of(link->target);
+    int64_t allowed_ns = offered > 0 ? (int64_t)((double)workers * TL_SECOND / offered) : 0;
     int64_t call_ns = tl_int_at(link->target->vitals, "usual_call_ns");
     bool is_audio = link->sample->audio.blocks || tl_mentions(tl_text_at(link->snapshots.now, "target/port"), "audio");
     if (tl_int_at(link->target->vitals, "interval_ns") &&
@@ -78,11 +97,11 @@ static void advise_on_pace(json_t *finding, const struct tl_diag_link *link, dou
             finding,
             "Bring a call under %s. Audio must not be dropped: if it comes in bursts, raise the link's `capacity`",
             tl_duration_text(allowed_ns).text);
-    else
-        tl_advise(finding,
-                  "Bring a call under %s, give the node `replicas`, send less, or make the link `newest` if only the "
-                  "latest bag matters",
-                  tl_duration_text(allowed_ns).text);
+    else {
+        tl_advise(finding, "Bring a call under %s, ", tl_duration_text(allowed_ns).text);
+        advise_on_replicas(finding, workers, offered * (double)call_ns / TL_SECOND);
+        tl_advise(finding, "send less, or make the link `newest` if only the latest bag matters");
+    }
 }
 
 // Over some seconds if they are known, since bags may come in bursts.

@@ -27,13 +27,35 @@ static bool is_awaited(const struct tl_diagnosis *diag, const json_t *stream)
     return false;
 }
 
-static const char *nearest_stream(const struct tl_diagnosis *diag, const char *name)
+static size_t count_characters(const char *text)
 {
-    const json_t *streams = tl_at(diag->now, "streams");
+    size_t count = 0;
+    for (; *text; text++)
+        count += ((unsigned char)*text & 0xC0) != 0x80;
+    return count;
+}
+
+// Another stream than the reader's whose name differs from `name` in at most half its length, or NULL.
+static const char *near_stream(const struct tl_diag_node *reader, const char *name)
+{
+    const json_t *streams = tl_at(reader->diag->now, "streams");
     struct tl_choices choices = {.typed = name};
     for (size_t i = 0; i < json_array_size(streams); i++)
-        tl_choices_add(&choices, tl_text_at(json_array_get(streams, i), "name"));
-    return choices.names[0]; // the reader's own stream is always there
+        if (!tl_is_at(json_array_get(streams, i), "name", reader->stream))
+            tl_choices_add(&choices, tl_text_at(json_array_get(streams, i), "name"));
+    if (!choices.count)
+        return NULL;
+    size_t length = TL_MAX(count_characters(name), count_characters(choices.names[0]));
+    return 2 * choices.distances[0] <= length ? choices.names[0] : NULL;
+}
+
+static void advise_on_unknown_stream(json_t *finding, const struct tl_diag_node *reader, const char *name)
+{
+    const char *near = near_stream(reader, name);
+    tl_advise(finding, "Run the stream %s, or correct the address%s", name,
+              tl_at(reader->diag->now, "network/url") ? " (another machine's begins with its name)" : "");
+    if (near)
+        tl_advise(finding, ". The nearest name here is %s", near);
 }
 
 static void check_remote(struct tl_diagnosis *diag, const struct tl_diag_link *link)
@@ -58,9 +80,7 @@ static void check_remote(struct tl_diagnosis *diag, const struct tl_diag_link *l
         tl_advise(finding, "Compare the address with the outputs in %s",
                   TL_FINDING_STEP(diag, finding, "graph", {"stream", stream}));
     else
-        tl_advise(finding, "Run the stream %s, or correct the address%s. The nearest name here is %s", stream,
-                  tl_at(diag->now, "network/url") ? " (another machine's begins with its name)" : "",
-                  nearest_stream(diag, stream));
+        advise_on_unknown_stream(finding, link->target, stream);
     link->target->awaits = true;
 }
 
