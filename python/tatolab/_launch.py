@@ -134,5 +134,9 @@ def main() -> int:
         return exporter.main(*sys.argv[2:])
     if sys.argv[1:2] == ["load"]:
         return load(sys.argv[2] if sys.argv[2:] else None)
-    print("tatolab-python is run by the runtime. To start a stream, use `tatolab run`.", file=sys.stderr)
+    print(
+        "tatolab-python is run by the runtime. To start a stream, use `tatolab run`.\n"
+        "To run a script that imports tatolab, use `PYTHONPATH=.streamlib/sdk python script.py` in the project folder.",
+        file=sys.stderr,
+    )
     return 2

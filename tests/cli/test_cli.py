@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -191,3 +192,15 @@ def test_new_refuses_a_file_and_shares_a_folder(bare_desk):
     assert "notes.txt: Not a directory" in bare_desk.refusal("new", "notes.txt")
     bare_desk.call("new", ".")
     assert files_in(bare_desk.folder)["notes.txt"] == "mine" and (bare_desk.folder / "stream.py").exists()
+
+
+def test_the_launcher_says_how_to_run_a_script(bare_desk):
+    bare_desk.call("new", ".", "--test-pattern")
+    (bare_desk.folder / "script.py").write_text("import tatolab.stream\ntatolab.connect\n")
+    options = {"cwd": bare_desk.folder, "env": bare_desk.env, "capture_output": True, "text": True}
+    done = subprocess.run([TATOLAB.with_name("tatolab-python"), "script.py"], check=False, **options)
+    assert done.returncode == 2
+    (command,) = re.findall(r"`([^`]*script\.py)`", done.stderr)
+    subprocess.run(
+        command.replace(" python ", f" {shlex.quote(sys.executable)} -S "), shell=True, check=True, **options
+    )
