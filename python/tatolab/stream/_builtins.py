@@ -640,7 +640,8 @@ class Mp4Sink(NativeNode):
 
     Config:
         path (str; required): The file: absolute, under `~` or in the project. It may hold `strftime` fields.
-        pre_roll_seconds (float, 0 to 3600; default 0): How long before its event a clip starts.
+        pre_roll_seconds (float, 0 to 3600; default 0): A clip starts at least this long before its event, and up to one
+            keyframe interval earlier.
         segment_seconds (float, 0.1 to 86400; optional): Starts a new file at the first keyframe after this long.
         keep_seconds (float, 1 to 1000000000; optional): Deletes this sink's files this long after they end.
         keep_bytes (int, 1 to 1e+15; optional): Deletes this sink's oldest files while they take more than this.
@@ -681,7 +682,7 @@ class Mp4Sink(NativeNode):
             },
             {
                 "name": "pre_roll_seconds",
-                "help": "How long before its event a clip starts",
+                "help": "A clip starts at least this long before its event, and up to one keyframe interval earlier",
                 "type": "float",
                 "required": False,
                 "default": 0,

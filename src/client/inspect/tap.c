@@ -231,7 +231,10 @@ static const struct tl_option options[] = {
      .fallback = "0.5",
      .help = "Stop after this many seconds, or a time such as `200ms` or `1m`"},
     {.name = "decode", .help = "Add each bag as JSON, with its timestamp and a summary of any audio or arrays"},
-    {.name = "follow", .letter = 'f', .help = "Print a JSON line per bag, until stopped or a `--count` that was given"},
+    {.name = "follow",
+     .letter = 'f',
+     .help = "Print a JSON line per bag, until stopped or a `--count` that was given. Not with `--window` or "
+             "`--max-bag-bytes`"},
     {.name = "attach", .help = "Count as a reader, so that an output that nothing reads sends its bags"},
     {0},
 };
