@@ -27,7 +27,6 @@ def _require(purpose: str, *packages: str) -> None:
 # A project's Python gets Tatolab through .streamlib/sdk, without the packages that an install brings along.
 _require("tatolab.recording", "mcap", "numpy", "zstandard")
 
-from ._native import cast_name  # noqa: E402
 from ._recording import decoder, layout, reader  # noqa: E402
 
 
@@ -93,8 +92,8 @@ class Recording:
     def _output(self, address: str) -> layout.Output:
         if not isinstance(address, str):
             raise TypeError(f"an address is text, such as {next(iter(self._outputs))!r}, not {address!r}")
-        if output := self._outputs.get("/".join(map(cast_name, address.split("/")))):
-            return output
+        if address.count("/") == 2 and (found := reader.named(self._outputs.values(), address)):
+            return found[0]
         raise ValueError(f"{self._path} has no channel {address!r}. Its channels: {', '.join(self._outputs)}")
 
     def _read(self, outputs: Collection[layout.Output], wants_pixels: bool) -> Iterator[decoder.Decoded]:

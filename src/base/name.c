@@ -1,4 +1,5 @@
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/name.h"
@@ -49,25 +50,40 @@ static uint32_t cast(uint32_t code)
     return code;
 }
 
+// Other scripts fill a name three times as fast, so one that is cut ends in a hash of it all, to stay apart.
+static void mark_cut(char name[TL_NAME_SIZE], size_t length, uint32_t hash)
+{
+    length = TL_MIN(length, TL_NAME_SIZE - sizeof "~123456");
+    while ((name[length] & 0xC0) == 0x80)
+        length--;
+    snprintf(name + length, sizeof "~123456", "~%06x", hash >> 8);
+}
+
 void tl_name_cast(const char *text, char name[TL_NAME_SIZE])
 {
     const char *end = text + strlen(text);
     size_t length = 0;
+    uint32_t last = 0, hash = 2166136261U; // FNV-1a
     // A name that began with a dash for an emoji would read as a flag.
-    bool in_run = (unsigned char)*text >= 0x80;
+    bool in_run = (unsigned char)*text >= 0x80, is_cut = false, is_ascii = true;
     for (const char *start = text; text < end; start = text) {
         uint32_t code = tl_utf8_next(&text, end), letter = cast(code);
-        bool follows_ascii = !length || (unsigned char)name[length - 1] < 0x80;
-        if ((is_accent(code) && follows_ascii) || (!letter && in_run))
+        if ((is_accent(code) && last < 0x80) || (!letter && in_run))
             continue;
-        size_t size = letter < 0x80 ? 1 : (size_t)(text - start);
-        if (length + size >= TL_NAME_SIZE)
-            break;
-        memcpy(name + length, letter < 0x80 ? &(char){(char)(letter ? letter : '-')} : start, size);
-        length += size;
         in_run = !letter;
+        last = letter ? letter : '-';
+        hash = (hash ^ last) * 16777619U;
+        size_t size = last < 0x80 ? 1 : (size_t)(text - start);
+        is_cut |= length + size >= TL_NAME_SIZE;
+        if (is_cut)
+            continue;
+        memcpy(name + length, last < 0x80 ? &(char){(char)last} : start, size);
+        length += size;
+        is_ascii &= last < 0x80;
     }
     name[length] = '\0';
+    if (is_cut && !is_ascii)
+        mark_cut(name, length, hash);
 }
 
 static const char *skip_respelled(const char *name)
@@ -96,4 +112,9 @@ bool tl_name_was(const char *name, const char *former)
         name += size ? size : 1;
     }
     return is_respelled && !*former;
+}
+
+bool tl_name_is_same(const char *name, const char *other)
+{
+    return strcmp(name, other) == 0 || tl_name_was(name, other) || tl_name_was(other, name);
 }

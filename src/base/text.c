@@ -8,6 +8,7 @@
 #include <sys/random.h>
 #include <wchar.h>
 
+#include "base/name.h"
 #include "base/util.h"
 
 static bool is_continuation(char byte)
@@ -172,6 +173,8 @@ void tl_choices_add(struct tl_choices *choices, const char *name)
     size_t distance = edit_distance(choices->typed, name);
     size_t at = TL_MIN(choices->count, (size_t)TL_CHOICES_SHOWN);
     choices->count++;
+    if (tl_name_was(name, choices->typed))
+        choices->respelled = choices->respellings++ ? NULL : name;
     for (; at > 0 && choices->distances[at - 1] > distance; at--) {
         if (at == TL_CHOICES_SHOWN)
             continue;

@@ -47,6 +47,8 @@ struct tl_choices {
     size_t count;
     const char *names[TL_CHOICES_SHOWN];
     size_t distances[TL_CHOICES_SHOWN];
+    const char *respelled; // the only one whose former spelling was typed (tl_name_was), or NULL
+    size_t respellings;
     char text[1024];
 };
 

@@ -19,14 +19,11 @@ static int narrow(json_t *graph, const char *typed, struct tl_error *err)
     char name[TL_NAME_SIZE];
     tl_name_cast(typed, name);
     struct tl_choices choices = {.typed = name};
-    json_t *found = NULL, *item = NULL;
-    size_t i = 0;
-    json_array_foreach(json_object_get(graph, "nodes"), i, item) {
-        tl_choices_add(&choices, tl_json_get_text(item, "name", ""));
-        found = strcmp(tl_json_get_text(item, "name", ""), name) == 0 ? item : found;
-    }
+    json_t *found = tl_json_find_named(json_object_get(graph, "nodes"), &choices), *item = NULL;
     if (!found)
         return tl_fail(err, "the stream has no node named %s. Its nodes: %s", name, tl_choices_text(&choices));
+    tl_text_copy(name, sizeof name, tl_json_get_text(found, "name", ""));
+    size_t i = 0;
     json_t *links = json_array(), *exposed = json_array();
     json_array_foreach(json_object_get(graph, "links"), i, item) {
         if (is_at_node(json_object_get(item, "source"), name) || is_at_node(json_object_get(item, "target"), name))

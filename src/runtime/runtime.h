@@ -54,7 +54,7 @@ struct tl_runtime {
 // Whether an address names a machine other than this one.
 static inline bool tl_runtime_is_other_machine(const struct tl_runtime *runtime, const struct tl_address *address)
 {
-    return address->machine[0] && strcmp(address->machine, runtime->machine) != 0;
+    return address->machine[0] && !tl_name_is_same(address->machine, runtime->machine);
 }
 
 static inline void tl_runtime_mark_dirty(struct tl_runtime *runtime)

@@ -220,3 +220,17 @@ char *tl_json_unescape_bytes(const json_t *value)
     *to = '\0';
     return text;
 }
+
+json_t *tl_json_find_named(const json_t *list, struct tl_choices *choices)
+{
+    json_t *item = NULL, *respelled = NULL;
+    size_t i = 0;
+    json_array_foreach(list, i, item) {
+        const char *name = tl_json_get_text(item, "name", "");
+        if (strcmp(name, choices->typed) == 0)
+            return item;
+        tl_choices_add(choices, name);
+        respelled = choices->respelled == name ? item : respelled;
+    }
+    return choices->respelled ? respelled : NULL;
+}

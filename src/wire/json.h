@@ -22,6 +22,9 @@ const char *tl_json_get_text(const json_t *object, const char *key, const char *
 int64_t tl_json_get_int(const json_t *object, const char *key, int64_t fallback);
 bool tl_json_get_bool(const json_t *object, const char *key);
 
+// The item of `list` whose "name" is `choices->typed`, also in its former spelling. Else NULL, with the `choices`.
+json_t *tl_json_find_named(const json_t *list, struct tl_choices *choices);
+
 // Copies the members named in `keys`, which ends with NULL, that `from` has. Returns `to`.
 json_t *tl_json_copy_members(json_t *to, const json_t *from, const char *const *keys);
 #define TL_JSON_COPY(to, from, ...) tl_json_copy_members(to, from, (const char *const[]){__VA_ARGS__, NULL})

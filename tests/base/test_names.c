@@ -16,7 +16,7 @@ TEST(names_are_cast)
         {"玄関カメラ", "玄関カメラ"},
         {"и\xCC\x86 दरवाज़ा", "и\xCC\x86-दरवाज़ा"},
         {"🔔 Größe\xE2\x80\xAE「1」", "große-1-"},
-        {"ああああああああああああああああああああaあ", "ああああああああああああああああああああa"},
+        {"あああああああああああああああああああああ", "あああああああああああああああああああああ"},
         {"a\xFF\x1B\nb", "a-b"},
         {"", ""},
     };
@@ -27,6 +27,19 @@ TEST(names_are_cast)
         tl_name_cast(name, again);
         assert_string_equal(again, name);
     }
+}
+
+TEST(long_names_in_other_scripts_stay_apart)
+{
+    char first[TL_NAME_SIZE], second[TL_NAME_SIZE], again[TL_NAME_SIZE];
+    tl_name_cast("детектор движения у входной двери склада 1", first);
+    tl_name_cast("детектор движения у входной двери склада 2", second);
+    assert_string_not_equal(first, second);
+    assert_ptr_equal(strstr(first, "детектор-движения-у-входной-дв~"), first);
+    tl_name_cast("детектор-движения-у-входной-двери-склада-1", again);
+    assert_string_equal(again, first);
+    tl_name_cast(first, again);
+    assert_string_equal(again, first);
 }
 
 TEST(any_bytes_make_a_name_that_fits)
@@ -128,6 +141,7 @@ int main(void)
         cmocka_unit_test(any_bytes_make_a_name_that_fits),
         cmocka_unit_test(a_former_spelling_is_known),
         cmocka_unit_test(addresses_have_two_to_four_parts),
+        cmocka_unit_test(long_names_in_other_scripts_stay_apart),
         cmocka_unit_test(surface_ids_read_back),
         cmocka_unit_test(ids_differ_and_have_the_promised_form),
         cmocka_unit_test(choices_are_offered_nearest_first),

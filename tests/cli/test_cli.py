@@ -160,7 +160,8 @@ def files_in(folder):
         ("3d", "stream_3d"),
         ("class", "my_class"),
         ("stream", "my_stream"),
-        ("日本", "my_stream"),
+        ("日本", "日本"),
+        ("ドア・ベル", "ドア_ベル"),
         ("x" * 100, "x" * 63),
     ],
 )
@@ -171,7 +172,7 @@ def test_new_names_the_stream_after_the_folder(bare_desk, folder, name):
     assert set(files) == code | {"pyproject.toml", ".gitignore", ".streamlib/.gitignore"}
     assert ast.parse(files["stream.py"]).body[-1].name == name
     project = tomllib.loads(files["pyproject.toml"])["project"]
-    assert (project["name"], project["dependencies"]) == (name, ["numpy"])
+    assert (project["name"], project["dependencies"]) == (name if name.isascii() else "my_stream", ["numpy"])
 
     (step,) = re.findall(r"^  (cd .*)$", advice, re.MULTILINE)
     arrived = subprocess.check_output(["sh", "-c", f"{step} && pwd -P"], cwd=bare_desk.folder, text=True)

@@ -1,6 +1,5 @@
 """Turns what a stream's function built into a plan. The runtime checks its ports, profiles, capacities and cycles."""
 
-import itertools
 import os
 from collections import defaultdict
 from functools import partial
@@ -12,26 +11,8 @@ from ..stream._bundled_node import BundledNode
 from ..stream._native_node import NativeNode, OwnNativeNode
 from . import Refusal, bundled_nodes, native_nodes, programs, python_nodes, replicas, settings, values
 from .live import Live
+from .names import former_names, name_nodes
 from .python_nodes import Imports
-
-MAX_NAME = 63
-
-
-def name_nodes(nodes: list[Node]) -> dict[Node, str]:
-    """Names given with `name=` are set aside first, so that no default takes one."""
-    given = {node: cast_name(node._name) for node in nodes if node._name is not None}
-    taken = set(given.values())
-    counters: dict[str, itertools.count[int]] = {}
-
-    def default_name(cls: type) -> str:
-        name = base = cast_name(cls.__name__) if cast_name(cls.__name__).strip("-") else "node"
-        while name in taken:
-            suffix = f"-{next(counters.setdefault(base, itertools.count(2)))}"
-            name = cast_name(base.encode()[: MAX_NAME - len(suffix)].decode(errors="ignore") + suffix)
-        taken.add(name)
-        return name
-
-    return {node: given[node] if node in given else default_name(node._cls) for node in nodes}
 
 
 def _linked_ports(builder: StreamBuilder) -> dict[Node | None, set[str]]:
@@ -48,10 +29,6 @@ class Earlier(NamedTuple):
     running: dict[str, dict[str, Any]]
     changes: dict[str, dict[str, str]]  # of a `tatolab set` that is to be checked
     tracks_code: bool
-
-    def of(self, name: str) -> dict[str, Any]:
-        respelled = (node for former, node in self.running.items() if name_was(name, former))
-        return self.running.get(name) or next(respelled, {})
 
 
 def _hint_of(name: str, cls: type, keys: list[str]) -> Any:
@@ -75,7 +52,7 @@ def _entries(
 
     def live_entry(node: Node, name: str) -> dict[str, Any]:
         live = Live(name, node._config, partial(_hint_of, name, node._cls), partial(entry, node))
-        made = live.apply(entry(node, node._config), earlier.of(name), earlier.changes.get(name, {}))
+        made = live.apply(entry(node, node._config), earlier.running.get(name, {}), earlier.changes.get(name, {}))
         notes.extend(live.notes)
         return made | replicas.entry_keys(node._cls, made, node._replicas)
 
@@ -116,12 +93,18 @@ def make(
             programs.fill_in(node._cls)
     names = name_nodes(builder._nodes)
     nodes = {name: node for node, name in names.items()}
+    formers = former_names(names)
+    respelled = {former: name for name, former in formers.items()}
+    earlier = earlier._replace(running={respelled.get(name, name): node for name, node in earlier.running.items()})
     for setting in changes:
         configs = {name: node._config for name, node in nodes.items()}
-        settings.apply(setting, configs, lambda name, keys: _hint_of(name, nodes[name]._cls, keys))
+        settings.apply(setting, configs, respelled, lambda name, keys: _hint_of(name, nodes[name]._cls, keys))
 
     notes: list[str] = []
     entries = _entries(builder, names, imports, earlier, notes)
+    for entry in entries:
+        if entry["name"] in formers:
+            entry["former_name"] = formers[entry["name"]]
     stale = {
         entry["name"]: values.strict(programs.shown(path))
         for node, entry in zip(names, entries, strict=True)
@@ -130,7 +113,11 @@ def make(
     aliases = {node: entry.pop("output_aliases", {}) for node, entry in zip(names, entries, strict=True)}
 
     def port_name(node: Node, port: str) -> str:
-        return str(aliases[node].get(cast_name(port), cast_name(port)))
+        name = cast_name(port)
+        # An old recording's ports have their former spelling.
+        recorded = (former for former in (*aliases[node], *aliases[node].values()) if name_was(name, former))
+        name = name if name in aliases[node] or name in aliases[node].values() else next(recorded, name)
+        return str(aliases[node].get(name, name))
 
     def address(end: Input | Output) -> str:
         return end._port if end._node is None else f"{names[end._node]}/{port_name(end._node, end._port)}"

@@ -51,12 +51,12 @@ def parse_value(text: str, hint: Any, is_password: bool) -> object:
     return text if all(_is_text(member) or member is types.NoneType for member in members) else value
 
 
-def _split(target: str, names: list[str]) -> tuple[str, list[str]]:
+def _split(target: str, names: list[str], respelled: dict[str, str]) -> tuple[str, list[str]]:
     """A node's name may hold dots too, so the longest one that fits wins."""
     steps = target.split(".")
     for length in range(len(steps) - 1, 0, -1):
         typed = _native.cast_name(".".join(steps[:length]))
-        if name := typed if typed in names else next((name for name in names if _native.name_was(name, typed)), None):
+        if (name := respelled.get(typed, typed)) in names:
             return name, steps[length:]
     raise Refusal(f"--set {target}: the stream has no node named {steps[0]}. Its nodes: {', '.join(names)}")
 
@@ -98,13 +98,18 @@ def check_keys(name: str, keys: list[str], hint_of: Callable[[list[str]], Any]) 
             )
 
 
-def apply(setting: str, configs: dict[str, dict[str, Any]], hint_of: Callable[[str, list[str]], Any]) -> None:
+def apply(
+    setting: str,
+    configs: dict[str, dict[str, Any]],
+    respelled: dict[str, str],
+    hint_of: Callable[[str, list[str]], Any],
+) -> None:
     target, equals, text = setting.partition("=")
     if not equals or "." not in target or not all(target.split(".")):
         shown = f" {target}" if equals else ""  # without the "=", there is no telling where a secret starts
         raise Refusal(f"--set{shown} must have the form node.key=value, as in --set camera.fps=15")
     secrets.configs.append({target.partition(".")[2]: text})
 
-    name, keys = _split(target, list(configs))
+    name, keys = _split(target, list(configs), respelled)
     value = put(name, configs[name], keys, text, lambda keys: hint_of(name, keys))
     secrets.configs.append({".".join(keys): value})

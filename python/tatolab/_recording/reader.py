@@ -11,7 +11,7 @@ import re
 import stat
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
 
-from .._native import cast_name
+from .._native import cast_name, name_was
 from . import layout
 from .layout import Output
 
@@ -251,3 +251,15 @@ class Recording:
             yield Flaw(False, f"{self.path} is damaged at byte {at}, and is read up to there: {why}")
         else:
             yield Flaw(True, f"{self.path} was cut short, as by a kill or a full disk, and is read up to the cut")
+
+
+def named(outputs: Collection[Output], address: str, start: int | None = None) -> list[Output]:
+    """Those that have the steps of `address` from `start`, or at their end. An old file has former spellings."""
+    steps = tuple(map(cast_name, address.split("/")))
+    part = slice(-len(steps), None) if start is None else slice(start, start + len(steps))
+    candidates = [output for output in outputs if len(output[part]) == len(steps)]
+    return [output for output in candidates if tuple(output[part]) == steps] or [
+        output
+        for output in candidates
+        if all(step == old or name_was(step, old) for step, old in zip(steps, output[part], strict=True))
+    ]

@@ -6,6 +6,7 @@ from typing import Any
 from .._load import Refusal
 from .._native import cast_name
 from ..stream import ReplaySource, StreamBuilder
+from .reader import named
 from .replayer import open_recording, shortest_names
 
 
@@ -15,7 +16,7 @@ def build(b: StreamBuilder, path: str, options: dict[str, Any], name: str | None
         outputs = recording.outputs
     streams = list(dict.fromkeys(output.stream for output in outputs))
     if wanted := options.get("stream"):
-        outputs = [output for output in outputs if output.stream == cast_name(wanted)]
+        outputs = named(outputs, cast_name(wanted), start=0)
         if not outputs:
             raise Refusal(f"{path} has no stream named {wanted}. Its streams: {', '.join(streams)}")
     elif len(streams) > 1 and not name:

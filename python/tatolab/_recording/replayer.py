@@ -16,7 +16,7 @@ from . import layout
 from .bag_rewriter import BagRewriter, moved
 from .layout import Output, to_monotonic
 from .loop_length import Lap
-from .reader import Flaw, Recording, Unreadable, decode_drops
+from .reader import Flaw, Recording, Unreadable, decode_drops, named
 
 SLOWEST, FASTEST = 0.001, 1_000_000
 # From the stream's start to the first bag: time to read a chunk, so that a replay does not begin with a burst.
@@ -51,8 +51,7 @@ def choose(recording: Recording, channels: list[str] | None) -> list[Output]:
     """A channel is an address, or the end of one."""
     chosen: set[Output] = set()
     for channel in channels or []:
-        steps = tuple(map(_native.cast_name, channel.split("/")))
-        found = [output for output in recording.outputs if output[-len(steps) :] == steps]
+        found = named(recording.outputs, channel)
         if not found:
             choices = ", ".join(output.address for output in recording.outputs)
             raise Refusal(f"{recording.path} has no channel named {channel}. Its channels: {choices}")

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <wctype.h>
 
 #include "base/fd.h"
 #include "base/name.h"
@@ -28,7 +30,7 @@ static const char *const subfolders[] = {"nodes", "tests"};
 
 // What takes the place of the templates' marks.
 struct project {
-    char name[TL_NAME_SIZE];
+    char name[TL_NAME_SIZE], package[TL_NAME_SIZE];
     bool has_test_pattern;
 };
 
@@ -42,17 +44,28 @@ static bool is_taken(const char *name)
                   word);
 }
 
-// One that serves as a Python function's, a stream's and a package's.
-static void name_after(const char *folder, char name[TL_NAME_SIZE])
+// One that serves as a Python function's and a stream's, with the letters of `locale`.
+static void name_after(const char *folder, const char *locale, char name[TL_NAME_SIZE])
 {
     char path[PATH_MAX], cast[TL_NAME_SIZE];
     tl_name_cast(realpath(folder, path) ? strrchr(path, '/') + 1 : "", cast);
-    for (char *at = cast; *at; at++)
-        if (!isalnum((unsigned char)*at))
-            *at = '_';
+    locale_t letters = newlocale(LC_CTYPE_MASK, locale, NULL);
+    char *to = cast;
+    for (const char *at = cast, *from = at, *end = cast + strlen(cast); at < end; from = at) {
+        uint32_t code = tl_utf8_next(&at, end);
+        bool stays = code < 0x80 ? isalnum((int)code) : letters && iswalnum_l(code, letters);
+        size_t size = stays ? (size_t)(at - from) : 1;
+        to = (char *)memmove(to, stays ? from : "_", size) + size;
+    }
+    *to = '\0';
+    if (letters)
+        freelocale(letters);
     const char *start = cast + strspn(cast, "_");
-    bool needs_prefix = !isalpha((unsigned char)*start);
-    snprintf(name, TL_NAME_SIZE, "%s%s", needs_prefix ? "stream_" : "", start);
+    bool needs_prefix = !*start || isdigit((unsigned char)*start);
+    snprintf(path, sizeof path, "%s%s", needs_prefix ? "stream_" : "", start);
+    tl_name_cast(path, name);
+    for (char *mark = name; (mark = strchr(mark, '~'));)
+        *mark = '_';
     for (size_t size = strlen(name); name[size - 1] == '_'; size--)
         name[size - 1] = '\0';
     if (is_taken(name)) {
@@ -82,6 +95,7 @@ static void fill_in(const char *rest, const struct project *project, struct tl_b
     bool is_pattern = project->has_test_pattern;
     const char *const marks[][2] = {
         {"@NAME@", project->name},
+        {"@PACKAGE@", project->package},
         {"@IMPORTS@",
          is_pattern ? "DisplayWindow, StreamBuilder, TestPatternSource" : "CameraSource, DisplayWindow, StreamBuilder"},
         {"@SOURCE@", is_pattern ? "TestPatternSource, name=\"camera\", config={\"pattern\": \"motion\"}"
@@ -126,7 +140,8 @@ static int write_project(const char *dir, struct project *project, struct tl_err
         return tl_fail_errno(err, "cannot open the folder %s", dir);
     if (check_clashes(folder, dir, err) < 0)
         return -1;
-    name_after(dir, project->name);
+    name_after(dir, "C.UTF-8", project->name);
+    name_after(dir, "C", project->package);
 
     bool was_made[TL_LENGTH(subfolders)];
     for (size_t i = 0; i < TL_LENGTH(subfolders); i++)

@@ -50,6 +50,11 @@ static int watch(struct tl_diagnosis *diag, struct tl_error *err)
     int status = look(diag, &diag->before, err);
     int64_t began_ns = tl_now_ns();
     diag->now = json_incref(diag->before);
+    if (diag->stream) {
+        struct tl_choices choices = {.typed = diag->stream};
+        const json_t *asked = tl_json_find_named(json_object_get(diag->before, "streams"), &choices);
+        diag->stream = tl_json_get_text(asked, "name", diag->stream);
+    }
     if (status < 0 || (status = tl_diag_join(diag, err)) < 0)
         return status;
     take_census(diag, &diag->censuses[0]);

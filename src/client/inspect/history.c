@@ -67,14 +67,10 @@ static bool is_about(const json_t *part, const char *node)
 static int keep_one_node(json_t *result, const char *node, struct tl_error *err)
 {
     struct tl_choices choices = {.typed = node};
-    const json_t *nodes = json_object_get(result, "nodes");
-    bool is_known = false;
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        tl_choices_add(&choices, tl_json_get_text(json_array_get(nodes, i), "name", ""));
-        is_known |= is_about(json_array_get(nodes, i), node);
-    }
-    if (!is_known)
+    json_auto_t *found = json_incref(tl_json_find_named(json_object_get(result, "nodes"), &choices));
+    if (!found)
         return tl_fail(err, "the stream has no node named %s. Its nodes: %s", node, tl_choices_text(&choices));
+    node = tl_json_get_text(found, "name", "");
     for (size_t i = 0; i < TL_LENGTH(lists); i++)
         for (size_t at = json_array_size(json_object_get(result, lists[i])); at-- > 0;)
             if (!is_about(json_array_get(json_object_get(result, lists[i]), at), node))

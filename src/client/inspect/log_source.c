@@ -46,6 +46,7 @@ static int find_stream(const struct tl_call *call, struct tl_log_source *source,
     if (status == 0) {
         tl_text_copy(source->folder, sizeof source->folder, tl_json_get_text(reply, "folder", ""));
         tl_text_copy(source->current, sizeof source->current, tl_json_get_text(reply, "log", ""));
+        tl_text_copy(source->stream, sizeof source->stream, tl_json_get_text(reply, "stream", ""));
         source->is_in_runtime = true;
     }
     if (status == 0 || status == TL_CANCELLED)

@@ -87,6 +87,9 @@ static bool is_in_graph(struct reading *reading, const char *stream)
     json_auto_t *graph = NULL;
     tl_call_ask(reading->call, json_pack("{ssss}", "op", "graph", "stream", stream), &graph, &ignored);
     const json_t *nodes = json_object_get(graph, "nodes");
+    const json_t *named = tl_json_find_named(nodes, &(struct tl_choices){.typed = reading->node});
+    if (named)
+        tl_text_copy(reading->node, sizeof reading->node, tl_json_get_text(named, "name", ""));
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *node = json_array_get(nodes, i);
         if (has_text(node, "id", reading->processor) || has_text(node, "name", reading->node))

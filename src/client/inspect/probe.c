@@ -75,7 +75,7 @@ int tl_channel_resolve(const struct tl_caller *caller, const char *typed, const 
         return tl_fail(err, "it is not in the stream %s, which %s names: leave one of them out", stream,
                        TL_FLAG(caller, "stream"));
     tl_joined_machine_name(machine);
-    if (*address->machine && strcmp(address->machine, machine) != 0)
+    if (*address->machine && !tl_name_is_same(address->machine, machine))
         return tl_fail(err,
                        "this machine is %s, and no machine can look into another: run the command on %s, or look at a "
                        "node here that reads it",

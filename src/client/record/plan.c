@@ -6,20 +6,9 @@
 #include "client/run/recipe.h"
 #include "shm/ring.h"
 
-static const char *name_at(const json_t *list, size_t index)
+static const char *name_of(const json_t *item)
 {
-    return tl_json_get_text(json_array_get(list, index), "name", "");
-}
-
-// The item of `list` with that name, or NULL with the others in `choices`.
-static const json_t *find_named(const json_t *list, struct tl_choices *choices)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (strcmp(name_at(list, i), choices->typed) == 0)
-            return json_array_get(list, i);
-        tl_choices_add(choices, name_at(list, i));
-    }
-    return NULL;
+    return tl_json_get_text(item, "name", "");
 }
 
 static const json_t *outputs_of(const json_t *node)
@@ -36,11 +25,15 @@ static int add_channel(json_t *channels, const char *stream, const char *node, c
     return json_array_append(channels, address) < 0 ? tl_fail(err, "out of memory") : 0;
 }
 
-static int ask_for_nodes(struct tl_connection *connection, const char *stream, json_t **nodes, struct tl_error *err)
+// `stream` becomes the name as the runtime spells it.
+static int ask_for_nodes(struct tl_connection *connection, char stream[TL_NAME_SIZE], json_t **nodes,
+                         struct tl_error *err)
 {
     TL_AUTO_MESSAGE struct tl_message reply = {0};
     int status = tl_connection_ask(connection, json_pack("{ssss}", "op", "graph", "stream", stream), &reply, err);
     *nodes = status < 0 ? NULL : json_incref(json_object_get(reply.body, "nodes"));
+    if (status == 0)
+        tl_text_copy(stream, TL_NAME_SIZE, tl_json_get_text(reply.body, "stream", ""));
     return status;
 }
 
@@ -54,14 +47,15 @@ static int add_named(struct tl_connection *connection, const char *typed, const 
         ask_for_nodes(connection, at.stream, &nodes, err) < 0)
         return tl_fail(err, "cannot record %s: %s", shown, err->message);
     struct tl_choices near_nodes = {.typed = at.node}, near_ports = {.typed = at.port};
-    const json_t *node = find_named(nodes, &near_nodes);
+    const json_t *node = tl_json_find_named(nodes, &near_nodes);
     if (!node)
         return tl_fail(err, "cannot record %s: %s has no node named %s. Its nodes: %s", shown, at.stream, at.node,
                        tl_choices_text(&near_nodes));
-    if (!find_named(outputs_of(node), &near_ports))
+    const json_t *port = tl_json_find_named(outputs_of(node), &near_ports);
+    if (!port)
         return tl_fail(err, "cannot record %s: %s has no such output. Its outputs: %s", shown, at.node,
                        tl_choices_text(&near_ports));
-    return add_channel(channels, at.stream, at.node, at.port, err);
+    return add_channel(channels, at.stream, name_of(node), name_of(port), err);
 }
 
 static int add_all(struct tl_connection *connection, const char *typed, json_t *channels, struct tl_error *err)
@@ -74,7 +68,8 @@ static int add_all(struct tl_connection *connection, const char *typed, json_t *
     for (size_t i = 0; i < json_array_size(nodes); i++) {
         const json_t *outputs = outputs_of(json_array_get(nodes, i));
         for (size_t port = 0; port < json_array_size(outputs); port++)
-            if (add_channel(channels, stream, name_at(nodes, i), name_at(outputs, port), err) < 0)
+            if (add_channel(channels, stream, name_of(json_array_get(nodes, i)), name_of(json_array_get(outputs, port)),
+                            err) < 0)
                 return -1;
     }
     return json_array_size(channels) ? 0 : tl_fail(err, "cannot record %s: none of its nodes has an output", stream);

@@ -109,7 +109,9 @@ int tl_program_subscribe(struct tl_client *client, struct tl_request request, co
         return -1;
     if (source->reader_count >= TL_MAX_READERS)
         return tl_fail_as(err, TL_ERR_READER_LIMIT, "it has as many readers as an output can, %d", TL_MAX_READERS);
-    struct tl_program *program = create(client, TL_SUBSCRIBES, spec, "bags", err);
+    struct tl_plan_link found = *spec;
+    tl_wiring_name_output(source, &found.source);
+    struct tl_program *program = create(client, TL_SUBSCRIBES, &found, "bags", err);
     if (!program || add_link(program, program->node, source, err) < 0)
         return -1;
     attach(program, client, request);

@@ -231,8 +231,10 @@ static json_t *report_link(const struct snapshot *snapshot, size_t index)
     if (link && !tl_link_is_remote(spec))
         source = stream->graph.nodes[spec->source_node];
 
-    const struct tl_address *from = &spec->source;
+    struct tl_address found = spec->source, *from = &found;
     bool is_other_machine = tl_runtime_is_other_machine(stream->runtime, from);
+    if (source && source->stream && tl_link_is_remote(spec))
+        tl_wiring_name_output(link->source, &found);
     json_t *json = json_pack("{ss s{ss*ss*ssss} s{ssss} sssI}", "id", spec->id, "source", "machine",
                              is_other_machine ? from->machine : NULL, "stream", from->stream[0] ? from->stream : NULL,
                              "node", from->node, "port", from->port, "target", "node", target->name, "port",

@@ -86,7 +86,7 @@ static json_t *describe_log(const struct tl_stream *stream)
     char folder[PATH_MAX];
     const json_t *recipe = stream->graph.recipe ? stream->graph.recipe : stream->upcoming.recipe;
     snprintf(folder, sizeof folder, "%s/" TL_LOG_FOLDER, tl_json_get_text(recipe, "project", ""));
-    return json_pack("{soss*}", "folder", tl_json_text(folder), "log",
+    return json_pack("{sssoss*}", "stream", stream->name, "folder", tl_json_text(folder), "log",
                      stream->journal ? stream->journal->sink.name : NULL);
 }
 

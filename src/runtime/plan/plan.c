@@ -24,7 +24,8 @@ int tl_plan_find_node(const struct tl_plan *plan, const char *name, struct tl_er
         return -1;
     struct tl_choices choices = {.typed = name};
     for (size_t i = 0; i < plan->node_count; i++) {
-        if (tl_name_was(plan->nodes[i].name, name))
+        const char *former = tl_json_get_text(plan->nodes[i].json, "former_name", NULL);
+        if (former && strcmp(former, name) == 0)
             return (int)i;
         tl_choices_add(&choices, plan->nodes[i].name);
     }
@@ -41,11 +42,11 @@ static int find_port(const char *node, const struct tl_plan_ports *ports, const 
     if (!err)
         return -1;
     struct tl_choices choices = {.typed = name};
-    for (size_t i = 0; i < ports->count; i++) {
-        if (tl_name_was(ports->items[i].name, name))
-            return (int)i;
+    for (size_t i = 0; i < ports->count; i++)
         tl_choices_add(&choices, ports->items[i].name);
-    }
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->items[i].name == choices.respelled)
+            return (int)i;
     return tl_fail_as(err, TL_ERR_NO_PORT, "%s has no %s named %s. Its %ss: %s", node, kind, name, kind,
                       tl_choices_text(&choices));
 }

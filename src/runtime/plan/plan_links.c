@@ -40,6 +40,7 @@ static int find_ends(const struct tl_plan *plan, const struct tl_address *target
             return -1;
         link->source_node = (size_t)node;
         link->source_port = (size_t)port;
+        memcpy(link->source.port, plan->nodes[node].outputs.items[port].name, TL_NAME_SIZE);
     }
     if ((node = tl_plan_find_node(plan, target->node, err)) < 0 ||
         (port = tl_plan_find_input(&plan->nodes[node], target->port, err)) < 0)

@@ -58,6 +58,15 @@ static void destroy(struct tl_stream *stream)
     free(stream);
 }
 
+// A kept stream has its former spelling until it has been loaded again.
+static bool will_be_named(const struct tl_stream *stream, const char *name)
+{
+    const json_t *plan = stream->graph.plan ? stream->graph.plan->json : NULL;
+    char given[TL_NAME_SIZE];
+    tl_name_cast(tl_json_get_text(stream->graph.recipe, "name", tl_json_get_text(plan, "function", "")), given);
+    return strcmp(given, name) == 0 && tl_name_was(name, stream->name);
+}
+
 struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *name, struct tl_error *err)
 {
     TL_EACH(stream, runtime->streams)
@@ -66,12 +75,11 @@ struct tl_stream *tl_stream_find(const struct tl_runtime *runtime, const char *n
     if (!err)
         return NULL;
     struct tl_choices choices = {.typed = name};
-    TL_EACH(stream, runtime->streams) {
-        // A kept stream has its former spelling until it has been loaded again.
-        if (tl_name_was(stream->name, name) || (!stream->graph.nodes && tl_name_was(name, stream->name)))
-            return stream;
+    TL_EACH(stream, runtime->streams)
         tl_choices_add(&choices, stream->name);
-    }
+    TL_EACH(stream, runtime->streams)
+        if (stream->name == choices.respelled || will_be_named(stream, name))
+            return stream;
     tl_fail_as(err, TL_ERR_NO_STREAM, "there is no stream named %s. The streams: %s", name, tl_choices_text(&choices));
     return NULL;
 }

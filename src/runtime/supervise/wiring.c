@@ -26,13 +26,21 @@ static json_t *describe_wiring(const struct tl_graph_link *link, const char *op,
                      tl_address_format(&link->spec->source, address));
 }
 
+void tl_wiring_name_output(const struct tl_graph_output *output, struct tl_address *address)
+{
+    const struct tl_node *node = output->node;
+    memcpy(address->stream, node->stream->name, TL_NAME_SIZE);
+    memcpy(address->node, node->spec->name, TL_NAME_SIZE);
+    memcpy(address->port, node->spec->outputs.items[output - node->outputs].name, TL_NAME_SIZE);
+}
+
 void tl_graph_link_tell_writer(const struct tl_graph_link *link, bool is_wired)
 {
     int fds[] = {link->page_fd, link->target->page_fd, link->target->wake_fd};
-    const char *port = link->source->imported_as ? link->source->imported_as : link->spec->source.port;
-    const struct tl_node *writer = link->source->node;
-    if (writer->stream && tl_link_is_remote(link->spec)) // the reader may have its former spelling
-        port = writer->spec->outputs.items[link->source - writer->outputs].name;
+    struct tl_address source = link->spec->source;
+    if (link->source->node->stream && tl_link_is_remote(link->spec))
+        tl_wiring_name_output(link->source, &source);
+    const char *port = link->source->imported_as ? link->source->imported_as : source.port;
     tl_node_send(link->source->node, describe_wiring(link, is_wired ? "add_reader" : "remove_reader", "output", port),
                  fds, is_wired ? TL_LENGTH(fds) : 0);
 }

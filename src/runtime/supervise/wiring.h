@@ -63,3 +63,6 @@ struct tl_link_counts tl_graph_link_count(const struct tl_graph_link *link);
 
 // The plan's level, unless `expose` changed it.
 enum tl_exposure tl_wiring_exposure(const struct tl_stream *stream, const struct tl_plan_node *node, size_t port);
+
+// Writes the names of a stream's `output` over those by which it was found, which may have their former spelling.
+void tl_wiring_name_output(const struct tl_graph_output *output, struct tl_address *address);
