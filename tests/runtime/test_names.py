@@ -143,3 +143,10 @@ def test_a_recording_that_has_former_spellings_is_read_by_the_names_in_the_code(
     source = f'b.add(ReplaySource, config={config}).output("детектор 2.out")'
     desk.launch("again", f'b.connect({source}, b.add(Drain).input("inp"))')
     desk.wait_flowing("again", "drain")
+
+
+def test_a_name_that_starts_with_a_dash_is_kept_and_advised_as_it_must_be_typed(desk):
+    desk.call("run", "-d", "--name=-cam", cwd=desk.write_project("cam", "b.add(Drain)"))
+    desk.call("stop", "--", "-cam")
+    assert desk.streams() == {"-cam": "stopped"}
+    assert "`tatolab start -- -cam`" in desk.call("diagnose", "--stream=-cam", status=None).stdout

@@ -97,7 +97,7 @@ def _load(request: dict[str, Any], own_python: str) -> dict[str, Any]:
     imports = Imports(file, [os.fspath(folder) for folder in sys.path if folder not in usual_path], own_python)
     earlier = plan.Earlier(request.get("running", {}), request.get("changes", {}), request.get("tracks_code", False))
     given = request.get("name")
-    if given and _native.name_was(_native.cast_name(name), given):
+    if given and not name.isascii() and _native.name_was(_native.cast_name(name), given):
         given = None  # it was kept under the function's former spelling
     made = plan.make(given or name, builder, request.get("settings") or [], imports, earlier)
     return made | {"function": name, "python": _interpreter.describe()}

@@ -62,8 +62,9 @@ static void destroy(struct tl_stream *stream)
 static bool will_be_named(const struct tl_stream *stream, const char *name)
 {
     const json_t *plan = stream->graph.plan ? stream->graph.plan->json : NULL;
+    const char *function = tl_json_get_text(plan, "function", tl_json_get_text(plan, "name", ""));
     char given[TL_NAME_SIZE];
-    tl_name_cast(tl_json_get_text(stream->graph.recipe, "name", tl_json_get_text(plan, "function", "")), given);
+    tl_name_cast(tl_json_get_text(stream->graph.recipe, "name", function), given);
     return strcmp(given, name) == 0 && tl_name_was(name, stream->name);
 }
 
