@@ -36,7 +36,7 @@ struct tl_phrase tl_word_step(const struct tl_caller *caller, const struct tl_ne
             const struct tl_option *option = option_of(step, argument->option);
             if (option && !option->positional)
                 tl_buffer_printf(&text, " %s", tl_word_option(NULL, option).text);
-            else if (!argument[1].option && argument->value[0] == '-')
+            else if (option && !argument[1].option && argument->value[0] == '-')
                 tl_buffer_add_text(&text, " --");
             if (!option || option->type != TL_OPTION_FLAG)
                 tl_buffer_printf(&text, " %s", argument->value);
