@@ -10,6 +10,8 @@ from .machine import pids_of, require
 
 # While all flows, the senders' frames are in queues, with readers or kept for taps. That comes to fewer than this.
 MOST_SLOTS = 100
+# The frames in the queue of a link whose writer's stream ends are kept for 60 s, and swept 2 s after that.
+KEPT_SECONDS = 62
 
 
 def check_processes(machine, others):
@@ -42,7 +44,7 @@ def check_slots(machine, most):
         count = processes.slots_with_memory(machine.runtime.pid)
         return count > most and f"the frame pool has memory for {count} frames, and should have for {most} at most"
 
-    machine.wait_until_none(trouble)
+    machine.wait_until_none(trouble, KEPT_SECONDS + 10)
 
 
 def steady_descriptors(machine):

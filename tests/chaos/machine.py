@@ -93,11 +93,11 @@ class Machine:
                 living.append(pid)
         return living
 
-    def wait_until_none(self, find_trouble):
+    def wait_until_none(self, find_trouble, seconds=PATIENCE):
         """`find_trouble` says what is not yet as it should be."""
-        give_up = time.monotonic() + PATIENCE
+        give_up = time.monotonic() + seconds
         while trouble := find_trouble():
-            require(time.monotonic() < give_up, f"after {PATIENCE} s, {trouble}")
+            require(time.monotonic() < give_up, f"after {seconds} s, {trouble}")
             time.sleep(0.05)
 
     def start_runtime(self):
