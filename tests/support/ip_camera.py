@@ -49,8 +49,8 @@ def fragments(unit):
 
 class IpCamera(socketserver.ThreadingTCPServer):
     """`clock` and `audio_clock` turn true seconds into stamped ones; with no `audio_clock` there is no audio. The first
-    `backlog` seconds are sent at once. `loses(frame, part)` says whether a packet is left out. `sent` has each frame's
-    time on the monotonic clock."""
+    `backlog` seconds are sent in two bursts. `loses(frame, part)` says whether a packet is left out. `sent` has each
+    frame's time on the monotonic clock."""
 
     daemon_threads = True
 
@@ -79,13 +79,13 @@ class IpCamera(socketserver.ThreadingTCPServer):
             peer = stack.enter_context(self.tls.wrap_socket(request, server_side=True)) if self.tls else request
             udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
             udp.bind(("127.0.0.1", 0))
-            senders = {}
-            while (method := self.answer(peer, udp, senders)) != "PLAY":
+            senders, unsent = {}, bytearray()
+            while (method := self.answer(peer, udp, senders, unsent)) != "PLAY":
                 if not method:
                     return
-            self.play(peer, senders)
+            self.play(peer, senders, unsent)
 
-    def answer(self, peer, udp, senders):
+    def answer(self, peer, udp, senders, unsent):
         text = ""
         while not text.endswith("\r\n\r\n"):
             if not (more := peer.recv(4096)):
@@ -104,18 +104,22 @@ class IpCamera(socketserver.ThreadingTCPServer):
                 senders[track] = lambda data: udp.sendto(data, ("127.0.0.1", int(port[1])))
                 transport += ";server_port={0}-{0}".format(udp.getsockname()[1])
             else:
-                senders[track] = lambda data: peer.sendall(struct.pack(">cBH", b"$", 2 * track, len(data)) + data)
+                senders[track] = lambda data: unsent.extend(struct.pack(">cBH", b"$", 2 * track, len(data)) + data)
             headers.append(transport)
         peer.sendall("\r\n".join([f"RTSP/1.0 {status}", *headers, f"Content-Length: {len(body)}", "", body]).encode())
         return method
 
-    def play(self, peer, senders):
+    def play(self, peer, senders, unsent):
         began, counts, sequences = time.monotonic() - self.backlog, [0, 0], [itertools.count(), itertools.count()]
         intervals = 1 / self.fps, AUDIO_SAMPLES / AUDIO_RATE
         while True:
             seconds, track = min((counts[track] * intervals[track], track) for track in senders)
-            time.sleep(max(0, began + seconds - time.monotonic()))
             number = counts[track]
+            pause = 0.04 if self.backlog and (track, number) == (VIDEO, 5) else 0
+            if unsent and (pause or seconds >= self.backlog):
+                peer.sendall(unsent)
+                unsent.clear()
+            time.sleep(max(pause, began + seconds - time.monotonic()))
             counts[track] += 1
             if track == VIDEO:
                 self.sent.append(time.monotonic() if seconds >= self.backlog else began + seconds)

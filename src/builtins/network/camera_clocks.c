@@ -1,9 +1,13 @@
 #include "network/camera_clocks.h"
 
+#include <libavutil/time.h>
+
 #include "common/util.h"
 #include "ffmpeg/compat.h"
 
-// Frames that arrive closer together than any camera takes them are of the opening burst.
+// A camera may open with a burst of older frames, which can come with pauses. Those that arrive in this time, closer
+// together than any camera takes them, are of it.
+#define BURST_NS (300 * TL_MILLISECOND)
 #define BURST_INTERVAL_NS (8 * TL_MILLISECOND)
 #define MAX_BURST_STEP_NS (1500 * TL_MILLISECOND)
 #define MAX_REORDERING_NS (5 * TL_SECOND)
@@ -35,10 +39,10 @@ static void preview(struct tl_camera_clocks *self, struct tl_receiver *receiver,
         int64_t camera_ns = camera_time(self, arrival.packet, arrival.packet->dts);
         if (arrival.packet->stream_index != track->index || camera_ns == TL_NO_TIME)
             continue;
-        if (clock->is_anchored && (arrival.time_ns - last_arrival_ns > BURST_INTERVAL_NS ||
-                                   FFABS(camera_ns - last_camera_ns) > MAX_BURST_STEP_NS))
+        if (clock->is_anchored && FFABS(camera_ns - last_camera_ns) > MAX_BURST_STEP_NS)
             return;
-        tl_live_clock_preview(clock, camera_ns, arrival.time_ns);
+        if (!clock->is_anchored || arrival.time_ns - last_arrival_ns <= BURST_INTERVAL_NS)
+            tl_live_clock_preview(clock, camera_ns, arrival.time_ns);
         last_camera_ns = camera_ns;
         last_arrival_ns = arrival.time_ns;
     }
@@ -46,10 +50,12 @@ static void preview(struct tl_camera_clocks *self, struct tl_receiver *receiver,
 
 void tl_camera_clocks_preview(struct tl_camera_clocks *self, struct tl_receiver *receiver)
 {
+    if (!self->stream->has_stamps)
+        return;
     // With B-frames the first few packets have no decode time, and can be placed only by one that has.
-    int64_t until_ns = tl_now_ns() + (self->stream->has_b_frames && self->stream->has_stamps ? MAX_REORDERING_NS : 0);
+    int64_t until_ns = tl_now_ns() + (self->stream->has_b_frames ? MAX_REORDERING_NS : 0);
     do {
-        tl_receiver_await_burst(receiver);
+        av_usleep(BURST_NS / TL_MICROSECOND);
         preview(self, receiver, self->stream->video, &self->video);
     } while (!self->video.is_anchored && tl_now_ns() < until_ns && !tl_is_ending(self->ctx));
     preview(self, receiver, self->stream->audio, &self->audio);

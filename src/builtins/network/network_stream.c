@@ -152,7 +152,6 @@ static int choose_tracks(struct tl_network_stream *stream, struct tl_error *err)
     stream->is_video_parsed = stream->is_rtsp && (codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC);
     stream->has_stamps = !av_match_name(stream->container->iformat->name, "mpjpeg,mjpeg,jpeg_pipe,h264,hevc");
     stream->has_b_frames = stream->video->codecpar->video_delay > 0;
-    stream->analysed_ns = tl_now_ns();
     for (unsigned i = 0; i < stream->container->nb_streams && !stream->audio; i++)
         if (stream->container->streams[i]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO)
             stream->audio = stream->container->streams[i];

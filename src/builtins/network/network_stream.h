@@ -18,7 +18,7 @@ struct tl_network_stream {
     bool is_rtsp;
     bool has_stamps; // else FFmpeg makes some up
     bool has_b_frames;
-    int64_t connected_ns, analysed_ns;
+    int64_t connected_ns;
     atomic_bool is_cancelled; // any thread may set this, to end a call
 
     struct tl_context *ctx;

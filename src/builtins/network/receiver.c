@@ -4,15 +4,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include <libavutil/time.h>
-
 #include "ffmpeg/av_log.h"
 
 // When the queue is full, the connection is left to wait.
 #define QUEUE_LENGTH 4096
 #define MAX_BYTES ((size_t)64 << 20)
-#define QUIET_NS (10 * TL_MILLISECOND)
-#define MAX_BURST_NS (300 * TL_MILLISECOND)
 
 struct tl_receiver {
     struct tl_network_stream *stream;
@@ -124,18 +120,6 @@ bool tl_receiver_peek(struct tl_receiver *self, size_t index, struct tl_received
         *arrival = self->queue[(self->first + index) % QUEUE_LENGTH];
     pthread_mutex_unlock(&self->lock);
     return is_there;
-}
-
-void tl_receiver_await_burst(struct tl_receiver *self)
-{
-    size_t seen = 0, before = 0;
-    do {
-        av_usleep(QUIET_NS / TL_MICROSECOND);
-        before = seen;
-        pthread_mutex_lock(&self->lock);
-        seen = self->count;
-        pthread_mutex_unlock(&self->lock);
-    } while (seen > before && tl_now_ns() - self->stream->analysed_ns < MAX_BURST_NS);
 }
 
 int tl_receiver_next(struct tl_receiver *self, struct tl_received *arrival, struct tl_error *err)

@@ -17,8 +17,6 @@ struct tl_receiver *tl_receiver_start(struct tl_network_stream *stream, struct t
 // Ends the thread. Accepts NULL.
 void tl_receiver_free(struct tl_receiver *self);
 
-// Waits until the packets that a camera sends at once when a viewer connects are in.
-void tl_receiver_await_burst(struct tl_receiver *self);
 // Looks at a packet that is waiting, which stays the receiver's. False past the last.
 bool tl_receiver_peek(struct tl_receiver *self, size_t index, struct tl_received *arrival);
 
