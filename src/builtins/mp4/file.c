@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <libavutil/opt.h>
@@ -234,6 +235,10 @@ int tl_mp4_file_close(struct tl_mp4_file *file, struct tl_mp4_summary *summary, 
         tl_fail(err, "%s. Its last fragment is incomplete", err->message);
 
     int result = file->failure ? -1 : 0;
+    // The kernel's own times are too coarse to put short segments in order.
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {0}};
+    clock_gettime(CLOCK_REALTIME, &times[1]);
+    futimens(file->fd, times);
     close(file->fd);
     avformat_free_context(file->muxer);
     av_packet_free(&file->packet);

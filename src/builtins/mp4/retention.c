@@ -32,6 +32,7 @@ struct clip {
         OURS,
         FOREIGN
     } owner;
+    bool is_open;
 };
 
 // The files that the wildcard matched, by path.
@@ -121,33 +122,6 @@ static void free_survey(struct survey *survey)
     free(survey->clips);
 }
 
-// A file is opened only if it matters whose it is, and then once, unless it changes.
-static struct survey take_survey(const struct tl_retention *self)
-{
-    struct survey survey = {0};
-    if (glob(self->wildcard, GLOB_NOSORT, NULL, &survey.found) == 0)
-        survey.clips = calloc(survey.found.gl_pathc, sizeof *survey.clips);
-    for (size_t i = 0; survey.clips && i < survey.found.gl_pathc && !is_out_of_time(self); i++) {
-        struct clip clip = {survey.found.gl_pathv[i]};
-        struct stat status;
-        if (lstat(clip.path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IWUSR))
-            continue;
-        clip = (struct clip){clip.path, status.st_size, to_ns(status.st_mtim), to_ns(status.st_ctim)};
-        const struct clip *old =
-            self->last.count ? bsearch(&clip, self->last.clips, self->last.count, sizeof clip, by_path) : NULL;
-        bool is_same = old && old->changed_ns == clip.changed_ns && old->bytes == clip.bytes;
-        clip.owner = is_same ? old->owner : UNREAD;
-        if (clip.owner == UNREAD && (self->keep_bytes || clip.modified_ns + self->keep_ns <= wall_ns()))
-            clip.owner = has_mark(self, clip.path) ? OURS : FOREIGN;
-        clip.rank_ns =
-            old && old->bytes == clip.bytes ? old->rank_ns : FFMAX(clip.modified_ns, self->last.newest_ns + 1);
-        if (clip.owner == OURS)
-            survey.newest_ns = FFMAX(survey.newest_ns, clip.rank_ns);
-        survey.clips[survey.count++] = clip;
-    }
-    return survey;
-}
-
 static bool is_open(struct tl_retention *self, const char *path)
 {
     pthread_mutex_lock(&self->lock);
@@ -156,9 +130,41 @@ static bool is_open(struct tl_retention *self, const char *path)
     return is_same;
 }
 
-// With the folders that the pattern made for it, once they are empty.
-static void delete_clip(struct tl_retention *self, const char *path, const char *limit)
+// A file is opened only if it matters whose it is, and then once, unless it changes.
+static struct survey take_survey(struct tl_retention *self)
 {
+    struct survey survey = {0};
+    if (glob(self->wildcard, GLOB_NOSORT, NULL, &survey.found) == 0)
+        survey.clips = calloc(survey.found.gl_pathc, sizeof *survey.clips);
+    for (size_t i = 0; survey.clips && i < survey.found.gl_pathc && !is_out_of_time(self); i++) {
+        struct clip clip = {survey.found.gl_pathv[i]};
+        struct stat status;
+        bool was_open = is_open(self, clip.path);
+        if (lstat(clip.path, &status) < 0 || !S_ISREG(status.st_mode) || !(status.st_mode & S_IWUSR))
+            continue;
+        clip = (struct clip){clip.path, status.st_size, to_ns(status.st_mtim), to_ns(status.st_ctim)};
+        clip.is_open = was_open || is_open(self, clip.path);
+        const struct clip *old =
+            self->last.count ? bsearch(&clip, self->last.clips, self->last.count, sizeof clip, by_path) : NULL;
+        bool is_same = old && old->changed_ns == clip.changed_ns && old->bytes == clip.bytes;
+        clip.owner = is_same ? old->owner : UNREAD;
+        if (clip.owner == UNREAD && (self->keep_bytes || clip.modified_ns + self->keep_ns <= wall_ns()))
+            clip.owner = has_mark(self, clip.path) ? OURS : FOREIGN;
+        bool has_rank = old && !old->is_open && old->bytes == clip.bytes;
+        clip.rank_ns = has_rank ? old->rank_ns : FFMAX(clip.modified_ns, self->last.newest_ns + 1);
+        if (clip.is_open)
+            clip.rank_ns = INT64_MAX;
+        else if (clip.owner == OURS)
+            survey.newest_ns = FFMAX(survey.newest_ns, clip.rank_ns);
+        survey.clips[survey.count++] = clip;
+    }
+    return survey;
+}
+
+// With the folders that the pattern made for it, once they are empty.
+static void delete_clip(struct tl_retention *self, struct clip *clip, const char *limit)
+{
+    const char *path = clip->path;
     if (!has_mark(self, path))
         return;
     if (unlink(path) < 0) {
@@ -167,6 +173,7 @@ static void delete_clip(struct tl_retention *self, const char *path, const char 
                    self->failures);
         return;
     }
+    clip->bytes = -1; // a new clip may take its name, but not its rank
     tl_log(self->ctx, TL_INFO, "deleted %s, which is past %s", path, limit);
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%s", path);
@@ -182,18 +189,18 @@ static int64_t enforce(struct tl_retention *self, struct survey *survey)
     for (int64_t bytes = 0, finished = 0; within < survey->count; within++) {
         const struct clip *clip = &survey->clips[within];
         bytes += clip->owner == OURS ? clip->bytes : 0;
-        finished += clip->owner == OURS && !is_open(self, clip->path);
+        finished += clip->owner == OURS && !clip->is_open;
         if (self->keep_bytes && bytes > self->keep_bytes && finished > 1)
             break;
     }
     int64_t next_ns = INT64_MAX, now_ns = wall_ns();
     for (size_t i = survey->count; i-- > 0 && !is_out_of_time(self);) {
-        const struct clip *clip = &survey->clips[i];
+        struct clip *clip = &survey->clips[i];
         int64_t expiry_ns = self->keep_ns ? clip->modified_ns + self->keep_ns : INT64_MAX;
-        if (clip->owner == FOREIGN || is_open(self, clip->path))
+        if (clip->owner == FOREIGN || clip->is_open)
             continue;
         if (i >= within || expiry_ns <= now_ns)
-            delete_clip(self, clip->path, i >= within ? "keep_bytes" : "keep_seconds");
+            delete_clip(self, clip, i >= within ? "keep_bytes" : "keep_seconds");
         else
             next_ns = FFMIN(next_ns, expiry_ns);
     }
